@@ -1,0 +1,1 @@
+"""The layer for attackers, defenders and hardening, above the environments."""

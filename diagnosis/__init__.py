@@ -1,0 +1,1 @@
+"""The layer for signals in, verdict out. It may know recordings, never the simulator."""

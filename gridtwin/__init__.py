@@ -1,0 +1,53 @@
+"""A digital twin of inverter microgrids: pandapower networks in the time domain."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+# In a checkout the subpackages stand beside this folder. Looking there first keeps a second
+# worktree from importing the code of the one that is installed.
+_ROOT = Path(__file__).resolve().parent.parent
+if (_ROOT / "twin" / "solver").is_dir():
+    __path__.append(str(_ROOT))
+
+if TYPE_CHECKING:
+    from . import envs as envs
+    from .twin.errors import DivergenceError as DivergenceError
+    from .twin.errors import InputError as InputError
+    from .twin.live import Twin as Twin
+    from .twin.plant import Plant as Plant
+    from .twin.recording.recording import Recording as Recording
+    from .twin.runs import simulate as simulate
+    from .twin.runs import simulate_many as simulate_many
+
+# Names load on first use, so that `gridtwin --help` does not wait for numba.
+_HOMES = {
+    "DivergenceError": ".twin.errors",
+    "InputError": ".twin.errors",
+    "Plant": ".twin.plant",
+    "Recording": ".twin.recording.recording",
+    "Twin": ".twin.live",
+    "simulate": ".twin.runs",
+    "simulate_many": ".twin.runs",
+}
+__all__ = [
+    "DivergenceError",
+    "InputError",
+    "Plant",
+    "Recording",
+    "Twin",
+    "simulate",
+    "simulate_many",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "envs":
+        return import_module(".envs", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gridtwin' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "envs"]

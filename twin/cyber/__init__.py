@@ -1,0 +1,1 @@
+"""Sensors, and the attacks on what they send."""

@@ -1,0 +1,22 @@
+"""What each attack does to one sample. It sees only the channel's past, as it was received."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..lanes.values import rare_kernel
+from .noise import gaussian
+
+ADD, ADD_NOISE, WRITE, REPEAT = range(4)
+
+
+@rare_kernel
+def tamper(signal: NDArray[np.float64], k: int, kind: int, size: float, key: int) -> None:
+    """Change signal[k] in place. For REPEAT, `size` is the lag in samples."""
+    if kind == ADD:
+        signal[k] += size
+    elif kind == ADD_NOISE:
+        signal[k] += size * gaussian(key, k)
+    elif kind == WRITE:
+        signal[k] = size
+    else:
+        signal[k] = signal[max(k - int(size), 0)]

@@ -1,0 +1,1 @@
+"""What drives the circuit: inverters, grids, generators and distributed units."""

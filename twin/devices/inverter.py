@@ -1,0 +1,25 @@
+"""One step of an inverter: measure, control, switch."""
+
+from ..lanes.values import conjugate, kernel
+from ..solver.modes import space_vector
+from ..solver.state import NONE, Inverter, State
+from .bridge import bridge_emf
+from .controls import run_law
+from .controls.law import Feedback
+
+
+@kernel
+def drive_inverter(state: State, unit: Inverter) -> None:
+    v = state.nodes[unit.node].v
+    drive = state.drives[unit.drive]
+    i = i_out = state.branches[unit.bridge].g * (drive.emf - v)
+    if unit.capacitor != NONE:
+        capacitor = state.branches[unit.capacitor]
+        i_out = i - (capacitor.g * v + capacitor.h)
+    to_frame = conjugate(unit.rotor)
+    v_dq = space_vector(v) * (to_frame * unit.per_volt)
+    i_dq = space_vector(i) * (to_frame * unit.per_amp)
+    i_out_dq = space_vector(i_out) * (to_frame * unit.per_amp)
+    v_bus = v_dq - unit.z_transformer * i_out_dq
+    reference = run_law(state, unit, Feedback(v_dq, i_dq, v_bus, v_bus * conjugate(i_out_dq)))
+    drive.emf = bridge_emf(state, unit, reference, v, i)

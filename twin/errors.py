@@ -1,0 +1,51 @@
+"""The two ways a run fails: its input is wrong, or its solution diverges."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+Place = tuple[str | int, ...]
+
+_LISTED = 8
+
+
+class InputError(ValueError):
+    """A scenario, network or argument is wrong. The message names the place and the cause."""
+
+
+class ScenarioError(InputError):
+    """A fault at `place`, a path of keys in a scenario, still without its file and line."""
+
+    def __init__(self, place: Place, cause: str) -> None:
+        super().__init__(place, cause)
+        self.place, self.cause = place, cause
+
+    def __str__(self) -> str:
+        return f"{spell(self.place)}: {self.cause}" if self.place else self.cause
+
+
+class DivergenceError(RuntimeError):
+    """The solution left all physical bounds. `recording` holds what was recorded until then."""
+
+    def __init__(self, time_s: float, where: str, seed: int, recording: Any) -> None:
+        super().__init__(time_s, where, seed, recording)
+        self.time_s, self.where, self.seed, self.recording = time_s, where, seed, recording
+
+    def __str__(self) -> str:
+        return f"the run diverged at {self.time_s:.6g} s, at {self.where} (seed {self.seed})"
+
+
+def spell(place: Place) -> str:
+    """Write a path of keys as `events[2].at_s`."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place).lstrip(".")
+
+
+def suggest(word: object, known: Iterable[object]) -> str:
+    """Return the end of an error message: the nearest known word, or the first few."""
+    words = [str(item) for item in known]
+    by_folded = {item.casefold(): item for item in words}
+    if isinstance(word, str) and (near := get_close_matches(word.casefold(), by_folded, 1, 0.7)):
+        return f"; did you mean {by_folded[near[0]]!r}?"
+    if not words:
+        return "; there are none"
+    return f"; choose from {', '.join(words[:_LISTED])}{', ...' if len(words) > _LISTED else ''}"

@@ -1,0 +1,1 @@
+"""From a pandapower network to a three-phase circuit and its steady state."""

@@ -1,0 +1,154 @@
+"""Loads, sgens, storage, shunts and wards: everything with a set power."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import Place, ScenarioError
+from ..scenario.events import Demand
+from ..scenario.fields import AtConsumer
+from ..solver.modes import CLARKE
+from .circuit import EARTH, Array, Branch, Circuit, Consumer
+from .network import Element, Network, Row
+from .wiring import Wiring
+
+# From a node's modes to the voltages across three limbs.
+WYE = CLARKE.T
+DELTA = np.array([[1, -1, 0], [0, 1, -1], [-1, 0, 1]]) @ CLARKE.T
+
+GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
+_SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
+_ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
+
+Terms = tuple[complex, complex, complex]
+
+
+def add_consumers(wiring: Wiring) -> None:
+    circuit, needs = wiring.circuit, wiring.needs
+    rows = list(wiring.present(*AtConsumer.KINDS, "xward"))
+    circuit.is_balanced = not any(row.element.kind in _ASYMMETRIC for row in rows)
+    for row in rows:
+        element, bus = row.element, row.buses[0]
+        power = _phase_terms(wiring.network, row)
+        if (
+            element not in needs.changed
+            and element not in needs.operated
+            and not any(map(any, power))
+        ):
+            continue
+        node = wiring.terminal(element, bus, row.in_service)
+        is_delta, is_follower = row.get("type") == "delta", _can_generate(element, power)
+        if is_follower:
+            branch = circuit.add_drive(element, "follower", str(row), node, 0, 0)
+        else:
+            limbs = None if circuit.is_balanced else DELTA if is_delta else WYE
+            load = Branch(element, "load", node, EARTH, 0, 0, wiring=limbs, in_flow=False)
+            branch = circuit.add_branch(load)
+        is_on = row.in_service or element in needs.operated
+        bus_node = circuit.bus_nodes[bus]
+        circuit.consumers.append(
+            Consumer(element, str(row), node, bus_node, branch, power, is_delta, is_follower, is_on)
+        )
+
+
+def check_demand(network: Network, row: Row, demand: Demand, place: Place) -> None:
+    if (demand.p_w or 0) < 0 and not _can_generate(row.element, _phase_terms(network, row)):
+        raise ScenarioError((*place, "p_w"), f"is negative, but {row} cannot generate; use an sgen")
+
+
+def addressed(network: Network, circuit: Circuit, demand: Demand) -> list[int]:
+    """Return the consumers that a demand acts on."""
+    consumers = enumerate(circuit.consumers)
+    if demand.target is None:
+        return [k for k, c in consumers if c.is_on and c.element.kind in _SCALED_TOGETHER]
+    element = network.find(*demand.target).element
+    return [k for k, consumer in consumers if consumer.element == element]
+
+
+def demanded(power: Array, demand: Demand, kind: str) -> Array:
+    """Return `power`, over (..., limb), with the demand's p_w and q_var shared among the limbs."""
+    share = (-1 if kind in GENERATING else 1) / power.shape[-1]
+    p = power.real if demand.p_w is None else demand.p_w * share
+    q = power.imag if demand.q_var is None else demand.q_var * share
+    return np.broadcast_to(p + 1j * q, power.shape)
+
+
+def power_terms(network: Network, circuit: Circuit, lanes: Sequence[Sequence[Demand]]) -> Array:
+    """Return what is drawn at nominal voltage, over (lane, consumer, power of v, limb).
+
+    A balanced circuit has one limb, which stands for all three.
+    """
+    terms = np.array([c.power for c in circuit.consumers], complex).reshape(-1, 3, 3).swapaxes(1, 2)
+    terms = terms.sum(axis=2, keepdims=True) if circuit.is_balanced else terms
+    result = np.repeat(terms[None], len(lanes), axis=0)
+    rows_of: dict[object, list[int]] = {}
+    for lane, demands in zip(result, lanes, strict=True):
+        for demand in demands:
+            if demand.target not in rows_of:
+                rows_of[demand.target] = addressed(network, circuit, demand)
+            rows = rows_of[demand.target]
+            if demand.scale is not None:
+                lane[rows] *= demand.scale
+            elif demand.target:  # what is given becomes a constant power
+                constant = demanded(lane[rows, 0], demand, demand.target[0])
+                unset = lane[rows]
+                lane[rows] = unset.real * (demand.p_w is None) + 1j * unset.imag * (
+                    demand.q_var is None
+                )
+                lane[rows, 0] = constant
+    return result
+
+
+def _can_generate(element: Element, power: Sequence[Terms]) -> bool:
+    return element.kind in (*GENERATING, "storage") or any(sum(t).real < 0 for t in power)
+
+
+def _phase_terms(network: Network, row: Row) -> list[Terms]:
+    kind = row.element.kind
+    factor = 1e6 * row.number("scaling", 1) * (-1 if kind in GENERATING else 1)
+    if kind in _ASYMMETRIC:
+        return [(factor * _power(row, f"p_{x}_mw", f"q_{x}_mvar"), 0j, 0j) for x in "abc"]
+    constant, current, impedance = _TERMS.get(kind, _load_terms)(network, row)
+    return [(constant * factor / 3, current * factor / 3, impedance * factor / 3)] * 3
+
+
+def _power(row: Row, p: str, q: str) -> complex:
+    return complex(row.number(p), row.number(q, 0))
+
+
+def _load_terms(network: Network, row: Row) -> Terms:
+    s = _power(row, "p_mw", "q_mvar")
+
+    def part(letter: str) -> complex:
+        both = row.number(f"const_{letter}_percent", 0)  # as pandapower 2 saved it
+        p, q = (row.number(f"const_{letter}_{x}_percent", both) / 100 for x in "pq")
+        return complex(s.real * p, s.imag * q)
+
+    current, impedance = part("i"), part("z")
+    return s - current - impedance, current, impedance
+
+
+def _motor_terms(network: Network, row: Row) -> Terms:
+    loading = row.number("loading_percent", 100) / row.positive("efficiency_percent", 100)
+    p = row.number("pn_mech_mw") * loading
+    return complex(p, p * math.tan(math.acos(min(row.positive("cos_phi"), 1)))), 0j, 0j
+
+
+def _shunt_terms(network: Network, row: Row) -> Terms:
+    if row.get("step_dependency_table"):
+        raise row.error("cannot be modelled: its steps follow a characteristic table")
+    bus_kv = network.tables["bus"][row.buses[0]].positive("vn_kv")
+    referral = (bus_kv / row.positive("vn_kv", bus_kv)) ** 2
+    return (
+        0j,
+        0j,
+        complex(row.number("p_mw", 0), row.number("q_mvar")) * row.number("step", 1) * referral,
+    )
+
+
+def _ward_terms(network: Network, row: Row) -> Terms:
+    return _power(row, "ps_mw", "qs_mvar"), 0j, _power(row, "pz_mw", "qz_mvar")
+
+
+_TERMS = {"motor": _motor_terms, "shunt": _shunt_terms, "ward": _ward_terms, "xward": _ward_terms}

@@ -1,0 +1,94 @@
+"""The connected parts of a circuit, what leads each, and where the power flow starts from."""
+
+import cmath
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import ScenarioError
+from .circuit import EARTH, Array, Branch, Circuit, is_nonzero
+
+DEAD = -1
+
+
+class Islands(NamedTuple):
+    leader: Array  # for each node, its island's reference node, or DEAD
+    start_v: Array  # over (lane, node)
+    fixed: list[int]  # holds that keep their angle
+    floating: list[int]  # the reference nodes of islands whose frequency inverters set
+
+
+def find_islands(circuit: Circuit) -> Islands:
+    links = _links(circuit, (b for b in circuit.branches + circuit.breakers if is_nonzero(b.y)))
+    count, holds = len(circuit.nodes), circuit.holds
+    leader, turn = [DEAD] * count, [0j] * count
+    nominal_v = circuit.nominal_v()
+    leading_pu = np.zeros((circuit.lanes, count + 1), complex)
+
+    def lead(node: int, v_pu: object) -> bool:
+        if leader[node] != DEAD:
+            return False
+        leading_pu[:, node] = v_pu
+        for reached, angle in _reach(links, [node]):
+            leader[reached], turn[reached] = node, angle
+        return True
+
+    fixed = [k for k, hold in enumerate(holds) if hold.p_w is None]
+    generators = [k for k, hold in enumerate(holds) if hold.p_w is not None and hold.can_lead]
+    for k in sorted(fixed, key=lambda k: not is_nonzero(holds[k].v)) + generators:
+        if lead(holds[k].node, holds[k].v / nominal_v[:, holds[k].node]) and k in generators:
+            fixed.append(k)
+    floating = [unit.node for unit in circuit.injections if unit.is_forming and lead(unit.node, 1)]
+    _refuse_unfed(circuit, leader)
+
+    start_v = leading_pu[:, leader] * turn * nominal_v
+    for k, hold in enumerate(holds):
+        if leader[hold.node] != DEAD:
+            start_v[:, hold.node] = (
+                hold.v if k in fixed else abs(hold.v) * np.sign(start_v[:, hold.node])
+            )
+    is_live = leading_pu[0, leader] != 0  # a bridge that idles feeds nothing yet
+    return Islands(np.where(is_live, leader, DEAD), start_v, fixed, floating)
+
+
+def _links(circuit: Circuit, branches: Iterable[Branch]) -> list[list[tuple[int, complex]]]:
+    links: list[list[tuple[int, complex]]] = [[] for _ in circuit.nodes]
+    for branch in branches:
+        if branch.end != EARTH and branch.in_flow:
+            ratio = branch.ratio[0] if type(branch.ratio) is np.ndarray else branch.ratio
+            turn = cmath.rect(1, cmath.phase(ratio))
+            links[branch.start].append((branch.end, turn))
+            links[branch.end].append((branch.start, turn.conjugate()))
+    return links
+
+
+def _reach(
+    links: list[list[tuple[int, complex]]], roots: list[int]
+) -> Iterator[tuple[int, complex]]:
+    """Yield each node that the roots reach, with the transformers' turn on the shortest way."""
+    seen, queue = set(roots), [(root, 1 + 0j) for root in roots]
+    for node, angle in queue:
+        yield node, angle
+        for other, turn in links[node]:
+            if other not in seen:
+                seen.add(other)
+                queue.append((other, angle * turn))
+
+
+def _refuse_unfed(circuit: Circuit, leader: list[int]) -> None:
+    """An unfed part may stay if it is empty, or if it holds loads that a breaker can bring in."""
+    advice = "; it needs an ext_grid, a gen, or an inverter with control vsg or droop"
+    live = [node for node, lead in enumerate(leader) if lead != DEAD]
+    if not live:
+        raise ScenarioError(("network",), f"the network is an island with no source{advice}")
+    unfed = [
+        (c.label, c.bus_node) for c in circuit.consumers if c.is_on and leader[c.bus_node] == DEAD
+    ]
+    if unfed:
+        fed = dict(_reach(_links(circuit, circuit.branches + circuit.breakers), live))
+        unfed = [(label, node) for label, node in unfed if node not in fed]
+    unfed += [(unit.label, unit.node) for unit in circuit.injections if leader[unit.node] == DEAD]
+    for label, node in unfed:
+        cause = f"{label} at {circuit.nodes[node].label} is in an island with no source{advice}"
+        raise ScenarioError(("network",), cause)

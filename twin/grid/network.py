@@ -1,0 +1,125 @@
+"""A pandapower network as plain rows, whatever it was read from."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..errors import Place, ScenarioError, suggest
+
+BUS_COLUMNS = {
+    "line": ("from_bus", "to_bus"),
+    "impedance": ("from_bus", "to_bus"),
+    "trafo": ("hv_bus", "lv_bus"),
+    "trafo3w": ("hv_bus", "mv_bus", "lv_bus"),
+}
+_REQUIRED: Any = object()
+
+
+class Element(NamedTuple):
+    """A row of a pandapower table, or an inverter by its name."""
+
+    kind: str
+    key: int | str
+
+
+class Row:
+    """One element's data. NaN and absent columns both count as not given."""
+
+    __slots__ = ("_network", "_values", "element")
+
+    def __init__(self, network: str, element: Element, values: dict[str, Any]) -> None:
+        self._network, self.element, self._values = network, element, values
+
+    def __str__(self) -> str:
+        name = self.get("name")
+        return f"{self.element.kind} {self.element.key}" + (f" ({name})" if name else "")
+
+    def has(self, column: str) -> bool:
+        return column in self._values
+
+    def get(self, column: str, default: Any = None) -> Any:
+        value = self._values.get(column)
+        return default if value is None or value != value else value
+
+    def number(self, column: str, default: float = _REQUIRED) -> float:
+        value = self._values.get(column)
+        if type(value) in (float, int) and math.isfinite(value):
+            return float(value)
+        if self.get(column) is not None:
+            raise self.error(f"{column} is {value!r:.40}, not a finite number")
+        if default is _REQUIRED:
+            raise self.error(f"{column} is missing")
+        return default
+
+    def positive(self, column: str, default: float = _REQUIRED) -> float:
+        if (value := self.number(column, default)) <= 0:
+            raise self.error(f"{column} is {value:g}, but must be above zero")
+        return value
+
+    @property
+    def in_service(self) -> bool:
+        return bool(self.get("in_service", True))
+
+    @property
+    def buses(self) -> list[int]:
+        columns = BUS_COLUMNS.get(self.element.kind, ("bus",))
+        if self.element.kind == "switch" and self.get("et") == "b":
+            columns = ("bus", "element")
+        return [int(self.number(column)) for column in columns]
+
+    def error(self, cause: str) -> ScenarioError:
+        return ScenarioError(("network",), f"{self._network}: {self}: {cause}")
+
+
+@dataclass(eq=False)
+class Network:
+    label: str
+    f_hz: float
+    tables: dict[str, dict[int | str, Row]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _names: dict[str, dict[str, list[Row]]] = field(default_factory=dict)
+
+    def add_table(
+        self, kind: str, index: Sequence[int], columns: list[str], rows: Iterable[Sequence[Any]]
+    ) -> None:
+        self.tables[kind] = {
+            key: Row(self.label, Element(kind, key), dict(zip(columns, values, strict=True)))
+            for key, values in zip(index, rows, strict=True)
+        }
+        if len(self.tables[kind]) < len(index):
+            raise ScenarioError(("network",), f"{self.label}: the {kind} table repeats an index")
+
+    def rows(self, *kinds: str) -> Iterator[Row]:
+        for kind in kinds:
+            yield from self.tables.get(kind, {}).values()
+
+    def __getitem__(self, element: Element) -> Row:
+        return self.tables[element.kind][element.key]
+
+    def find(self, kind: str, reference: int | str, place: Place = ()) -> Row:
+        """Return the row with this index, or with this name if `reference` is text."""
+        table = self.tables.get(kind, {})
+        if reference in table:
+            return table[reference]
+        known: Iterable[int | str] = table
+        if isinstance(reference, str):
+            known = names = self._named(kind)
+            if len(rows := names.get(reference, [])) == 1:
+                return rows[0]
+            if rows:
+                indices = ", ".join(str(row.element.key) for row in rows[:8])
+                cause = f"{reference!r} names more than one {kind}; use an index: {indices}"
+                raise ScenarioError(place, cause)
+            known = names or table
+        cause = f"unknown {kind} {reference!r} in {self.label}{suggest(reference, known)}"
+        raise ScenarioError(place, cause)
+
+    def _named(self, kind: str) -> dict[str, list[Row]]:
+        if kind not in self._names:
+            names: dict[str, list[Row]] = {}
+            for row in self.rows(kind):
+                if (name := row.get("name")) is not None:
+                    names.setdefault(str(name), []).append(row)
+            self._names[kind] = names
+        return self._names[kind]

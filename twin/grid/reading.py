@@ -1,0 +1,154 @@
+"""Networks from JSON files, from `pandapower.networks`, and from live objects.
+
+`pandapower.from_json` imports whatever module a file names, so files are read here as data only.
+"""
+
+import inspect
+import json
+import random
+import re
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ..errors import ScenarioError, suggest
+from ..scenario.trees import is_pandapower_net
+from .network import Network
+
+LARGEST_FILE_BYTES = 200_000_000
+_DATA_CLASSES = re.compile(
+    r"pandapower\.auxiliary\.pandapowerNet|(geo)?pandas[\w.]*\.(\w*DataFrame|Series|\w*Index)"
+    r"|numpy\.(u?int\d*|float\d*|bool_?|array|ndarray)|builtins\.(tuple|set|frozenset|complex)"
+    r"|shapely[\w.]*\.(Point|LineString|Polygon)"
+)
+# These hold Python objects by design. They are never opened.
+_OBJECT_TABLES = re.compile(r"controller|output_writer|protection|.*characteristic")
+_IGNORED_TABLES = re.compile(r"_|res_|.*_geodata|.*_cost|measurement|group")
+
+
+def read_network(spec: Any, folder: Path) -> Network:
+    """Read what a scenario's `network` names; a file's path starts at `folder`."""
+    if is_pandapower_net(spec):
+        return _from_object(spec, str(spec.get("name") or "the network"))
+    if isinstance(spec, dict) and isinstance(spec.get("name"), str):
+        return _from_name(json.dumps(spec, sort_keys=True, default=repr))
+    if not isinstance(spec, str | Path):
+        raise _error("should be a JSON file, a name in pandapower.networks, or a pandapowerNet")
+    if isinstance(spec, str) and spec.isidentifier() and not (folder / spec).is_file():
+        return _from_name(json.dumps({"name": spec}))
+    return _from_file(folder / spec)
+
+
+def _error(cause: str) -> ScenarioError:
+    return ScenarioError(("network",), cause)
+
+
+def _network(label: str, f_hz: Any) -> Network:
+    if f_hz not in (50, 60):
+        raise _error(f"{label}: f_hz is {f_hz!r:.40}, but must be 50 or 60")
+    return Network(label, float(f_hz))
+
+
+def _is_wanted(network: Network, kind: str, is_filled: bool) -> bool:
+    if kind == "controller" and is_filled:
+        network.notes.append("The network's saved controllers are not run.")
+    return is_filled and not (_IGNORED_TABLES.match(kind) or _OBJECT_TABLES.fullmatch(kind))
+
+
+def _from_object(net: Any, label: str) -> Network:
+    network = _network(label, net["f_hz"])
+    for kind, table in net.items():
+        if hasattr(type(table), "columns") and _is_wanted(network, kind, len(table.index) > 0):
+            values = table.to_numpy(dtype=object, na_value=None).tolist()
+            network.add_table(kind, table.index.tolist(), table.columns.tolist(), values)
+    return network
+
+
+@lru_cache(maxsize=8)
+def _from_name(spec: str) -> Network:
+    import pandapower.networks
+
+    arguments = json.loads(spec)
+    name = arguments.pop("name")
+    makers = {
+        key: function
+        for key, function in vars(pandapower.networks).items()
+        if inspect.isfunction(function)
+        and function.__module__.startswith("pandapower.networks")
+        and not key.startswith(("_", "get_", "sorted_"))
+    }
+    if name not in makers:
+        raise _error(f"{name!r} is no file and not in pandapower.networks{suggest(name, makers)}")
+    parameters = inspect.signature(makers[name]).parameters.values()
+    known = [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
+    for key in arguments.keys() - known:
+        raise ScenarioError(("network", key), f"{name} takes no such argument{suggest(key, known)}")
+    # Kerber networks draw from the global generator; a name must always mean the same network.
+    state = random.getstate()
+    random.seed(0)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            net = makers[name](**arguments)
+    except Exception as error:
+        raise _error(f"pandapower.networks.{name} failed: {error}") from error
+    finally:
+        random.setstate(state)
+    if not is_pandapower_net(net):
+        raise _error(f"pandapower.networks.{name} does not return one network")
+    return _from_object(net, name)
+
+
+def _from_file(path: Path) -> Network:
+    if path.suffix.lower() in (".p", ".pkl", ".pickle"):
+        raise _error(f"{path}: a pickle can run code; save the network with pandapower.to_json")
+    try:
+        if path.stat().st_size > LARGEST_FILE_BYTES or not path.is_file():
+            raise _error(f"{path}: a network is a file of at most {LARGEST_FILE_BYTES:,} bytes")
+        return _from_json(json.loads(path.read_bytes()), path.name)
+    except ScenarioError:
+        raise
+    except OSError as error:
+        raise _error(f"{path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise _error(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"not a network as pandapower.to_json writes it ({type(error).__name__}: {error})"
+        raise _error(f"{path}: {cause}") from None
+
+
+def _from_json(top: Any, label: str) -> Network:
+    content = top.get("_object", top)
+    content = json.loads(content) if isinstance(content, str) else content
+    _refuse_code({**top, "_object": None} if "_object" in top else None, label)
+    if "bus" not in content:
+        raise _error(f"{label}: has no bus table, so it is not a pandapower network")
+    if "sn_kva" in content:
+        raise _error(f"{label}: saved by pandapower 1; open it and save it again with a newer one")
+    f_hz = content.get("f_hz", 50)
+    network = _network(label, float(f_hz["_object"]) if isinstance(f_hz, dict) else f_hz)
+    for kind, entry in content.items():
+        if not _OBJECT_TABLES.fullmatch(kind):
+            _refuse_code(entry, f"{label}: {kind}")
+        if not isinstance(entry, dict) or entry.get("_class") != "DataFrame":
+            continue
+        try:
+            table = json.loads(entry["_object"])
+        except json.JSONDecodeError:
+            raise _error(f"{label}: the {kind} table is not valid JSON") from None
+        if _is_wanted(network, kind, bool(table.get("index", table))):
+            network.add_table(kind, table["index"], table["columns"], table["data"])
+    return network
+
+
+def _refuse_code(value: Any, where: str) -> None:
+    """Nothing here would run it, but a file that asks for code is not one to pass on."""
+    if isinstance(value, str) and "_module" in value and value.startswith(("{", "[")):
+        value = json.loads(value)
+    if isinstance(value, dict):
+        name = f"{value.get('_module')}.{value.get('_class')}"
+        if "_module" in value and not _DATA_CLASSES.fullmatch(name):
+            raise _error(f"{where}: refused, because it names the Python object {name:.80}")
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        _refuse_code(item, where)

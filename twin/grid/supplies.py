@@ -1,0 +1,90 @@
+"""External grids, generators and extended wards, each as an EMF behind an impedance."""
+
+import cmath
+import math
+from collections.abc import Sequence
+
+from ..scenario.equipment import Grid
+from .circuit import Hold, Supply, Value, per_lane
+from .network import Row
+from .wiring import Wiring
+
+_DEFAULT_FAULT_CURRENT_A = 20e3
+_DEFAULT_RX = 0.1
+_DEFAULT_SUBTRANSIENT_PU = 0.2
+_GENERATOR_RX = 0.07
+_SMALLEST_RATING_SHARE = 0.05  # of all generation, for a unit that only holds voltage
+
+
+def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
+    for row in wiring.present("ext_grid"):
+        z, z_zero = zip(*(_grid_impedance(wiring, row, changes) for changes in lanes), strict=True)
+        v_pu = cmath.rect(row.positive("vm_pu", 1), math.radians(row.number("va_degree", 0)))
+        _add(wiring, row, 1 / per_lane(z), 1 / per_lane(z_zero), v_pu, None)
+    generators = list(wiring.present("gen"))
+    for row in generators:
+        _add_generator(wiring, row, generators)
+    for row in wiring.present("xward"):
+        z = complex(row.number("r_ohm"), row.number("x_ohm"))
+        if not z:
+            raise row.error("needs r_ohm or x_ohm above zero")
+        supply = _add(wiring, row, 1 / z, 1 / z, row.positive("vm_pu"), 0.0)
+        branch, hold = wiring.circuit.branches[supply.branch], wiring.circuit.holds[supply.hold]
+        branch.in_flow, hold.node, hold.can_lead = True, branch.start, False
+
+
+def _add(
+    wiring: Wiring, row: Row, y: Value, y_zero: Value, v_pu: complex, p_w: float | None
+) -> Supply:
+    circuit, bus = wiring.circuit, row.buses[0]
+    node = wiring.terminal(row.element, bus, row.in_service)
+    branch = circuit.add_drive(row.element, "emf", str(row), node, y, y_zero)
+    circuit.holds.append(Hold(str(row), node, v_pu * wiring.bus_voltage(bus), p_w, abs(y)))
+    circuit.supplies.append(Supply(row.element, branch, len(circuit.holds) - 1))
+    return circuit.supplies[-1]
+
+
+def _grid_impedance(wiring: Wiring, row: Row, changes: Sequence[Grid]) -> tuple[complex, complex]:
+    volts, assumed = wiring.bus_voltage(row.buses[0]), wiring.circuit.assumptions
+    s_sc_va, rx, scale = 1e6 * row.number("s_sc_max_mva", 0), row.get("rx_max"), 1.0
+    for change in changes:
+        if change.ext_grid is None or wiring.network.find("ext_grid", change.ext_grid) is row:
+            s_sc_va, scale = change.s_sc_va or s_sc_va, scale * change.impedance_scale
+            rx = rx if change.rx is None else change.rx
+    if s_sc_va <= 0:
+        s_sc_va = math.sqrt(3) * volts * _DEFAULT_FAULT_CURRENT_A
+        assumed["a short-circuit current of 20 kA"].append(row.element)
+    if not isinstance(rx, int | float):
+        rx = row.number("rx_max", _DEFAULT_RX)
+        assumed[f"R/X of {_DEFAULT_RX}"].append(row.element)
+    if not row.number("x0x_max", 0):
+        assumed["zero-sequence impedance equal to the positive"].append(row.element)
+    x = scale * volts**2 / s_sc_va / math.hypot(1, rx)
+    x_zero = (row.number("x0x_max", 0) or 1) * x
+    return complex(rx * x, x), complex(row.number("r0x0_max", rx) * x_zero, x_zero)
+
+
+def _add_generator(wiring: Wiring, row: Row, generators: list[Row]) -> None:
+    circuit, is_slack = wiring.circuit, bool(row.get("slack"))
+    rating_va = 1e6 * row.number("sn_mva", 0)
+    if rating_va <= 0:
+        rating_va = _guessed_rating(wiring, row, generators)
+        circuit.assumptions["a rating from its power"].append(row.element)
+    if not row.number("xdss_pu", 0):
+        circuit.assumptions[f"a reactance of {_DEFAULT_SUBTRANSIENT_PU} pu"].append(row.element)
+    volts = 1e3 * row.number("vn_kv", 0) or wiring.bus_voltage(row.buses[0])
+    x = (row.number("xdss_pu", 0) or _DEFAULT_SUBTRANSIENT_PU) * volts**2 / rating_va
+    y = 1 / complex(row.number("rdss_ohm", 0) or _GENERATOR_RX * x, x)
+    p_w = None if is_slack else 1e6 * row.number("p_mw") * row.number("scaling", 1)
+    # A slack generator stands in for a grid: it is earthed, and keeps its frequency.
+    supply = _add(wiring, row, y, y if is_slack else 0, row.positive("vm_pu", 1), p_w)
+    supply.rating_va = None if is_slack else rating_va
+
+
+def _guessed_rating(wiring: Wiring, row: Row, generators: list[Row]) -> float:
+    all_mw = max(
+        sum(abs(other.number("p_mw", 0)) for other in rows)
+        for rows in (generators, wiring.network.rows("load"))
+    )
+    least_mw = all_mw * (1 if row.get("slack") else _SMALLEST_RATING_SHARE)
+    return 1e6 * max(abs(row.number("p_mw", 0)), least_mw, 1e-3) / 0.8

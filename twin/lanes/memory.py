@@ -1,0 +1,111 @@
+"""The state of many lanes in one array, and numpy's view of its tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import packs
+from .layout import SHARED, SLOT_BYTES, aligned, layout_of
+
+ROOT = ""
+_CACHE_LINE_SLOTS = 8
+
+
+class Memory:
+    """A root record and its tables, once for each block of `width` lanes.
+
+    Nothing in it is a pointer, so a copy of `data` is a copy of the state.
+    """
+
+    def __init__(self, root: type, width: int, blocks: int, counts: Mapping[str, int]) -> None:
+        self.root, self.width, self.blocks, self.counts = root, width, blocks, dict(counts)
+        layout = layout_of(root, width)
+        self._tables = {ROOT: (0, 1, layout)}
+        size = aligned(layout.size, _CACHE_LINE_SLOTS)
+        for name, field in layout.fields.items():
+            if field.rows:
+                rows = layout_of(field.rows, width)
+                self._tables[name] = (size, counts[name], rows)
+                size += aligned(counts[name] * rows.size, _CACHE_LINE_SLOTS)
+        spare = np.zeros(blocks * size + _CACHE_LINE_SLOTS)
+        skip = -spare.ctypes.data // SLOT_BYTES % _CACHE_LINE_SLOTS
+        self.data = spare[skip : skip + blocks * size].reshape(blocks, size)
+        for name, (start, count, _) in self._tables.items():
+            if name != ROOT:
+                offset = layout.fields[name].offset
+                self.data.view(np.int64)[:, offset : offset + 2] = start, count
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, (self.root, self.width, self.blocks, self.counts), self.data
+
+    def __setstate__(self, data: NDArray[np.float64]) -> None:
+        self.data[...] = data
+
+    def view(self, table: str, name: str) -> NDArray[Any]:
+        """Return a field as (block, lane, row, part), or as (block, row) if lanes share it."""
+        start, count, layout = self._tables[table]
+        field = layout.fields[name]
+        shape: tuple[int, ...] = (self.blocks, self.width, count, field.parts)
+        slots: tuple[int, ...] = (self.data.shape[1], 1, layout.size, self.width)
+        if field.parts == SHARED:
+            shape, slots = shape[::2], slots[::2]
+        return np.ndarray(
+            shape,
+            np.int64 if field.is_integer else np.float64,
+            self.data,
+            (start + field.offset) * SLOT_BYTES if count else 0,
+            [slot * SLOT_BYTES for slot in slots],
+        )
+
+    def fill(self, table: str, rows: Any = slice(None), /, **fields: ArrayLike) -> None:
+        """Set fields in all lanes, from values that broadcast to (lane, row) or (lane, row, 3)."""
+        for name, given in fields.items():
+            view, value = self.view(table, name), np.asarray(given)
+            if view.ndim == 2:
+                view[:, rows] = value
+                continue
+            value = _as_parts(value, view.shape[-1])
+            if value.ndim == 3 and len(value) > 1:
+                value = value.reshape(self.blocks, self.width, *value.shape[1:])
+            view[:, :, rows] = value
+
+    def get(self, lane: int, table: str, row: Any, name: str) -> Any:
+        """Return a copy of one lane's field: a float, a complex number or three floats a row."""
+        value = self.view(table, name)[divmod(lane, self.width)][row].copy()
+        if value.shape[-1] == packs.TRIPLE:
+            return value
+        return (value.view(complex) if value.shape[-1] == packs.PHASOR else value)[..., 0][()]
+
+    def put(self, lane: int, table: str, row: Any, /, **fields: ArrayLike) -> None:
+        """Set fields of one lane."""
+        for name, value in fields.items():
+            view = self.view(table, name)[divmod(lane, self.width)]
+            view[row] = _as_parts(np.asarray(value), view.shape[-1])
+
+    def slot(self, table: str, row: int, name: str) -> int:
+        """Return where the first lane's field starts in a block, for use in a tight loop."""
+        start, _, layout = self._tables[table]
+        return start + row * layout.size + layout.fields[name].offset
+
+    def lane_fields(self, table: str) -> list[str]:
+        return [name for name, f in self._tables[table][2].fields.items() if f.parts != SHARED]
+
+    def resized(self, **counts: int) -> "Memory":
+        """Return a copy whose named tables are longer; the new rows are zero."""
+        grown = Memory(self.root, self.width, self.blocks, self.counts | counts)
+        for table, (_, count, layout) in self._tables.items():
+            for name, field in layout.fields.items():
+                if not field.rows:
+                    rows = np.s_[:, :count] if field.parts == SHARED else np.s_[:, :, :count]
+                    grown.view(table, name)[rows] = self.view(table, name)
+        return grown
+
+
+def _as_parts(value: NDArray[Any], parts: int) -> NDArray[Any]:
+    if parts == packs.TRIPLE:
+        return value
+    if parts == packs.PHASOR:
+        return value.astype(complex)[..., None].view(float)
+    return value[..., None]

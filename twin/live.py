@@ -1,0 +1,202 @@
+"""One scenario, stepped from code."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .batch import start_batch
+from .cyber.sampling import CHANNEL_COUNT, ON_STEP
+from .effects import set_point_fields
+from .errors import DivergenceError, InputError, ScenarioError
+from .recording.recording import Recording
+from .scenario.attacks import AnyAttack
+from .scenario.distributions import draw, mark_distributions
+from .scenario.document import ScenarioSource
+from .scenario.events import AnyEvent, SetPoints
+from .scenario.schema import Action, Scenario
+from .scenario.trees import Origin, plain
+from .scenario.validation import validate
+from .setup.rewire import carry_over
+from .setup.rig import Rig
+from .solver.compiled import source_digest
+from .study import Study, bind, resolve
+
+_UNBOUNDED = 1e15
+_FREE_SET_POINTS = ("p_w", "q_var")
+
+
+class Twin:
+    """A running scenario. It starts settled at t = 0, and may run on past `duration_s`.
+
+    Parameters
+    ----------
+    scenario
+        A built-in name, a YAML file's path, or a dict whose network may be a pandapowerNet.
+    seed
+        Fixes every random value and all noise.
+    overrides
+        Values to replace, as `{"inverters.inv1.p_w": 5e4}`.
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioSource | Study,
+        seed: int = 0,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        study = scenario if isinstance(scenario, Study) else Study(scenario, overrides)
+        self._batch = start_batch(study, [study.draw(seed)], width=1, is_bounded=False)
+        self._owed_steps = 0.0
+        self._failure: DivergenceError | None = None
+        self._refinements: list[AnyEvent] = []
+        self._slots: dict[Any, Any] = {}
+
+    @property
+    def time_s(self) -> float:
+        return self._batch.step * self._batch.rig.step_s
+
+    @property
+    def scenario(self) -> Scenario:
+        """The scenario, with this seed's values drawn."""
+        return self._batch.lanes[0].draw.scenario
+
+    @property
+    def signals(self) -> list[str]:
+        return self.recording().signals
+
+    def full_scale(self, signal: str) -> float:
+        """Return the value that a signal's noise and resolution are shares of."""
+        return float(self._batch.rig.full_scale[0][self.scenario.signal_position(signal)])
+
+    def advance(self, seconds: float) -> None:
+        """Run on. What is left over of a step counts towards the next call."""
+        if self._failure:
+            raise self._failure
+        if not 0 <= seconds < _UNBOUNDED:
+            raise InputError(f"advance needs a time of zero or more seconds, not {seconds}")
+        owed = self._owed_steps + seconds / self._batch.rig.step_s
+        steps = math.floor(owed + ON_STEP)
+        try:
+            self._batch.advance(steps)
+        except DivergenceError as failure:
+            self._failure = failure
+            raise
+        self._owed_steps = owed - steps
+
+    @overload
+    def read(self, signal: str, truth: bool = False) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def read(self, signal: Sequence[str], truth: bool = False) -> NDArray[np.float64]: ...
+    def read(self, signal: str | Sequence[str], truth: bool = False) -> float | NDArray[np.float64]:
+        """Return the newest sample of one signal, or an array for several: as received, or true."""
+        if self._failure:
+            raise self._failure
+        key = (signal if isinstance(signal, str) else tuple(signal)), truth
+        if (slots := self._slots.get(key)) is None:
+            slots = self._slots[key] = self._signal_slots(*key)
+        data = self._batch.rig.memory.data
+        return data.item(slots) if isinstance(slots, int) else data.take(slots)
+
+    def rotor_hz(self, inverter: str) -> float:
+        """Return the frequency inside an inverter's control: its virtual rotor's or its PLL's."""
+        rig, row = self._batch.rig, self.scenario.inverter_row(inverter)
+        return rig.circuit.f_hz * (1 + float(rig.memory.get(0, "inverters", row, "speed")))
+
+    def command(self, set_points: Mapping[str, float]) -> None:
+        """Change set-points, named as `inv1.p_w`. Unlike `apply`, this leaves no event behind."""
+        names = tuple(set_points)
+        if (slots := self._slots.get(names)) is None:
+            slots = self._slots[names] = self._command_slots(names)
+        memory, values = self._batch.rig.memory, list(set_points.values())
+        if len(slots) and sum(map(abs, values)) < _UNBOUNDED:
+            memory.data.put(slots, values)
+            return
+        changes: dict[int, dict[str, float]] = {}
+        for name, value in set_points.items():
+            row, key = self._set_point(name)
+            changes.setdefault(row, {})[key] = getattr(
+                validate(SetPoints, {key: float(value)}), key
+            )
+        for row, change in changes.items():
+            memory.put(0, "inverters", row, **set_point_fields(change))
+
+    def apply(self, action: Mapping[str, Any]) -> None:
+        """Start an event or an attack now, or at its `at_s` on the twin's clock.
+
+        An attack acts from the next sample on, since the newest has already been delivered.
+        """
+        batch, lane = self._batch, self._batch.lanes[0]
+        if self._failure:
+            raise self._failure
+        tree, _ = plain({"at_s": self.time_s, **action}, Origin("apply", Path()))
+        stream = f"applied/{len(lane.events) + len(lane.attacks)}"
+        tree = draw(mark_distributions(tree, stream=stream), lane.draw.seed)
+        try:
+            checked = validate(Action, {"action": tree}).action
+        except ScenarioError as error:
+            raise ScenarioError(error.place[1:], error.cause) from None
+        if checked.at_s / batch.rig.step_s < batch.step - ON_STEP:
+            raise ScenarioError(
+                ("at_s",), f"is {checked.at_s:g}, in the past; it is now {self.time_s:g} s"
+            )
+        self.scenario.check_action(checked, ())
+        if not isinstance(checked, AnyAttack) and resolve(lane.draw.network, checked):
+            self._make_ready_for(checked)
+        batch.schedule(0, checked)
+        batch.advance(0)
+
+    def recording(self) -> Recording:
+        """Return everything recorded so far."""
+        return self._failure.recording if self._failure else self._batch.recording(0)
+
+    def fork(self) -> "Twin":
+        """Return an independent twin in the same state, with the same future, noise included."""
+        fork = object.__new__(type(self))
+        fork.__dict__.update(self.__dict__, _batch=self._batch.copied())
+        return fork
+
+    def __copy__(self) -> "Twin":
+        return self.fork()
+
+    def __getstate__(self) -> tuple[str, dict[str, Any]]:
+        return source_digest(), self.fork().__dict__
+
+    def __setstate__(self, state: tuple[str, dict[str, Any]]) -> None:
+        if state[0] != source_digest():
+            raise InputError("this twin was pickled by another build of gridtwin's solver")
+        self.__dict__.update(state[1])
+
+    def _make_ready_for(self, event: AnyEvent) -> None:
+        """Rebuild the circuit if it lacks the breaker, cut or load that an event needs."""
+        batch, lane = self._batch, self._batch.lanes[0]
+        old, refinements = lane.draw, [*self._refinements, event]
+        new = bind(old.seed, old.scenario, old.network, refinements)
+        if (new.needs, new.cuts) != (old.needs, old.cuts):
+            rig = Rig([new], 1)
+            carry_over(batch.rig, rig)
+            lane.effects.relocate_faults(rig, new)
+            batch.rig, lane.draw, self._refinements, self._slots = rig, new, refinements, {}
+
+    def _signal_slots(self, signal: str | Sequence[str], truth: bool) -> Any:
+        if not isinstance(signal, str):
+            return np.array([self._signal_slots(name, truth) for name in signal], int)
+        row, column = self.scenario.signal_position(signal)
+        field = "truth" if truth else "received"
+        return self._batch.rig.memory.slot("channels", row * CHANNEL_COUNT + column, field)
+
+    def _set_point(self, name: str) -> tuple[int, str]:
+        inverter, _, key = name.partition(".")
+        row = self.scenario.inverter_row(inverter)
+        self.scenario.check_set_point(row, key)
+        return row, key
+
+    def _command_slots(self, names: Sequence[str]) -> NDArray[np.int64]:
+        """Return where these set-points lie, or nothing if any needs checking or translating."""
+        places = [self._set_point(name) for name in names]
+        if any(key not in _FREE_SET_POINTS for _, key in places):
+            places = []
+        return np.array([self._batch.rig.memory.slot("inverters", *place) for place in places], int)

@@ -1,0 +1,1 @@
+"""Recorded signals and their files."""

@@ -1,0 +1,102 @@
+"""What a run leaves behind: each sensor's received and true signals."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..cyber.sampling import ON_STEP, RECEIVED, TRUTH
+from ..grid.network import Network
+from ..scenario.attacks import AnyAttack
+from ..scenario.events import AnyEvent
+from ..scenario.fields import CHANNELS
+from ..scenario.schema import Scenario, channels_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Signal = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Signals are named `sensor.channel`, and are as received unless `truth=True` is given."""
+
+    name: str
+    seed: int
+    duration_s: float
+    scenario: Scenario = field(repr=False)  # as drawn for this seed
+    network: Network = field(repr=False)
+    events: tuple[AnyEvent, ...] = field(repr=False)  # scheduled and applied
+    attacks: tuple[AnyAttack, ...] = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)  # what was assumed about the network
+    samples: list[Signal] = field(repr=False)
+
+    @property
+    def sensors(self) -> list[str]:
+        return [sensor.name for sensor in self.scenario.sensors]
+
+    @property
+    def signals(self) -> list[str]:
+        return [f"{s.name}.{channel}" for s in self.scenario.sensors for channel in channels_of(s)]
+
+    def times(self, sensor: str) -> Signal:
+        """Return the times of a sensor's samples; a signal's name will do."""
+        row = self.scenario.sensor_row(sensor.partition(".")[0])
+        return np.arange(self.samples[row].shape[1]) / self.scenario.rate_of(
+            self.scenario.sensors[row]
+        )
+
+    def read(self, signal: str, truth: bool = False) -> Signal:
+        """Return one signal at its sensor's own rate, as a read-only array."""
+        row, column = self.scenario.signal_position(signal)
+        return self.samples[row][TRUTH if truth else RECEIVED, :, column]
+
+    def columns(self, truth: bool = False, sensor: str | None = None) -> dict[str, Signal]:
+        """Return `t_s` and every signal. Between its own samples, a sensor holds the last."""
+        scenario = self.scenario
+        rows = range(len(self.samples)) if sensor is None else [scenario.sensor_row(sensor)]
+        rates = {row: scenario.rate_of(scenario.sensors[row]) for row in rows}
+        axes = {rates[row]: self.times(scenario.sensors[row].name) for row in rows}
+        t_s = _merged(axes)
+        columns = {"t_s": t_s}
+        for row in rows:
+            spec, table = scenario.sensors[row], self.samples[row][TRUTH if truth else RECEIVED]
+            if len(table) != len(t_s):
+                table = table[(t_s * rates[row] + ON_STEP).astype(int).clip(max=len(table) - 1)]
+            columns |= {f"{spec.name}.{c}": table[:, CHANNELS.index(c)] for c in channels_of(spec)}
+        return columns
+
+    def to_pandas(self, truth: bool = False, sensor: str | None = None) -> "pd.DataFrame":
+        """Return a table with `t_s` and a column for each signal, of all sensors or of one."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns(truth, sensor))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write CSV or Parquet. True signals follow the received ones, as `truth.sensor.channel`."""
+        from .files import write_table
+
+        write_table(self, path)
+
+    def metadata(self) -> dict[str, Any]:
+        actions = {"events": self.events, "attacks": self.attacks}
+        scenario = self.scenario.model_copy(
+            update={key: list(items) for key, items in actions.items()}
+        )
+        return {
+            "name": self.name,
+            "seed": self.seed,
+            "scenario": scenario.model_dump(mode="json", exclude_unset=True),
+            "notes": list(self.notes),
+        }
+
+
+def _merged(axes: dict[float, Signal]) -> Signal:
+    """Return every time at which any sensor took a sample, so that none is lost."""
+    if len(axes) == 1:
+        return next(iter(axes.values()))
+    times = np.sort(np.concatenate(list(axes.values())))
+    return times[np.append(True, np.diff(times) > ON_STEP / max(axes))]

@@ -1,0 +1,75 @@
+"""The array that sensors record into, and the check that it fits in memory."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import psutil
+
+from ..cyber.sampling import CHANNEL_COUNT, ON_STEP, Tape
+from ..errors import ScenarioError
+
+ROW_BYTES = 2 * CHANNEL_COUNT * 8
+_ALWAYS_FITS_BYTES = 50e6
+# The rest is for the table that a recording usually becomes.
+_USABLE_SHARE = 0.4
+
+
+def refuse_if_too_large(size_bytes: float) -> None:
+    if size_bytes > _ALWAYS_FITS_BYTES:
+        usable = _USABLE_SHARE * psutil.virtual_memory().available
+        if size_bytes > usable:
+            cause = (
+                f"recording this needs {size_bytes / 1e9:.3g} GB of memory, and {usable / 1e9:.3g} GB"
+                " can be used; shorten it, lower the sensors' rate_hz, or ask for fewer runs"
+            )
+            raise ScenarioError(("duration_s",), cause)
+
+
+def samples_by(step: int, steps_per_sample: float) -> int:
+    """Return how many samples, the one at t = 0 included, are complete at a step."""
+    return math.floor((step + ON_STEP) / steps_per_sample) + 1
+
+
+class Tapes:
+    """One stretch of rows for each sensor, after room for the samples that its delay needs."""
+
+    def __init__(self, lanes: int, steps_per_sample: Sequence[float], leads: Sequence[int]) -> None:
+        self.steps_per_sample, self._leads = steps_per_sample, leads
+        self.array: Tape = np.zeros((lanes, 2, 0, CHANNEL_COUNT))
+        self.first_rows: list[int] = []
+        self.last_step = -1
+
+    def reserve(self, last_step: int) -> None:
+        """Make room up to a step. This moves `first_rows`."""
+        ends = np.cumsum(
+            [lead + n + 1 for lead, n in zip(self._leads, self.counts(last_step), strict=True)]
+        )
+        refuse_if_too_large(len(self.array) * int(ends[-1]) * ROW_BYTES)
+        array = np.zeros((len(self.array), 2, ends[-1], CHANNEL_COUNT))
+        first_rows = (np.append(0, ends[:-1]) + self._leads).tolist()
+        kept = zip(
+            self.first_rows, first_rows, self._leads, self.counts(self.last_step), strict=False
+        )
+        for old, new, lead, count in kept:
+            array[:, :, new - lead : new + count] = self.array[:, :, old - lead : old + count]
+        self.array, self.first_rows, self.last_step = array, first_rows, last_step
+
+    def counts(self, step: int) -> list[int]:
+        return [samples_by(step, steps) for steps in self.steps_per_sample]
+
+    def copied(self, step: int) -> "Tapes":
+        """Return a copy with room only for what is recorded by `step`."""
+        copy = Tapes(len(self.array), self.steps_per_sample, self._leads)
+        copy.array, copy.first_rows, copy.last_step = self.array, self.first_rows, step
+        copy.reserve(step)
+        return copy
+
+    def recorded(self, lane: int, step: int) -> list[Tape]:
+        """Return each sensor's samples up to a step, over (truth or received, sample, channel)."""
+        tape = self.array[lane]
+        tape.flags.writeable = False
+        return [
+            tape[:, row : row + n]
+            for row, n in zip(self.first_rows, self.counts(step), strict=True)
+        ]

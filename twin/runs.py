@@ -1,0 +1,84 @@
+"""Whole runs: one, or many side by side."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any
+
+from .batch import start_batch
+from .recording.recording import Recording
+from .recording.tape import ROW_BYTES, refuse_if_too_large
+from .scenario.document import ScenarioSource
+from .setup.rig import structure
+from .solver.compiled import BATCH_WIDTH
+from .study import Draw, Study, whole_number
+
+_FEWEST_FOR_A_BLOCK = 3  # fewer runs are faster one by one
+_MOST_LANES_A_CHUNK = 64
+_BUS_LANES_A_CHUNK = 20_000
+_BYTES_A_RUN = 10_000
+_PROGRESS_STEPS = 100_000
+
+
+def simulate(
+    scenario: ScenarioSource,
+    seed: int = 0,
+    overrides: Mapping[str, Any] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Recording:
+    """Run a scenario to its end. `progress` is told the share that is done."""
+    study = Study(scenario, overrides)
+    batch = start_batch(study, [study.draw(seed)], width=1)
+    while (left := batch.final_step - batch.step) > 0:
+        batch.advance(min(left, _PROGRESS_STEPS) if progress else left)
+        if progress:
+            progress(batch.step / batch.final_step)
+    return batch.recording(0)
+
+
+def simulate_many(
+    scenario: ScenarioSource,
+    n: int,
+    seed: int = 0,
+    workers: int = 1,
+    overrides: Mapping[str, Any] | None = None,
+) -> list[Recording]:
+    """Run seeds `seed` to `seed + n - 1` on `workers` threads, and return them in order."""
+    n, workers = whole_number("n", n, least=0), whole_number("workers", workers, least=1)
+    study = Study(scenario, overrides)
+    first = study.draw(seed)
+    rows = sum(
+        first.scenario.duration_s * first.scenario.rate_of(s) for s in first.scenario.sensors
+    )
+    with study.document.locating():
+        refuse_if_too_large(n * (rows * ROW_BYTES + _BYTES_A_RUN))
+    size = _chunk_size(n, workers, len(first.network.tables["bus"]))
+    seeds = range(first.seed, first.seed + n)
+    chunks = [seeds[start : start + size] for start in range(0, n, size)]
+    if workers == 1:
+        return [recording for chunk in chunks for recording in _run_chunk(study, chunk)]
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(chain.from_iterable(pool.map(lambda chunk: _run_chunk(study, chunk), chunks)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _chunk_size(n: int, workers: int, buses: int) -> int:
+    """Large chunks share their set-up; small ones fit the cache and keep every worker busy."""
+    lanes = min(_MOST_LANES_A_CHUNK, _BUS_LANES_A_CHUNK // buses, -(-n // workers))
+    return max(-(-lanes // BATCH_WIDTH), 1) * BATCH_WIDTH
+
+
+def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
+    alike: dict[object, list[Draw]] = defaultdict(list)
+    for draw in map(study.draw, seeds):
+        alike[structure(draw)].append(draw)
+    recordings = {}
+    for draws in alike.values():
+        is_wide = len(draws) >= _FEWEST_FOR_A_BLOCK
+        batch = start_batch(study, draws, BATCH_WIDTH if is_wide else 1)
+        batch.advance(batch.final_step)
+        recordings |= {draw.seed: batch.recording(k) for k, draw in enumerate(draws)}
+    return [recordings[seed] for seed in seeds]

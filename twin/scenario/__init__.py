@@ -1,0 +1,1 @@
+"""The scenario format, and the drawing of its random values."""

@@ -1,0 +1,176 @@
+"""A scenario as written: found by name or path, merged with what it extends, and overridden."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, Place, ScenarioError, suggest
+from .distributions import QUANTILES
+from .schema import VERSION
+from .trees import Origin, Origins, is_pandapower_net, plain, read_yaml
+
+ScenarioSource = str | PathLike[str] | Mapping[str, Any]
+
+BUILT_IN_FOLDER = Path(__file__).parents[2] / "scenarios"
+_LONGEST_CHAIN = 20
+_NAMED_LISTS = (("inverters",), ("sensors",))
+
+
+def built_in_scenarios() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN_FOLDER.glob("*.yaml"))}
+
+
+@dataclass
+class Document:
+    name: str
+    tree: dict[str, Any]
+    origins: Origins
+
+    def origin_of(self, place: Place) -> Origin:
+        while place not in self.origins:
+            place = place[:-1]
+        return self.origins[place]
+
+    @contextmanager
+    def locating(self, remark: str = "") -> Iterator[None]:
+        """Give any `ScenarioError` raised inside its file and line."""
+        try:
+            yield
+        except ScenarioError as error:
+            raise InputError(f"{self.origin_of(error.place).label}: {error}{remark}") from None
+
+    def set(self, key: str, value: Any) -> None:
+        """Replace the value at a key such as `inverters.inv1.p_w` or `events[0].at_s`."""
+        origin = Origin(f"--set {key}", Path())
+        words = re.findall(r"[^.\[\]]+", key)
+        if not words:
+            raise InputError(f"{origin.label}: needs a key, as in duration_s=2")
+        holder: Any = self.tree
+        place: Place = ()
+        for depth, word in enumerate(words, 1):
+            step = _position(holder, word, origin) if isinstance(holder, list) else word
+            place = (*place, step)
+            present = holder[step] if isinstance(holder, list) else holder.get(step)
+            if depth == len(words):
+                holder[step], origins = plain(value, origin, place)
+                self._replace_origins(place, origins)
+            elif not isinstance(present, list) and not _is_section(present):
+                holder[step] = [] if words[depth].isdigit() else {}
+                self._replace_origins(place, {place: origin})
+            holder = holder[step]
+
+    def merge(self, other: "Document") -> None:
+        """Lay `other` over this: mappings and named lists merge, anything else is replaced."""
+        self.name, self.origins[()] = other.name, other.origins[()]
+        self._merged(self.tree, (), other.tree, (), other.origins)
+
+    def _merged(self, old: Any, here: Place, new: Any, there: Place, origins: Origins) -> Any:
+        if _is_section(old) and _is_section(new) and here != ("network",):
+            for key, value in new.items():
+                old[key] = self._merged(old.get(key), (*here, key), value, (*there, key), origins)
+            return old
+        if here in _NAMED_LISTS and _are_named(old) and _are_named(new):
+            rows = {item["name"]: row for row, item in enumerate(old)}
+            for row, item in enumerate(new):
+                if (target := rows.pop(item["name"], len(old))) == len(old):
+                    old.append(None)
+                old[target] = self._merged(
+                    old[target], (*here, target), item, (*there, row), origins
+                )
+            return old
+        depth = len(there)
+        self._replace_origins(
+            here, {here + p[depth:]: origin for p, origin in origins.items() if p[:depth] == there}
+        )
+        return new
+
+    def _replace_origins(self, place: Place, origins: Origins) -> None:
+        kept = {p: origin for p, origin in self.origins.items() if p[: len(place)] != place}
+        self.origins = kept | origins
+
+
+def load_document(source: ScenarioSource, overrides: Mapping[str, Any] | None = None) -> Document:
+    if is_pandapower_net(source):
+        source = {"network": source}
+    if isinstance(source, Mapping):
+        document = _with_base(Document("scenario", *plain(source, Origin("scenario", Path()))), ())
+    elif isinstance(source, str | PathLike):
+        try:
+            document = _read(_find(source, Path()), ())
+        except ScenarioError as error:
+            raise InputError(error.cause) from None
+    else:
+        kind = type(source).__name__
+        raise InputError(f"a scenario is a built-in name, a YAML path or a dict, not a {kind}")
+    for key, value in (overrides or {}).items():
+        document.set(key, value)
+    return document
+
+
+def _find(name: str | PathLike[str], folder: Path) -> Path:
+    path, built_in = folder / name, built_in_scenarios()
+    if name in built_in and not path.is_file():
+        return built_in[str(name)]
+    if not path.exists():
+        cause = f"{path} is neither a file nor a built-in scenario{suggest(str(name), built_in)}"
+        raise ScenarioError(("extends",), cause)
+    return path
+
+
+def _read(path: Path, chain: tuple[Path, ...]) -> Document:
+    tree, origins = read_yaml(path)
+    if not isinstance(tree, dict):
+        raise InputError(f"{path}:1: a scenario is a mapping with keys such as network and sensors")
+    if "_module" in tree:
+        raise InputError(
+            f"{path}: this is a network; `gridtwin new {path}` writes a scenario for it"
+        )
+    return _with_base(Document(path.stem, tree, origins), (*chain, path.resolve()))
+
+
+def _with_base(document: Document, chain: tuple[Path, ...]) -> Document:
+    with document.locating():
+        if (version := document.tree.get("version", VERSION)) != VERSION:
+            cause = f"is {version!r}, but this release of gridtwin reads version {VERSION}"
+            raise ScenarioError(("version",), cause)
+        if (name := document.tree.pop("extends", None)) is None:
+            return document
+        if not isinstance(name, str):
+            raise ScenarioError(("extends",), "should be one file or built-in name")
+        path = _find(name, document.origin_of(("extends",)).folder)
+        if path.resolve() in chain or len(chain) >= _LONGEST_CHAIN:
+            cause = f"{name} extends itself, or the chain is longer than {_LONGEST_CHAIN} files"
+            raise ScenarioError(("extends",), cause)
+    base = _read(path, chain)
+    base.merge(document)
+    return base
+
+
+def _is_section(value: Any) -> bool:
+    return type(value) is dict and not (len(value) == 1 and next(iter(value)) in QUANTILES)
+
+
+def _are_named(items: Any) -> bool:
+    return (
+        isinstance(items, list)
+        and bool(items)
+        and all(isinstance(item, dict) and isinstance(item.get("name"), str) for item in items)
+    )
+
+
+def _position(items: list[Any], word: str, origin: Origin) -> int:
+    """Find a list's item by name or number. The number after the last one adds an item."""
+    names = [item.get("name") if isinstance(item, dict) else None for item in items]
+    if word in names:
+        return names.index(word)
+    if word == str(len(items)):
+        items.append(None)
+    numbers = [str(row) for row in range(len(items))]
+    if word not in numbers:
+        known = [name for name in names if name] or numbers
+        raise InputError(f"{origin.label}: the list has no item {word!r}{suggest(word, known)}")
+    return int(word)

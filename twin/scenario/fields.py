@@ -1,0 +1,131 @@
+"""Field types and base classes shared by all parts of a scenario."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+
+from ..errors import ScenarioError
+
+Channel = Literal["va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "v_v", "p_w", "q_var", "f_hz"]
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
+VOLTAGE_CHANNELS: tuple[Channel, ...] = ("va_v", "vb_v", "vc_v", "v_v", "f_hz")
+_LARGEST = 1e15
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"needs a number, not {str(value).lower()}")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return value
+
+
+def folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_name(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+AnyCase = BeforeValidator(folded)
+OneOrMore = BeforeValidator(_as_list)
+IsNumber = BeforeValidator(_not_boolean)
+Number = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST), IsNumber]
+Positive = Annotated[float, Field(gt=0, le=_LARGEST), IsNumber]
+NonNegative = Annotated[float, Field(ge=0, le=_LARGEST), IsNumber]
+Share = Annotated[float, Field(ge=0, le=1), IsNumber]
+Name = Annotated[str, Field(pattern=r"^\w[\w -]*$", max_length=64), BeforeValidator(_as_name)]
+Reference = StrictInt | str  # a pandapower index or name
+
+
+def described(text: str, default: Any = ..., **bounds: Any) -> Any:
+    """Declare a field with the text that editors and the reference page show."""
+    return Field(default, description=text, **bounds)
+
+
+class Section(BaseModel):
+    """A mapping in a scenario. Unknown keys are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def given(self, *keys: str) -> list[str]:
+        return [key for key in keys if getattr(self, key) is not None]
+
+    def at_most_one(self, *keys: str, required: bool = False) -> None:
+        given = self.given(*keys)
+        if len(given) > 1:
+            raise ScenarioError((given[1],), f"cannot stand beside {given[0]}; give one of them")
+        if required and not given:
+            raise ScenarioError((), f"needs one of {', '.join(keys)}")
+
+
+class Timed(Section):
+    """Something that starts at a time, and may end."""
+
+    at_s: NonNegative = described("When it starts.", 0.0)
+    until_s: Positive | None = described("When it ends; by default it stays.", None)
+    for_s: Positive | None = described("How long it lasts, instead of until_s.", None)
+
+    @property
+    def end_s(self) -> float | None:
+        return self.until_s if self.for_s is None else self.at_s + self.for_s
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        self.at_most_one("until_s", "for_s")
+        if self.until_s is not None and self.until_s <= self.at_s:
+            raise ScenarioError(
+                ("until_s",), f"is {self.until_s:g}, not after at_s ({self.at_s:g})"
+            )
+        return self
+
+
+class AtConsumer(Section):
+    """Names at most one element that draws or feeds a set power."""
+
+    KINDS: ClassVar[tuple[str, ...]] = (
+        "load", "sgen", "storage", "asymmetric_load", "asymmetric_sgen", "motor", "shunt", "ward",
+    )  # fmt: skip
+
+    load: Reference | None = described("A load's index or name.", None)
+    sgen: Reference | None = described("A static generator's index or name.", None)
+    storage: Reference | None = described("A storage unit's index or name.", None)
+    asymmetric_load: Reference | None = described("An asymmetric load's index or name.", None)
+    asymmetric_sgen: Reference | None = described("An asymmetric sgen's index or name.", None)
+    motor: Reference | None = described("A motor's index or name.", None)
+    shunt: Reference | None = described("A shunt's index or name.", None)
+    ward: Reference | None = described("A ward's index or name.", None)
+
+    @property
+    def target(self) -> tuple[str, int | str] | None:
+        """The kind of element that is named, and its index or name."""
+        fields = self.__dict__
+        return next(((k, fields[k]) for k in self.KINDS if fields[k] is not None), None)
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        self.at_most_one(*self.KINDS)
+        return self
+
+
+class AtElement(AtConsumer):
+    """Names at most one element that carries current."""
+
+    KINDS = (
+        "line", "trafo", "trafo3w", "switch", "impedance", "ext_grid", "gen", "inverter",
+        *AtConsumer.KINDS,
+    )  # fmt: skip
+
+    line: Reference | None = described("A line's index or name.", None)
+    trafo: Reference | None = described("A two-winding transformer's index or name.", None)
+    trafo3w: Reference | None = described("A three-winding transformer's index or name.", None)
+    switch: Reference | None = described("A pandapower switch's index or name.", None)
+    impedance: Reference | None = described("An impedance's index or name.", None)
+    ext_grid: Reference | None = described("An external grid's index or name.", None)
+    gen: Reference | None = described("A generator's index or name.", None)
+    inverter: Name | None = described("An inverter's name.", None)

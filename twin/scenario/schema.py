@@ -1,0 +1,193 @@
+"""One scenario with every random value drawn, and the checks that need no network."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ..errors import Place, ScenarioError, suggest
+from .attacks import AnyAttack, Attack, Replay
+from .equipment import Grid, Inverter, Sensor
+from .events import AnyEvent, Demand, Event, SetPointStep
+from .fields import (
+    CHANNELS,
+    VOLTAGE_CHANNELS,
+    Channel,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    described,
+)
+
+VERSION = 1
+DEFAULT_STEP_S = 50e-6
+DEFAULT_RATE_HZ = 2000.0
+LONGEST_INVERTER_STEP_S = 100e-6
+_STEPS_PER_CARRIER = 20
+_FORMING = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu")
+SET_POINTS = {
+    "vsg": (*_FORMING, "inertia_s"),
+    "droop": _FORMING,
+    "grid_following": ("p_w", "q_var"),
+    "modulation": ("modulation_pu", "angle_deg", "ma_pu", "mb_pu", "mc_pu"),
+}
+
+EmptyIfBlank = BeforeValidator(lambda value: [] if value is None else value)
+
+
+class Expectation(Section):
+    """Bounds that a signal must keep. `gridtwin run` exits with 1 if it does not."""
+
+    signal: str = described("A signal, such as pcc.v_v.")
+    from_s: NonNegative = described("The window's start.", 0.0)
+    until_s: NonNegative | None = described("The window's end; by default the run's.", None)
+    min: Number | None = described("The lowest value allowed.", None)
+    max: Number | None = described("The highest value allowed.", None)
+    truth: bool = described("Check the physical value instead of the received one.", False)
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if not self.given("min", "max"):
+            raise ScenarioError((), "needs min or max")
+        return self
+
+
+class Scenario(Section):
+    """A network, what is added to it, and what happens to it."""
+
+    version: Literal[1] = described("The format's version.", VERSION)
+    description: str = described("A line for `gridtwin list` and reports.", "")
+    network: Any = described(
+        "A pandapower JSON file beside this one, a name in pandapower.networks, "
+        "or a mapping of `name` and that function's arguments."
+    )
+    duration_s: Positive = described("Length of the run.", 1.0, le=1e6)
+    step_s: Positive | None = described(
+        "The solver's step; by default 50e-6, or less for a switching bridge.",
+        None,
+        ge=1e-8,
+        le=1e-3,
+    )
+    loads: Annotated[list[Demand], EmptyIfBlank] = described(
+        "Changes to loads, sgens and storage before the run; `scale` alone acts on every load.", []
+    )
+    grids: Annotated[list[Grid], EmptyIfBlank] = described("Changes to external grids.", [])
+    inverters: Annotated[list[Inverter], EmptyIfBlank] = described("Inverters to add.", [])
+    sensors: Annotated[list[Sensor], EmptyIfBlank] = described(
+        "What is recorded; by default `pcc` on the first grid, and a sensor on each inverter.", []
+    )
+    events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
+    attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
+    expect: Annotated[list[Expectation], EmptyIfBlank] = described("What must hold.", [])
+
+    @property
+    def solver_step_s(self) -> float:
+        if self.step_s is not None:
+            return self.step_s
+        carrier_hz = max(
+            (u.carrier_hz for u in self.inverters if u.bridge == "switching"), default=1
+        )
+        return DEFAULT_STEP_S / math.ceil(DEFAULT_STEP_S * _STEPS_PER_CARRIER * carrier_hz - 1e-9)
+
+    def rate_of(self, sensor: Sensor) -> float:
+        return sensor.rate_hz or min(DEFAULT_RATE_HZ, 1 / self.solver_step_s)
+
+    def inverter_row(self, name: str, place: Place = ()) -> int:
+        return _row_named("inverter", name, self.inverters, place)
+
+    def sensor_row(self, name: str, place: Place = ()) -> int:
+        return _row_named("sensor", name, self.sensors, place)
+
+    def signal_position(self, signal: str, place: Place = ()) -> tuple[int, int]:
+        """Return the sensor's row and the channel's column for a name such as `pcc.v_v`."""
+        sensor, _, channel = signal.partition(".")
+        row = self.sensor_row(sensor, place)
+        return row, _channel_column(self.sensors[row], channel, place)
+
+    def check(self) -> None:
+        """Raise if the parts of the scenario do not fit together."""
+        for key in ("inverters", "sensors"):
+            seen = set()
+            for row, item in enumerate(getattr(self, key)):
+                if item.name in seen:
+                    raise ScenarioError((key, row, "name"), f"{item.name!r} is used twice")
+                seen.add(item.name)
+        self._check_step()
+        for key in ("events", "attacks"):
+            for row, action in enumerate(getattr(self, key)):
+                self._check_within_run((key, row, "at_s"), action.at_s)
+                self.check_action(action, (key, row))
+        for row, expectation in enumerate(self.expect):
+            self.signal_position(expectation.signal, ("expect", row, "signal"))
+            self._check_within_run(("expect", row, "from_s"), expectation.from_s)
+
+    def check_action(self, action: AnyEvent | AnyAttack, place: Place) -> None:
+        if isinstance(action, AnyAttack):
+            self._check_attack(action, place)
+        elif (name := getattr(action, "inverter", None)) is not None:
+            row = self.inverter_row(name, (*place, "inverter"))
+            for key in action.changes if isinstance(action, SetPointStep) else ():
+                self.check_set_point(row, key, (*place, key))
+        if action.end_s is not None and action.end_s - action.at_s < 0.999 * self.solver_step_s:
+            raise ScenarioError(place, f"lasts less than one step ({self.solver_step_s:g} s)")
+
+    def check_set_point(self, row: int, key: str, place: Place = ()) -> None:
+        unit = self.inverters[row]
+        if key not in SET_POINTS[unit.control]:
+            cause = f"{unit.name} has control {unit.control}, which takes no {key}"
+            raise ScenarioError(place, cause + suggest(None, SET_POINTS[unit.control]))
+
+    def _check_within_run(self, place: Place, time_s: float) -> None:
+        if time_s > self.duration_s:
+            cause = f"is {time_s:g}, after the run ends (duration_s: {self.duration_s:g})"
+            raise ScenarioError(place, cause)
+
+    def _check_step(self) -> None:
+        step_s = self.solver_step_s
+        if self.duration_s < step_s:
+            raise ScenarioError(("duration_s",), f"is shorter than one step ({step_s:g} s)")
+        for unit in self.inverters:
+            longest_s = 0.25 / unit.carrier_hz if unit.bridge == "switching" else math.inf
+            longest_s = min(longest_s, LONGEST_INVERTER_STEP_S)
+            if step_s > longest_s * 1.001:
+                cause = f"is {step_s:g}, too long for {unit.name}; use {longest_s:g} or less"
+                raise ScenarioError(("step_s",), cause)
+        for row, sensor in enumerate(self.sensors):
+            if self.rate_of(sensor) * step_s > 1 + 1e-9:
+                cause = f"is above the solver's {1 / step_s:g} steps a second; shorten step_s"
+                raise ScenarioError(("sensors", row, "rate_hz"), cause)
+
+    def _check_attack(self, attack: AnyAttack, place: Place) -> None:
+        sensor = self.sensors[self.sensor_row(attack.sensor, (*place, "sensor"))]
+        for channel in attack.channels or ():
+            _channel_column(sensor, channel, (*place, "channels"))
+        if isinstance(attack, Replay) and attack.delay_s > attack.at_s + 1e-9:
+            cause = f"is {attack.delay_s:g}, but only {attack.at_s:g} s are recorded by at_s"
+            raise ScenarioError((*place, "delay_s"), cause)
+
+
+def channels_of(sensor: Sensor) -> tuple[Channel, ...]:
+    return CHANNELS if sensor.target else VOLTAGE_CHANNELS
+
+
+def _row_named(kind: str, name: str, items: list[Inverter] | list[Sensor], place: Place) -> int:
+    names = [item.name for item in items]
+    if name not in names:
+        raise ScenarioError(place, f"no {kind} is named {name!r}{suggest(name, names)}")
+    return names.index(name)
+
+
+def _channel_column(sensor: Sensor, channel: str, place: Place) -> int:
+    if channel not in channels_of(sensor):
+        hint = suggest(channel, channels_of(sensor))
+        if channel in CHANNELS:
+            hint = "; it names no line or other element, so it measures voltage only"
+        raise ScenarioError(place, f"sensor {sensor.name} has no channel {channel!r}{hint}")
+    return CHANNELS.index(channel)
+
+
+class Action(Section):
+    """Wraps one event or attack, to validate it outside a scenario."""
+
+    action: Annotated[AnyEvent | AnyAttack, Field(discriminator="type")]

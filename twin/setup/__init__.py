@@ -1,0 +1,1 @@
+"""Putting a drawn scenario into the solver's memory, settled."""

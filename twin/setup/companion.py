@@ -1,0 +1,22 @@
+"""The trapezoid's coefficients for a series R-L or R-C branch."""
+
+import math
+
+import numpy as np
+
+from ..grid.circuit import Array
+from ..grid.phasors import reactive_parts
+
+
+def companion(y: Array, step_angle: float, is_inductive: Array | bool = False) -> dict[str, Array]:
+    """Return `Branch` fields for admittances given at the nominal frequency.
+
+    Prewarping makes the discrete branch exact at that frequency, whatever the step.
+    """
+    r, x, is_inductor = reactive_parts(y, is_inductive)
+    warp = math.tan(0.5 * step_angle)
+    stored = np.where(is_inductor, x / warp, -x * warp)
+    sign = np.where(is_inductor, 1.0, -1.0)
+    g = (y != 0) / (r + stored)
+    h_from_h = sign * (2 * stored / (r + stored) - 1)
+    return {"g_wanted": g, "h_from_h": h_from_h, "h_from_u": g * (sign + h_from_h)}

@@ -1,0 +1,88 @@
+"""Loads and followers, sized to draw their power at the voltage that they start with."""
+
+from typing import Any
+
+import numpy as np
+
+from ..grid.circuit import Array
+from ..grid.flow import limb_currents, limb_power
+from ..grid.phasors import detuned
+from ..lanes.memory import Memory
+from ..solver.modes import SEQUENCES
+from .companion import companion
+from .settled import Settled
+
+# A follower's parallel conductance, per unit of its power. A bare current source on an inductive
+# network would leave the trapezoid ringing.
+_FOLLOWER_CONDUCTANCE_PU = 0.5
+
+
+class Consumers:
+    def __init__(self, settled: Settled, terms: Array) -> None:
+        self.circuit, self.step_angle = settled.circuit, settled.step_angle
+        consumers = self.circuit.consumers
+        self.branches = np.array([c.branch for c in consumers], int)
+        self.is_follower = np.array([c.is_follower for c in consumers], bool)
+        self.follower_rows = np.cumsum(self.is_follower) - 1
+        buses = [c.bus_node for c in consumers]
+        nominal_v = self.circuit.nominal_v()[:, buses, None]
+        self.v = settled.v[:, buses]
+        self.v = np.where(self.v[..., :1] == 0, nominal_v * [1, 0, 0], self.v)
+        u_pu, self.rated_power, _ = limb_power(self.circuit, terms, self.v / nominal_v)
+        self.u, self.stretch = u_pu * nominal_v, settled.stretch(buses)[..., None]
+        self.power = self.rated_power * np.array([c.is_on for c in consumers], bool)[:, None]
+
+        settled.y[:, self.branches], self._pushing = self._sized(slice(None))
+        followers = self.branches[self.is_follower]
+        self._is_live = settled.v[:, settled.net.end[followers], 0] != 0
+        emf = self._pushing + self.v[:, self.is_follower] * [1, 0, 0]
+        settled.v[:, settled.net.start[followers]] = emf * self._is_live[..., None]
+
+    def _sized(self, lanes: Any) -> tuple[Array, Array]:
+        """Return each branch's admittance by mode, and what a follower's EMF adds to its voltage."""
+        circuit, power, u, v = self.circuit, self.power[lanes], self.u[lanes], self.v[lanes]
+        y = detuned(power.conj() / np.abs(u) ** 2, 1 / self.stretch[lanes])
+        is_earthed = np.array([not c.is_delta for c in circuit.consumers], bool)
+        if circuit.is_balanced:
+            y = np.concatenate([y, y, y * is_earthed[:, None]], axis=-1)
+        else:
+            y *= 2  # a limb's phasor is its peak
+        which = self.is_follower
+        if not which.any():
+            return y, v[:, which]
+        g = _FOLLOWER_CONDUCTANCE_PU * np.abs(power).sum(axis=-1) / np.abs(v[..., 0]) ** 2
+        y[:, which] = np.stack([g, g, g * (is_earthed & (not circuit.is_balanced))], axis=-1)[
+            :, which
+        ]
+        pushing = (
+            v * [0, 1, 1] - limb_currents(circuit, power, u) / np.where(g, g, np.inf)[..., None]
+        )
+        return y, pushing[:, which]
+
+    def _waveform(self, pushing: Array, lanes: Any) -> dict[str, Array]:
+        modes = pushing @ SEQUENCES.T / np.sign(self.v[lanes][:, self.is_follower, :1])
+        return {"cosine": modes.real, "sine": -modes.imag}
+
+    def load(self, memory: Memory, settled: Settled) -> None:
+        branches, v = self.branches[self.is_follower], self.v[:, self.is_follower, 0]
+        if not len(branches):
+            return
+        nodes = settled.net.end[branches]
+        memory.fill(
+            "followers",
+            drive=[settled.drive_rows[branch] for branch in branches],
+            node=settled.node_rows[nodes],
+            rotor=np.sign(v),
+            speed=settled.flow.speed[:, nodes],
+            level=self._is_live,
+            start_v=np.abs(v),
+            **self._waveform(self._pushing, slice(None)),
+        )
+
+    def resize(self, memory: Memory, lane: int) -> None:
+        """Make one lane's consumers draw what `power` now says."""
+        lanes = slice(lane, lane + 1)
+        y, pushing = self._sized(lanes)
+        memory.put(lane, "branches", self.branches, **companion(y[0], self.step_angle))
+        waveform = {name: value[0] for name, value in self._waveform(pushing, lanes).items()}
+        memory.put(lane, "followers", slice(None), **waveform)

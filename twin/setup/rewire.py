@@ -1,0 +1,86 @@
+"""Carrying a run over to a rebuilt circuit, when an event strikes where none was foreseen."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from ..lanes.memory import ROOT, Memory
+from ..solver.compiled import kernel_for
+from .rig import Rig
+
+_UNCHANGED_TABLES = (
+    ROOT, "sources", "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
+)  # fmt: skip
+
+
+def carry_over(old: Rig, new: Rig) -> None:
+    """Give a rig of one lane the state of another, whose circuit it refines."""
+    new.tapes = old.tapes
+    growable = {table: old.memory.counts[table] for table in ("faults", "tamperings")}
+    new.memory = new.memory.resized(**growable)
+    new.memory.fill("sensors", first_row=old.tapes.first_rows)
+    for table in _UNCHANGED_TABLES:
+        _copy(
+            old.memory, new.memory, table, [(k, k) for k in range(old.memory.counts.get(table, 1))]
+        )
+    breakers = _matches(
+        (b.key for b in old.circuit.breakers), (b.key for b in new.circuit.breakers)
+    )
+    _copy(old.memory, new.memory, "breakers", breakers, ("wanted", "closed", "last_current"))
+    _carry_voltages(old, new)
+    _carry_consumers(old, new)
+    _carry_currents(old, new)
+    new.memory.fill(ROOT, is_stale=1, is_jolted=1)
+
+
+def _matches(old: Iterable[Hashable], new: Iterable[Hashable]) -> list[tuple[int, int]]:
+    rows = {key: row for row, key in enumerate(old)}
+    return [(rows[key], row) for row, key in enumerate(new) if key in rows]
+
+
+def _copy(
+    old: Memory, new: Memory, table: str, rows: list[tuple[int, int]], fields: Iterable[str] = ()
+) -> None:
+    before, after = np.array(rows, int).reshape(-1, 2).T
+    for name in fields or old.lane_fields(table):
+        new.view(table, name)[:, :, after] = old.view(table, name)[:, :, before]
+
+
+def _carry_voltages(old: Rig, new: Rig) -> None:
+    known = {node.key: k for k, node in enumerate(old.circuit.nodes)}
+    source = {new.circuit.bus_nodes[bus]: node for bus, node in old.circuit.bus_nodes.items()}
+    before, v = old.memory.view("nodes", "v")[0, 0], new.memory.view("nodes", "v")[0, 0]
+    for k, node in enumerate(new.circuit.nodes):
+        if (same := known.get(node.key, source.get(k))) is not None:
+            v[new.node_rows[k]] = before[old.node_rows[same]]
+        elif not node.is_driven:
+            v[new.node_rows[k]] = sum(share * v[new.node_rows[n]] for n, share in node.between)
+    branches = new.memory.view("drives", "branch")[0]
+    new.memory.fill("drives", emf=v[new.memory.view("branches", "start")[0, branches]])
+
+
+def _carry_consumers(old: Rig, new: Rig) -> None:
+    before, after = ([c.element for c in rig.circuit.consumers] for rig in (old, new))
+    followers = []
+    for a, b in _matches(before, after):
+        for name in ("power", "rated_power", "u", "v"):
+            getattr(new.consumers, name)[:, b] = getattr(old.consumers, name)[:, a]
+        if old.consumers.is_follower[a]:
+            followers.append((old.consumers.follower_rows[a], new.consumers.follower_rows[b]))
+    new.consumers.resize(new.memory, 0)
+    _copy(old.memory, new.memory, "followers", followers)
+
+
+def _carry_currents(old: Rig, new: Rig) -> None:
+    # Taking away each branch's conductance leaves its whole current in h.
+    old.memory.fill("branches", g_wanted=np.zeros(3))
+    old.memory.fill(ROOT, is_stale=1)
+    kernel_for(1)(old.memory.data[0], old.tapes.array, 0, 0)
+    rows = _matches((b.key for b in old.circuit.branches), (b.key for b in new.circuit.branches))
+    currents = new.memory.view("branches", "h")[0, 0]
+    currents[:] = 0
+    _copy(old.memory, new.memory, "branches", rows, ("h",))
+    carried = {row for _, row in rows}
+    for row, branch in enumerate(new.circuit.branches):
+        if row not in carried and branch.continues is not None:
+            currents[row] = currents[branch.continues]

@@ -1,0 +1,195 @@
+"""Sensors: where they measure, how often, and how well."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cyber.sampling import CHANNEL_COUNT, ON_STEP
+from ..grid.circuit import Array, Circuit
+from ..grid.consumers import GENERATING
+from ..grid.network import Element, Network
+from ..lanes.memory import ROOT, Memory
+from ..recording.tape import Tapes
+from ..scenario.distributions import stream_key
+from ..scenario.fields import CHANNELS
+from ..solver.modes import PEAK_PER_RMS
+from ..solver.state import NONE
+from ..study import Draw, Spot
+from .inverters import Inverters
+from .settled import Settled
+
+_FEEDING = ("inverter", "ext_grid", "gen", *GENERATING)
+_LEAST_TICKS_PER_CYCLE = 32
+_FREQUENCY_FULL_SCALE_HZ = 5.0
+_HIGHEST_REAL_RATING_KA = 50.0  # converted cases mark "no limit" with a huge number
+
+
+class _Term(NamedTuple):
+    branch: int
+    breaker: int
+    is_at_start: bool
+    sign: float
+
+
+class Sensors:
+    def __init__(self, draws: Sequence[Draw], circuit: Circuit, inverters: Inverters) -> None:
+        first = draws[0]
+        self.specs, self.step_s = first.scenario.sensors, first.scenario.solver_step_s
+        owned = _rows_by_owner(circuit)
+        places = [
+            _place(circuit, owned, inverters, spot, spec.side == "bridge")
+            for spec, spot in zip(self.specs, first.spots, strict=True)
+        ]
+        self.nodes, self.terms = [node for node, _ in places], [terms for _, terms in places]
+
+        rates = np.array([first.scenario.rate_of(spec) for spec in self.specs])
+        steps = 1 / (rates * self.step_s)
+        steps = np.where(np.abs(steps - steps.round()) < 1e-9 * steps, steps.round(), steps)
+        self.ticks_per_sample = np.ceil(_LEAST_TICKS_PER_CYCLE * circuit.f_hz / rates).clip(
+            max=steps // 1
+        )
+        self.steps_per_tick = steps / self.ticks_per_sample
+        self.ticks_per_cycle = 1 / (self.steps_per_tick * self.step_s * circuit.f_hz)
+        self.windows = self.ticks_per_cycle.astype(int) + 1
+
+        lanes = [draw.scenario.sensors for draw in draws]
+        self.delays = np.ceil(
+            np.array([[s.delay_s for s in lane] for lane in lanes]) * rates - ON_STEP
+        )
+        self.full_scale = self._full_scale(first, circuit, inverters)
+        for lane, specs in enumerate(lanes):
+            for row, spec in enumerate(specs):
+                for channel, scale in spec.full_scale.items():
+                    self.full_scale[lane, row, CHANNELS.index(channel)] = scale
+        self._noise = np.array([[s.noise_pu for s in lane] for lane in lanes])
+        self._quantum = np.array(
+            [[2.0 ** (1 - s.bits) if s.bits else 0 for s in lane] for lane in lanes]
+        )
+        self._keys = [[stream_key(d.seed, f"noise/{s.name}") for s in self.specs] for d in draws]
+        self.tapes = Tapes(len(draws), steps.tolist(), self.delays.max(axis=0).astype(int).tolist())
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "sensors": len(self.specs),
+            "terms": sum(map(len, self.terms)),
+            "channels": len(self.specs) * CHANNEL_COUNT,
+            "past_phasors": int(self.windows.sum()),
+        }
+
+    def _full_scale(self, draw: Draw, circuit: Circuit, inverters: Inverters) -> Array:
+        volts = circuit.stacked([circuit.nodes[node].nominal_v for node in self.nodes], float)
+        power = np.ones_like(volts)
+        for row, (element, _) in enumerate(draw.spots):
+            if element and element.kind == "inverter":
+                power[:, row] = inverters.rating_va[:, draw.scenario.inverter_row(str(element.key))]
+            elif element:
+                rating = _rating_va(draw.network, circuit, element, volts[0, row])
+                power[:, row] = rating or np.maximum(
+                    _demand_va(circuit), inverters.rating_va.sum(axis=1)
+                )
+        peak_v, peak_a = PEAK_PER_RMS * volts, PEAK_PER_RMS * power / volts
+        hertz = np.full_like(volts, _FREQUENCY_FULL_SCALE_HZ)
+        return np.stack([*[peak_v] * 3, *[peak_a] * 3, volts, power, power, hertz], axis=-1)
+
+    def load(self, memory: Memory, settled: Settled, through: Array, drawn: Array) -> None:
+        circuit, v = settled.circuit, settled.mode_voltages()
+        i = np.zeros((circuit.lanes, len(self.specs), 3), complex)
+        for row, terms in enumerate(self.terms):
+            for term in terms:
+                if term.breaker == NONE:
+                    i[:, row] += (
+                        term.sign * (drawn if term.is_at_start else through)[:, term.branch]
+                    )
+                else:
+                    breaker = circuit.breakers[term.breaker]
+                    i[:, row] += term.sign * breaker.y * (v[:, breaker.start] - v[:, breaker.end])
+        sizes = [len(terms) for terms in self.terms]
+        tick = -self.delays * self.ticks_per_sample - self.windows - 1
+        angle = math.tau / self.ticks_per_cycle
+        memory.fill(
+            "sensors",
+            node=settled.node_rows[self.nodes],
+            first_term=np.cumsum(sizes) - sizes,
+            end_term=np.cumsum(sizes),
+            first_phasor=np.cumsum(self.windows) - self.windows,
+            ticks_per_sample=self.ticks_per_sample,
+            steps_per_tick=self.steps_per_tick,
+            ticks_per_cycle=self.ticks_per_cycle,
+            turn_cos=np.cos(angle),
+            turn_sin=np.sin(angle),
+            tick=tick,
+            due=-1,
+            samples=-self.delays,
+            delay=self.delays,
+            key=self._keys,
+            is_ideal=(self._noise == 0) & (self._quantum == 0),
+            f_hz=circuit.f_hz,
+            rotor=1,
+            start_angle_step=settled.step_angle * (1 + settled.flow.speed[:, self.nodes]),
+            v_cosine=v[:, self.nodes].real,
+            v_sine=-v[:, self.nodes].imag,
+            i_cosine=i.real,
+            i_sine=-i.imag,
+        )
+        memory.fill(ROOT, due=-1)
+        columns = np.array([term for terms in self.terms for term in terms]).reshape(-1, 4).T
+        memory.fill("terms", **dict(zip(_Term._fields, columns, strict=True)))
+        for name, share in (("noise", self._noise), ("quantum", self._quantum)):
+            memory.fill(
+                "channels",
+                **{name: (self.full_scale * share[..., None]).reshape(circuit.lanes, -1)},
+            )
+
+
+def _rows_by_owner(circuit: Circuit) -> dict[Element | None, list[int]]:
+    owned = defaultdict(list)
+    for row, branch in enumerate(circuit.branches):
+        owned[branch.owner].append(row)
+    return owned
+
+
+def _place(
+    circuit: Circuit,
+    owned: dict[Element | None, list[int]],
+    inverters: Inverters,
+    spot: Spot,
+    is_inside: bool,
+) -> tuple[int, list[_Term]]:
+    """Return the node that a sensor measures, and the currents that it adds up."""
+    element, node = spot.element, circuit.bus_nodes[spot.bus]
+    if element is None:
+        return node, []
+    if is_inside:
+        k = [unit.name for unit in inverters.units].index(str(element.key))
+        return inverters.nodes[k], [_Term(inverters.bridges[k], NONE, False, 1.0)]
+    sign = -1.0 if element.kind in _FEEDING else 1.0
+    if element.kind == "switch":
+        rows = [row for row, breaker in enumerate(circuit.breakers) if breaker.owner == element]
+        return node, [
+            _Term(NONE, row, False, sign if circuit.breakers[row].part == spot.bus else -sign)
+            for row in rows
+        ]
+    terminal = circuit.terminals.get((element, spot.bus))
+    branches = [(row, circuit.branches[row]) for row in owned[element]]
+    leaving = [_Term(row, NONE, True, sign) for row, branch in branches if branch.start == terminal]
+    return node, leaving + [
+        _Term(row, NONE, False, -sign) for row, branch in branches if branch.end == terminal
+    ]
+
+
+def _rating_va(network: Network, circuit: Circuit, element: Element, volts: float) -> float:
+    row = network[element]
+    if 0 < (rating_ka := row.number("max_i_ka", row.number("in_ka", 0))) < _HIGHEST_REAL_RATING_KA:
+        return math.sqrt(3) * volts * 1e3 * rating_ka * row.number("parallel", 1)
+    rating_mva = row.number("sn_mva", row.number("sn_hv_mva", 0)) * row.number("parallel", 1)
+    return max(1e6 * rating_mva, 0) or _demand_va(circuit, element)
+
+
+def _demand_va(circuit: Circuit, element: Element | None = None) -> float:
+    """Return the apparent power of one consumer, or of all with a floor of 1 kVA."""
+    consumers = (c for c in circuit.consumers if element in (None, c.element))
+    return max(sum(abs(sum(limb)) for c in consumers for limb in c.power), 0 if element else 1e3)

@@ -1,0 +1,1 @@
+"""The compiled time step, and the state that it works on."""

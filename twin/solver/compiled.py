@@ -1,0 +1,71 @@
+"""The compiled time loop for each lane width, cached on disk."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from threading import Lock
+from types import FunctionType
+from typing import Any, cast
+
+import numpy as np
+from numba import boolean, float64, int64, njit
+from numba.core import event
+from numpy.typing import NDArray
+
+from ..lanes.rows import root_reader
+from ..lanes.values import OPTIONS
+from .state import State
+from .step import advance
+
+Kernel = Callable[[NDArray[np.float64], NDArray[np.float64], int, int], bool]
+
+BATCH_WIDTH = 8
+_KERNEL_FOLDERS = ("lanes", "solver", "devices", "cyber")
+_SIGNATURE = boolean(float64[::1], float64[:, :, :, ::1], int64, int64)
+_log = logging.getLogger("gridtwin")
+_lock = Lock()
+_root: Any = None  # each width's copy of `_entry` has its own
+
+
+def _entry(block: NDArray[np.float64], tape: NDArray[np.float64], lane: int, steps: int) -> bool:
+    return advance(_root(block), tape, lane, steps)
+
+
+@cache
+def source_digest() -> str:
+    """Identify the kernel's sources. Numba's own check misses edits in other files."""
+    digest = blake2b(digest_size=8)
+    for folder in _KERNEL_FOLDERS:
+        for path in sorted((Path(__file__).parents[1] / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    has_spoken = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.has_spoken:
+            _log.warning("Compiling the solver. This happens once, and takes up to half a minute.")
+        self.has_spoken = True
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@cache
+def _compile(width: int) -> Kernel:
+    entry = FunctionType(_entry.__code__, globals() | {"_root": root_reader(State, width)})
+    # Numba names the cache file and the symbols after this.
+    entry.__qualname__ = f"advance_{width}_{source_digest()}"
+    with event.install_listener("numba:compile", _Announcer()):
+        dispatcher = njit(_SIGNATURE, cache=True, nogil=True, **OPTIONS)(entry)
+    return cast(Kernel, dispatcher.get_overload(_SIGNATURE))
+
+
+def kernel_for(width: int) -> Kernel:
+    """Return advance(block, tape, first_lane, steps) for blocks of `width` lanes."""
+    with _lock:
+        return _compile(width)

@@ -1,0 +1,69 @@
+"""Breakers and faults, in one lane: they close at once, and open at each phase's current zero."""
+
+from ..lanes.layout import Table
+from ..lanes.values import Triple, kernel, parts, rare_kernel, total, triple
+from .blocks import add, symmetric
+from .modes import to_modes, to_phases
+from .state import NONE, Contact, State
+
+_DEAD_A = 1e-6
+
+
+@rare_kernel
+def _phase_currents(contact: Contact, u: Triple) -> Triple:
+    phases, closed = to_phases(u), contact.closed
+    if contact.is_floating > 0 and total(closed) > 0:
+        phases = phases - total(closed * phases) / total(closed)
+    return contact.g * closed * phases
+
+
+@rare_kernel
+def contact_currents(lane: State, contact: Contact) -> Triple:
+    """Return the current of each phase, from start to end."""
+    u = lane.nodes[int(contact.start)].v
+    if contact.end != NONE:
+        u = u - lane.nodes[int(contact.end)].v
+    return _phase_currents(contact, u)
+
+
+@rare_kernel
+def stamp_contacts(lane: State, contacts: Table[Contact]) -> None:
+    for contact in contacts:
+        if total(contact.closed) > 0:
+            matrix = symmetric(
+                to_modes(_phase_currents(contact, triple(1.0, 0.0, 0.0))),
+                to_modes(_phase_currents(contact, triple(0.0, 1.0, 0.0))),
+                to_modes(_phase_currents(contact, triple(0.0, 0.0, 1.0))),
+            )
+            if contact.start != contact.end:
+                add(lane.blocks[int(contact.start)], 1.0, matrix)
+            if contact.edge != NONE:
+                add(lane.blocks[int(contact.end)], 1.0, matrix)
+                add(lane.blocks[contact.edge], -1.0, matrix)
+
+
+@kernel
+def _pole(wanted: float, closed: float, now: float, before: float) -> float:
+    return wanted if wanted > 0 or now * before < 0 or abs(now) < _DEAD_A else closed
+
+
+@rare_kernel
+def operate_contacts(lane: State, contacts: Table[Contact]) -> None:
+    """Move each pole that can move now, and note whether any still waits."""
+    for contact in contacts:
+        gap = contact.wanted - contact.closed
+        if total(gap * gap) == 0:
+            continue
+        currents = contact_currents(lane, contact)
+        wanted, was = parts(contact.wanted), parts(contact.closed)
+        now, before = parts(currents), parts(contact.last_current)
+        closed = triple(
+            _pole(wanted[0], was[0], now[0], before[0]),
+            _pole(wanted[1], was[1], now[1], before[1]),
+            _pole(wanted[2], was[2], now[2], before[2]),
+        )
+        if total(closed) != total(contact.closed) or total(contact.wanted * gap) > 0:
+            lane.is_stale = lane.is_jolted = 1.0
+        contact.closed, contact.last_current = closed, currents
+        if total(closed) > total(contact.wanted):
+            lane.is_switching = 1.0

@@ -1,0 +1,68 @@
+"""The nodal matrix and its block LDL' factors, on a pattern that `ordering` has fixed."""
+
+from ..lanes.rows import lane, lane_count
+from ..lanes.values import rare_kernel
+from .blocks import add, diagonal, inverse_factors, load, product, store, transposed
+from .contacts import stamp_contacts
+from .network import across
+from .state import NONE, Branch, State
+
+
+@rare_kernel
+def adopt_conductances(state: State) -> None:
+    """Give each branch its wanted conductance without changing its current."""
+    for branch in state.branches:
+        branch.h += (branch.g - branch.g_wanted) * across(state, branch)
+        branch.g = branch.g_wanted
+
+
+@rare_kernel
+def _stamp(state: State, branch: Branch) -> None:
+    blocks = state.blocks
+    at_start = mutual = at_end = diagonal(branch.g)
+    if branch.turns != NONE:
+        turns = load(state.turns[branch.turns])
+        mutual = product(at_end, turns)
+        at_start = product(transposed(turns), mutual)
+    if branch.start < state.unknowns:
+        add(blocks[branch.start], 1.0, at_start)
+    if branch.end != NONE:
+        add(blocks[branch.end], 1.0, at_end)
+    if branch.edge != NONE:
+        if branch.start <= branch.end:
+            add(blocks[branch.edge], -1.0, mutual)
+        if branch.start >= branch.end:
+            add(blocks[branch.edge], -1.0, transposed(mutual))
+
+
+@rare_kernel
+def _eliminate(state: State, k: int) -> None:
+    """Leave the inverse in node k's pivot, and the negated multiplier in each of its edges."""
+    blocks, node, following = state.blocks, state.nodes[k], state.nodes[k + 1]
+    unit, scale = inverse_factors(load(blocks[k]))
+    for e in range(node.first_edge, following.first_edge):
+        store(blocks[e], product(load(blocks[e]), transposed(unit)))
+    for u in range(node.first_update, following.first_update):
+        update = state.updates[u]
+        left = product(load(blocks[update.left]), scale)
+        add(blocks[update.target], -1.0, product(left, transposed(load(blocks[update.right]))))
+    scaled = product(scale, unit)
+    for e in range(node.first_edge, following.first_edge):
+        main, above, below = product(load(blocks[e]), scaled)
+        store(blocks[e], (-main, -above, -below))
+    store(blocks[k], product(transposed(unit), scaled))
+
+
+@rare_kernel
+def factorise(state: State) -> None:
+    nothing = diagonal(0.0 * state.nodes[0].leak)
+    for k in range(len(state.blocks)):
+        store(state.blocks[k], diagonal(state.nodes[k].leak) if k < state.unknowns else nothing)
+    for branch in state.branches:
+        _stamp(state, branch)
+    for w in range(lane_count(state)):
+        one = lane(state, w)
+        stamp_contacts(one, one.breakers)
+        stamp_contacts(one, one.faults)
+    for k in range(state.unknowns):
+        _eliminate(state, k)

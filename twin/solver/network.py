@@ -1,0 +1,76 @@
+"""One solution of the circuit: advance the branches' histories, then solve for the voltages."""
+
+from ..lanes.values import Real, Triple, kernel, where
+from .blocks import plus_product, plus_transposed_product
+from .state import NONE, Branch, State
+
+# Keeps a dead network's decaying values clear of subnormal numbers, which are slow.
+_TRICKLE_A = 1e-100
+
+
+@kernel
+def across(state: State, branch: Branch) -> Triple:
+    u = state.nodes[branch.start].v
+    if branch.turns != NONE:
+        u = plus_product(0.0 * u, state.turns[branch.turns], u)
+    if branch.end != NONE:
+        u = u - state.nodes[branch.end].v
+    return u
+
+
+@kernel
+def current(state: State, branch: Branch) -> Triple:
+    return branch.g * across(state, branch) + branch.h
+
+
+@kernel
+def plus_drawn(state: State, base: Triple, branch: Branch, i: Triple) -> Triple:
+    """Add what the branch draws from its start while it carries `i`."""
+    if branch.turns != NONE:
+        return plus_transposed_product(base, state.turns[branch.turns], i)
+    return base + i
+
+
+@kernel
+def _part_way(old: Triple, new: Triple, share: Real) -> Triple:
+    return where(share < 1.0, old + share * (new - old), new)
+
+
+@kernel
+def solve(state: State, is_partial: bool, history_share: Real, emf_share: Real) -> None:
+    """Advance by one trapezoidal step or, if `is_partial`, each lane by its share of one.
+
+    The history of a backward-Euler half step lies halfway between two trapezoidal ones, and its
+    matrix is the same. A share of zero repeats the last solution.
+    """
+    nodes, blocks, unknowns = state.nodes, state.blocks, state.unknowns
+    for branch in state.branches:
+        h = branch.h_from_u * across(state, branch) + branch.h_from_h * branch.h
+        if is_partial:
+            h = _part_way(branch.h, h, history_share)
+        branch.h = h
+        start = nodes[branch.start]
+        start.injected = plus_drawn(state, start.injected, branch, -h)
+        if branch.end != NONE:
+            nodes[branch.end].injected += h
+    for drive in state.drives:
+        branch = state.branches[drive.branch]
+        inner, emf = nodes[branch.start], drive.emf
+        if is_partial:
+            emf = _part_way(inner.v, emf, emf_share)
+        inner.v = emf
+        nodes[branch.end].injected += branch.g * emf
+
+    for k in range(unknowns, len(blocks)):
+        edge = blocks[k]
+        later = nodes[edge.row]
+        later.injected = plus_product(later.injected, edge, nodes[edge.column].injected)
+    for k in range(unknowns):
+        node = nodes[k]
+        nothing = 0.0 * node.leak
+        node.v = plus_product(nothing, blocks[k], node.injected)
+        node.injected = nothing + _TRICKLE_A
+    for k in range(len(blocks) - 1, unknowns - 1, -1):
+        edge = blocks[k]
+        earlier = nodes[edge.column]
+        earlier.v = plus_transposed_product(earlier.v, edge, nodes[edge.row].v)

@@ -1,0 +1,246 @@
+"""Everything that a run changes or reads, as records in one block of memory.
+
+Voltages and currents are in SI units and in modes (see `modes`), unless a comment says pu.
+Fields that the step touches come first, to share cache lines. Counts and indices that differ
+between lanes are `Real`, and flags are 0 or 1.
+"""
+
+from ..lanes.layout import Table
+from ..lanes.values import Phasor, Real, Triple
+
+NONE = -1  # as a node, this is earth
+
+
+class Node:
+    first_edge: int  # this node's blocks and updates run up to the next node's first
+    first_update: int
+    nominal_v: float
+    v: Triple
+    injected: Triple
+    leak: Triple
+
+
+class Block:
+    """A 3x3 block of the nodal matrix, or a branch's turns, by its cyclic diagonals."""
+
+    row: int
+    column: int
+    is_coupled: int  # whether any lane has anything off the main diagonal
+    main: Triple
+    above: Triple
+    below: Triple
+
+
+class Update:
+    """One term of an elimination: `target` loses `left` times the transpose of `right`."""
+
+    target: int
+    left: int
+    right: int
+
+
+class Branch:
+    """A trapezoidal companion: i = g u + h flows from start to end, with u = turns v_start - v_end."""
+
+    start: int
+    end: int
+    turns: int
+    edge: int
+    h: Triple
+    h_from_u: Triple
+    h_from_h: Triple
+    g: Triple
+    g_wanted: Triple
+
+
+class Drive:
+    """An EMF behind a branch. Its device writes the value for the end of the coming step."""
+
+    branch: int
+    emf: Triple
+
+
+class Contact:
+    """A breaker or a fault: a resistance in each closed phase."""
+
+    edge: int
+    start: Real
+    end: Real
+    g: Real
+    is_floating: Real  # a fault whose common point is not earthed
+    wanted: Triple  # by phase, like the next two
+    closed: Triple
+    last_current: Triple
+
+
+class Source:
+    """A grid, or a generator with a swing equation."""
+
+    drive: int
+    rotor: Phasor
+    speed: Real  # pu above nominal
+    ramp: Real  # pu/s
+    mobility: Real  # 1/(2 H S); zero for a grid
+    damping_w: Real
+    p_w: Real
+    cosine: Triple  # the EMF is cosine * Re(rotor) + sine * Im(rotor)
+    sine: Triple
+
+
+class Follower:
+    """An sgen or storage unit: a current that follows its bus through a PLL."""
+
+    drive: int
+    node: int
+    rotor: Phasor
+    speed: Real
+    level: Real  # filtered voltage, as a share of start_v
+    start_v: Real
+    cosine: Triple  # its current at the start, over its conductance
+    sine: Triple
+
+
+class Inverter:
+    """Phasors are in pu of the rating, in the rotor's frame."""
+
+    law: int
+    drive: int
+    node: int
+    bridge: int
+    capacitor: int
+    is_switching: int
+    rated_v: Real
+    per_volt: Real
+    per_amp: Real
+    per_va: Real
+    # Set-points, under the names that scenarios use.
+    p_w: Real
+    q_var: Real
+    v_pu: Real
+    f_hz: Real
+    inertia_s: Real
+    droop_pu: Real
+    modulation_pu: Real
+    heading: Phasor
+    ma_pu: Real
+    mb_pu: Real
+    mc_pu: Real
+    # Control.
+    q_droop_pu: Real
+    limit_pu: Real
+    is_gated: Real
+    z_transformer: Phasor
+    z_filter: Phasor
+    x_step: Real  # L/dt in pu
+    virtual_gain: Real
+    virtual_decay: Phasor
+    rotor: Phasor
+    speed: Real
+    emf_pu: Real
+    slow: Real  # droop: filtered power; grid-following: the PLL's integrator
+    i_wanted: Phasor
+    v_slow: Phasor
+    integral: Phasor
+    # Bridge.
+    half_dc_v: Real
+    l_per_step_ohm: Real
+    carrier: Real  # position in its period, 0 to 1
+    carrier_step: Real
+    upper: Triple  # by leg: whether that transistor works
+    lower: Triple
+
+
+class Sensor:
+    node: int
+    first_term: int
+    end_term: int
+    first_phasor: int
+    first_row: int  # of sample 0 in the tape
+    ticks_per_sample: int
+    steps_per_tick: float
+    ticks_per_cycle: float
+    turn_cos: float  # of the nominal angle of one tick
+    turn_sin: float
+    tick: Real
+    due: Real
+    samples: Real  # the next one; negative until the delay is filled
+    cursor: Real  # the oldest of its past phasors
+    delay: Real  # in samples
+    key: Real
+    is_ideal: Real
+    f_hz: Real
+    rotor: Phasor
+    cycle_sum: Phasor
+    held_v: Triple
+    held_i: Triple
+    start_angle_step: Real  # with the next four, the steady state before t = 0
+    v_cosine: Triple
+    v_sine: Triple
+    i_cosine: Triple
+    i_sine: Triple
+
+
+class Term:
+    """One branch's or breaker's share in a sensor's current."""
+
+    branch: int
+    breaker: int
+    is_at_start: int
+    sign: float
+
+
+class Channel:
+    noise: Real
+    quantum: Real
+    truth: Real
+    received: Real
+
+
+class PastPhasor:
+    value: Phasor
+
+
+class Tampering:
+    """One attack on one channel, over samples first <= k < end."""
+
+    sensor: Real
+    channel: Real
+    kind: Real
+    first: Real
+    end: Real
+    size: Real
+    key: Real
+
+
+class State:
+    step_s: float
+    f_hz: float
+    step_angle: float
+    turn_cos: float
+    turn_sin: float
+    unknowns: int  # nodes that are solved; those of drives follow
+    step: Real
+    due: Real  # the next step at which a sensor needs attention
+    is_stale: Real  # the matrix must be factorised again
+    is_jolted: Real  # the next step follows a discontinuity
+    is_switching: Real  # a contact is not yet as wanted
+    tampering_count: Real
+    sound_step: Real  # the last step known to be within bounds
+    failed_node: Real
+    nodes: Table[Node]
+    blocks: Table[Block]
+    branches: Table[Branch]
+    turns: Table[Block]
+    drives: Table[Drive]
+    sources: Table[Source]
+    followers: Table[Follower]
+    inverters: Table[Inverter]
+    sensors: Table[Sensor]
+    terms: Table[Term]
+    channels: Table[Channel]
+    past_phasors: Table[PastPhasor]
+    updates: Table[Update]
+    breakers: Table[Contact]
+    # These two grow on demand, so they stand last and nothing else moves.
+    faults: Table[Contact]
+    tamperings: Table[Tampering]

@@ -1,0 +1,88 @@
+"""The time loop of one block of lanes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..cyber.sampling import publish, sample
+from ..devices.inverter import drive_inverter
+from ..devices.sources import drive_follower, drive_source
+from ..lanes.rows import lane, lane_count
+from ..lanes.values import any_lane, kernel, rare_kernel, total, where
+from .contacts import operate_contacts
+from .factor import adopt_conductances, factorise
+from .network import solve
+from .state import NONE, State
+
+DIVERGED_PU = 50.0
+_STEPS_BETWEEN_CHECKS = 64
+
+
+@rare_kernel
+def _run(state: State, steps: int) -> None:
+    is_damped = any_lane(state.is_jolted > 0.0)
+    for _ in range(steps):
+        for source in state.sources:
+            drive_source(state, source)
+        for follower in state.followers:
+            drive_follower(state, follower)
+        for unit in state.inverters:
+            drive_inverter(state, unit)
+        # After a discontinuity the trapezoid would ring. A jolted lane takes two backward-Euler
+        # half steps instead, and the others wait for the second.
+        half = 0.5 * state.is_jolted
+        for is_last in range(0 if is_damped else 1, 2):
+            history_share = where(is_last > 0, 1.0 - half, half)
+            solve(state, is_damped, history_share, where(is_last > 0, 1.0, half))
+        is_damped = False
+    state.is_jolted = 0.0 * state.is_jolted
+    state.step += steps
+
+
+@rare_kernel
+def _is_sound(state: State) -> bool:
+    """Check every voltage. On failure, note each lane's worst node."""
+    worst, worst_node = 0.0 * state.step + DIVERGED_PU**2, 0.0 * state.step + NONE
+    for k in range(state.unknowns):
+        node = state.nodes[k]
+        size = total(node.v * node.v) * (1.0 / (node.nominal_v * node.nominal_v))
+        size = where(size < np.inf, size, np.inf)
+        worst_node = where(size > worst, float(k), worst_node)
+        worst = where(size > worst, size, worst)
+    state.failed_node = worst_node
+    state.sound_step = where(worst_node < 0.0, state.step, state.sound_step)
+    return not any_lane(worst_node > NONE)
+
+
+@kernel
+def advance(state: State, tape: NDArray[np.float64], first_lane: int, steps: int) -> bool:
+    """Take `steps` steps, recording into tape[lane]. Return False if a lane diverged."""
+    unchecked = 0
+    while True:
+        quiet = min(steps, _STEPS_BETWEEN_CHECKS)
+        if any_lane(state.is_stale > 0.0):
+            adopt_conductances(state)
+        for w in range(lane_count(state)):
+            one = lane(state, w)
+            if one.due <= one.step:
+                sample(one, tape, first_lane + w)
+            # Contacts move only when a step follows, so that slicing a run cannot change it.
+            if steps > 0 and one.is_switching > 0:
+                one.is_switching = 0.0
+                operate_contacts(one, one.breakers)
+                operate_contacts(one, one.faults)
+            quiet = min(quiet, 1 if one.is_switching > 0 else int(one.due - one.step))
+        if steps == 0:
+            break
+        if any_lane(state.is_stale > 0.0):
+            factorise(state)
+            state.is_stale = 0.0 * state.is_stale
+        _run(state, quiet)
+        steps -= quiet
+        unchecked += quiet
+        if unchecked >= _STEPS_BETWEEN_CHECKS or steps == 0:
+            unchecked = 0
+            if not _is_sound(state):
+                return False
+    for w in range(lane_count(state)):
+        publish(lane(state, w), tape, first_lane + w)
+    return True
