@@ -12,6 +12,7 @@ if (_ROOT / "twin" / "solver").is_dir():
 
 if TYPE_CHECKING:
     from . import envs as envs
+    from .report import write_report as write_report
     from .twin.errors import DivergenceError as DivergenceError
     from .twin.errors import InputError as InputError
     from .twin.live import Twin as Twin
@@ -29,16 +30,9 @@ _HOMES = {
     "Twin": ".twin.live",
     "simulate": ".twin.runs",
     "simulate_many": ".twin.runs",
+    "write_report": ".report",
 }
-__all__ = [
-    "DivergenceError",
-    "InputError",
-    "Plant",
-    "Recording",
-    "Twin",
-    "simulate",
-    "simulate_many",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

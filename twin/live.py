@@ -68,9 +68,11 @@ class Twin:
     def signals(self) -> list[str]:
         return self.recording().signals
 
-    def full_scale(self, signal: str) -> float:
-        """Return the value that a signal's noise and resolution are shares of."""
-        return float(self._batch.rig.full_scale[0][self.scenario.signal_position(signal)])
+    def nominal(self, signal: str) -> float:
+        """Return the nominal value of a `v_v` or `f_hz` signal; that of any other is zero."""
+        rig, (row, _) = self._batch.rig, self.scenario.signal_position(signal)
+        values = {"v_v": float(rig.sensor_v[0, row]), "f_hz": rig.circuit.f_hz}
+        return values.get(signal.partition(".")[2], 0.0)
 
     def advance(self, seconds: float) -> None:
         """Run on. What is left over of a step counts towards the next call."""

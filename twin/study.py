@@ -175,8 +175,7 @@ def _spot(scenario: Scenario, network: Network, sensor: Sensor, place: Place) ->
 
 def _default_sensors(scenario: Scenario, network: Network) -> list[Sensor]:
     sensors = [Sensor(name=unit.name, inverter=unit.name) for unit in scenario.inverters]
-    supplies = [row for row in network.rows("ext_grid", "gen") if row.in_service]
-    supplies.sort(key=lambda row: row.element.kind == "gen" and not row.get("slack"))
+    supplies = network.supplies()
     if supplies and all(sensor.name != "pcc" for sensor in sensors):
         kind, key = supplies[0].element
         sensors.insert(0, Sensor.model_validate({"name": "pcc", kind: key}))

@@ -94,6 +94,11 @@ class Network:
         for kind in kinds:
             yield from self.tables.get(kind, {}).values()
 
+    def supplies(self) -> list[Row]:
+        """Return the grids in service, then slack generators, then other generators."""
+        rows = [row for row in self.rows("ext_grid", "gen") if row.in_service]
+        return sorted(rows, key=lambda row: row.element.kind == "gen" and not row.get("slack"))
+
     def __getitem__(self, element: Element) -> Row:
         return self.tables[element.kind][element.key]
 

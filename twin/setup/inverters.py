@@ -150,7 +150,7 @@ class Inverters:
         """Work back from the power at each bus to the bridge's voltage."""
         v, branches, active = settled.v, self.circuit.branches, ~np.array(self.is_passive, bool)
         inner = settled.net.start[self.bridges]
-        self.speed = settled.flow.speed[:, self.terminals]
+        self.speed = settled.flow.speed[:, self.nodes] = settled.flow.speed[:, self.terminals]
         self.z_bridge = self._bridge_impedance(self.speed)
         stretch = settled.stretch(self.terminals)
         self.z_transformer = self.z_transformer.real + 1j * self.z_transformer.imag * stretch

@@ -67,6 +67,7 @@ class Rig:
             sensors.full_scale,
             sensors.tapes,
         )
+        self.sensor_v = sensors.nominal_v
         self.notes = first.network.notes + self._assumptions()
 
     def copied(self, step: int) -> "Rig":

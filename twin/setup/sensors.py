@@ -59,6 +59,7 @@ class Sensors:
         self.delays = np.ceil(
             np.array([[s.delay_s for s in lane] for lane in lanes]) * rates - ON_STEP
         )
+        self.nominal_v = circuit.stacked([circuit.nodes[n].nominal_v for n in self.nodes], float)
         self.full_scale = self._full_scale(first, circuit, inverters)
         for lane, specs in enumerate(lanes):
             for row, spec in enumerate(specs):
@@ -81,7 +82,7 @@ class Sensors:
         }
 
     def _full_scale(self, draw: Draw, circuit: Circuit, inverters: Inverters) -> Array:
-        volts = circuit.stacked([circuit.nodes[node].nominal_v for node in self.nodes], float)
+        volts = self.nominal_v
         power = np.ones_like(volts)
         for row, (element, _) in enumerate(draw.spots):
             if element and element.kind == "inverter":

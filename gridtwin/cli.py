@@ -1,0 +1,119 @@
+"""The command line. Each command imports what it needs, so that --help is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .twin.errors import InputError
+
+FAILED, BAD_INPUT = 1, 2
+
+app = typer.Typer(
+    help="A digital twin of inverter microgrids.\n\nExample: gridtwin run cigre_lv_replay --out report.html",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+@app.command()
+def run(
+    scenario: Annotated[str, typer.Argument(help="A YAML file, or a name from `gridtwin list`.")],
+    seed: Annotated[int, typer.Option(min=0, help="Fixes every random value and all noise.")] = 0,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Replace a value; may be repeated."),
+    ] = None,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option("--out", "-o", help="Write a .csv, .parquet or .html file; may be repeated."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a scenario and summarise it.
+
+    Exits with 1 if an expectation fails or the run diverges, and with 2 on bad input.
+
+    \b
+    Example:
+      gridtwin run four_inverters --set inverters.inv1.p_w=50e3 --out run.csv
+    """
+    from .run_command import run_and_report
+
+    if not run_and_report(scenario, seed, settings or [], out or [], as_json):
+        raise typer.Exit(FAILED)
+
+
+@app.command("list")
+def list_scenarios(as_json: AsJson = False) -> None:
+    """List the built-in scenarios.
+
+    \b
+    Example:
+      gridtwin list --json
+    """
+    from .twin.scenario.document import built_in_scenarios, load_document
+
+    found = [
+        {"name": name, "description": load_document(path).tree["description"], "path": str(path)}
+        for name, path in built_in_scenarios().items()
+    ]
+    width = max(len(item["name"]) for item in found)
+    lines = (f"{item['name']:{width}}  {item['description']}" for item in found)
+    print(json.dumps(found, indent=1) if as_json else "\n".join(lines))
+
+
+@app.command()
+def new(
+    network: Annotated[
+        str, typer.Argument(help="A pandapower JSON file or pandapower.networks name.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The file to write. [default: NETWORK.yaml]")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a working scenario for a network: an inverter, a fault and an attack.
+
+    \b
+    Example:
+      gridtwin new case33bw --out feeder.yaml
+    """
+    from .starter import write_starter
+
+    path = out or Path(f"{Path(network).stem}.yaml")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: a scenario's name ends in .yaml")
+    if path.exists() and not force:
+        raise InputError(f"{path} exists; choose another --out, or add --force to replace it")
+    write_starter(network, path)
+    message = f"Wrote {path}. Next: gridtwin run {path} --out report.html"
+    print(json.dumps({"scenario": str(path)}) if as_json else message)
+
+
+@app.command()
+def schema() -> None:
+    """Print the scenario format's JSON Schema, for editors.
+
+    \b
+    Example:
+      gridtwin schema > gridtwin.schema.json
+    """
+    from .twin.scenario.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
+
+
+def main() -> None:
+    try:
+        app(prog_name="gridtwin")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,178 @@
+"""Where to draw each part of a one-line diagram: sources on the left, feeders running right."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..twin.grid.network import Element, Network, Row
+from ..twin.recording.recording import Recording
+from ..twin.scenario.events import Breaker, OpenSwitch, ShortCircuit
+from ..twin.study import bind, resolve
+
+_MOST_LABELLED_BUSES = 100
+_CHARACTER_PX = 6
+_LOADS = ("load", "asymmetric_load", "motor", "ward", "xward", "shunt")
+_UNITS = ("sgen", "asymmetric_sgen", "storage", "gen")
+
+
+class Link(NamedTuple):
+    row: Row
+    ends: tuple[int, int]
+    is_open: bool
+
+
+class Wire(NamedTuple):
+    path: str
+    x: float  # where its symbol goes
+    y: float
+    kind: str
+    is_open: bool
+    title: str
+
+
+class Mark(NamedTuple):
+    kind: str
+    x: float
+    y: float
+    text: str = ""
+    is_alert: bool = False
+
+
+@dataclass
+class Diagram:
+    is_dense: bool
+    width: float = 0
+    height: float = 0
+    buses: list[tuple[float, float, str, str]] = field(default_factory=list)  # with label and title
+    wires: list[Wire] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+
+
+def lay_out(recording: Recording) -> Diagram:
+    network = recording.network
+    buses = {int(row.element.key): row for row in network.rows("bus") if row.in_service}
+    links = [link for link in _links(network) if all(end in buses for end in link.ends)]
+    roots = [row.buses[0] for row in network.supplies() if row.buses[0] in buses]
+    cells, parents = _tree_cells([*roots, *buses], links)
+    diagram = Diagram(is_dense=len(buses) > _MOST_LABELLED_BUSES)
+    columns, rows = (1 + max(cell[k] for cell in cells.values()) for k in (0, 1))
+    dx = min(max(950 / columns, 8 if diagram.is_dense else 78), 260)
+    dy = min(max(600 / rows, 14), 44) if diagram.is_dense else 74
+    points = {bus: (70 + dx * column, 50 + dy * row) for bus, (column, row) in cells.items()}
+    diagram.width, diagram.height = 70 + dx * (columns - 1) + 130, 50 + dy * (rows - 1) + 60
+    for bus, row in buses.items():
+        name = str(row.get("name", ""))
+        label = name if 0 < len(name) * _CHARACTER_PX < 0.75 * dx else f"#{bus}"
+        diagram.buses.append((*points[bus], label, f"{row}, {row.number('vn_kv'):g} kV"))
+    wires = {}
+    for link in links:
+        wires[link.row.element] = _wire(link, points, parents)
+        diagram.wires.append(wires[link.row.element])
+    diagram.marks = [*_equipment(network, points), *_scenario_marks(recording, points, wires)]
+    return diagram
+
+
+def _links(network: Network) -> list[Link]:
+    tables = {"l": "line", "t": "trafo", "t3": "trafo3w"}
+    opened = {
+        Element(tables[switch.get("et")], int(switch.number("element")))
+        for switch in network.rows("switch")
+        if switch.get("et") in tables and not switch.get("closed")
+    }
+    links = []
+    for row in network.rows("trafo", "trafo3w", "line", "impedance", "switch"):
+        first, *others = row.buses
+        is_open = row.element in opened or not row.in_service or not row.get("closed", True)
+        links += [Link(row, (first, other), is_open) for other in others]
+    return links
+
+
+def _tree_cells(
+    roots: list[int], links: list[Link]
+) -> tuple[dict[int, tuple[int, int]], dict[int, Link]]:
+    """Give each bus a column and row. A feeder's longest branch keeps its row."""
+    around = defaultdict(list)
+    for link in links:
+        for here, there in (link.ends, link.ends[::-1]) if not link.is_open else ():
+            around[here].append((there, link))
+    cells: dict[int, tuple[int, int]] = {}
+    parents: dict[int, Link] = {}
+    row = -1
+    for root in (root for root in roots if root not in cells):
+        order, children = [root], defaultdict(list)
+        for bus in order:
+            for other, link in around[bus]:
+                if other != root and other not in parents:
+                    parents[other] = link
+                    children[bus].append(other)
+                    order.append(other)
+        reach: dict[int, int] = {}
+        for bus in reversed(order):
+            reach[bus] = 1 + max((reach[child] for child in children[bus]), default=0)
+        lowest: dict[int, int] = defaultdict(lambda: row)  # noqa: B023  # the last row taken, by column
+        waiting: list[tuple[int, int, int | None]] = [(root, 0, None)]
+        while waiting:
+            bus, column, own_row = waiting.pop()
+            if own_row is None:
+                span = range(column, column + reach[bus])
+                own_row = 1 + max(lowest[k] for k in span)
+                lowest.update(dict.fromkeys(span, own_row))
+            cells[bus] = column, own_row
+            ranked = sorted(reversed(children[bus]), key=lambda child: reach[child])
+            waiting += [(c, column + 1, own_row if c == ranked[-1] else None) for c in ranked]
+        row = max(lowest.values())
+    return cells, parents
+
+
+def _wire(link: Link, points: dict[int, tuple[float, float]], parents: dict[int, Link]) -> Wire:
+    (x0, y0), (x1, y1) = sorted(points[end] for end in link.ends)
+    if any(parents.get(end) is link for end in link.ends):
+        bend = x0 + 0.22 * (x1 - x0)
+        path, x, y = f"M{x0:g} {y0:g}H{bend:g}V{y1:g}H{x1:g}", (bend + x1) / 2, y1
+    else:  # it closes a loop
+        x, y = (x0 + x1) / 2 + 24 * (x0 == x1), (y0 + y1) / 2 + 16 * (x0 != x1)
+        path = f"M{x0:g} {y0:g}Q{2 * x - (x0 + x1) / 2:g} {2 * y - (y0 + y1) / 2:g} {x1:g} {y1:g}"
+    return Wire(path, x, y, link.row.element.kind, link.is_open, str(link.row))
+
+
+def _equipment(network: Network, points: dict[int, tuple[float, float]]) -> list[Mark]:
+    symbols = {"grid": ("ext_grid",), "load": _LOADS, "unit": _UNITS}
+    marks = [
+        Mark(symbol, *points[row.buses[0]])
+        for symbol, kinds in symbols.items()
+        for row in network.rows(*kinds)
+        if row.in_service and row.buses[0] in points
+    ]
+    return list(dict.fromkeys(marks))
+
+
+def _scenario_marks(
+    recording: Recording, points: dict[int, tuple[float, float]], wires: dict[Element, Wire]
+) -> list[Mark]:
+    network, scenario = recording.network, recording.scenario
+    failed = {event.inverter for event in recording.events if isinstance(event, OpenSwitch)}
+    attacked = {attack.sensor for attack in recording.attacks}
+    at_bus = {u.name: int(network.find("bus", u.bus).element.key) for u in scenario.inverters}
+    named = [Mark("inverter", *points[bus], name, name in failed) for name, bus in at_bus.items()]
+    for sensor, spot in zip(scenario.sensors, bind(0, scenario, network).spots, strict=True):
+        named.append(Mark("sensor", *points[spot.bus], sensor.name, sensor.name in attacked))
+    marks: dict[tuple[str, float, float], Mark] = {}
+    for mark in named:  # several on one bus share a symbol
+        if same := marks.get(mark[:3]):
+            mark = mark._replace(
+                text=f"{same.text}, {mark.text}", is_alert=same.is_alert or mark.is_alert
+            )
+        marks[mark[:3]] = mark
+    for event in recording.events:
+        if isinstance(event, ShortCircuit | Breaker) and (element := resolve(network, event)):
+            if element in wires:
+                x, y = wires[element].x, wires[element].y
+            elif element.kind == "inverter":
+                x, y = points[at_bus[str(element.key)]]
+            else:
+                x, y = points[
+                    int(element.key) if element.kind == "bus" else network[element].buses[0]
+                ]
+            kind = "fault" if isinstance(event, ShortCircuit) else "breaker"
+            marks[kind, x, y] = Mark(kind, x, y, is_alert=True)
+    return list(marks.values())

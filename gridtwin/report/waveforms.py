@@ -1,0 +1,125 @@
+"""One sensor's true and received signals as a Plotly figure."""
+
+from typing import Any
+
+import numpy as np
+
+from ..twin.recording.recording import Recording, Signal
+
+_PANELS = (
+    ("Phase voltage (V)", ("va_v", "vb_v", "vc_v")),
+    ("Current (A)", ("ia_a", "ib_a", "ic_a")),
+    ("Line RMS (V)", ("v_v",)),
+    ("Power (W, var)", ("p_w", "q_var")),
+    ("Frequency (Hz)", ("f_hz",)),
+)
+_COLOURS = ("#0b6bcb", "#e07b00", "#1a9850")
+_EVENT, _ATTACK = "#555f6b", "#d7263d"
+_MOST_POINTS = 6000
+_MOST_MARKS = 40
+_PANEL_PX, _GAP = 150, 0.03
+_LEAST_SPAN = 1e-3  # of a panel's level, so that rounding noise does not fill it
+
+
+def sensor_figure(recording: Recording, sensor: str) -> dict[str, Any]:
+    t_s, signals = recording.times(sensor), recording.signals
+    panels = [panel for panel in _PANELS if f"{sensor}.{panel[1][0]}" in signals]
+    traces, layout = [], _layout(recording, sensor, len(panels))
+    for row, (title, channels) in enumerate(panels, 1):
+        top, suffix = 1 - (row - 1) / len(panels), str(row) if row > 1 else ""
+        drawn = []
+        for is_truth in (True, False):
+            for channel, colour in zip(channels, _COLOURS, strict=False):
+                values = recording.read(f"{sensor}.{channel}", is_truth)
+                trace = _trace(t_s, values, channel, colour, is_truth)
+                traces.append(trace | {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"})
+                drawn += [values.min(), values.max()]
+        low, high = float(min(drawn)), float(max(drawn))
+        margin = max(0.06 * (high - low), _LEAST_SPAN * max(abs(low), abs(high), 1))
+        layout[f"yaxis{suffix}"] = {
+            "title": {"text": title},
+            "domain": [max(top - 1 / len(panels), 0), top - _GAP],
+            "range": [low - margin, high + margin],
+            "gridcolor": "#eceff3",
+            "zeroline": False,
+        }
+        layout[f"legend{suffix}"] = {
+            "x": 1.01,
+            "y": top - _GAP,
+            "yanchor": "top",
+            "font": {"size": 11},
+        }
+    return {"data": traces, "layout": layout}
+
+
+def _trace(
+    t_s: Signal, values: Signal, channel: str, colour: str, is_truth: bool
+) -> dict[str, Any]:
+    kept = _extremes(values)
+    return {
+        "x": t_s[kept].round(9).tolist(),
+        "y": [float(f"{value:.7g}") for value in values[kept].tolist()],
+        "name": f"{channel} {'true' if is_truth else 'received'}",
+        "mode": "lines",
+        "opacity": 0.3 if is_truth else 1,
+        "line": {"color": colour, "width": 3.5 if is_truth else 1},
+    }
+
+
+def _extremes(values: Signal) -> Any:
+    """Thin a long signal to each stretch's lowest and highest sample, so that no peak is lost."""
+    if len(values) <= _MOST_POINTS:
+        return slice(None)
+    size = -(-2 * len(values) // _MOST_POINTS)
+    stretches = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+    picks = np.stack([stretches.argmin(axis=1), stretches.argmax(axis=1)]) + size * np.arange(
+        len(stretches)
+    )
+    return np.unique(picks.clip(max=len(values) - 1))
+
+
+def _layout(recording: Recording, sensor: str, panels: int) -> dict[str, Any]:
+    attacks = [attack for attack in recording.attacks if attack.sensor == sensor]
+    marks: list[tuple[Any, str]] = [(attack, _ATTACK) for attack in attacks[:_MOST_MARKS]]
+    marks += [(event, _EVENT) for event in recording.events[:_MOST_MARKS]]
+    shapes, labels = [], []
+    for k, (action, colour) in enumerate(marks):
+        end_s = action.end_s or (recording.duration_s if colour == _ATTACK else action.at_s)
+        span = {"xref": "x", "yref": "paper", "x0": action.at_s, "y0": 0, "y1": 1, "layer": "below"}
+        shapes.append(
+            span
+            | {
+                "type": "rect",
+                "x1": end_s,
+                "fillcolor": colour,
+                "opacity": 0.08,
+                "line": {"width": 0},
+            }
+        )
+        shapes.append(
+            span
+            | {
+                "type": "line",
+                "x1": action.at_s,
+                "line": {"color": colour, "width": 1, "dash": "dash"},
+            }
+        )
+        text = action.type.replace("_", " ") + " attack" * (colour == _ATTACK)
+        labels.append(
+            {"x": action.at_s, "y": 1, "yref": "paper", "xanchor": "left", "yanchor": "top",
+             "yshift": 30 - 15 * (k % 3), "text": text, "showarrow": False, "font": {"color": colour}}
+        )  # fmt: skip
+    return {
+        "height": _PANEL_PX * panels + 90,
+        "margin": {"l": 75, "r": 150, "t": 40, "b": 45},
+        "xaxis": {
+            "title": {"text": "Time (s)"},
+            "anchor": f"y{panels}",
+            "range": [0, recording.duration_s],
+            "gridcolor": "#eceff3",
+            "zeroline": False,
+        },
+        "font": {"family": "system-ui, sans-serif", "size": 12},
+        "shapes": shapes,
+        "annotations": labels,
+    }

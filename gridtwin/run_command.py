@@ -1,0 +1,102 @@
+"""`gridtwin run`: simulate, write the files, and print what happened."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .summary import headline, signal_table, summarise, timeline
+from .twin.errors import DivergenceError, InputError
+from .twin.recording.files import TABLE_SUFFIXES
+from .twin.runs import simulate
+from .twin.scenario.trees import parse_yaml
+
+_SUFFIXES = (*TABLE_SUFFIXES, ".html")
+_MOST_LINES = 24
+
+
+def run_and_report(
+    scenario: str, seed: int, settings: list[str], outputs: list[Path], as_json: bool
+) -> bool:
+    """Return whether the run reached its end and met its expectations."""
+    for path in outputs:  # before the run, which may be long
+        if path.suffix.lower() not in _SUFFIXES:
+            raise InputError(f"--out {path}: the name must end in {', '.join(_SUFFIXES)}")
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"--out {path}: needs a file name in a folder that exists")
+    overrides, failure = dict(map(_parse_setting, settings)), None
+    try:
+        with _progress_bar() as progress:
+            recording = simulate(scenario, seed, overrides, progress)
+    except DivergenceError as error:
+        recording, failure = error.recording, f"{error}; what was recorded until then is kept"
+    for path in outputs:
+        if path.suffix.lower() == ".html":
+            from .report import write_report
+
+            write_report(recording, path, failure)
+        else:
+            recording.save(path)
+    summary = summarise(recording)
+    summary |= {"error": failure, "files": list(map(str, outputs))}
+    summary["passed"] &= failure is None
+    print(json.dumps(summary, indent=1) if as_json else _as_text(summary))
+    if failure:
+        print(f"error: {failure}", file=sys.stderr)
+    return bool(summary["passed"])
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    key, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"--set {setting}: write it as key=value, such as duration_s=2")
+    return key.strip(), parse_yaml(value.encode(errors="replace"), f"--set {key}")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    """Show a bar on a terminal, once a run proves long enough to need one."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True)
+    task = bar.add_task("Simulating", total=1)
+
+    def show(share: float) -> None:
+        bar.update(task, completed=share)
+        if share < 1 and sys.stderr.isatty():
+            bar.start()
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _as_text(summary: dict[str, Any]) -> str:
+    header, *signals = signal_table(summary)
+    parts = [
+        [f"{summary['scenario']}: {headline(summary)}"],
+        _aligned(timeline(summary), numbers=False),
+        _aligned([header, *signals], numbers=True),
+        [f"{'passed' if c['passed'] else 'FAILED'}: {c['text']}" for c in summary["expectations"]],
+        summary["notes"],
+        [f"Wrote {name}" for name in summary["files"]],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _aligned(rows: list[Any], numbers: bool) -> list[str]:
+    shown, hidden = rows[: _MOST_LINES + 1], len(rows) - _MOST_LINES - 1
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    lines = [
+        "  ".join(
+            cell.rjust(width) if k and numbers else cell.ljust(width)
+            for k, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in shown
+    ]
+    return lines + [f"... and {hidden} more; --json lists all"] * (hidden > 0)

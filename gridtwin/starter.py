@@ -1,0 +1,65 @@
+"""A first scenario for a user's network."""
+
+import json
+import math
+import os
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader
+
+from .twin.errors import InputError, ScenarioError
+from .twin.grid.network import Network
+from .twin.grid.reading import read_network
+from .twin.recording.files import replacing
+from .twin.scenario.json_schema import json_schema
+from .twin.scenario.trees import Origin, parse_yaml, plain
+from .twin.setup.rig import Rig
+from .twin.study import Study
+
+SCHEMA_FILE = "gridtwin.schema.json"
+_SMALLEST_RATING_VA = 10e3
+_ISLAND_MARGIN = 1.5
+
+
+def write_starter(name: str, destination: Path) -> None:
+    """Write a scenario that is known to start, and the schema that its first line names."""
+    try:
+        network = read_network(name, Path())
+        text = _scenario_text(network, name, destination.parent)
+        tree, _ = plain(parse_yaml(text.encode(), name), Origin(name, Path()))
+        Rig([Study(tree | {"network": name}).draw(0)], 1)
+    except ScenarioError as error:
+        raise InputError(f"{name}: {error.cause}") from None
+    with replacing(destination) as draft:
+        draft.write_text(text, encoding="utf-8")
+    with replacing(destination.with_name(SCHEMA_FILE)) as draft:
+        draft.write_text(json.dumps(json_schema(), indent=1) + "\n", encoding="utf-8")
+
+
+def _scenario_text(network: Network, name: str, folder: Path) -> str:
+    """Put an inverter at the largest load. With no other source, size it to carry every load."""
+    live = [row.element.key for row in network.rows("bus") if row.in_service]
+    if not live:
+        raise InputError(f"{name}: has no bus in service")
+    demand = dict.fromkeys(reversed(live), 0.0)
+    for row in network.rows("load", "asymmetric_load"):
+        if row.in_service and row.buses[0] in demand:
+            for limb in ("", "_a", "_b", "_c"):
+                power = math.hypot(row.number(f"p{limb}_mw", 0), row.number(f"q{limb}_mvar", 0))
+                demand[row.buses[0]] += 1e6 * power * row.number("scaling", 1)
+    bus = max(demand, key=lambda key: demand[key])
+    supply = next((row.element for row in network.supplies()), None)
+    wanted_va = 0.5 * demand[bus] if supply else _ISLAND_MARGIN * sum(demand.values())
+    rating_va = float(f"{max(wanted_va, _SMALLEST_RATING_VA):.2g}")
+    volts = 1e3 * network.tables["bus"][bus].positive("vn_kv")
+    reference = Path(os.path.relpath(name, folder)).as_posix() if Path(name).is_file() else name
+    templates = Environment(loader=PackageLoader("gridtwin"), keep_trailing_newline=True)
+    return templates.get_template("starter.yaml.jinja").render(
+        schema=SCHEMA_FILE,
+        network=json.dumps(reference, ensure_ascii=False),
+        bus=bus,
+        rating_kva=rating_va / 1e3,
+        supply=supply,
+        has_transformer=volts > 1000 or not supply,
+        fault_ohm=f"{0.05 * volts / 400:.2g}",
+    )

@@ -1,0 +1,54 @@
+"""The scenario format as a JSON Schema, for editors."""
+
+from typing import Any
+
+from .distributions import QUANTILES
+from .schema import Scenario
+
+_RANDOM = {"$ref": "#/$defs/Distribution"}
+_PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+# Short forms that validators expand.
+_ALSO = {
+    "filter": {"enum": ["lc", "l"]},
+    "transformer": {"type": "boolean"},
+    "switches": {"type": "string"},
+    "channels": {"type": "string"},
+}
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Scenario.model_json_schema()
+    for model in (schema, *schema["$defs"].values()):
+        model["properties"] = {key: _widened(key, x) for key, x in model["properties"].items()}
+    # A file that extends another may leave out anything that the other gives.
+    schema["properties"]["extends"] = {
+        "description": "A scenario file or built-in name to start from.",
+        "type": "string",
+    }
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
+    for name in ("Inverter", "Sensor"):
+        schema["$defs"][name]["required"] = ["name"]
+    options = {"type": "array", "minItems": 1}
+    schema["$defs"]["Distribution"] = {
+        "description": "A value that each seed draws anew.",
+        "type": "object",
+        "properties": {kind: options if kind == "choice" else _PAIR for kind in QUANTILES},
+        "additionalProperties": False,
+        "minProperties": 1,
+        "maxProperties": 1,
+    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
+
+
+def _widened(key: str, field: dict[str, Any]) -> dict[str, Any]:
+    """Let a distribution stand wherever a value can."""
+    if "const" in field:
+        return field
+    about = {name: field.pop(name) for name in ("description", "default", "title") if name in field}
+    about.pop("title", None)
+    for option in (field, *field.get("anyOf", ())):
+        option.pop("discriminator", None)
+        for inner in ("items", "additionalProperties"):
+            if isinstance(option.get(inner), dict):
+                option[inner] = _widened("", option[inner])
+    return about | {"anyOf": [field, _RANDOM, *([_ALSO[key]] if key in _ALSO else [])]}
