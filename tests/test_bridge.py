@@ -98,6 +98,7 @@ def test_closed_loops_hold_their_power_on_a_switching_bridge(control, kind, scr)
     power = recording.read("out.p_w")[-20000:]
     assert recording.scenario.solver_step_s == pytest.approx(5e-6)
     assert_allclose(power.reshape(-1, 1000).mean(axis=1), 60e3, rtol=0.01)
+    assert abs(recording.read("out.q_var")[-20000:].mean()) < 2e3
     assert power.std() > 100
 
 

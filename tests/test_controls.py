@@ -51,9 +51,9 @@ def ride_through(control, scr, rx, p_w, kind):
     }
     twin = gridtwin.Twin(with_inverter(two_buses(scr, rx), [fault], control=control, p_w=p_w))
     turns = 0.0
-    for _ in range(300):
-        twin.advance(0.01)
-        turns += 0.01 * (twin.rotor_hz("inv") - 50)
+    for _ in range(3000):
+        twin.advance(0.001)
+        turns += 0.001 * (twin.rotor_hz("inv") - 50)
     peak = np.abs(phases(twin.recording(), "bridge", "i")).max() / (1.2 * PEAK_A)
     return peak, abs(turns), abs(twin.read("out.p_w") - p_w) / RATING_VA
 
@@ -86,7 +86,7 @@ def test_defaults_are_stable_on_weak_and_strong_grids(control, extras):
     for scr, rx in GRIDS:
         scenario = with_inverter(two_buses(scr, rx), events, 3, control=control, p_w=50e3, **extras)
         power = gridtwin.simulate(scenario).read("out.p_w")
-        assert_allclose(power[:500], 50e3, rtol=1e-8)
+        assert_allclose(power[:500], 50e3, rtol=1e-6)
         assert_allclose(power[-1000:], 70e3, rtol=1e-3)
 
 

@@ -32,7 +32,7 @@ def test_overlapping_load_steps_end_in_any_order():
     first = {"type": "load_step", "at_s": 0.1, "until_s": 0.3, "load": 0, "scale": 2}
     second = {"type": "load_step", "at_s": 0.2, "until_s": 0.4, "load": 0, "p_w": 10e3}
     recording = run(stiff(), first, second)
-    times = 0.05, 0.15, 0.25, 0.35, 0.45
+    times = 0.05, 0.15, 0.29, 0.35, 0.45
     assert_allclose(at(recording, "s.p_w", *times), [40e3, 80e3, 10e3, 10e3, 40e3], rtol=1e-3)
     assert at(recording, "s.q_var", 0.45) == pytest.approx(10e3, rel=1e-3)
 

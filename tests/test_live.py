@@ -14,7 +14,7 @@ import gridtwin
 def scenario():
     net = pn.create_cigre_network_mv(with_der="pv_wind")
     pp.create_load(net, 5, 0.3, 0.1, name="spare", in_service=False)
-    pp.create_switch(net, 14, pp.create_bus(net, 20), "b", name="coupler")
+    pp.create_switch(net, 8, pp.create_bus(net, 20), "b", name="coupler")
     pp.create_load(net, 15, 0.2, 0.05)
     return {
         "network": net,

@@ -40,7 +40,9 @@ def test_named_networks(name):
 def test_files_saved_by_pandapower_2(name, outside_data):
     path = outside_data / "data" / "networks" / f"{name}.json"
     net = pp.from_json(str(path))
-    pp.replace_zero_branches_with_switches(net, elements=("line",), drop_affected=True)
+    for line in net.line[net.line.length_km == 0].itertuples():  # runpp divides by its length
+        pp.create_switch(net, line.from_bus, line.to_bus, "b")
+        net.line = net.line.drop(line.Index)
     assert_matches_runpp(net, source=str(path), limit_pu=1e-5)
 
 

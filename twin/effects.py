@@ -13,7 +13,7 @@ from .lanes.memory import ROOT
 from .scenario import events
 from .setup.rig import Rig
 from .solver.modes import CLARKE
-from .solver.state import NONE
+from .solver.state import AFTER_CUT, AFTER_JUMP, NONE
 from .study import Draw, cut_position, resolve
 
 LEGS = ("ma_pu", "mb_pu", "mc_pu")
@@ -91,7 +91,7 @@ class Effects:
         if not starts:
             row = next(row for row, (owner, _) in self.faults.items() if owner == token)
             self.faults[row] = None, fault
-            rig.memory.put(self.lane, "faults", row, wanted=0, last_current=0)
+            rig.memory.put(self.lane, "faults", row, wanted=0, last_current=math.nan)
             return
         cleared = (
             row
@@ -118,7 +118,7 @@ class Effects:
             if breaker.owner == element:
                 present = rig.memory.get(self.lane, "breakers", row, "wanted")
                 wanted = layered(breaker.key, present, closes)
-                rig.memory.put(self.lane, "breakers", row, wanted=wanted, last_current=0)
+                rig.memory.put(self.lane, "breakers", row, wanted=wanted, last_current=math.nan)
         rig.memory.put(self.lane, ROOT, 0, is_switching=1)
 
     def _open_switch(
@@ -155,7 +155,7 @@ class Effects:
                 wanted = rated[row] * (1 if step.scale is None else step.scale)
             power[row] = layered(("power", element), power[row].copy(), wanted)
         rig.consumers.resize(rig.memory, self.lane)
-        rig.memory.put(self.lane, ROOT, 0, is_stale=1, is_jolted=1)
+        rig.memory.put(self.lane, ROOT, 0, is_stale=1, damped_steps=AFTER_CUT)
 
     def _disturb_grid(
         self, rig: Rig, row: int, event: events.GridEvent, starts: bool, layered: "Layered"
@@ -179,7 +179,7 @@ class Effects:
             memory.put(
                 lane, "sources", row, cosine=CLARKE @ phases.real, sine=-CLARKE @ phases.imag
             )
-        memory.put(lane, ROOT, 0, is_jolted=1)
+        memory.put(lane, ROOT, 0, damped_steps=max(memory.get(lane, ROOT, 0, "damped_steps"), AFTER_JUMP))
 
 
 Layered = Callable[[Hashable, Any, Any], Any]

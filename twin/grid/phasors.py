@@ -58,7 +58,7 @@ class LaneSystems:
     def __init__(self, rows: Array, columns: Array, is_known: Array, lanes: int) -> None:
         """Equations marked `is_known` become "this unknown is zero"."""
         self._is_free, size = ~is_known, len(is_known)
-        self._kept = np.flatnonzero(self._is_free[rows])
+        self._kept = np.flatnonzero(self._is_free[rows] & self._is_free[columns])
         known = np.flatnonzero(is_known)
         places = np.concatenate([(columns * size + rows)[self._kept], known * (size + 1)])
         places, slots = np.unique(places, return_inverse=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..lanes.memory import ROOT, Memory
 from ..solver.compiled import kernel_for
+from ..solver.state import AFTER_JUMP
 from .rig import Rig
 
 _UNCHANGED_TABLES = (
@@ -30,7 +31,8 @@ def carry_over(old: Rig, new: Rig) -> None:
     _carry_voltages(old, new)
     _carry_consumers(old, new)
     _carry_currents(old, new)
-    new.memory.fill(ROOT, is_stale=1, is_jolted=1)
+    damped_steps = max(old.memory.get(0, ROOT, 0, "damped_steps"), AFTER_JUMP)
+    new.memory.fill(ROOT, is_stale=1, damped_steps=damped_steps)
 
 
 def _matches(old: Iterable[Hashable], new: Iterable[Hashable]) -> list[tuple[int, int]]:

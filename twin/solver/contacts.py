@@ -4,7 +4,7 @@ from ..lanes.layout import Table
 from ..lanes.values import Triple, kernel, parts, rare_kernel, total, triple
 from .blocks import add, symmetric
 from .modes import to_modes, to_phases
-from .state import NONE, Contact, State
+from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, State
 
 _DEAD_A = 1e-6
 
@@ -44,7 +44,8 @@ def stamp_contacts(lane: State, contacts: Table[Contact]) -> None:
 
 @kernel
 def _pole(wanted: float, closed: float, now: float, before: float) -> float:
-    return wanted if wanted > 0 or now * before < 0 or abs(now) < _DEAD_A else closed
+    can_open = now * before < 0 or abs(now) + abs(before) < _DEAD_A
+    return wanted if wanted > 0 or can_open else closed
 
 
 @rare_kernel
@@ -62,8 +63,10 @@ def operate_contacts(lane: State, contacts: Table[Contact]) -> None:
             _pole(wanted[1], was[1], now[1], before[1]),
             _pole(wanted[2], was[2], now[2], before[2]),
         )
-        if total(closed) != total(contact.closed) or total(contact.wanted * gap) > 0:
-            lane.is_stale = lane.is_jolted = 1.0
+        if total(contact.wanted * gap) > 0:
+            lane.is_stale, lane.damped_steps = 1.0, max(lane.damped_steps, AFTER_JUMP)
+        if total(closed * contact.closed) < total(contact.closed):
+            lane.is_stale, lane.damped_steps = 1.0, AFTER_CUT
         contact.closed, contact.last_current = closed, currents
         if total(closed) > total(contact.wanted):
             lane.is_switching = 1.0

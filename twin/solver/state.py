@@ -9,6 +9,8 @@ from ..lanes.layout import Table
 from ..lanes.values import Phasor, Real, Triple
 
 NONE = -1  # as a node, this is earth
+# Damped steps after a discontinuity. Cutting a current makes a spike, whose echo needs a second.
+AFTER_JUMP, AFTER_CUT = 1.0, 2.0
 
 
 class Node:
@@ -70,7 +72,7 @@ class Contact:
     is_floating: Real  # a fault whose common point is not earthed
     wanted: Triple  # by phase, like the next two
     closed: Triple
-    last_current: Triple
+    last_current: Triple  # NaN until it has been watched for a step
 
 
 class Source:
@@ -222,7 +224,7 @@ class State:
     step: Real
     due: Real  # the next step at which a sensor needs attention
     is_stale: Real  # the matrix must be factorised again
-    is_jolted: Real  # the next step follows a discontinuity
+    damped_steps: Real  # how many of the next steps are taken as backward-Euler halves
     is_switching: Real  # a contact is not yet as wanted
     tampering_count: Real
     sound_step: Real  # the last step known to be within bounds

@@ -7,7 +7,7 @@ from ..cyber.sampling import publish, sample
 from ..devices.inverter import drive_inverter
 from ..devices.sources import drive_follower, drive_source
 from ..lanes.rows import lane, lane_count
-from ..lanes.values import any_lane, kernel, rare_kernel, total, where
+from ..lanes.values import any_lane, kernel, larger, rare_kernel, total, where
 from .contacts import operate_contacts
 from .factor import adopt_conductances, factorise
 from .network import solve
@@ -19,7 +19,7 @@ _STEPS_BETWEEN_CHECKS = 64
 
 @rare_kernel
 def _run(state: State, steps: int) -> None:
-    is_damped = any_lane(state.is_jolted > 0.0)
+    is_damped = any_lane(state.damped_steps > 0.0)
     for _ in range(steps):
         for source in state.sources:
             drive_source(state, source)
@@ -27,14 +27,15 @@ def _run(state: State, steps: int) -> None:
             drive_follower(state, follower)
         for unit in state.inverters:
             drive_inverter(state, unit)
-        # After a discontinuity the trapezoid would ring. A jolted lane takes two backward-Euler
+        # After a discontinuity the trapezoid would ring. A damped lane takes two backward-Euler
         # half steps instead, and the others wait for the second.
-        half = 0.5 * state.is_jolted
+        half = where(state.damped_steps > 0.0, 0.5, 0.0)
         for is_last in range(0 if is_damped else 1, 2):
             history_share = where(is_last > 0, 1.0 - half, half)
             solve(state, is_damped, history_share, where(is_last > 0, 1.0, half))
-        is_damped = False
-    state.is_jolted = 0.0 * state.is_jolted
+        if is_damped:
+            state.damped_steps = larger(state.damped_steps - 1.0, 0.0)
+            is_damped = any_lane(state.damped_steps > 0.0)
     state.step += steps
 
 

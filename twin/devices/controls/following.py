@@ -11,13 +11,13 @@ from .current import limited, settle_current_loop, track_current
 from .law import Feedback, Law, OperatingPoint
 
 _POWER_BANDWIDTH = 40.0  # rad/s
-_LOCKED_ABOVE_PU = 0.5
+_LOCKED_ABOVE_PU = 0.4
 
 
 @kernel
 def _step(state: State, unit: Inverter, fed: Feedback) -> Triple:
     # In a deep fault the unit sees mostly its own voltage drop, so it coasts instead.
-    is_live = where(norm_squared(fed.v) > _LOCKED_ABOVE_PU**2, 1.0, 0.0)
+    is_live = where(norm_squared(unit.v_slow) > _LOCKED_ABOVE_PU**2, 1.0, 0.0)
     unit.slow, unit.speed = lock_phase(state, unit.slow, is_live * parts(fed.v)[1])
     error = conjugate(phasor(unit.p_w, unit.q_var) * unit.per_va - fed.power)
     wanted = unit.i_wanted + (state.step_s * _POWER_BANDWIDTH * is_live) * error

@@ -38,9 +38,9 @@ def _virtual_machine(state: State, unit: Inverter, fed: Feedback) -> tuple[Phaso
     wanted = limited(unit.i_wanted, unit.limit_pu * unit.is_gated)
     withheld = unit.i_wanted - wanted
     p, q = parts(fed.power + fed.v * conjugate(withheld))
-    error = (
-        unit.v_pu - sqrt(norm_squared(fed.v_bus)) + unit.q_droop_pu * (unit.q_var * unit.per_va - q)
-    )
+    # Filtered, because switching ripple would add to the magnitude.
+    v_pu = sqrt(norm_squared(unit.v_slow + (fed.v_bus - fed.v)))
+    error = unit.v_pu - v_pu + unit.q_droop_pu * (unit.q_var * unit.per_va - q)
     # At the limit the EMF may move only towards less current, or it would wind up in a fault.
     error = where(norm_squared(withheld) * error * parts(across)[0] > 0.0, 0.0, error)
     unit.emf_pu = clip(unit.emf_pu + state.step_s * _VOLTAGE_RATE * error, *_EMF_RANGE_PU)
