@@ -1,0 +1,94 @@
+"""The peers' runs. Each function builds its case, runs it, and checks that the result is sound."""
+
+import tempfile
+
+import feeder
+import numpy as np
+
+PWM_CASE = {"rating_va": 12.5e3, "p_w": 8e3, "l_h": 6e-3, "dc_v": 700.0, "carrier_hz": 4000.0}
+
+
+def settled_volts(buses):
+    """Return the feeder's voltages from a backward-forward sweep, for DPsim to start from."""
+    v = np.full(buses, complex(feeder.VOLTS))
+    for _ in range(20):
+        drawn = np.conj(feeder.LOAD_VA / (buses - 1) / v)
+        drawn[-feeder.INVERTERS :] -= np.conj(feeder.INVERTER_W / v[-feeder.INVERTERS :])
+        for bus in range(buses - 1, 0, -1):
+            drawn[feeder.parent(bus)] += drawn[bus]
+        for bus in range(1, buses):
+            v[bus] = v[feeder.parent(bus)] - feeder.CABLE_KM * feeder.OHM_PER_KM * drawn[bus]
+    return v
+
+
+def run_dpsim(volts, seconds):
+    """DPsim's three-phase EMT feeder with grid-following inverters, its faster kind."""
+    import dpsimpy
+
+    models, omega, eye = dpsimpy.emt.ph3, 2 * np.pi * feeder.HERTZ, np.eye(3)
+    nodes = [dpsimpy.emt.SimNode(f"n{k}", dpsimpy.PhaseType.ABC) for k in range(len(volts))]
+    parts = []
+
+    def add(part, terminals, *parameters):
+        part.set_parameters(*parameters)
+        part.connect(terminals)
+        parts.append(part)
+        return part
+
+    emf = feeder.VOLTS * np.exp(-2j * np.pi / 3 * np.arange(3))[:, None]
+    add(models.VoltageSource("grid"), [dpsimpy.emt.SimNode.gnd, nodes[0]], emf, feeder.HERTZ)
+    z, farad = feeder.CABLE_KM * feeder.OHM_PER_KM, feeder.CABLE_KM * feeder.NF_PER_KM * 1e-9
+    load = feeder.LOAD_VA / 3 / (len(nodes) - 1)
+    for k, node in enumerate(nodes):
+        node.set_initial_voltage(complex(volts[k]))
+        if k:
+            ends = [nodes[feeder.parent(k)], node]
+            add(models.PiLine(f"c{k}"), ends, z.real * eye, z.imag / omega * eye, farad * eye)
+            add(models.RXLoad(f"l{k}"), [node], load.real * eye, load.imag * eye, feeder.VOLTS)
+    for k, node in enumerate(nodes[-feeder.INVERTERS :]):
+        unit = add(models.GFL(f"i{k}"), [node], omega, feeder.VOLTS, feeder.INVERTER_W, 0.0)
+        unit.set_filter_parameters(lf=2e-3, cf=50e-6, rf=0.05)
+        unit.set_controller_parameters(0.2, 5.0, 1e-3, 0.05, 1.0, 100.0, 100.0)
+        unit.with_control(True)
+
+    with tempfile.TemporaryDirectory() as logs:
+        dpsimpy.Logger.set_log_dir(logs)
+        simulation = dpsimpy.Simulation("feeder", dpsimpy.LogLevel.off)
+        simulation.set_system(dpsimpy.SystemTopology(feeder.HERTZ, nodes, parts))
+        simulation.set_domain(dpsimpy.Domain.EMT)
+        simulation.set_direct_solver_implementation(dpsimpy.DirectLinearSolverImpl.KLU)
+        simulation.set_time_step(feeder.STEP_S)
+        simulation.set_final_time(seconds)
+        simulation.run()
+    power = abs(np.vdot(unit.attr("v_intf").get(), unit.attr("i_intf").get()))
+    assert abs(power / feeder.INVERTER_W - 1) < 0.05, power
+
+
+def run_motulator(seconds):
+    """motulator's grid-forming converter with carrier PWM, sampled twice a carrier period."""
+    from motulator.grid import control, model
+
+    case = PWM_CASE
+    converter = model.VoltageSourceConverter(case["dc_v"], model.CarrierComparison())
+    plant = model.GridConverterSystem(
+        converter, model.LFilter(case["l_h"], 0.06), model.ThreePhaseSource()
+    )
+    settings = control.PowerSynchronizationControllerCfg(i_max=31.0, T_s=0.5 / case["carrier_hz"])
+    controller = control.GridConverterControlSystem(control.PowerSynchronizationController(settings))
+    controller.set_power_ref(case["p_w"])
+    controller.set_ac_voltage_ref(feeder.VOLTS * np.sqrt(2 / 3))
+    result = model.Simulation(plant, controller, show_progress=False).simulate(seconds)
+    assert result.success and abs(result.ctrl.fbk.p_g[-200:].mean() / case["p_w"] - 1) < 0.05
+
+
+def pwm_scenario(seconds):
+    """The same converter for gridtwin, at a step of 5 microseconds."""
+    import pandapower as pp
+
+    case, net = PWM_CASE, pp.create_empty_network()
+    pp.create_ext_grid(net, pp.create_bus(net, feeder.VOLTS / 1e3))
+    unit = {key: case[key] for key in ("rating_va", "p_w", "dc_v", "carrier_hz")}
+    unit |= {"name": "inv", "bus": 0, "bridge": "switching"}
+    unit["filter"] = {"type": "l", "l_h": case["l_h"], "r_ohm": 0.06}
+    sensor = {"name": "inv", "inverter": "inv", "rate_hz": 2000}
+    return {"network": net, "duration_s": seconds, "step_s": 5e-6, "inverters": [unit], "sensors": [sensor]}

@@ -1,0 +1,127 @@
+"""Time gridtwin beside its peers, in one run: python benchmarks/speed.py [PART ...].
+
+Every time is the best of several, wall clock, with set-up included and compilation excluded.
+The peers come with `pip install ".[peers]"`; motulator needs Python 3.12.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+
+import feeder
+import peers
+
+import gridtwin
+
+RUNS = 256
+
+
+def best_s(function, repeats=5):
+    function()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def table(*header):
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    return lambda *cells: print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def against_dpsim():
+    row = table("buses", "DPsim", "`simulate`", "ratio", "`simulate_many`, a run", "ratio", "two threads")
+    for buses in (15, 33, 120):
+        peer = best_s(partial(peers.run_dpsim, peers.settled_volts(buses), 1.0), 2)
+        one = best_s(partial(gridtwin.simulate, feeder.scenario(buses)), 10)
+        batch = partial(gridtwin.simulate_many, feeder.scenario(buses, is_random=True), RUNS)
+        many, threaded = (best_s(partial(batch, workers=n), 3) / RUNS for n in (1, 2))
+        row(buses, f"{1e3 * peer:.0f} ms", f"{1e3 * one:.1f} ms", f"{peer / one:.0f}x",
+            f"{1e3 * many:.2f} ms", f"{peer / many:.0f}x", f"{many / threaded:.2f}x")  # fmt: skip
+
+
+def against_motulator():
+    peer = best_s(partial(peers.run_motulator, 1.0), 2)
+    ours = best_s(partial(gridtwin.simulate, peers.pwm_scenario(1.0)))
+    table("motulator", "`simulate`", "ratio")(f"{peer:.2f} s", f"{1e3 * ours:.1f} ms", f"{peer / ours:.0f}x")
+
+
+def scaling():
+    row = table("call", "120 buses", "1,200 buses", "growth in time", "growth in memory")
+    for name, call in (
+        ("`simulate`", gridtwin.simulate),
+        ("`simulate_many`, 16 runs", partial(gridtwin.simulate_many, n=16)),
+    ):
+        runs = [partial(call, feeder.scenario(buses, is_random=True)) for buses in (120, 1200)]
+        (small, large), (less, more) = map(best_s, runs), map(peak_bytes, runs)
+        row(name, f"{1e3 * small:.0f} ms, {less / 1e6:.1f} MB", f"{1e3 * large:.0f} ms, {more / 1e6:.1f} MB",
+            f"{large / small:.1f}x", f"{more / less:.1f}x")  # fmt: skip
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def interfaces():
+    import gymnasium
+
+    row = table("on `four_inverters`", "time")
+    twin, env = gridtwin.Twin("four_inverters"), gymnasium.make("gridtwin.envs:gridtwin/Control-v0")
+    recording = gridtwin.simulate("four_inverters")
+    env.reset(seed=0)
+    calls = {
+        "`simulate`, one second": (partial(gridtwin.simulate, "four_inverters"), 5),
+        "`to_pandas` of that": (recording.to_pandas, 20),
+        "`Twin`": (partial(gridtwin.Twin, "four_inverters"), 20),
+        "`fork` at the start": (twin.fork, 100),
+        "`advance` by 1 ms": (partial(twin.advance, 1e-3), 1000),
+        "`read`": (partial(twin.read, "pcc.p_w"), 1000),
+        "`apply` of a set-point": (partial(twin.apply, {"type": "setpoint", "inverter": "inv1", "p_w": 0}), 100),
+        "Control-v0 `step` of 1 ms": (partial(env.step, env.action_space.high / 2), 1000),
+        "Control-v0 `reset`": (env.reset, 20),
+    }  # fmt: skip
+    for name, (call, count) in calls.items():
+        seconds = best_s(lambda call=call, count=count: [call() for _ in range(count)]) / count
+        row(name, f"{1e6 * seconds:,.1f} µs")
+
+
+def start_up():
+    row = table("command", "time")
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+
+        def run(arguments):
+            command = [sys.executable, "-m", "gridtwin", *arguments.split()]
+            subprocess.run(command, env=environment, check=True, capture_output=True)
+
+        start = time.perf_counter()
+        run("run cigre_lv_replay")
+        row("`gridtwin run cigre_lv_replay`, the first time", f"{time.perf_counter() - start:.1f} s")
+        for arguments in ("run cigre_lv_replay", "run four_inverters", "--help"):
+            row(f"`gridtwin {arguments}`", f"{best_s(partial(run, arguments), 3):.2f} s")
+
+
+PARTS = {
+    "dpsim": against_dpsim,
+    "motulator": against_motulator,
+    "scaling": scaling,
+    "interfaces": interfaces,
+    "start-up": start_up,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    for part in parser.parse_args().parts or PARTS:
+        PARTS[part]()
