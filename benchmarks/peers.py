@@ -74,7 +74,9 @@ def run_motulator(seconds):
         converter, model.LFilter(case["l_h"], 0.06), model.ThreePhaseSource()
     )
     settings = control.PowerSynchronizationControllerCfg(i_max=31.0, T_s=0.5 / case["carrier_hz"])
-    controller = control.GridConverterControlSystem(control.PowerSynchronizationController(settings))
+    controller = control.GridConverterControlSystem(
+        control.PowerSynchronizationController(settings)
+    )
     controller.set_power_ref(case["p_w"])
     controller.set_ac_voltage_ref(feeder.VOLTS * np.sqrt(2 / 3))
     result = model.Simulation(plant, controller, show_progress=False).simulate(seconds)
@@ -91,4 +93,10 @@ def pwm_scenario(seconds):
     unit |= {"name": "inv", "bus": 0, "bridge": "switching"}
     unit["filter"] = {"type": "l", "l_h": case["l_h"], "r_ohm": 0.06}
     sensor = {"name": "inv", "inverter": "inv", "rate_hz": 2000}
-    return {"network": net, "duration_s": seconds, "step_s": 5e-6, "inverters": [unit], "sensors": [sensor]}
+    return {
+        "network": net,
+        "duration_s": seconds,
+        "step_s": 5e-6,
+        "inverters": [unit],
+        "sensors": [sensor],
+    }

@@ -37,20 +37,31 @@ def table(*header):
 
 
 def against_dpsim():
-    row = table("buses", "DPsim", "`simulate`", "ratio", "`simulate_many`, a run", "ratio", "two threads")
+    row = table(
+        "buses", "DPsim", "`simulate`", "ratio", "`simulate_many`, a run", "ratio", "two threads"
+    )
     for buses in (15, 33, 120):
         peer = best_s(partial(peers.run_dpsim, peers.settled_volts(buses), 1.0), 2)
         one = best_s(partial(gridtwin.simulate, feeder.scenario(buses)), 10)
         batch = partial(gridtwin.simulate_many, feeder.scenario(buses, is_random=True), RUNS)
         many, threaded = (best_s(partial(batch, workers=n), 3) / RUNS for n in (1, 2))
-        row(buses, f"{1e3 * peer:.0f} ms", f"{1e3 * one:.1f} ms", f"{peer / one:.0f}x",
-            f"{1e3 * many:.2f} ms", f"{peer / many:.0f}x", f"{many / threaded:.2f}x")  # fmt: skip
+        row(
+            buses,
+            f"{1e3 * peer:.0f} ms",
+            f"{1e3 * one:.1f} ms",
+            f"{peer / one:.0f}x",
+            f"{1e3 * many:.2f} ms",
+            f"{peer / many:.0f}x",
+            f"{many / threaded:.2f}x",
+        )
 
 
 def against_motulator():
     peer = best_s(partial(peers.run_motulator, 1.0), 2)
     ours = best_s(partial(gridtwin.simulate, peers.pwm_scenario(1.0)))
-    table("motulator", "`simulate`", "ratio")(f"{peer:.2f} s", f"{1e3 * ours:.1f} ms", f"{peer / ours:.0f}x")
+    table("motulator", "`simulate`", "ratio")(
+        f"{peer:.2f} s", f"{1e3 * ours:.1f} ms", f"{peer / ours:.0f}x"
+    )
 
 
 def scaling():
@@ -61,8 +72,13 @@ def scaling():
     ):
         runs = [partial(call, feeder.scenario(buses, is_random=True)) for buses in (120, 1200)]
         (small, large), (less, more) = map(best_s, runs), map(peak_bytes, runs)
-        row(name, f"{1e3 * small:.0f} ms, {less / 1e6:.1f} MB", f"{1e3 * large:.0f} ms, {more / 1e6:.1f} MB",
-            f"{large / small:.1f}x", f"{more / less:.1f}x")  # fmt: skip
+        row(
+            name,
+            f"{1e3 * small:.0f} ms, {less / 1e6:.1f} MB",
+            f"{1e3 * large:.0f} ms, {more / 1e6:.1f} MB",
+            f"{large / small:.1f}x",
+            f"{more / less:.1f}x",
+        )
 
 
 def peak_bytes(function):
@@ -87,10 +103,13 @@ def interfaces():
         "`fork` at the start": (twin.fork, 100),
         "`advance` by 1 ms": (partial(twin.advance, 1e-3), 1000),
         "`read`": (partial(twin.read, "pcc.p_w"), 1000),
-        "`apply` of a set-point": (partial(twin.apply, {"type": "setpoint", "inverter": "inv1", "p_w": 0}), 100),
+        "`apply` of a set-point": (
+            partial(twin.apply, {"type": "setpoint", "inverter": "inv1", "p_w": 0}),
+            100,
+        ),
         "Control-v0 `step` of 1 ms": (partial(env.step, env.action_space.high / 2), 1000),
         "Control-v0 `reset`": (env.reset, 20),
-    }  # fmt: skip
+    }
     for name, (call, count) in calls.items():
         seconds = best_s(lambda call=call, count=count: [call() for _ in range(count)]) / count
         row(name, f"{1e6 * seconds:,.1f} µs")
@@ -99,7 +118,7 @@ def interfaces():
 def start_up():
     row = table("command", "time")
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache}
 
         def run(arguments):
             command = [sys.executable, "-m", "gridtwin", *arguments.split()]
@@ -107,7 +126,9 @@ def start_up():
 
         start = time.perf_counter()
         run("run cigre_lv_replay")
-        row("`gridtwin run cigre_lv_replay`, the first time", f"{time.perf_counter() - start:.1f} s")
+        row(
+            "`gridtwin run cigre_lv_replay`, the first time", f"{time.perf_counter() - start:.1f} s"
+        )
         for arguments in ("run cigre_lv_replay", "run four_inverters", "--help"):
             row(f"`gridtwin {arguments}`", f"{best_s(partial(run, arguments), 3):.2f} s")
 

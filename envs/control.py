@@ -131,7 +131,8 @@ class ControlEnv(gymnasium.Env[Vector, Vector]):
 
     def _observe(self, plant: Plant) -> Vector:
         np.multiply(plant.read(self._signals) - self._centres, self._gains, out=self._raw[:-2])
-        return np.maximum(np.minimum(self._raw, _BOUND), -_BOUND).astype(np.float32)
+        bounded: Vector = np.maximum(np.minimum(self._raw, _BOUND), -_BOUND, dtype=np.float32)
+        return bounded
 
     def _normalisation(self, twin: Twin, signal: str) -> tuple[float, float]:
         """Return what reads as zero, and the gain."""

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -12,7 +13,8 @@ from .twin.errors import InputError
 FAILED, BAD_INPUT = 1, 2
 
 app = typer.Typer(
-    help="A digital twin of inverter microgrids.\n\nExample: gridtwin run cigre_lv_replay --out report.html",
+    help="A digital twin of inverter microgrids.\n\n"
+    "Example: gridtwin run cigre_lv_replay --out report.html",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -112,6 +114,7 @@ def schema() -> None:
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gridtwin")
     except InputError as error:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from .twin.atomic import replacing
 from .twin.errors import InputError, ScenarioError
 from .twin.grid.network import Network
 from .twin.grid.reading import read_network
-from .twin.recording.files import replacing
 from .twin.scenario.json_schema import json_schema
 from .twin.scenario.trees import Origin, parse_yaml, plain
 from .twin.setup.rig import Rig

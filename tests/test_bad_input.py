@@ -104,6 +104,7 @@ def with_element(create, *arguments, **options):
         (stranded_load, "load 0 at bus 2 (barn) is in an island with no source"),
         (lambda: changed("load", "p_mw", 500.0), "power flow does not converge"),
         (lambda: changed("line", "r_ohm_per_km", float("nan")), "line 0: r_ohm_per_km is missing"),
+        (lambda: with_element(pp.create_gen, 0, 0.01, 1.02), "same bus at different voltages"),
         (lambda: changed("line", "length_km", -1.0), "cannot be negative"),
         (lambda: changed("load", "bus", 9), "its bus 9 is not in the bus table"),
         (

@@ -95,21 +95,24 @@ def test_a_fault_clears_at_each_current_zero():
         assert abs(i[k]) < 0.02 * np.abs(i).max()
 
 
-def ringing(signal):
-    """Return the amplitude at half the sample rate, which no 50 Hz wave has."""
-    return np.abs(np.diff(signal, 6)).max() / 2**6
+OPENED = ["line", "load", "ext_grid", "switch"]
 
 
-@pytest.mark.parametrize("target", [{"line": 0}, {"load": 0}, {"ext_grid": 0}, {"switch": 0}])
-def test_no_ringing_follows_a_breaker_on_an_r_l_network(target):
+def ringing_after_opening(kind):
+    """Return the voltage at half the sample rate, in pu, once a breaker has cut an R-L network."""
     net = two_buses(km=0.2, load_va=60e3 + 40e3j)
     pp.create_load(net, 0, 0.02, 0.03)
     pp.create_switch(net, 1, 0, "l")
-    recording = run([{"type": "breaker", "at_s": 0.0513} | target], net)
+    recording = run([{"type": "breaker", "at_s": 0.0513, kind: 0}], net)
     assert np.abs(phases(recording, "s", "i")[:, :1000]).max() > 100
     assert np.abs(phases(recording, "s", "i")[:, 3000:]).max() < 1e-3
-    for sensor in ("s", "far"):
-        assert ringing(phases(recording, sensor)[:, 1600:]) < 1e-6 * EMF
+    voltages = np.vstack([phases(recording, sensor)[:, 1600:] for sensor in ("s", "far")])
+    return np.abs(np.diff(voltages, 6)).max() / 2**6 / EMF
+
+
+@pytest.mark.parametrize("kind", OPENED)
+def test_no_ringing_follows_a_breaker_on_an_r_l_network(kind):
+    assert ringing_after_opening(kind) < 1e-6
 
 
 def test_a_breaker_recloses_to_the_old_steady_state():

@@ -15,6 +15,8 @@ def scenario():
     net = pn.create_cigre_network_mv(with_der="pv_wind")
     pp.create_load(net, 5, 0.3, 0.1, name="spare", in_service=False)
     pp.create_switch(net, 8, pp.create_bus(net, 20), "b", name="coupler")
+    pp.create_sgen(net, 4, 0.5, name="idle", scaling=0)
+    pp.create_ext_grid(net, 11, 0.95, -36, name="reserve", s_sc_max_mva=20, in_service=False)
     pp.create_load(net, 15, 0.2, 0.05)
     return {
         "network": net,
@@ -55,6 +57,8 @@ SCENARIO = scenario()
         ({"type": "breaker", "switch": "S1", "state": "closed"}, 0.01),
         ({"type": "breaker", "inverter": "inv"}, 0.01),
         ({"type": "breaker", "sgen": 8}, 0.01),
+        ({"type": "breaker", "ext_grid": "reserve", "state": "closed"}, 0.01),
+        ({"type": "load_step", "sgen": "idle", "p_w": 5e5}, 0.03),
         ({"type": "load_step", "load": "spare"}, 0.01),
         ({"type": "load_step", "sgen": 8, "scale": 0.2}, 0.01),
     ],
@@ -62,11 +66,11 @@ SCENARIO = scenario()
 )
 def test_applying_now_equals_scheduling(action, tolerance):
     twin = gridtwin.Twin(SCENARIO)
-    twin.advance(0.1)
+    twin.advance(0.107)
     twin.apply(action)
-    twin.advance(0.2)
+    twin.advance(0.193)
     key = "attacks" if "sensor" in action else "events"
-    scheduled = SCENARIO | {key: [*SCENARIO.get(key, []), {"at_s": 0.1} | action]}
+    scheduled = SCENARIO | {key: [*SCENARIO.get(key, []), {"at_s": 0.107} | action]}
     assert mismatch(twin.recording(), gridtwin.simulate(scheduled)) <= tolerance
     assert mismatch(twin.recording(), gridtwin.simulate(SCENARIO)) > 0.02
 

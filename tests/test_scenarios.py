@@ -5,15 +5,15 @@ import json
 import jsonschema
 import numpy as np
 import pytest
+from gridtwin.twin.scenario.document import built_in_scenarios, load_document
+from gridtwin.twin.scenario.json_schema import json_schema
+from gridtwin.twin.study import Study
 from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 from scipy import stats
 
 import gridtwin
-from gridtwin.twin.scenario.document import built_in_scenarios, load_document
-from gridtwin.twin.scenario.json_schema import json_schema
-from gridtwin.twin.study import Study
 
 
 def draws(value, n=2000):
@@ -60,7 +60,8 @@ def test_extends_merges_by_name_and_finds_files_beside_their_scenario(tmp_path):
     )
     (tmp_path / "base" / "base.yaml").write_text(
         "network: net.json\n"
-        "inverters: [{name: a, bus: 1, rating_va: 5e4, p_w: {uniform: [1, 2]}, filter: {l_h: 1e-3}}]\n"
+        "inverters: [{name: a, bus: 1, rating_va: 5e4, p_w: {uniform: [1, 2]},\n"
+        "             filter: {l_h: 1e-3}}]\n"
         "events: [{type: phase_jump, angle_deg: 5}]\n"
     )
     (tmp_path / "child.yaml").write_text(
@@ -107,6 +108,7 @@ events:
     [
         TYPED.encode("utf-8-sig"),
         TYPED.encode("utf-16"),
+        TYPED.replace("bus: 2", "bus: '2'").replace("5e4", "{uniform: ['5e4', '5e4']}").encode(),
         TYPED.replace("\n", "\r\n").encode(),
         f"# Title\n---\n{TYPED}attacks:\n\n".encode(),
         TYPED.replace("grid_following", "Grid-Following").replace("short_c", "Short_C").encode(),

@@ -6,11 +6,10 @@ import numpy as np
 import pandapower as pp
 import pandapower.networks as pn
 import pytest
+from gridtwin.twin.grid.named import make_network_json
 from helpers import bus_voltages_pu, empty_network, errors_against_runpp, two_buses
 from hypothesis import given
 from hypothesis import strategies as st
-
-import gridtwin
 
 NETWORKS = {
     "cigre_lv": pn.create_cigre_network_lv,
@@ -101,9 +100,9 @@ def test_three_winding_transformers(side, at_star, vk_lv, limit_pu):
     pp.create_ext_grid(net, 0)
     pp.create_loads(net, [1, 2], [15, 8], [4, -2])
     pp.create_transformer3w_from_parameters(
-        net, *buses, 110, 21, 10.5, 63, 38, 38, 10.4, 10.4, vk_lv, 0.28, 0.32, 0.35, 35, 0.2, 0, 150,
-        tap_side=side, tap_step_percent=1.2, tap_step_degree=0, tap_pos=4, tap_neutral=0,
-        tap_at_star_point=at_star, tap_changer_type="Ratio",
+        net, *buses, 110, 21, 10.5, 63, 38, 38, 10.4, 10.4, vk_lv, 0.28, 0.32, 0.35, 35, 0.2, 0,
+        150,        tap_side=side, tap_step_percent=1.2, tap_step_degree=0, tap_pos=4,
+        tap_neutral=0, tap_at_star_point=at_star, tap_changer_type="Ratio",
     )  # fmt: skip
     assert_matches_runpp(net, limit_pu)
 
@@ -145,12 +144,12 @@ def test_an_inverter_is_its_set_points_at_the_bus(control, extras):
     assert_matches_runpp(net, oracle=oracle, inverters=[unit | extras | {"control": control}])
 
 
-def test_a_name_always_means_the_same_network():
-    from gridtwin.twin.grid.reading import _from_name
+def test_a_name_gives_the_network_that_pandapower_makes():
+    source = {"name": "create_cigre_network_mv", "with_der": "all"}
+    assert_matches_runpp(pn.create_cigre_network_mv(with_der="all"), source=source)
 
-    runs = []
-    for _ in range(2):
-        _from_name.cache_clear()
-        scenario = {"network": "create_kerber_dorfnetz", "duration_s": 0.01}
-        runs.append(gridtwin.simulate(scenario).to_pandas())
-    assert runs[0].equals(runs[1])
+
+def test_a_name_always_means_the_same_network():
+    assert make_network_json("create_kerber_dorfnetz") == make_network_json(
+        "create_kerber_dorfnetz"
+    )

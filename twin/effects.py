@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-
 from .grid.consumers import addressed, demanded
 from .grid.network import Element
 from .lanes.memory import ROOT
@@ -160,11 +159,14 @@ class Effects:
     def _disturb_grid(
         self, rig: Rig, row: int, event: events.GridEvent, starts: bool, layered: "Layered"
     ) -> None:
-        memory, lane = rig.memory, self.lane
+        memory, lane, element = rig.memory, self.lane, rig.circuit.supplies[row].element
         if isinstance(event, events.FrequencyRamp):
             present, slope = memory.get(lane, "sources", row, "ramp"), event.rate_hz_per_s
             memory.put(
-                lane, "sources", row, ramp=layered((row, "ramp"), present, slope / rig.circuit.f_hz)
+                lane,
+                "sources",
+                row,
+                ramp=layered((element, "ramp"), present, slope / rig.circuit.f_hz),
             )
             return
         if isinstance(event, events.PhaseJump):
@@ -175,11 +177,13 @@ class Effects:
             cosine, sine = (memory.get(lane, "sources", row, name) for name in ("cosine", "sine"))
             phases = CLARKE.T @ (cosine - 1j * sine)
             for k in map("abc".index, event.phases):
-                phases[k] = layered((row, "sag", k), phases[k], whole[k] * event.v_pu)
+                phases[k] = layered((element, "sag", k), phases[k], whole[k] * event.v_pu)
             memory.put(
                 lane, "sources", row, cosine=CLARKE @ phases.real, sine=-CLARKE @ phases.imag
             )
-        memory.put(lane, ROOT, 0, damped_steps=max(memory.get(lane, ROOT, 0, "damped_steps"), AFTER_JUMP))
+        memory.put(
+            lane, ROOT, 0, damped_steps=max(memory.get(lane, ROOT, 0, "damped_steps"), AFTER_JUMP)
+        )
 
 
 Layered = Callable[[Hashable, Any, Any], Any]

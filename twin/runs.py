@@ -75,7 +75,7 @@ def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
     alike: dict[object, list[Draw]] = defaultdict(list)
     for draw in map(study.draw, seeds):
         alike[structure(draw)].append(draw)
-    recordings = {}
+    recordings: dict[int, Recording] = {}
     for draws in alike.values():
         is_wide = len(draws) >= _FEWEST_FOR_A_BLOCK
         batch = start_batch(study, draws, BATCH_WIDTH if is_wide else 1)

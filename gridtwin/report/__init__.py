@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader
 from plotly.offline import get_plotlyjs
 
 from ..summary import headline, signal_table, summarise, timeline
-from ..twin.recording.files import replacing
+from ..twin.atomic import replacing
 from ..twin.recording.recording import Recording
 from .diagram import lay_out
 from .waveforms import sensor_figure

@@ -118,7 +118,7 @@ def _tree_cells(
                 own_row = 1 + max(lowest[k] for k in span)
                 lowest.update(dict.fromkeys(span, own_row))
             cells[bus] = column, own_row
-            ranked = sorted(reversed(children[bus]), key=lambda child: reach[child])
+            ranked = sorted(children[bus], key=lambda child: (reach[child], -child))
             waiting += [(c, column + 1, own_row if c == ranked[-1] else None) for c in ranked]
         row = max(lowest.values())
     return cells, parents

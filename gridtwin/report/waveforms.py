@@ -107,7 +107,8 @@ def _layout(recording: Recording, sensor: str, panels: int) -> dict[str, Any]:
         text = action.type.replace("_", " ") + " attack" * (colour == _ATTACK)
         labels.append(
             {"x": action.at_s, "y": 1, "yref": "paper", "xanchor": "left", "yanchor": "top",
-             "yshift": 30 - 15 * (k % 3), "text": text, "showarrow": False, "font": {"color": colour}}
+             "yshift": 30 - 15 * (k % 3), "text": text, "showarrow": False,
+             "font": {"color": colour}}
         )  # fmt: skip
     return {
         "height": _PANEL_PX * panels + 90,

@@ -30,10 +30,10 @@ def _mixed(x: np.uint64) -> np.uint64:
 @kernel
 def gaussian(key: int, counter: int) -> float:
     bits = _mixed(_mixed(np.uint64(key)) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15))
-    share = (np.int64(bits >> np.uint64(12)) + 0.5) * 2.0**-52
+    share = (float(bits >> np.uint64(12)) + 0.5) * 2.0**-52
     table, position = _BY_PROBABILITY, share * _CELLS
     if position < _TAIL_CELLS:
         table, position = _BY_DEPTH, math.sqrt(-2.0 * math.log(0.5 * share)) * 256 / _DEEPEST_TAIL
     cell = int(position)
     value: float = table[cell] + (position - cell) * (table[cell + 1] - table[cell])
-    return value * (1.0 - 2.0 * np.int64(bits & np.uint64(1)))
+    return value * (1.0 - 2.0 * float(bits & np.uint64(1)))

@@ -20,6 +20,7 @@ from ..lanes.values import (
     phasor,
     rare_kernel,
     total,
+    zero_like,
 )
 from ..solver.contacts import contact_currents
 from ..solver.modes import space_vector, to_modes, to_phases
@@ -38,7 +39,7 @@ _DEAD_PU = 0.05
 
 @kernel
 def _current(lane: State, sensor: Sensor) -> Triple:
-    i = 0.0 * sensor.held_i
+    i = zero_like(sensor.held_i)
     for k in range(sensor.first_term, sensor.end_term):
         term = lane.terms[k]
         if term.breaker != NONE:

@@ -8,14 +8,10 @@ import numpy as np
 from ..errors import Place, ScenarioError
 from ..scenario.events import Demand
 from ..scenario.fields import AtConsumer
-from ..solver.modes import CLARKE
 from .circuit import EARTH, Array, Branch, Circuit, Consumer
+from .limbs import DELTA, WYE
 from .network import Element, Network, Row
 from .wiring import Wiring
-
-# From a node's modes to the voltages across three limbs.
-WYE = CLARKE.T
-DELTA = np.array([[1, -1, 0], [0, 1, -1], [-1, 0, 1]]) @ CLARKE.T
 
 GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
 _SCALED_TOGETHER = ("load", "asymmetric_load", "motor")

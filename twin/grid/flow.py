@@ -9,17 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ScenarioError
-from ..solver.modes import SEQUENCES
 from .circuit import Array, Circuit, summed
-from .consumers import DELTA, WYE
 from .islands import DEAD, find_islands
+from .limbs import limb_currents, limb_power
 from .phasors import BranchArrays, LaneSystems, detuned, stretch_at
+from .unbalance import Unbalance
 
 _MOST_ITERATIONS = 100
 _SETTLED_PU = 1e-11
 _REUSE_JACOBIAN_BELOW_PU = 1e-3
 _LONGEST_STEP_PU = 0.7
-_TO_SEQUENCES = np.linalg.inv(SEQUENCES)
 
 
 class Flow(NamedTuple):
@@ -32,31 +31,6 @@ class Flow(NamedTuple):
     injected_power: Array  # (injection)
 
 
-def limb_matrices(circuit: Circuit) -> Array:
-    return np.array([DELTA if c.is_delta else WYE for c in circuit.consumers]).reshape(-1, 3, 3)
-
-
-def limb_power(circuit: Circuit, terms: Array, v_pu: Array) -> tuple[Array, Array, Array]:
-    """Return each consumer's limb voltages in pu of the line voltage, powers, and dS/dln(v)."""
-    if circuit.is_balanced:
-        u = v_pu[..., :1]
-        size = np.abs(u)
-    else:
-        limbs = limb_matrices(circuit)
-        u = (limbs @ SEQUENCES @ v_pu[..., None])[..., 0]
-        size = np.abs(u) / np.abs(limbs @ SEQUENCES[:, 0])
-    linear, square = terms[:, :, 1] * size, terms[:, :, 2] * size**2
-    return u, terms[:, :, 0] + linear + square, linear + 2 * square
-
-
-def limb_currents(circuit: Circuit, power: Array, u: Array) -> Array:
-    """Return the sequence currents of consumers that draw `power` at the limb voltages `u`."""
-    i = np.conj(power / np.where(u == 0, np.inf, u))
-    if circuit.is_balanced:
-        return np.asarray(i * [1, 0, 0])
-    return np.asarray(_TO_SEQUENCES @ limb_matrices(circuit).mT @ (2 * i[..., None]))[..., 0]
-
-
 class _Problem:
     def __init__(self, circuit: Circuit, terms: Array, step_angle: float) -> None:
         self.circuit, self.step_angle = circuit, step_angle
@@ -66,23 +40,28 @@ class _Problem:
         self.count = count = self.net.count
         self.leader = np.append(islands.leader, DEAD)
         self.is_floating = np.isin(self.leader, islands.floating)
-        self.nominal_v = np.pad(circuit.nominal_v(), ((0, 0), (0, 1)), constant_values=1)
-        self.leak = np.pad(circuit.leaks(), ((0, 0), (0, 1), (0, 0)))
+        self.nominal_v = np.hstack([circuit.nominal_v(), np.ones((circuit.lanes, 1))])
+        self.leak = np.hstack([circuit.leaks(), np.zeros((circuit.lanes, 1, 3))])
         self.y_nominal = [
             circuit.stacked([(b.y if b.y_flow is None else b.y_flow) * b.in_flow for b in branches])
         ]
+        self.unbalance = None
         if not circuit.is_balanced:
             negative = [b.y if b.y_negative is None else b.y_negative for b in branches]
             self.y_nominal += [circuit.stacked(y) for y in (negative, [b.y_zero for b in branches])]
+            self.unbalance = Unbalance(circuit, self.net, self.y_nominal, self.leak)
         self.y = self.y_nominal
         self.terms = terms * np.array([c.is_on for c in circuit.consumers])[:, None, None]
         self.consumer_nodes = np.array([c.node for c in circuit.consumers], int)
         self._read_injections()
-
+        self._read_holds()
+        self.jacobian = self._jacobian_pattern()
         self.v = np.zeros((circuit.lanes, count, 3), complex)
         self.v[:, :-1, 0] = islands.start_v
         self.speed = np.zeros((circuit.lanes, count))
-        holds = circuit.holds
+
+    def _read_holds(self) -> None:
+        holds, islands, count = self.circuit.holds, self.islands, self.count
         self.hold_nodes = np.array([hold.node for hold in holds], int)
         self.is_fixed = np.isin(np.arange(len(holds)), islands.fixed)
         self.held_p = np.array([hold.p_w or 0.0 for hold in holds]) * ~self.is_fixed
@@ -92,7 +71,6 @@ class _Problem:
         self.is_known[self.hold_nodes[self.is_fixed], 0] = True
         # Without voltage-controlled nodes, current balance in rectangular form converges best.
         self.is_polar = not self.is_fixed.all()
-        self.jacobian = self._jacobian_pattern()
 
     def _read_injections(self) -> None:
         circuit, units = self.circuit, self.circuit.injections
@@ -133,6 +111,17 @@ class _Problem:
             1j * self.q_per_pu * size
         )
 
+    def spread_angles(self) -> None:
+        """Start from a DC power flow. From flat angles, large meshed grids do not converge."""
+        net, v = self.net, self.v[..., 0]
+        v_start, v_end = net.ratio * v[:, net.start], v[:, net.end]
+        stiffness = np.abs(self.y[0] * v_start * v_end)
+        system = LaneSystems(net.rows, net.columns, self.is_known[:, 0] | self.is_speed, len(v))
+        system.factorise(net.entries(stiffness, np.ones(1)))
+        flowing = stiffness * np.angle(v_start * v_end.conj())
+        outflow = summed(flowing, net.start, self.count) - summed(flowing, net.end, self.count)
+        v *= np.exp(-1j * system.solve(outflow + (self.surplus - self.outflow).real))
+
     def _on_units(self, values: Array) -> Array:
         return summed(values, self.unit_nodes, self.count)
 
@@ -162,29 +151,12 @@ class _Problem:
             self.y = [detuned(y, stretch, self.net.is_inductive) for y in self.y_nominal]
         change = growth + 1j * angle
         self.v[..., 0] *= np.exp(change) if self.is_polar else 1 + change
-        if not self.circuit.is_balanced:
-            length = np.maximum(length, self._unbalance(is_active))
+        if self.unbalance:
+            consumed = [self._on_consumers(self.consumed[..., k]) for k in range(3)]
+            change = self.unbalance.correction(self.y, self.v, consumed)
+            self.v += change * is_active[:, None, None]
+            length = np.maximum(length, (np.abs(change).max(axis=2) / self.nominal_v).max(axis=1))
         return np.asarray(length)
-
-    def _unbalance(self, is_active: Array) -> Array:
-        net, before, nodes = self.net, self.v.copy(), np.arange(self.count)
-        if not hasattr(self, "sequence_systems"):
-            is_known = np.array([node.is_driven for node in self.circuit.nodes] + [True])
-            self.sequence_systems = {}
-            for k, ratio in ((1, net.ratio.conj()), (2, net.zero_ratio)):
-                rows, columns = np.append(net.rows, nodes), np.append(net.columns, nodes)
-                system = LaneSystems(rows, columns, is_known, self.circuit.lanes)
-                system.factorise(
-                    np.concatenate([net.entries(self.y[k], ratio), self.leak[..., k]], axis=1)
-                )
-                self.sequence_systems[k] = system, ratio
-        for k, (system, ratio) in self.sequence_systems.items():
-            v = self.v[..., k]
-            drawn = net.drawn(self.y[k], ratio, v) + self.leak[..., k] * v
-            v -= (
-                system.solve(drawn + self._on_consumers(self.consumed[..., k])) * is_active[:, None]
-            )
-        return np.asarray((np.abs(self.v - before).max(axis=2) / self.nominal_v).max(axis=1))
 
     def result(self) -> Flow:
         nodes = self.hold_nodes
@@ -208,6 +180,9 @@ def solve_flow(circuit: Circuit, terms: Array, step_angle: float) -> Flow:
     problem = _Problem(circuit, terms, step_angle)
     length = np.full(circuit.lanes, np.inf)
     with np.errstate(all="ignore"):
+        if problem.is_polar:
+            problem.evaluate()
+            problem.spread_angles()
         for _ in range(_MOST_ITERATIONS):
             problem.evaluate()
             if (length < _SETTLED_PU).all():
@@ -221,7 +196,7 @@ def solve_flow(circuit: Circuit, terms: Array, step_angle: float) -> Flow:
                 length = problem.improve(is_active) * is_active
             except RuntimeError:  # a singular matrix
                 break
-    cause = (
-        "the power flow does not converge; loads or generation may exceed what the network carries"
-    )
+    cause = "the power flow does not converge; the network may be overloaded"
+    if not circuit.is_balanced:
+        cause += ", or an unbalanced load may lack an earthed source"
     raise ScenarioError(("network",), cause)

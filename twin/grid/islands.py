@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ScenarioError
-from .circuit import EARTH, Array, Branch, Circuit, is_nonzero
+from .circuit import EARTH, Array, Branch, Circuit, Hold, is_nonzero
 
 DEAD = -1
 
@@ -43,7 +43,12 @@ def find_islands(circuit: Circuit) -> Islands:
     _refuse_unfed(circuit, leader)
 
     start_v = leading_pu[:, leader] * turn * nominal_v
+    first_on: dict[int, Hold] = {}
     for k, hold in enumerate(holds):
+        other = first_on.setdefault(hold.node, hold)
+        if other is not hold and abs(abs(other.v) / abs(hold.v) - 1) > 1e-9:
+            cause = f"{other.label} and {hold.label} hold the same bus at different voltages"
+            raise ScenarioError(("network",), cause)
         if leader[hold.node] != DEAD:
             start_v[:, hold.node] = (
                 hold.v if k in fixed else abs(hold.v) * np.sign(start_v[:, hold.node])

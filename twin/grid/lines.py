@@ -85,10 +85,11 @@ def _line_constants(wiring: Wiring, row: Row) -> tuple[complex, complex, float, 
     if length_km < 0:
         raise row.error(f"length_km is {length_km:g}, but cannot be negative")
     z = complex(row.number("r_ohm_per_km"), row.number("x_ohm_per_km"))
-    z_zero = complex(row.number("r0_ohm_per_km", 0), row.number("x0_ohm_per_km", 0))
+    r_zero, x_zero = row.number("r0_ohm_per_km", 0), row.number("x0_ohm_per_km", 0)
+    assumed = _ZERO_SEQUENCE_FACTOR * z
+    z_zero = complex(r_zero or assumed.real, x_zero or assumed.imag)
     c_nf = row.number("c_nf_per_km", 0)
-    if not z_zero:
-        z_zero = _ZERO_SEQUENCE_FACTOR * z
+    if z_zero != complex(r_zero, x_zero):
         wiring.circuit.assumptions["zero-sequence impedance 3 times the positive"].append(
             row.element
         )

@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
 
 from ..errors import Place, ScenarioError, suggest
 
@@ -13,6 +16,7 @@ BUS_COLUMNS = {
     "trafo": ("hv_bus", "lv_bus"),
     "trafo3w": ("hv_bus", "mv_bus", "lv_bus"),
 }
+_NUMBERS = (float, int, np.floating, np.integer)
 _REQUIRED: Any = object()
 
 
@@ -44,13 +48,17 @@ class Row:
 
     def number(self, column: str, default: float = _REQUIRED) -> float:
         value = self._values.get(column)
-        if type(value) in (float, int) and math.isfinite(value):
+        if isinstance(value, _NUMBERS) and math.isfinite(value):
             return float(value)
         if self.get(column) is not None:
             raise self.error(f"{column} is {value!r:.40}, not a finite number")
         if default is _REQUIRED:
             raise self.error(f"{column} is missing")
         return default
+
+    def limit(self, column: str) -> float:
+        """Return a rating or a ratio for which infinity, like absence, means none: zero."""
+        return 0.0 if self.get(column) == math.inf else self.number(column, 0)
 
     def positive(self, column: str, default: float = _REQUIRED) -> float:
         if (value := self.number(column, default)) <= 0:
@@ -103,19 +111,21 @@ class Network:
         return self.tables[element.kind][element.key]
 
     def find(self, kind: str, reference: int | str, place: Place = ()) -> Row:
-        """Return the row with this index, or with this name if `reference` is text."""
+        """Return the row with this index. Text is a name first, and else a quoted index."""
         table = self.tables.get(kind, {})
         if reference in table:
             return table[reference]
         known: Iterable[int | str] = table
         if isinstance(reference, str):
             known = names = self._named(kind)
-            if len(rows := names.get(reference, [])) == 1:
+            if len(rows := names.get(normalize("NFC", reference), [])) == 1:
                 return rows[0]
             if rows:
                 indices = ", ".join(str(row.element.key) for row in rows[:8])
                 cause = f"{reference!r} names more than one {kind}; use an index: {indices}"
                 raise ScenarioError(place, cause)
+            if reference in map(str, table):
+                return table[int(reference)]
             known = names or table
         cause = f"unknown {kind} {reference!r} in {self.label}{suggest(reference, known)}"
         raise ScenarioError(place, cause)
@@ -125,6 +135,6 @@ class Network:
             names: dict[str, list[Row]] = {}
             for row in self.rows(kind):
                 if (name := row.get("name")) is not None:
-                    names.setdefault(str(name), []).append(row)
+                    names.setdefault(normalize("NFC", str(name)), []).append(row)
             self._names[kind] = names
         return self._names[kind]

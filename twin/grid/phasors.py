@@ -36,13 +36,13 @@ class BranchArrays:
 
 
 def reactive_parts(y: Array, is_inductive: Array | bool) -> tuple[Array, Array, Array]:
-    """Return series resistance and reactance, and where that is an inductor. An open gives 1 ohm."""
+    """Return series resistance and reactance, and where it is an inductor. An open is 1 ohm."""
     z = 1 / np.where(y == 0, 1, y)
     return z.real, z.imag, (z.imag >= 0) | is_inductive
 
 
 def detuned(y: Array, stretch: Array, is_inductive: Array | bool = False) -> Array:
-    """Return admittances at a frequency where an inductor's reactance is `stretch` times greater."""
+    """Return admittances at a frequency where inductors' reactance is `stretch` times more."""
     r, x, is_inductor = reactive_parts(y, is_inductive)
     return np.asarray((y != 0) / (r + 1j * np.where(is_inductor, x * stretch, x / stretch)))
 

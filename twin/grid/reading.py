@@ -3,17 +3,15 @@
 `pandapower.from_json` imports whatever module a file names, so files are read here as data only.
 """
 
-import inspect
 import json
-import random
 import re
-import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..errors import ScenarioError, suggest
+from ..errors import ScenarioError
 from ..scenario.trees import is_pandapower_net
+from .named import named_network_json
 from .network import Network
 
 LARGEST_FILE_BYTES = 200_000_000
@@ -66,37 +64,8 @@ def _from_object(net: Any, label: str) -> Network:
 
 
 @lru_cache(maxsize=8)
-def _from_name(spec: str) -> Network:
-    import pandapower.networks
-
-    arguments = json.loads(spec)
-    name = arguments.pop("name")
-    makers = {
-        key: function
-        for key, function in vars(pandapower.networks).items()
-        if inspect.isfunction(function)
-        and function.__module__.startswith("pandapower.networks")
-        and not key.startswith(("_", "get_", "sorted_"))
-    }
-    if name not in makers:
-        raise _error(f"{name!r} is no file and not in pandapower.networks{suggest(name, makers)}")
-    parameters = inspect.signature(makers[name]).parameters.values()
-    known = [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
-    for key in arguments.keys() - known:
-        raise ScenarioError(("network", key), f"{name} takes no such argument{suggest(key, known)}")
-    # Kerber networks draw from the global generator; a name must always mean the same network.
-    state = random.getstate()
-    random.seed(0)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            net = makers[name](**arguments)
-    except Exception as error:
-        raise _error(f"pandapower.networks.{name} failed: {error}") from error
-    finally:
-        random.setstate(state)
-    if not is_pandapower_net(net):
-        raise _error(f"pandapower.networks.{name} does not return one network")
-    return _from_object(net, name)
+def _from_name(call: str) -> Network:
+    return _from_json(json.loads(named_network_json(call)), json.loads(call)["name"])
 
 
 def _from_file(path: Path) -> Network:

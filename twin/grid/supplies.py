@@ -25,10 +25,9 @@ def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
     for row in generators:
         _add_generator(wiring, row, generators)
     for row in wiring.present("xward"):
-        z = complex(row.number("r_ohm"), row.number("x_ohm"))
-        if not z:
+        if not (z_ohm := complex(row.number("r_ohm"), row.number("x_ohm"))):
             raise row.error("needs r_ohm or x_ohm above zero")
-        supply = _add(wiring, row, 1 / z, 1 / z, row.positive("vm_pu"), 0.0)
+        supply = _add(wiring, row, 1 / z_ohm, 1 / z_ohm, row.positive("vm_pu"), 0.0)
         branch, hold = wiring.circuit.branches[supply.branch], wiring.circuit.holds[supply.hold]
         branch.in_flow, hold.node, hold.can_lead = True, branch.start, False
 

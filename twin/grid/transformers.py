@@ -56,9 +56,7 @@ def _two_winding(circuit: Circuit, row: Row, nodes: list[int]) -> list[_Pair]:
     z = _leakage(row, "vk_percent", "vkr_percent")
     z_zero = _zero_leakage(circuit, row, z, "vk0_percent", "vkr0_percent")
     is_lone_star = {high, low} == {"y", "yn"}
-    core_percent = row.number("mag0_percent", 0) or (
-        _CORE_RETURN_PERCENT if is_lone_star else math.inf
-    )
+    core_percent = row.limit("mag0_percent") or (_CORE_RETURN_PERCENT if is_lone_star else math.inf)
     core_angle = cmath.rect(1, -math.atan2(1, row.number("mag0_rx", 0)))
     y_core_zero = core_angle * (100 / core_percent / abs(z_zero))
     rating_va *= row.positive("parallel", 1)

@@ -107,6 +107,8 @@ def _read(context: Any, builder: Any, kind: RowType, value: Any, name: str) -> A
             builder.load(_slot(builder, row.start, field.offset + k, cgutils.intp_t))
             for k in (0, 1)
         )
+        for loaded in (offset, count):  # so that loops need not read them again after each store
+            loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
         start = _slot(builder, row.start, offset)
         return _make(context, builder, content, start=start, lane=row.lane, count=count)
     pointers = _pointers(context, builder, kind, value, field)

@@ -113,6 +113,10 @@ def _extreme(symbol: str) -> Any:
     return intrinsic(define)
 
 
+def _zero_like(typing: Any, kind: Any) -> Any:
+    return kind(kind), lambda context, builder, signature, values: values[0].type(None)
+
+
 def _sqrt(typing: Any, kind: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes, register = packs.lanes_of(kind), values[0].type
@@ -139,13 +143,14 @@ if TYPE_CHECKING:
     def where(mask: bool, chosen: Value, otherwise: Value) -> Value: ...
     def smaller(value: Value, bound: Value | Real) -> Value: ...
     def larger(value: Value, bound: Value | Real) -> Value: ...
+    def zero_like(value: Value) -> Value: ...
     def sqrt(value: Real) -> Real: ...
     def any_lane(mask: bool) -> bool: ...
 
 else:
     triple, phasor, parts = intrinsic(_triple), intrinsic(_phasor), intrinsic(_parts)
     where, sqrt, any_lane = intrinsic(_where), intrinsic(_sqrt), intrinsic(_any_lane)
-    smaller, larger = _extreme("<"), _extreme(">")
+    smaller, larger, zero_like = _extreme("<"), _extreme(">"), intrinsic(_zero_like)
 
 
 @kernel

@@ -1,14 +1,11 @@
 """Recordings as CSV and Parquet files."""
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
+from ..atomic import replacing
 from ..errors import InputError
 
 if TYPE_CHECKING:
@@ -16,20 +13,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 TABLE_SUFFIXES = (".csv", ".parquet")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".{uuid4().hex}.part")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"{path}: cannot be written: {reason}") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_table(recording: "Recording", destination: str | PathLike[str]) -> None:

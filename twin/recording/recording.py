@@ -76,7 +76,7 @@ class Recording:
         return pd.DataFrame(self.columns(truth, sensor))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write CSV or Parquet. True signals follow the received ones, as `truth.sensor.channel`."""
+        """Write CSV or Parquet: the received signals, then each as `truth.sensor.channel`."""
         from .files import write_table
 
         write_table(self, path)
@@ -98,5 +98,5 @@ def _merged(axes: dict[float, Signal]) -> Signal:
     """Return every time at which any sensor took a sample, so that none is lost."""
     if len(axes) == 1:
         return next(iter(axes.values()))
-    times = np.sort(np.concatenate(list(axes.values())))
-    return times[np.append(True, np.diff(times) > ON_STEP / max(axes))]
+    times: Signal = np.sort(np.concatenate(list(axes.values())))
+    return times.compress(np.append(True, np.diff(times) > ON_STEP / max(axes)))

@@ -20,8 +20,9 @@ def refuse_if_too_large(size_bytes: float) -> None:
         usable = _USABLE_SHARE * psutil.virtual_memory().available
         if size_bytes > usable:
             cause = (
-                f"recording this needs {size_bytes / 1e9:.3g} GB of memory, and {usable / 1e9:.3g} GB"
-                " can be used; shorten it, lower the sensors' rate_hz, or ask for fewer runs"
+                f"recording this needs {size_bytes / 1e9:.3g} GB of memory, and "
+                f"{usable / 1e9:.3g} GB can be used; shorten it, lower the sensors' rate_hz, "
+                "or ask for fewer runs"
             )
             raise ScenarioError(("duration_s",), cause)
 

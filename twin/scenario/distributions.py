@@ -1,15 +1,19 @@
 """Random values in a scenario: `{uniform: [0, 1]}` and its kin, wherever a value can stand."""
 
-import math
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ..errors import Place, ScenarioError
+from .fields import Number
 
 KEY_BITS = 52  # so that a key is exact as a float
 _MOST_CHOICES_CHECKED = 1000
+_Whole = Annotated[int, Field(ge=-(2**KEY_BITS), le=2**KEY_BITS)]
+_PAIR, _WHOLE_PAIR = TypeAdapter(tuple[Number, Number]), TypeAdapter(tuple[_Whole, _Whole])
 
 QUANTILES: dict[str, Callable[[Any, float], Any]] = {
     "uniform": lambda ends, u: ends[0] + u * (ends[1] - ends[0]),
@@ -93,19 +97,16 @@ def _checked(kind: str, arguments: Any, place: Place) -> list[Any]:
         if not isinstance(arguments, list) or not arguments:
             raise ScenarioError(place, "needs a list of one or more options")
         return arguments
-    allowed = (int,) if kind == "integer" else (int, float)
-    if not (
-        isinstance(arguments, list)
-        and len(arguments) == 2
-        and all(type(x) in allowed and abs(x) < 1e300 and math.isfinite(x) for x in arguments)
-    ):
+    try:
+        first, second = (_WHOLE_PAIR if kind == "integer" else _PAIR).validate_python(arguments)
+    except ValidationError:
         form = "[mean, standard deviation]" if kind == "normal" else "[low, high]"
-        raise ScenarioError(place, f"needs two {'whole ' * (kind == 'integer')}numbers, {form}")
-    first, second = arguments
+        cause = f"needs two {'whole ' * (kind == 'integer')}numbers, {form}"
+        raise ScenarioError(place, cause) from None
     if kind == "normal" and second < 0:
         raise ScenarioError(place, "has a negative standard deviation")
     if kind != "normal" and first > second:
         raise ScenarioError(place, f"has its low end ({first:g}) above its high end ({second:g})")
     if kind == "log_uniform" and first <= 0:
         raise ScenarioError(place, "needs ends above zero")
-    return arguments
+    return [first, second]

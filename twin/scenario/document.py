@@ -134,9 +134,10 @@ def _read(path: Path, chain: tuple[Path, ...]) -> Document:
 
 def _with_base(document: Document, chain: tuple[Path, ...]) -> Document:
     with document.locating():
-        if (version := document.tree.get("version", VERSION)) != VERSION:
+        if (version := document.tree.pop("version", VERSION)) not in (VERSION, str(VERSION)):
             cause = f"is {version!r}, but this release of gridtwin reads version {VERSION}"
             raise ScenarioError(("version",), cause)
+        document.tree["version"] = VERSION
         if (name := document.tree.pop("extends", None)) is None:
             return document
         if not isinstance(name, str):

@@ -33,7 +33,7 @@ def _switch_name(value: Any) -> Any:
 
 def _letters(allowed: str) -> AfterValidator:
     def check(text: str) -> str:
-        letters = folded(text).replace("-", "")
+        letters = text.strip().lower().replace("-", "")
         if not set(letters) & set("abc") or sorted(letters) != sorted(set(letters) & set(allowed)):
             raise ValueError(f"is {text!r}; write each of its phases once, from {allowed!r}")
         return letters
@@ -74,7 +74,7 @@ class OpenSwitch(Timed):
 
 
 class Breaker(AtElement, Timed):
-    """Operates a switch, or breakers at every terminal of an element. Poles open at current zero."""
+    """Operates a switch, or breakers at all ends of an element. Poles open at current zero."""
 
     type: Literal["breaker"]
     state: Annotated[Literal["open", "closed"], AnyCase] = described("The new state.", "open")

@@ -23,7 +23,7 @@ from .fields import (
 VERSION = 1
 DEFAULT_STEP_S = 50e-6
 DEFAULT_RATE_HZ = 2000.0
-LONGEST_INVERTER_STEP_S = 100e-6
+LONGEST_INVERTER_STEP_S = 250e-6
 _STEPS_PER_CARRIER = 20
 _FORMING = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu")
 SET_POINTS = {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..grid.circuit import Array
-from ..grid.flow import limb_currents, limb_power
+from ..grid.limbs import limb_currents, limb_power
 from ..grid.phasors import detuned
 from ..lanes.memory import Memory
 from ..solver.modes import SEQUENCES
@@ -39,7 +39,7 @@ class Consumers:
         settled.v[:, settled.net.start[followers]] = emf * self._is_live[..., None]
 
     def _sized(self, lanes: Any) -> tuple[Array, Array]:
-        """Return each branch's admittance by mode, and what a follower's EMF adds to its voltage."""
+        """Return each admittance by mode, and what a follower's EMF adds to its voltage."""
         circuit, power, u, v = self.circuit, self.power[lanes], self.u[lanes], self.v[lanes]
         y = detuned(power.conj() / np.abs(u) ** 2, 1 / self.stretch[lanes])
         is_earthed = np.array([not c.is_delta for c in circuit.consumers], bool)

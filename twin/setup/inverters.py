@@ -181,8 +181,9 @@ class Inverters:
                 and (current_pu[:, k] > self._given["current_limit_pu"][:, k]).any()
             ):
                 cause = (
-                    f"the power flow asks {worst:.3g} pu of current of {unit.name}, above its limit "
-                    f"of {unit.current_limit_pu:g}; raise rating_va, or lower its power or its island's load"
+                    f"the power flow asks {worst:.3g} pu of current of {unit.name}, above its "
+                    f"limit of {unit.current_limit_pu:g}; raise rating_va, or lower its power or "
+                    "its island's load"
                 )
                 raise ScenarioError(("inverters", k), cause)
             if depth > 1 + 1e-9:

@@ -10,7 +10,7 @@ from ..solver.state import AFTER_JUMP
 from .rig import Rig
 
 _UNCHANGED_TABLES = (
-    ROOT, "sources", "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
+    ROOT, "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
 )  # fmt: skip
 
 
@@ -29,6 +29,7 @@ def carry_over(old: Rig, new: Rig) -> None:
     )
     _copy(old.memory, new.memory, "breakers", breakers, ("wanted", "closed", "last_current"))
     _carry_voltages(old, new)
+    _carry_supplies(old, new)
     _carry_consumers(old, new)
     _carry_currents(old, new)
     damped_steps = max(old.memory.get(0, ROOT, 0, "damped_steps"), AFTER_JUMP)
@@ -48,6 +49,11 @@ def _copy(
         new.view(table, name)[:, :, after] = old.view(table, name)[:, :, before]
 
 
+def _nominal_rotor(rig: Rig) -> complex:
+    cycles = rig.memory.get(0, ROOT, 0, "step") * rig.step_s * rig.circuit.f_hz
+    return complex(np.exp(2j * np.pi * cycles))
+
+
 def _carry_voltages(old: Rig, new: Rig) -> None:
     known = {node.key: k for k, node in enumerate(old.circuit.nodes)}
     source = {new.circuit.bus_nodes[bus]: node for bus, node in old.circuit.bus_nodes.items()}
@@ -55,10 +61,18 @@ def _carry_voltages(old: Rig, new: Rig) -> None:
     for k, node in enumerate(new.circuit.nodes):
         if (same := known.get(node.key, source.get(k))) is not None:
             v[new.node_rows[k]] = before[old.node_rows[same]]
-        elif not node.is_driven:
+        elif node.between:
             v[new.node_rows[k]] = sum(share * v[new.node_rows[n]] for n, share in node.between)
+        else:
+            v[new.node_rows[k]] = (new.start_v[0, k] * _nominal_rotor(old)).real
     branches = new.memory.view("drives", "branch")[0]
     new.memory.fill("drives", emf=v[new.memory.view("branches", "start")[0, branches]])
+
+
+def _carry_supplies(old: Rig, new: Rig) -> None:
+    new.memory.fill("sources", rotor=_nominal_rotor(old))
+    before, after = ([supply.element for supply in rig.circuit.supplies] for rig in (old, new))
+    _copy(old.memory, new.memory, "sources", _matches(before, after))
 
 
 def _carry_consumers(old: Rig, new: Rig) -> None:
@@ -70,6 +84,9 @@ def _carry_consumers(old: Rig, new: Rig) -> None:
         if old.consumers.is_follower[a]:
             followers.append((old.consumers.follower_rows[a], new.consumers.follower_rows[b]))
     new.consumers.resize(new.memory, 0)
+    # A follower that is new takes its phase from its bus.
+    v = new.memory.get(0, "nodes", new.memory.view("followers", "node")[0], "v")
+    new.memory.fill("followers", rotor=np.exp(1j * np.arctan2(v[:, 1], v[:, 0])))
     _copy(old.memory, new.memory, "followers", followers)
 
 

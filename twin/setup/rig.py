@@ -67,7 +67,7 @@ class Rig:
             sensors.full_scale,
             sensors.tapes,
         )
-        self.sensor_v = sensors.nominal_v
+        self.sensor_v, self.start_v = sensors.nominal_v, settled.mode_voltages()
         self.notes = first.network.notes + self._assumptions()
 
     def copied(self, step: int) -> "Rig":

@@ -184,9 +184,9 @@ def _place(
 
 def _rating_va(network: Network, circuit: Circuit, element: Element, volts: float) -> float:
     row = network[element]
-    if 0 < (rating_ka := row.number("max_i_ka", row.number("in_ka", 0))) < _HIGHEST_REAL_RATING_KA:
+    if 0 < (rating_ka := row.limit("max_i_ka") or row.limit("in_ka")) < _HIGHEST_REAL_RATING_KA:
         return math.sqrt(3) * volts * 1e3 * rating_ka * row.number("parallel", 1)
-    rating_mva = row.number("sn_mva", row.number("sn_hv_mva", 0)) * row.number("parallel", 1)
+    rating_mva = (row.limit("sn_mva") or row.limit("sn_hv_mva")) * row.number("parallel", 1)
     return max(1e6 * rating_mva, 0) or _demand_va(circuit, element)
 
 

@@ -9,10 +9,10 @@ from ..grid.circuit import EARTH, Array, Circuit
 from ..grid.flow import solve_flow
 from ..grid.phasors import BranchArrays, detuned, stretch_at
 from ..lanes.memory import ROOT, Memory
-from .companion import companion
 from ..solver.modes import SEQUENCES
 from ..solver.ordering import plan_elimination
 from ..solver.state import NONE, State
+from .companion import companion
 
 
 class Settled:

@@ -3,7 +3,7 @@
 A product with a vector then starts with the main diagonal, and for most blocks ends there.
 """
 
-from ..lanes.values import Triple, any_lane, kernel, parts, rare_kernel, total, triple
+from ..lanes.values import Triple, any_lane, kernel, parts, rare_kernel, total, triple, zero_like
 from .state import Block
 
 Matrix = tuple[Triple, Triple, Triple]
@@ -58,7 +58,7 @@ def add(block: Block, sign: float, matrix: Matrix) -> None:
 
 @kernel
 def diagonal(main: Triple) -> Matrix:
-    return main, 0.0 * main, 0.0 * main
+    return main, zero_like(main), zero_like(main)
 
 
 @kernel
@@ -97,5 +97,5 @@ def inverse_factors(matrix: Matrix) -> tuple[Matrix, Matrix]:
     l21 = rest / d1
     d2 = m22 - l20 * m02 - l21 * rest
     pivots = triple(m00, d1, d2)
-    unit = 0.0 * pivots + 1.0, triple(0.0, 0.0, l21 * l10 - l20), triple(0.0, -l10, -l21)
+    unit = zero_like(pivots) + 1.0, triple(0.0, 0.0, l21 * l10 - l20), triple(0.0, -l10, -l21)
     return unit, diagonal(triple(1.0 / m00, 1.0 / d1, 1.0 / d2))

@@ -1,7 +1,7 @@
 """The nodal matrix and its block LDL' factors, on a pattern that `ordering` has fixed."""
 
 from ..lanes.rows import lane, lane_count
-from ..lanes.values import rare_kernel
+from ..lanes.values import rare_kernel, zero_like
 from .blocks import add, diagonal, inverse_factors, load, product, store, transposed
 from .contacts import stamp_contacts
 from .network import across
@@ -55,7 +55,7 @@ def _eliminate(state: State, k: int) -> None:
 
 @rare_kernel
 def factorise(state: State) -> None:
-    nothing = diagonal(0.0 * state.nodes[0].leak)
+    nothing = diagonal(zero_like(state.nodes[0].leak))
     for k in range(len(state.blocks)):
         store(state.blocks[k], diagonal(state.nodes[k].leak) if k < state.unknowns else nothing)
     for branch in state.branches:

@@ -1,6 +1,6 @@
 """One solution of the circuit: advance the branches' histories, then solve for the voltages."""
 
-from ..lanes.values import Real, Triple, kernel, where
+from ..lanes.values import Real, Triple, kernel, where, zero_like
 from .blocks import plus_product, plus_transposed_product
 from .state import NONE, Branch, State
 
@@ -12,7 +12,7 @@ _TRICKLE_A = 1e-100
 def across(state: State, branch: Branch) -> Triple:
     u = state.nodes[branch.start].v
     if branch.turns != NONE:
-        u = plus_product(0.0 * u, state.turns[branch.turns], u)
+        u = plus_product(zero_like(u), state.turns[branch.turns], u)
     if branch.end != NONE:
         u = u - state.nodes[branch.end].v
     return u
@@ -67,7 +67,7 @@ def solve(state: State, is_partial: bool, history_share: Real, emf_share: Real) 
         later.injected = plus_product(later.injected, edge, nodes[edge.column].injected)
     for k in range(unknowns):
         node = nodes[k]
-        nothing = 0.0 * node.leak
+        nothing = zero_like(node.leak)
         node.v = plus_product(nothing, blocks[k], node.injected)
         node.injected = nothing + _TRICKLE_A
     for k in range(len(blocks) - 1, unknowns - 1, -1):

@@ -42,7 +42,7 @@ class Update:
 
 
 class Branch:
-    """A trapezoidal companion: i = g u + h flows from start to end, with u = turns v_start - v_end."""
+    """A trapezoidal companion: i = g u + h from start to end, where u = turns v_start - v_end."""
 
     start: int
     end: int

@@ -7,7 +7,7 @@ from ..cyber.sampling import publish, sample
 from ..devices.inverter import drive_inverter
 from ..devices.sources import drive_follower, drive_source
 from ..lanes.rows import lane, lane_count
-from ..lanes.values import any_lane, kernel, larger, rare_kernel, total, where
+from ..lanes.values import any_lane, kernel, larger, rare_kernel, total, where, zero_like
 from .contacts import operate_contacts
 from .factor import adopt_conductances, factorise
 from .network import solve
@@ -42,7 +42,7 @@ def _run(state: State, steps: int) -> None:
 @rare_kernel
 def _is_sound(state: State) -> bool:
     """Check every voltage. On failure, note each lane's worst node."""
-    worst, worst_node = 0.0 * state.step + DIVERGED_PU**2, 0.0 * state.step + NONE
+    worst, worst_node = zero_like(state.step) + DIVERGED_PU**2, zero_like(state.step) + NONE
     for k in range(state.unknowns):
         node = state.nodes[k]
         size = total(node.v * node.v) * (1.0 / (node.nominal_v * node.nominal_v))
@@ -76,7 +76,7 @@ def advance(state: State, tape: NDArray[np.float64], first_lane: int, steps: int
             break
         if any_lane(state.is_stale > 0.0):
             factorise(state)
-            state.is_stale = 0.0 * state.is_stale
+            state.is_stale = zero_like(state.is_stale)
         _run(state, quiet)
         steps -= quiet
         unchecked += quiet
