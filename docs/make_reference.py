@@ -28,7 +28,7 @@ def section(title, model, shared=()):
     lines = [title, "", inspect.cleandoc(model.__doc__), ""]
     if kinds := getattr(model, "KINDS", ()):
         lines += [
-            f"The element is one of {', '.join(f'`{k}`' for k in kinds)}, by index or name.",
+            f"The element is one of `{'`, `'.join(kinds)}`, by index or name.",
             "",
         ]
     lines += ["| key | default | meaning |", "|---|---|---|"]

@@ -45,6 +45,25 @@ def test_a_load_can_step_to_nothing_or_to_another_kind(wanted):
     assert_allclose(power[-100:], wanted, atol=5)
 
 
+@pytest.mark.parametrize(
+    "step", [{"scale": 0}, {"scale": 0.5}, {"sgen": 0, "scale": 0}, {"sgen": 0, "p_w": 60e3}]
+)
+@pytest.mark.parametrize("is_balanced", [True, False])
+def test_a_step_makes_no_surge(step, is_balanced):
+    net = two_buses(scr=20, load_va=60e3 + 0j)
+    pp.create_sgen(net, 1, 0.01)
+    pp.create_asymmetric_load(net, 1, 0.01, in_service=not is_balanced)
+    sensors = [{"name": name, name: 0, "rate_hz": 20e3} for name in ("line", "load", "sgen")]
+    recording = run(net, {"type": "load_step", "at_s": 0.103} | step, sensors=sensors)
+    assert recording.read("load.v_v").max() < 1.1 * 400
+    surplus = (
+        phases(recording, "line", "i")
+        + phases(recording, "sgen", "i")
+        - phases(recording, "load", "i")
+    )
+    assert np.abs(surplus[1:]).max() < 1e-3
+
+
 def test_sgens_and_storage_keep_pandapowers_signs():
     net = stiff(0j)
     pp.create_sgen(net, 1, 0.03, scaling=0)

@@ -143,6 +143,13 @@ def test_closing_energises_a_dead_section(how):
     assert phasors(recording, "s", "i", 0.18)[0] == pytest.approx(expected, rel=1e-4)
 
 
+def test_generators_without_ratings_survive_a_line_reclosing():
+    reclosing = {"type": "breaker", "at_s": 0.03, "for_s": 0.066, "line": 5}
+    recording = gridtwin.simulate({"network": "case14", "duration_s": 4, "events": [reclosing]})
+    assert_allclose(recording.read("pcc.p_w")[-200:], recording.read("pcc.p_w")[0], rtol=1e-3)
+    assert any("rating raised" in note for note in recording.notes)
+
+
 def test_a_generator_keeps_step_through_a_fault():
     fault = {"type": "short_circuit", "at_s": 0.1, "for_s": 0.08, "bus": 6, "r_ohm": 1}
     scenario = {

@@ -34,6 +34,15 @@ def test_named_networks(name):
     assert_matches_runpp(NETWORKS[name]())
 
 
+@pytest.mark.parametrize("name", ["case30", "case39", "case118", "mv_oberrhein"])
+def test_breakers_and_fault_places_leave_the_start_alone(name):
+    net = getattr(pn, name)()
+    events = [{"type": "breaker", "at_s": 0.1, "line": line} for line in net.line.index[1::2]]
+    events += [{"type": "breaker", "at_s": 0.1, "gen": gen} for gen in net.gen.index[::2]]
+    events += [{"type": "short_circuit", "at_s": 0.1, "line": net.line.index[3], "position_pu": 0}]
+    assert_matches_runpp(net, 1e-4, duration_s=0.1, events=events)
+
+
 @pytest.mark.outside
 @pytest.mark.parametrize("name", SAVED)
 def test_files_saved_by_pandapower_2(name, outside_data):

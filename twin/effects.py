@@ -12,7 +12,7 @@ from .lanes.memory import ROOT
 from .scenario import events
 from .setup.rig import Rig
 from .solver.modes import CLARKE
-from .solver.state import AFTER_CUT, AFTER_JUMP, NONE
+from .solver.state import AFTER_JUMP, NONE
 from .study import Draw, cut_position, resolve
 
 LEGS = ("ma_pu", "mb_pu", "mc_pu")
@@ -145,7 +145,7 @@ class Effects:
             )
 
     def _load_step(self, rig: Rig, draw: Draw, step: events.LoadStep, layered: "Layered") -> None:
-        power, rated = rig.consumers.power[self.lane], rig.consumers.rated_power[self.lane]
+        power, rated = rig.consumers.power[self.lane].copy(), rig.consumers.rated_power[self.lane]
         for row in addressed(draw.network, rig.circuit, step):
             element = rig.circuit.consumers[row].element
             if step.given("p_w", "q_var"):
@@ -153,8 +153,7 @@ class Effects:
             else:
                 wanted = rated[row] * (1 if step.scale is None else step.scale)
             power[row] = layered(("power", element), power[row].copy(), wanted)
-        rig.consumers.resize(rig.memory, self.lane)
-        rig.memory.put(self.lane, ROOT, 0, is_stale=1, damped_steps=AFTER_CUT)
+        rig.consumers.step(rig.memory, self.lane, power)
 
     def _disturb_grid(
         self, rig: Rig, row: int, event: events.GridEvent, starts: bool, layered: "Layered"
@@ -191,7 +190,7 @@ Layered = Callable[[Hashable, Any, Any], Any]
 
 def _grids(rig: Rig, named: Element | None) -> list[int]:
     supplies = enumerate(rig.circuit.supplies)
-    return [row for row, s in supplies if (s.element == named if named else s.rating_va is None)]
+    return [row for row, s in supplies if (s.element == named if named else not s.swings)]
 
 
 def _fault_node(rig: Rig, draw: Draw, fault: events.ShortCircuit) -> int:

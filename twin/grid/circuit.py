@@ -4,6 +4,7 @@ A phasor is the space vector at t = 0, so a balanced voltage's magnitude is its 
 value and three-phase power is V conj(I). A `Value` is one number, or an array with one per lane.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ Value = Any
 Array = NDArray[Any]
 
 EARTH = -1
-_CLOSED_OHM_PER_V = 5e-6 / 400
+_CLOSED_OHM_PER_V = 1e-6 / 400
 # A path to earth from every node keeps isolated parts solvable. It is far above real insulation.
 _LEAK_S_V = np.array([4e-6, 4e-6, 4e-4])
 
@@ -101,12 +102,13 @@ class Consumer:
 
 @dataclass(slots=True)
 class Supply:
-    """An EMF behind `branch`: a grid, or a generator if it has a rating."""
+    """An EMF behind `branch`. Only generators have a rating, and all but a slack one swing."""
 
     element: Element
     branch: int
     hold: int
-    rating_va: float | None = None
+    rating_va: float = math.inf
+    swings: bool = False
 
 
 @dataclass
@@ -150,7 +152,7 @@ class Circuit:
         return self.add_branch(branch)
 
     def closed_conductance(self, node: int) -> float:
-        """Return the conductance of a closed contact: 5 micro-ohms at 400 V, more above."""
+        """Return the conductance of a closed contact: 1 micro-ohm at 400 V, more above."""
         return float(1 / (_CLOSED_OHM_PER_V * self.nodes[node].nominal_v))
 
     def stacked(self, values: Sequence[Value], kind: type = complex) -> Array:

@@ -111,16 +111,22 @@ class _Problem:
             1j * self.q_per_pu * size
         )
 
-    def spread_angles(self) -> None:
-        """Start from a DC power flow. From flat angles, large meshed grids do not converge."""
+    def relax(self) -> None:
+        """Start from a DC power flow, with magnitudes spread smoothly between the held ones.
+
+        From a flat start, large grids do not converge, and a breaker beside a generator begins
+        with a current that leads to a false solution.
+        """
         net, v = self.net, self.v[..., 0]
         v_start, v_end = net.ratio * v[:, net.start], v[:, net.end]
         stiffness = np.abs(self.y[0] * v_start * v_end)
-        system = LaneSystems(net.rows, net.columns, self.is_known[:, 0] | self.is_speed, len(v))
-        system.factorise(net.entries(stiffness, np.ones(1)))
-        flowing = stiffness * np.angle(v_start * v_end.conj())
+        flowing = stiffness * np.log(np.where(stiffness > 0, v_start / v_end, 1))
         outflow = summed(flowing, net.start, self.count) - summed(flowing, net.end, self.count)
-        v *= np.exp(-1j * system.solve(outflow + (self.surplus - self.outflow).real))
+        drawn = outflow.imag + (self.surplus - self.outflow).real
+        for k, unit, imbalance in ((0, 1j, drawn), (1, 1, outflow.real)):
+            system = LaneSystems(net.rows, net.columns, self.is_known[:, k] | self.is_speed, len(v))
+            system.factorise(net.entries(stiffness, np.ones(1)))
+            v *= np.exp(-unit * system.solve(imbalance))
 
     def _on_units(self, values: Array) -> Array:
         return summed(values, self.unit_nodes, self.count)
@@ -182,7 +188,7 @@ def solve_flow(circuit: Circuit, terms: Array, step_angle: float) -> Flow:
     with np.errstate(all="ignore"):
         if problem.is_polar:
             problem.evaluate()
-            problem.spread_angles()
+            problem.relax()
         for _ in range(_MOST_ITERATIONS):
             problem.evaluate()
             if (length < _SETTLED_PU).all():

@@ -11,7 +11,7 @@ DELTA = np.array([[1, -1, 0], [0, 1, -1], [-1, 0, 1]]) @ CLARKE.T
 _TO_SEQUENCES = np.linalg.inv(SEQUENCES)
 
 
-def _limb_matrices(circuit: Circuit) -> Array:
+def limb_matrices(circuit: Circuit) -> Array:
     return np.array([DELTA if c.is_delta else WYE for c in circuit.consumers]).reshape(-1, 3, 3)
 
 
@@ -21,7 +21,7 @@ def limb_power(circuit: Circuit, terms: Array, v_pu: Array) -> tuple[Array, Arra
         u = v_pu[..., :1]
         size = np.abs(u)
     else:
-        limbs = _limb_matrices(circuit)
+        limbs = limb_matrices(circuit)
         u = (limbs @ SEQUENCES @ v_pu[..., None])[..., 0]
         size = np.abs(u) / np.abs(limbs @ SEQUENCES[:, 0])
     linear, square = terms[:, :, 1] * size, terms[:, :, 2] * size**2
@@ -33,4 +33,4 @@ def limb_currents(circuit: Circuit, power: Array, u: Array) -> Array:
     i = np.conj(power / np.where(u == 0, np.inf, u))
     if circuit.is_balanced:
         return np.asarray(i * [1, 0, 0])
-    return np.asarray(_TO_SEQUENCES @ _limb_matrices(circuit).mT @ (2 * i[..., None]))[..., 0]
+    return np.asarray(_TO_SEQUENCES @ limb_matrices(circuit).mT @ (2 * i[..., None]))[..., 0]

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..scenario.equipment import Grid
 from .circuit import Hold, Supply, Value, per_lane
@@ -10,6 +10,7 @@ from .network import Row
 from .wiring import Wiring
 
 _DEFAULT_FAULT_CURRENT_A = 20e3
+_LEAST_DEFAULT_SCR = 10.0
 _DEFAULT_RX = 0.1
 _DEFAULT_SUBTRANSIENT_PU = 0.2
 _GENERATOR_RX = 0.07
@@ -18,7 +19,10 @@ _SMALLEST_RATING_SHARE = 0.05  # of all generation, for a unit that only holds v
 
 def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
     for row in wiring.present("ext_grid"):
-        z, z_zero = zip(*(_grid_impedance(wiring, row, changes) for changes in lanes), strict=True)
+        found = {
+            grids: _grid_impedance(wiring, row, grids) for grids in dict.fromkeys(map(tuple, lanes))
+        }
+        z, z_zero = zip(*(found[tuple(grids)] for grids in lanes), strict=True)
         v_pu = cmath.rect(row.positive("vm_pu", 1), math.radians(row.number("va_degree", 0)))
         _add(wiring, row, 1 / per_lane(z), 1 / per_lane(z_zero), v_pu, None)
     generators = list(wiring.present("gen"))
@@ -52,7 +56,8 @@ def _grid_impedance(wiring: Wiring, row: Row, changes: Sequence[Grid]) -> tuple[
             rx = rx if change.rx is None else change.rx
     if s_sc_va <= 0:
         s_sc_va = math.sqrt(3) * volts * _DEFAULT_FAULT_CURRENT_A
-        assumed["a short-circuit current of 20 kA"].append(row.element)
+        s_sc_va = max(s_sc_va, _LEAST_DEFAULT_SCR * 1e6 * _total_mw(wiring.network.rows("load")))
+        assumed[f"a short-circuit power of {s_sc_va / 1e6:.4g} MVA"].append(row.element)
     if not isinstance(rx, int | float):
         rx = row.number("rx_max", _DEFAULT_RX)
         assumed[f"R/X of {_DEFAULT_RX}"].append(row.element)
@@ -77,13 +82,14 @@ def _add_generator(wiring: Wiring, row: Row, generators: list[Row]) -> None:
     p_w = None if is_slack else 1e6 * row.number("p_mw") * row.number("scaling", 1)
     # A slack generator stands in for a grid: it is earthed, and keeps its frequency.
     supply = _add(wiring, row, y, y if is_slack else 0, row.positive("vm_pu", 1), p_w)
-    supply.rating_va = None if is_slack else rating_va
+    supply.rating_va, supply.swings = rating_va, not is_slack
 
 
 def _guessed_rating(wiring: Wiring, row: Row, generators: list[Row]) -> float:
-    all_mw = max(
-        sum(abs(other.number("p_mw", 0)) for other in rows)
-        for rows in (generators, wiring.network.rows("load"))
-    )
+    all_mw = max(_total_mw(generators), _total_mw(wiring.network.rows("load")))
     least_mw = all_mw * (1 if row.get("slack") else _SMALLEST_RATING_SHARE)
     return 1e6 * max(abs(row.number("p_mw", 0)), least_mw, 1e-3) / 0.8
+
+
+def _total_mw(rows: Iterable[Row]) -> float:
+    return sum(abs(row.number("p_mw", 0)) for row in rows if row.in_service)

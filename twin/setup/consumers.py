@@ -1,25 +1,31 @@
 """Loads and followers, sized to draw their power at the voltage that they start with."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ..grid.circuit import Array
-from ..grid.limbs import limb_currents, limb_power
+from ..grid.limbs import limb_currents, limb_matrices, limb_power
 from ..grid.phasors import detuned
-from ..lanes.memory import Memory
+from ..lanes.memory import ROOT, Memory
 from ..solver.modes import SEQUENCES
+from ..solver.state import AFTER_CUT
 from .companion import companion
 from .settled import Settled
 
 # A follower's parallel conductance, per unit of its power. A bare current source on an inductive
 # network would leave the trapezoid ringing.
 _FOLLOWER_CONDUCTANCE_PU = 0.5
+# Real loads leave at a current zero. Cutting their current at once would make a surge instead.
+_FADING_TIME_S = 2e-3
+_FADED_AFTER_S = 20 * _FADING_TIME_S
 
 
 class Consumers:
     def __init__(self, settled: Settled, terms: Array) -> None:
         self.circuit, self.step_angle = settled.circuit, settled.step_angle
+        self._fading_steps = math.ceil(_FADED_AFTER_S / settled.step_s)
         consumers = self.circuit.consumers
         self.branches = np.array([c.branch for c in consumers], int)
         self.is_follower = np.array([c.is_follower for c in consumers], bool)
@@ -64,6 +70,7 @@ class Consumers:
         return {"cosine": modes.real, "sine": -modes.imag}
 
     def load(self, memory: Memory, settled: Settled) -> None:
+        memory.fill(ROOT, tail_decay=math.exp(-settled.step_s / _FADING_TIME_S))
         branches, v = self.branches[self.is_follower], self.v[:, self.is_follower, 0]
         if not len(branches):
             return
@@ -86,3 +93,33 @@ class Consumers:
         memory.put(lane, "branches", self.branches, **companion(y[0], self.step_angle))
         waveform = {name: value[0] for name, value in self._waveform(pushing, lanes).items()}
         memory.put(lane, "followers", slice(None), **waveform)
+
+    def step(self, memory: Memory, lane: int, power: Array) -> None:
+        """Change one lane's powers in mid-run. What would jump in a current fades instead."""
+        before, after = (np.abs(x).sum(axis=-1) for x in (self.power[lane], power))
+        is_shrinking = ~self.is_follower & (after < before)
+        share = 1 - after[is_shrinking] / before[is_shrinking]
+        rows = self.branches[is_shrinking]
+        u = memory.get(lane, "nodes", memory.view("branches", "start")[0, rows], "v")
+        if not self.circuit.is_balanced:
+            u = (limb_matrices(self.circuit)[is_shrinking] @ u[..., None])[..., 0]
+        g, h = (memory.get(lane, "branches", rows, name) for name in ("g", "h"))
+        tail = memory.get(lane, "branches", self.branches, "tail")
+        tail[is_shrinking] += (shed := share[:, None] * (g * u + h))
+        tail[self.is_follower] += self._follower_currents(memory, lane)
+        self.power[lane] = power
+        self.resize(memory, lane)
+        tail[self.is_follower] -= self._follower_currents(memory, lane)
+        memory.put(lane, "branches", rows, h=h - shed)
+        memory.put(lane, "branches", self.branches, tail=tail)
+        memory.put(
+            lane, ROOT, 0, fading_steps=self._fading_steps, is_stale=1, damped_steps=AFTER_CUT
+        )
+
+    def _follower_currents(self, memory: Memory, lane: int) -> Array:
+        """Return what each follower would push now at its starting voltage, if it is live."""
+        names = "cosine", "sine", "rotor", "level"
+        cosine, sine, rotor, level = (memory.get(lane, "followers", slice(None), n) for n in names)
+        g = memory.get(lane, "branches", self.branches[self.is_follower], "g_wanted")
+        rotor = (rotor * level.clip(0, 1))[:, None]
+        return np.asarray(g * (cosine * rotor.real + sine * rotor.imag))

@@ -98,7 +98,7 @@ def _carry_currents(old: Rig, new: Rig) -> None:
     rows = _matches((b.key for b in old.circuit.branches), (b.key for b in new.circuit.branches))
     currents = new.memory.view("branches", "h")[0, 0]
     currents[:] = 0
-    _copy(old.memory, new.memory, "branches", rows, ("h",))
+    _copy(old.memory, new.memory, "branches", rows, ("h", "tail"))
     carried = {row for _, row in rows}
     for row, branch in enumerate(new.circuit.branches):
         if row not in carried and branch.continues is not None:

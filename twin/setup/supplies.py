@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..grid.circuit import Array
+from ..grid.circuit import Array, Supply
 from ..lanes.memory import Memory
 from .settled import Settled
 
@@ -19,12 +19,14 @@ class Supplies:
         rows = [supply.branch for supply in behind]
         bus_v = v[:, net.end[rows]]
         power = settled.flow.held_power[:, [supply.hold for supply in behind]]
+        self._rating_va = np.full((len(v), len(supplies)), np.inf)
+        self._rating_va[:, np.isin(self.branches, rows)] = _ratings(settled, behind, power)
         i = np.conj(power / np.where(bus_v == 0, np.inf, bus_v))
         v[:, net.start[rows]] = bus_v + i / settled.y[:, rows, 0]
         self.emf: Array = settled.mode_voltages()[:, net.start[self.branches]]
 
     def load(self, memory: Memory, settled: Settled, through: Array) -> None:
-        rating = np.array([supply.rating_va or 0.0 for supply in settled.circuit.supplies])
+        rating = np.where([s.swings for s in settled.circuit.supplies], self._rating_va, 0.0)
         memory.fill(
             "sources",
             drive=[settled.drive_rows[branch] for branch in self.branches],
@@ -35,3 +37,14 @@ class Supplies:
             cosine=self.emf.real,
             sine=-self.emf.imag,
         )
+
+
+def _ratings(settled: Settled, supplies: list[Supply], power: Array) -> Array:
+    """Enlarge a generator that the flow overloads, or its EMF would be absurd."""
+    given = np.array([supply.rating_va for supply in supplies])
+    growth = np.maximum(np.abs(power) / given, 1)
+    settled.y[:, [supply.branch for supply in supplies]] *= growth[..., None]
+    for supply, factor in zip(supplies, growth.max(axis=0), strict=True):
+        if factor > 1:
+            settled.circuit.assumptions["a rating raised to its output"].append(supply.element)
+    return np.asarray(given * growth)

@@ -1,6 +1,6 @@
 """One solution of the circuit: advance the branches' histories, then solve for the voltages."""
 
-from ..lanes.values import Real, Triple, kernel, where, zero_like
+from ..lanes.values import Real, Triple, kernel, larger, rare_kernel, where, zero_like
 from .blocks import plus_product, plus_transposed_product
 from .state import NONE, Branch, State
 
@@ -20,7 +20,7 @@ def across(state: State, branch: Branch) -> Triple:
 
 @kernel
 def current(state: State, branch: Branch) -> Triple:
-    return branch.g * across(state, branch) + branch.h
+    return branch.g * across(state, branch) + branch.h + branch.tail
 
 
 @kernel
@@ -37,6 +37,24 @@ def _part_way(old: Triple, new: Triple, share: Real) -> Triple:
 
 
 @kernel
+def _inject(state: State, branch: Branch, i: Triple) -> None:
+    start = state.nodes[branch.start]
+    start.injected = plus_drawn(state, start.injected, branch, -i)
+    if branch.end != NONE:
+        state.nodes[branch.end].injected += i
+
+
+@rare_kernel
+def inject_tails(state: State, share: Real) -> None:
+    """Fade each lane's tails over its share of a step, and add them to the next solution."""
+    state.fading_steps = larger(state.fading_steps - share, 0.0)
+    decay = where(state.fading_steps > 0.0, 1.0 - share * (1.0 - state.tail_decay), 0.0)
+    for branch in state.branches:
+        branch.tail *= decay
+        _inject(state, branch, branch.tail)
+
+
+@kernel
 def solve(state: State, is_partial: bool, history_share: Real, emf_share: Real) -> None:
     """Advance by one trapezoidal step or, if `is_partial`, each lane by its share of one.
 
@@ -49,10 +67,7 @@ def solve(state: State, is_partial: bool, history_share: Real, emf_share: Real) 
         if is_partial:
             h = _part_way(branch.h, h, history_share)
         branch.h = h
-        start = nodes[branch.start]
-        start.injected = plus_drawn(state, start.injected, branch, -h)
-        if branch.end != NONE:
-            nodes[branch.end].injected += h
+        _inject(state, branch, h)
     for drive in state.drives:
         branch = state.branches[drive.branch]
         inner, emf = nodes[branch.start], drive.emf

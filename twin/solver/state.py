@@ -53,6 +53,7 @@ class Branch:
     h_from_h: Triple
     g: Triple
     g_wanted: Triple
+    tail: Triple  # a further current, which fades: what a load step has shed
 
 
 class Drive:
@@ -220,11 +221,13 @@ class State:
     step_angle: float
     turn_cos: float
     turn_sin: float
+    tail_decay: float  # over one step
     unknowns: int  # nodes that are solved; those of drives follow
     step: Real
     due: Real  # the next step at which a sensor needs attention
     is_stale: Real  # the matrix must be factorised again
     damped_steps: Real  # how many of the next steps are taken as backward-Euler halves
+    fading_steps: Real  # how long tails are still followed
     is_switching: Real  # a contact is not yet as wanted
     tampering_count: Real
     sound_step: Real  # the last step known to be within bounds

@@ -10,7 +10,7 @@ from ..lanes.rows import lane, lane_count
 from ..lanes.values import any_lane, kernel, larger, rare_kernel, total, where, zero_like
 from .contacts import operate_contacts
 from .factor import adopt_conductances, factorise
-from .network import solve
+from .network import inject_tails, solve
 from .state import NONE, State
 
 DIVERGED_PU = 50.0
@@ -32,6 +32,8 @@ def _run(state: State, steps: int) -> None:
         half = where(state.damped_steps > 0.0, 0.5, 0.0)
         for is_last in range(0 if is_damped else 1, 2):
             history_share = where(is_last > 0, 1.0 - half, half)
+            if any_lane(state.fading_steps > 0.0):
+                inject_tails(state, history_share)
             solve(state, is_damped, history_share, where(is_last > 0, 1.0, half))
         if is_damped:
             state.damped_steps = larger(state.damped_steps - 1.0, 0.0)

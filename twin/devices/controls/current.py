@@ -24,7 +24,6 @@ _INTEGRAL_LIMIT_PU = 0.25
 # Feeding all of the voltage forward at once oscillates on weak grids, so the rest goes slowly.
 _DIRECT_FEED_FORWARD = 0.7
 _FEED_FORWARD_TIME_S = 0.01
-_PEAK_MARGIN = 1.02
 
 
 @kernel
@@ -48,7 +47,7 @@ def track_current(state: State, unit: Inverter, fed: Feedback, wanted: Phasor) -
     push += unit.integral + (1.0 - _DIRECT_FEED_FORWARD) * (unit.v_slow - fed.v)
     # The loop alone overshoots when the voltage collapses, so also limit the current it would give.
     expected = fed.i + push * (1.0 / unit.x_step)
-    push += unit.x_step * (limited(expected, _PEAK_MARGIN * unit.limit_pu) - expected)
+    push += unit.x_step * (limited(expected, unit.limit_pu) - expected)
     unit.rotor = turned(state, unit.rotor, unit.speed)
     to_reference = unit.rotor * (unit.rated_v / unit.half_dc_v)
     return to_phases(three_wire((fed.v + unit.z_filter * fed.i + push) * to_reference))
