@@ -5,7 +5,7 @@
 
 import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,12 @@ _DATA_CLASSES = re.compile(
     r"|numpy\.(u?int\d*|float\d*|bool_?|array|ndarray)|builtins\.(tuple|set|frozenset|complex)"
     r"|shapely[\w.]*\.(Point|LineString|Polygon)"
 )
-# These hold Python objects by design. They are never opened.
-_OBJECT_TABLES = re.compile(r"controller|output_writer|protection|.*characteristic")
-_IGNORED_TABLES = re.compile(r"_|res_|.*_geodata|.*_cost|measurement|group")
+_EMPTY_TABLE = re.compile(r'^\{\}$|"index": ?\[\]')
+# These are never opened. The last four hold Python objects by design.
+_IGNORED_TABLES = re.compile(
+    r"_.*|res_.*|.*_geodata|.*_cost|measurement|group"
+    r"|controller|output_writer|protection|.*characteristic"
+)
 
 
 def read_network(spec: Any, folder: Path) -> Network:
@@ -51,7 +54,7 @@ def _network(label: str, f_hz: Any) -> Network:
 def _is_wanted(network: Network, kind: str, is_filled: bool) -> bool:
     if kind == "controller" and is_filled:
         network.notes.append("The network's saved controllers are not run.")
-    return is_filled and not (_IGNORED_TABLES.match(kind) or _OBJECT_TABLES.fullmatch(kind))
+    return is_filled and not _IGNORED_TABLES.fullmatch(kind)
 
 
 def _from_object(net: Any, label: str) -> Network:
@@ -65,7 +68,7 @@ def _from_object(net: Any, label: str) -> Network:
 
 @lru_cache(maxsize=8)
 def _from_name(call: str) -> Network:
-    return _from_json(json.loads(named_network_json(call)), json.loads(call)["name"])
+    return _from_json(named_network_json(call), json.loads(call)["name"])
 
 
 def _from_file(path: Path) -> Network:
@@ -74,7 +77,7 @@ def _from_file(path: Path) -> Network:
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES or not path.is_file():
             raise _error(f"{path}: a network is a file of at most {LARGEST_FILE_BYTES:,} bytes")
-        return _from_json(json.loads(path.read_bytes()), path.name)
+        return _from_json(path.read_bytes(), path.name)
     except ScenarioError:
         raise
     except OSError as error:
@@ -86,10 +89,18 @@ def _from_file(path: Path) -> Network:
         raise _error(f"{path}: {cause}") from None
 
 
-def _from_json(top: Any, label: str) -> Network:
-    content = top.get("_object", top)
-    content = json.loads(content) if isinstance(content, str) else content
-    _refuse_code({**top, "_object": None} if "_object" in top else None, label)
+def _from_json(text: bytes, label: str) -> Network:
+    def refuse_code(entry: dict[str, Any]) -> dict[str, Any]:
+        """Nothing here would run it, but a file that asks for code is not one to pass on."""
+        if "_module" in entry:
+            name = f"{entry['_module']}.{entry.get('_class')}"
+            if not _DATA_CLASSES.fullmatch(name):
+                raise _error(f"{label}: refused, because it names the Python object {name:.80}")
+        return entry
+
+    parse = partial(json.loads, object_hook=refuse_code)
+    content = (top := parse(text)).get("_object", top)
+    content = parse(content) if isinstance(content, str) else content
     if "bus" not in content:
         raise _error(f"{label}: has no bus table, so it is not a pandapower network")
     if "sn_kva" in content:
@@ -97,27 +108,13 @@ def _from_json(top: Any, label: str) -> Network:
     f_hz = content.get("f_hz", 50)
     network = _network(label, float(f_hz["_object"]) if isinstance(f_hz, dict) else f_hz)
     for kind, entry in content.items():
-        if not _OBJECT_TABLES.fullmatch(kind):
-            _refuse_code(entry, f"{label}: {kind}")
         if not isinstance(entry, dict) or entry.get("_class") != "DataFrame":
             continue
-        try:
-            table = json.loads(entry["_object"])
-        except json.JSONDecodeError:
-            raise _error(f"{label}: the {kind} table is not valid JSON") from None
-        if _is_wanted(network, kind, bool(table.get("index", table))):
+        inner = entry["_object"]
+        if _is_wanted(network, kind, not _EMPTY_TABLE.search(inner)):
+            try:
+                table = parse(inner)
+            except json.JSONDecodeError:
+                raise _error(f"{label}: the {kind} table is not valid JSON") from None
             network.add_table(kind, table["index"], table["columns"], table["data"])
     return network
-
-
-def _refuse_code(value: Any, where: str) -> None:
-    """Nothing here would run it, but a file that asks for code is not one to pass on."""
-    if isinstance(value, str) and "_module" in value and value.startswith(("{", "[")):
-        value = json.loads(value)
-    if isinstance(value, dict):
-        name = f"{value.get('_module')}.{value.get('_class')}"
-        if "_module" in value and not _DATA_CLASSES.fullmatch(name):
-            raise _error(f"{where}: refused, because it names the Python object {name:.80}")
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        _refuse_code(item, where)
