@@ -12,6 +12,7 @@ import tempfile
 import time
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import feeder
 import peers
@@ -89,6 +90,33 @@ def peak_bytes(function):
     return peak
 
 
+def testbeds():
+    row = table("testbed", "`simulate`", "`simulate_many`, per core")
+    for name in ("four_inverters", "hess_station", "three_ders", "pv_battery"):
+        one = best_s(partial(gridtwin.simulate, name))
+        many = best_s(partial(gridtwin.simulate_many, name, 64), 3) / 64
+        row(f"`{name}`", f"{1 / one:.0f}x", f"{1 / many:.0f}x")
+
+
+def streaming():
+    import psutil
+
+    row = table("simulated", "time", "file", "peak memory")
+    for seconds in (360, 3600):
+        with tempfile.TemporaryDirectory() as folder:
+            path, start, peak = Path(folder, "run.parquet"), time.perf_counter(), 0
+            command = [sys.executable, "-m", "gridtwin", "run", "pv_battery", "--stream"]
+            command += ["--set", f"duration_s={seconds}", "--out", path]
+            with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+                while process.poll() is None:
+                    peak = max(peak, process.memory_info().rss)
+                    time.sleep(0.02)
+            size = f"{path.stat().st_size / 1e9:.1f} GB"
+            row(
+                f"{seconds} s", f"{time.perf_counter() - start:.0f} s", size, f"{peak / 1e6:.0f} MB"
+            )
+
+
 def interfaces():
     import gymnasium
 
@@ -137,6 +165,8 @@ PARTS = {
     "dpsim": against_dpsim,
     "motulator": against_motulator,
     "scaling": scaling,
+    "testbeds": testbeds,
+    "streaming": streaming,
     "interfaces": interfaces,
     "start-up": start_up,
 }

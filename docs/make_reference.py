@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 from typing import get_args
 
-from gridtwin.twin.scenario import attacks, equipment, events, fields, schema
+from gridtwin.twin.scenario import attacks, equipment, events, fields, schema, storage, supervision
 from pydantic import BaseModel
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -22,6 +22,10 @@ def default_text(field):
     if field.default in (None, [], {}) or isinstance(field.default, BaseModel):
         return ""
     return f"`{str(field.default).lower()}`" if field.default != "" else ""
+
+
+def names(model):
+    return " and ".join(f"`{name}`" for name in get_args(model.model_fields["type"].annotation))
 
 
 def section(title, model, shared=()):
@@ -46,8 +50,16 @@ def page():
         "`inverters`": equipment.Inverter,
         "An inverter's `filter`": equipment.Filter,
         "An inverter's `transformer`": equipment.Transformer,
+        "An inverter's `protection`": supervision.Stage,
+        "An inverter's `dc`": storage.DcSide,
+        **{f"DC device {names(model)}": model for model in get_args(storage.AnyDevice)},
+        "`controller`": supervision.Controller,
+        "`relays`": supervision.Relay,
+        "`generators`": supervision.Generator,
+        "`profiles`": supervision.Profile,
+        "`boundary`": supervision.Boundary,
         "`sensors`": equipment.Sensor,
-        "`loads`": events.Demand,
+        "`loads`": events.LoadChange,
         "`grids`": equipment.Grid,
         "`expect`": schema.Expectation,
         "Every event and attack": fields.Timed,
@@ -56,8 +68,7 @@ def page():
     for title, kinds in (("events", events.AnyEvent), ("attacks", attacks.AnyAttack)):
         parts.append(f"## `{title}`\n")
         for model in get_args(kinds):
-            (name,) = get_args(model.model_fields["type"].annotation)
-            parts.append(section(f"### `type: {name}`", model, fields.Timed.model_fields))
+            parts.append(section(f"### {names(model)}", model, fields.Timed.model_fields))
     return "\n".join(parts)
 
 

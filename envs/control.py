@@ -13,7 +13,6 @@ from ..twin.errors import InputError
 from ..twin.live import Twin
 from ..twin.plant import Plant
 from ..twin.scenario.document import ScenarioSource
-from ..twin.scenario.schema import SET_POINTS, channels_of
 from ..twin.study import Draw, Study
 
 Vector = NDArray[np.float32]
@@ -60,7 +59,7 @@ class ControlEnv(gymnasium.Env[Vector, Vector]):
             span = f"step_s ({drawn.solver_step_s:g}) and duration_s ({drawn.duration_s:g})"
             raise InputError(f"interval_s is {interval_s}, but must lie between {span}")
         self._units = [
-            k for k, unit in enumerate(drawn.inverters) if "p_w" in SET_POINTS[unit.control]
+            k for k, unit in enumerate(drawn.inverters) if "p_w" in drawn.set_points_of(unit.name)
         ]
         if not self._units:
             raise InputError("Control-v0 needs a scenario with an inverter that takes set-points")
@@ -70,7 +69,7 @@ class ControlEnv(gymnasium.Env[Vector, Vector]):
         self._signals = tuple(
             f"{s.name}.{channel}"
             for s in drawn.sensors
-            for channel in channels_of(s)
+            for channel in drawn.channels_of(s)
             if channel in _OBSERVED
         )
         self.action_names = [

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .twin.plant import Plant as Plant
     from .twin.recording.recording import Recording as Recording
     from .twin.runs import simulate as simulate
+    from .twin.runs import simulate_in_parts as simulate_in_parts
     from .twin.runs import simulate_many as simulate_many
 
 # Names load on first use, so that `gridtwin --help` does not wait for numba.
@@ -29,6 +30,7 @@ _HOMES = {
     "Recording": ".twin.recording.recording",
     "Twin": ".twin.live",
     "simulate": ".twin.runs",
+    "simulate_in_parts": ".twin.runs",
     "simulate_many": ".twin.runs",
     "write_report": ".report",
 }

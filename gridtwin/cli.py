@@ -36,6 +36,9 @@ def run(
         list[Path] | None,
         typer.Option("--out", "-o", help="Write a .csv, .parquet or .html file; may be repeated."),
     ] = None,
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Write CSV or Parquet as it runs, in bounded memory.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario and summarise it.
@@ -48,7 +51,7 @@ def run(
     """
     from .run_command import run_and_report
 
-    if not run_and_report(scenario, seed, settings or [], out or [], as_json):
+    if not run_and_report(scenario, seed, settings or [], out or [], stream, as_json):
         raise typer.Exit(FAILED)
 
 

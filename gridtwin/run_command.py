@@ -3,43 +3,63 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .summary import headline, signal_table, summarise, timeline
+from .summary import Tally, headline, signal_table, summarise, timeline
 from .twin.errors import DivergenceError, InputError
-from .twin.recording.files import TABLE_SUFFIXES
-from .twin.runs import simulate
+from .twin.recording.files import TABLE_SUFFIXES, table_writer
+from .twin.recording.recording import Recording
+from .twin.runs import simulate, simulate_in_parts
 from .twin.scenario.trees import parse_yaml
 
-_SUFFIXES = (*TABLE_SUFFIXES, ".html")
 _MOST_LINES = 24
 
 
 def run_and_report(
-    scenario: str, seed: int, settings: list[str], outputs: list[Path], as_json: bool
+    scenario: str,
+    seed: int,
+    settings: list[str],
+    outputs: list[Path],
+    is_streamed: bool,
+    as_json: bool,
 ) -> bool:
     """Return whether the run reached its end and met its expectations."""
+    suffixes = TABLE_SUFFIXES if is_streamed else (*TABLE_SUFFIXES, ".html")
     for path in outputs:  # before the run, which may be long
-        if path.suffix.lower() not in _SUFFIXES:
-            raise InputError(f"--out {path}: the name must end in {', '.join(_SUFFIXES)}")
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"--out {path}: the name must end in {', '.join(suffixes)}")
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(f"--out {path}: needs a file name in a folder that exists")
-    overrides, failure = dict(map(_parse_setting, settings)), None
-    try:
-        with _progress_bar() as progress:
-            recording = simulate(scenario, seed, overrides, progress)
-    except DivergenceError as error:
-        recording, failure = error.recording, f"{error}; what was recorded until then is kept"
-    for path in outputs:
-        if path.suffix.lower() == ".html":
-            from .report import write_report
+    overrides, tally, failure = dict(map(_parse_setting, settings)), Tally(), None
+    pages = [path for path in outputs if path.suffix.lower() == ".html"]
+    with ExitStack() as stack:
+        progress = stack.enter_context(_progress_bar())
+        takers = [stack.enter_context(table_writer(path)) for path in outputs if path not in pages]
 
-            write_report(recording, path, failure)
-        else:
-            recording.save(path)
-    summary = summarise(recording)
+        def take(part: Recording) -> Recording:
+            for taker in (*takers, tally.add):
+                taker(part)
+            return part
+
+        try:
+            if is_streamed:
+                for part in simulate_in_parts(scenario, seed, overrides):
+                    recording = take(part)
+                    progress(part.duration_s / part.scenario.duration_s)
+            else:
+                recording = take(simulate(scenario, seed, overrides, progress))
+        except DivergenceError as error:
+            recording, failure = (
+                take(error.recording),
+                f"{error}; what was recorded until then is kept",
+            )
+    for path in pages:
+        from .report import write_report
+
+        write_report(recording, path, failure)
+    summary = summarise(recording, tally)
     summary |= {"error": failure, "files": list(map(str, outputs))}
     summary["passed"] &= failure is None
     print(json.dumps(summary, indent=1) if as_json else _as_text(summary))

@@ -13,7 +13,7 @@ from .twin.grid.network import Network
 from .twin.grid.reading import read_network
 from .twin.scenario.json_schema import json_schema
 from .twin.scenario.trees import Origin, parse_yaml, plain
-from .twin.setup.rig import Rig
+from .twin.setup.settling import settled_rig
 from .twin.study import Study
 
 SCHEMA_FILE = "gridtwin.schema.json"
@@ -27,7 +27,7 @@ def write_starter(name: str, destination: Path) -> None:
         network = read_network(name, Path())
         text = _scenario_text(network, name, destination.parent)
         tree, _ = plain(parse_yaml(text.encode(), name), Origin(name, Path()))
-        Rig([Study(tree | {"network": name}).draw(0)], 1)
+        settled_rig([Study(tree | {"network": name}).draw(0)], 1)
     except ScenarioError as error:
         raise InputError(f"{name}: {error.cause}") from None
     with replacing(destination) as draft:

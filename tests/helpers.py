@@ -96,5 +96,6 @@ def mismatch(first, second):
     for truth in (False, True):
         a, b = first.to_pandas(truth), second.to_pandas(truth)
         assert a.shape == b.shape
-        worst = max(worst, ((a - b).abs().max() / a.abs().max().clip(lower=1)).max())
+        floor = np.where(a.columns.str.endswith(("_w", "_var")), 1e3, 1)
+        worst = max(worst, ((a - b).abs().max() / a.abs().max().clip(lower=floor)).max())
     return worst

@@ -43,19 +43,18 @@ def test_a_parquet_file_says_how_to_make_it_again(cli):
         "-o",
         "a.parquet",
     )
-    about = json.loads(pyarrow.parquet.read_schema("a.parquet").metadata[b"gridtwin"])
+    about = json.loads(pyarrow.parquet.read_metadata("a.parquet").metadata[b"gridtwin"])
     again = gridtwin.simulate(about["scenario"], about["seed"]).to_pandas()
     assert about["version"] == 1
     assert again.equals(pd.read_parquet("a.parquet")[again.columns])
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
-    def fail(table, path, **options):
-        Path(path).write_text("half")
+    def fail(*arguments):
         raise OSError(28, "full")
 
     (tmp_path / "a.parquet").write_text("old")
-    monkeypatch.setattr(pyarrow.parquet, "write_table", fail)
+    monkeypatch.setattr(pyarrow.parquet.ParquetWriter, "write_table", fail)
     with pytest.raises(gridtwin.InputError, match="No space left"):
         gridtwin.simulate("open_switch").save(tmp_path / "a.parquet")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

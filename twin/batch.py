@@ -5,8 +5,10 @@ import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from .alarms import take_alarms
+from .cues import Corner, exchange, turn_corner
 from .cyber.sampling import ON_STEP
 from .effects import Effects
 from .errors import DivergenceError, ScenarioError
@@ -14,9 +16,11 @@ from .lanes.memory import ROOT
 from .recording.recording import Recording
 from .scenario.attacks import AnyAttack
 from .scenario.events import AnyEvent
+from .scenario.supervision import Boundary
 from .setup.attacks import Tampering, load_tamperings, tamperings_of
-from .setup.rig import Rig
+from .setup.settling import settled_rig
 from .solver.compiled import kernel_for
+from .solver.step import DIVERGED, FINISHED
 from .study import Draw, Study
 
 # About a second of work, after which Python can notice Ctrl-C.
@@ -24,13 +28,13 @@ _NODE_STEPS_PER_CALL = 50_000_000
 
 
 class Moment(NamedTuple):
-    """The start or end of an event. At one step, ends come first."""
+    """An event's start or end, a profile's corner or an exchange. At one step, ends are first."""
 
     step: int
     starts: bool
     lane: int
     token: int
-    event: AnyEvent
+    cue: AnyEvent | Corner | Boundary
 
 
 @dataclass
@@ -40,27 +44,40 @@ class Lane:
     events: list[AnyEvent] = field(default_factory=list)
     attacks: list[AnyAttack] = field(default_factory=list)
     tamperings: list[Tampering] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    outside: Any = None  # the pandapower network beyond a boundary
 
     def copied(self) -> "Lane":
         stacks = {key: dict(stack) for key, stack in self.effects.stacks.items()}
         effects = Effects(self.effects.lane, stacks, dict(self.effects.faults))
-        return Lane(self.draw, effects, [*self.events], [*self.attacks], [*self.tamperings])
+        lists: list[list[Any]] = [
+            [*x] for x in (self.events, self.attacks, self.tamperings, self.notes)
+        ]
+        return Lane(
+            self.draw, effects, lists[0], lists[1], lists[2], lists[3], copy.deepcopy(self.outside)
+        )
 
 
 class Batch:
     """Python is entered once for each advance, and once more at each event."""
 
     def __init__(self, name: str, draws: Sequence[Draw], width: int) -> None:
-        self.name, self.step = name, 0
+        self.name, self.step, self.from_step = name, 0, 0
         padded = [*draws, *[draws[-1]] * (-len(draws) % width)]
-        self.rig = Rig(padded, width)
+        self.rig = settled_rig(padded, width)
         self.final_step = math.floor(draws[0].scenario.duration_s / self.rig.step_s + ON_STEP)
-        self.lanes = [Lane(draw, Effects(k)) for k, draw in enumerate(draws)]
+        self.lanes = [Lane(draw, Effects(k)) for k, draw in enumerate(padded)]
         self.agendas: list[list[Moment]] = [[] for _ in range(self.rig.memory.blocks)]
         self._longest_call = max(_NODE_STEPS_PER_CALL // (width * len(self.rig.circuit.nodes)), 1)
-        for k, draw in enumerate(draws):
+        for k, draw in enumerate(padded):
             for action in (*draw.scenario.events, *draw.scenario.attacks):
                 self.schedule(k, action)
+            cues: list[Corner | Boundary] = [Corner(n, 0) for n in range(len(draw.curves))]
+            if draw.outside and draw.scenario.boundary:
+                self.lanes[k].outside = draw.outside.new_net()
+                cues.append(draw.scenario.boundary)
+            for n, cue in enumerate(cues):
+                heapq.heappush(self.agendas[k // width], Moment(0, True, k, -1 - n, cue))
 
     def copied(self) -> "Batch":
         batch = copy.copy(self)
@@ -94,30 +111,72 @@ class Batch:
             now = self.step
             while True:
                 stop = min(goal, agenda[0].step if agenda else goal, now + self._longest_call)
-                if not run(rig.memory.data[block], rig.tapes.array, block * width, stop - now):
+                left = run(rig.memory.data[block], rig.tapes.array, block * width, stop - now)
+                if left == DIVERGED:
                     raise self._divergence(block)
-                now = stop
+                now = stop if left == FINISHED else stop - left
+                if left != FINISHED:
+                    self._answer_alarms(block, now)
                 while agenda and agenda[0].step <= now:
-                    _, starts, k, token, event = heapq.heappop(agenda)
-                    self.lanes[k].effects.change(rig, self.lanes[k].draw, event, token, starts)
+                    if again := self._act(heapq.heappop(agenda)):
+                        heapq.heappush(agenda, again)
                 if now == goal:
                     break
         self.step = goal
 
+    def _answer_alarms(self, block: int, step: int) -> None:
+        rig, width = self.rig, self.rig.memory.width
+        for k in range(block * width, (block + 1) * width):
+            for event in take_alarms(rig, k, self.lanes[k].draw, step * rig.step_s):
+                self.schedule(k, event)
+
+    def _act(self, moment: Moment) -> Moment | None:
+        """Do what is due, and return when it is next due if it recurs."""
+        step, starts, k, token, cue = moment
+        rig, lane = self.rig, self.lanes[k]
+        if isinstance(cue, Corner):
+            following = turn_corner(rig, k, lane.draw, cue, step)
+            return (
+                Moment(following, True, k, token, cue._replace(point=cue.point + 1))
+                if following
+                else None
+            )
+        if isinstance(cue, Boundary):
+            steps = round(cue.interval_s / rig.step_s)
+            if not exchange(rig, k, lane.draw, lane.outside, steps * rig.step_s) and not lane.notes:
+                lane.notes.append(
+                    f"The flow outside the boundary first failed at {step * rig.step_s:g} s."
+                )
+            return moment._replace(step=step + steps)
+        lane.effects.change(rig, lane.draw, cue, token, starts)
+        return None
+
     def recording(self, k: int, step: int | None = None) -> Recording:
         lane, step = self.lanes[k], self.step if step is None else step
-        rig, draw = self.rig, lane.draw
+        rig, draw, from_step = self.rig, lane.draw, min(self.from_step, step)
         return Recording(
             name=self.name,
             seed=draw.seed,
             scenario=draw.scenario,
             network=draw.network,
+            start_s=from_step * rig.step_s,
             duration_s=step * rig.step_s,
             events=tuple(lane.events),
             attacks=tuple(lane.attacks),
-            notes=tuple(rig.notes),
-            samples=rig.tapes.recorded(k, step),
+            notes=(*rig.notes, *lane.notes),
+            samples=rig.tapes.recorded(k, from_step, step),
+            first_samples=[count - 1 for count in rig.tapes.counts(from_step)],
         )
+
+    def start_part(self, steps: int) -> None:
+        """Forget what is recorded, but for what replays and relays look back on, and make room."""
+        lags_s = [getattr(attack, "delay_s", 0) for lane in self.lanes for attack in lane.attacks]
+        look_back_s = (
+            max(lags_s, default=0) + 2 * max(self.rig.tapes.steps_per_sample) * self.rig.step_s
+        )
+        look_back = math.ceil((look_back_s + 2 / self.rig.circuit.f_hz) / self.rig.step_s)
+        self.from_step = self.step
+        self.rig.reserve(self.step + steps, max(self.step - look_back, 0))
 
     def _divergence(self, block: int) -> DivergenceError:
         rig, memory = self.rig, self.rig.memory
@@ -126,7 +185,6 @@ class Batch:
         row, step, sound = (
             int(memory.get(k, ROOT, 0, f)) for f in ("failed_node", "step", "sound_step")
         )
-        k = min(k, len(self.lanes) - 1)  # padding repeats the last draw
         where = rig.circuit.nodes[rig.node_order[row]].label
         return DivergenceError(
             step * rig.step_s, where, self.lanes[k].draw.seed, self.recording(k, sound)

@@ -2,10 +2,11 @@
 
 import cmath
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .devices import central
 from .grid.consumers import addressed, demanded
 from .grid.network import Element
 from .lanes.memory import ROOT
@@ -15,11 +16,26 @@ from .solver.modes import CLARKE
 from .solver.state import AFTER_JUMP, NONE
 from .study import Draw, cut_position, resolve
 
+_LEAST_DC_FAULT_OHM = 1e-6
 LEGS = ("ma_pu", "mb_pu", "mc_pu")
 
 
-def set_point_fields(changes: dict[str, float]) -> dict[str, Any]:
-    """Translate set-points to `Inverter` fields. Legs and sinusoid replace each other."""
+def set_point_fields(
+    rig: Rig, draw: Draw, name: str, changes: dict[str, float]
+) -> tuple[str, int, dict[str, Any]]:
+    """Return the table, row and fields that hold an inverter's or a DC device's set-points."""
+    if name not in rig.dc.device_rows:
+        return "inverters", draw.scenario.inverter_row(name), _inverter_fields(changes)
+    fields = dict(changes)
+    if "p_w" in fields:
+        fields["manual_w"], fields["is_manual"] = fields.pop("p_w"), 1.0
+    if "automatic" in fields:
+        fields["is_manual"] = float(not fields.pop("automatic"))
+    return "dc_devices", rig.dc.device_rows[name], fields
+
+
+def _inverter_fields(changes: dict[str, float]) -> dict[str, Any]:
+    """Legs and sinusoid replace each other."""
     fields: dict[str, Any] = dict(changes)
     if "angle_deg" in fields:
         fields["heading"] = cmath.rect(1, math.radians(fields.pop("angle_deg")))
@@ -67,9 +83,30 @@ class Effects:
             case events.Breaker():
                 self._breaker(rig, resolve(draw.network, event), event.state == "closed", layered)
             case events.OpenSwitch():
-                self._open_switch(rig, draw.scenario.inverter_row(event.inverter), event, layered)
+                self._open_switches(
+                    rig, draw.scenario.inverter_row(event.inverter), event.switches, layered
+                )
+            case events.Trip():
+                self._open_switches(
+                    rig, draw.scenario.inverter_row(event.inverter), events.SWITCHES, layered
+                )
+                self._breaker(rig, resolve(draw.network, event), False, layered)
             case events.SetPointStep():
-                self._set_points(rig, draw.scenario.inverter_row(event.inverter), event, layered)
+                name = str(event.inverter or event.device)
+                self._set(rig, *set_point_fields(rig, draw, name, event.changes), layered)
+            case events.DcShort():
+                fields = {"g_short": 1 / max(event.r_ohm, _LEAST_DC_FAULT_OHM)}
+                self._set(rig, "dc_buses", rig.dc.bus_of_inverter[event.inverter], fields, layered)
+            case events.Disconnect():
+                self._set(
+                    rig,
+                    "dc_devices",
+                    rig.dc.device_rows[event.device],
+                    {"is_connected": 0},
+                    layered,
+                )
+            case events.Request():
+                self._request(rig, is_to_leave=(event.type == "island") == starts)
             case events.LoadStep():
                 self._load_step(rig, draw, event, layered)
             case events.GridEvent():
@@ -120,14 +157,14 @@ class Effects:
                 rig.memory.put(self.lane, "breakers", row, wanted=wanted, last_current=math.nan)
         rig.memory.put(self.lane, ROOT, 0, is_switching=1)
 
-    def _open_switch(
-        self, rig: Rig, row: int, event: events.OpenSwitch, layered: "Layered"
+    def _open_switches(
+        self, rig: Rig, row: int, switches: Sequence[str], layered: "Layered"
     ) -> None:
         works = {
             s: rig.memory.get(self.lane, "inverters", row, f)
             for s, f in (("+", "upper"), ("-", "lower"))
         }
-        for switch in dict.fromkeys(event.switches):
+        for switch in dict.fromkeys(switches):
             side, leg = works[switch[1]], "abc".index(switch[0])
             side[leg] = layered((row, switch), side[leg], 0.0)
         is_gated = works["+"].any() or works["-"].any()
@@ -135,14 +172,21 @@ class Effects:
             self.lane, "inverters", row, upper=works["+"], lower=works["-"], is_gated=is_gated
         )
 
-    def _set_points(
-        self, rig: Rig, row: int, event: events.SetPointStep, layered: "Layered"
+    def _set(
+        self, rig: Rig, table: str, row: int, fields: dict[str, Any], layered: "Layered"
     ) -> None:
-        for name, wanted in set_point_fields(event.changes).items():
-            present = rig.memory.get(self.lane, "inverters", row, name)
+        for name, wanted in fields.items():
+            present = rig.memory.get(self.lane, table, row, name)
             rig.memory.put(
-                self.lane, "inverters", row, **{name: layered((row, name), present, wanted)}
+                self.lane, table, row, **{name: layered((table, row, name), present, wanted)}
             )
+
+    def _request(self, rig: Rig, is_to_leave: bool) -> None:
+        if rig.memory.get(self.lane, "centrals", 0, "mode") < central.ISLANDED:
+            mode = central.LEAVING if is_to_leave else central.CONNECTED
+        else:
+            mode = central.ISLANDED if is_to_leave else central.JOINING
+        rig.memory.put(self.lane, "centrals", 0, mode=mode, timer_s=0)
 
     def _load_step(self, rig: Rig, draw: Draw, step: events.LoadStep, layered: "Layered") -> None:
         power, rated = rig.consumers.power[self.lane].copy(), rig.consumers.rated_power[self.lane]
@@ -190,7 +234,9 @@ Layered = Callable[[Hashable, Any, Any], Any]
 
 def _grids(rig: Rig, named: Element | None) -> list[int]:
     supplies = enumerate(rig.circuit.supplies)
-    return [row for row, s in supplies if (s.element == named if named else not s.swings)]
+    return [
+        row for row, s in supplies if (s.element == named if named else s.element.kind != "gen")
+    ]
 
 
 def _fault_node(rig: Rig, draw: Draw, fault: events.ShortCircuit) -> int:

@@ -1,7 +1,7 @@
 """One scenario, stepped from code."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -22,6 +22,7 @@ from .scenario.trees import Origin, plain
 from .scenario.validation import validate
 from .setup.rewire import carry_over
 from .setup.rig import Rig
+from .snapshot import snapshot
 from .solver.compiled import source_digest
 from .study import Study, bind, resolve
 
@@ -117,14 +118,44 @@ class Twin:
         if len(slots) and sum(map(abs, values)) < _UNBOUNDED:
             memory.data.put(slots, values)
             return
-        changes: dict[int, dict[str, float]] = {}
+        changes: dict[str, dict[str, float]] = {}
         for name, value in set_points.items():
-            row, key = self._set_point(name)
-            changes.setdefault(row, {})[key] = getattr(
+            owner, key = self._set_point(name)
+            changes.setdefault(owner, {})[key] = getattr(
                 validate(SetPoints, {key: float(value)}), key
             )
-        for row, change in changes.items():
-            memory.put(0, "inverters", row, **set_point_fields(change))
+        for owner, change in changes.items():
+            table, row, fields = set_point_fields(
+                self._batch.rig, self._batch.lanes[0].draw, owner, change
+            )
+            memory.put(0, table, row, **fields)
+
+    def run(
+        self,
+        seconds: float,
+        control: Callable[["Twin"], Mapping[str, float] | None],
+        interval_s: float,
+    ) -> None:
+        """Advance, and at the start of each interval command what `control(twin)` returns."""
+        if not (0.999 * self._batch.rig.step_s <= interval_s and 0 <= seconds < _UNBOUNDED):
+            raise InputError(
+                "run needs zero or more seconds, and an interval_s of at least one step"
+            )
+        for k in range(math.ceil(seconds / interval_s - ON_STEP)):
+            if set_points := control(self):
+                self.command(set_points)
+            self.advance(min(interval_s, seconds - k * interval_s))
+
+    def to_pandapower(self) -> Any:
+        """Return the present state as a new pandapower network, with inverters as sgens."""
+        return snapshot(self._batch.rig, self._batch.lanes[0].draw, self.time_s)
+
+    @property
+    def outside(self) -> Any:
+        """The pandapower network beyond the boundary. Changes to it act from the next exchange."""
+        if (net := self._batch.lanes[0].outside) is None:
+            raise InputError("this scenario has no boundary")
+        return net
 
     def apply(self, action: Mapping[str, Any]) -> None:
         """Start an event or an attack now, or at its `at_s` on the twin's clock.
@@ -176,9 +207,11 @@ class Twin:
         """Rebuild the circuit if it lacks the breaker, cut or load that an event needs."""
         batch, lane = self._batch, self._batch.lanes[0]
         old, refinements = lane.draw, [*self._refinements, event]
-        new = bind(old.seed, old.scenario, old.network, refinements)
+        new = bind(old.seed, old.scenario, old.network, refinements)._replace(
+            curves=old.curves, outside=old.outside
+        )
         if (new.needs, new.cuts) != (old.needs, old.cuts):
-            rig = Rig([new], 1)
+            rig = Rig([new], 1, batch.rig.start)
             carry_over(batch.rig, rig)
             lane.effects.relocate_faults(rig, new)
             batch.rig, lane.draw, self._refinements, self._slots = rig, new, refinements, {}
@@ -190,15 +223,15 @@ class Twin:
         field = "truth" if truth else "received"
         return self._batch.rig.memory.slot("channels", row * CHANNEL_COUNT + column, field)
 
-    def _set_point(self, name: str) -> tuple[int, str]:
-        inverter, _, key = name.partition(".")
-        row = self.scenario.inverter_row(inverter)
-        self.scenario.check_set_point(row, key)
-        return row, key
+    def _set_point(self, name: str) -> tuple[str, str]:
+        owner, _, key = name.partition(".")
+        self.scenario.check_set_point(owner, key)
+        return owner, key
 
     def _command_slots(self, names: Sequence[str]) -> NDArray[np.int64]:
         """Return where these set-points lie, or nothing if any needs checking or translating."""
-        places = [self._set_point(name) for name in names]
-        if any(key not in _FREE_SET_POINTS for _, key in places):
+        rig, places = self._batch.rig, [self._set_point(name) for name in names]
+        if any(key not in _FREE_SET_POINTS or owner in rig.dc.device_rows for owner, key in places):
             places = []
-        return np.array([self._batch.rig.memory.slot("inverters", *place) for place in places], int)
+        rows = [(self.scenario.inverter_row(owner), key) for owner, key in places]
+        return np.array([rig.memory.slot("inverters", *place) for place in rows], int)

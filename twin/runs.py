@@ -1,7 +1,8 @@
 """Whole runs: one, or many side by side."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any
@@ -19,6 +20,7 @@ _MOST_LANES_A_CHUNK = 64
 _BUS_LANES_A_CHUNK = 20_000
 _BYTES_A_RUN = 10_000
 _PROGRESS_STEPS = 100_000
+_ROWS_A_PART, _STEPS_A_PART = 100_000, 2_000_000
 
 
 def simulate(
@@ -35,6 +37,19 @@ def simulate(
         if progress:
             progress(batch.step / batch.final_step)
     return batch.recording(0)
+
+
+def simulate_in_parts(
+    scenario: ScenarioSource, seed: int = 0, overrides: Mapping[str, Any] | None = None
+) -> Iterator[Recording]:
+    """Run a scenario of any length in bounded memory, and yield it a few megabytes at a time."""
+    study = Study(scenario, overrides)
+    batch = start_batch(study, [study.draw(seed)], width=1, is_bounded=False)
+    steps = math.ceil(_ROWS_A_PART / sum(1 / x for x in batch.rig.tapes.steps_per_sample))
+    while (left := min(batch.final_step - batch.step, steps, _STEPS_A_PART)) > 0:
+        batch.start_part(left)
+        batch.advance(left)
+        yield batch.recording(0)
 
 
 def simulate_many(

@@ -6,19 +6,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .errors import InputError, Place, ScenarioError
-from .grid.consumers import check_demand
+from .grid.boundary import Outside
+from .grid.consumers import SCALED_TOGETHER, check_demand
 from .grid.network import Element, Network, Row
 from .grid.reading import read_network
 from .grid.wiring import Needs
 from .scenario.distributions import draw, extremes, mark_distributions
 from .scenario.document import ScenarioSource, load_document
 from .scenario.equipment import Grid, Sensor
-from .scenario.events import AnyEvent, Breaker, Demand, GridEvent, ShortCircuit
+from .scenario.events import AnyEvent, Breaker, Demand, GridEvent, LoadChange, ShortCircuit, Trip
 from .scenario.fields import AtConsumer
+from .scenario.profiles import Curve, Sheet, read_curve
 from .scenario.schema import Scenario
+from .scenario.supervision import Generator, Profile, Relay
 from .scenario.validation import validate
 
 _NEAREST_TO_AN_END_PU = 1e-4
+_MOST_KEPT_CURVES = 1000
 
 
 class Spot(NamedTuple):
@@ -37,12 +41,17 @@ class Draw(NamedTuple):
     spots: tuple[Spot, ...]
     needs: Needs
     cuts: dict[Element, list[float]]  # where faults divide each line, in order
+    curves: tuple[Curve, ...] = ()  # of its profiles
+    outside: Outside | None = None  # with a boundary, `network` is only the inside
 
 
 class Study:
     def __init__(self, source: ScenarioSource, overrides: Mapping[str, Any] | None = None) -> None:
         self.document = load_document(source, overrides)
         self._networks: dict[object, Network] = {}
+        self._outsides: dict[object, Outside] = {}
+        self._sheets: dict[object, Sheet] = {}
+        self._curves: dict[object, Curve] = {}
         self._fixed: Draw | None = None
         with self.document.locating():
             self._tree = mark_distributions(self.document.tree)
@@ -67,7 +76,12 @@ class Study:
         key = repr(spec) if type(spec) in (str, dict) else id(spec)
         if key not in self._networks:
             self._networks[key] = read_network(spec, self.document.origin_of(("network",)).folder)
-        network = self._networks[key]
+        network, outside = self._networks[key], None
+        if scenario.boundary:
+            if (key, scenario.boundary) not in self._outsides:
+                self._outsides[key, scenario.boundary] = Outside(network, scenario.boundary)
+            outside = self._outsides[key, scenario.boundary]
+            network = outside.inside
         # The label stands in for a live network, which its owner may go on to change.
         changes: dict[str, Any] = {} if type(spec) in (str, dict) else {"network": network.label}
         if not scenario.sensors:
@@ -75,7 +89,21 @@ class Study:
         if changes:
             scenario = scenario.model_copy(update=changes)
         scenario.check()
-        return bind(seed, scenario, network)
+        curves = tuple(
+            self._curve(k, x, scenario.duration_s) for k, x in enumerate(scenario.profiles)
+        )
+        return bind(seed, scenario, network)._replace(curves=curves, outside=outside)
+
+    def _curve(self, row: int, profile: Profile, duration_s: float) -> Curve:
+        path = self.document.origin_of(("profiles", row, "file")).folder / profile.file
+        if (row, path) not in self._sheets:
+            self._sheets[row, path] = Sheet(path, ("profiles", row))
+        if (key := (row, profile, duration_s)) not in self._curves:
+            if len(self._curves) > _MOST_KEPT_CURVES:
+                self._curves = {}
+            self._curves[key] = curve = read_curve(self._sheets[row, path], profile, duration_s)
+            return curve
+        return self._curves[key]
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -91,25 +119,68 @@ def bind(seed: int, scenario: Scenario, network: Network, applied: Sequence[AnyE
     spots = tuple(
         _spot(scenario, network, s, ("sensors", k)) for k, s in enumerate(scenario.sensors)
     )
-    operated: set[Element] = set()
+    operated = _supervised(scenario, network, spots)
+    constant: set[Element] = set()
+    profiled: set[Element] = set()
     changed: set[Element] = set()
     cuts: dict[Element, set[float]] = defaultdict(set)
-    items: list[tuple[Place, object]] = [((), event) for event in applied]
-    for key in ("loads", "grids", "events"):
+    items: list[tuple[Place, object]] = []
+    for key in ("profiles", "loads", "grids", "generators", "events"):
         items += [((key, k), item) for k, item in enumerate(getattr(scenario, key))]
-    for place, item in items:
+    for place, item in items + [((), event) for event in applied]:
         element = resolve(network, item, place)
-        if element and isinstance(item, Breaker):
+        if isinstance(item, LoadChange) and item.constant_power:
+            constant |= (
+                {element} if element else {r.element for r in network.rows(*SCALED_TOGETHER)}
+            )
+        if element and isinstance(item, Breaker | Trip):
             operated.add(element)
+        elif element and isinstance(item, Profile):
+            if element in profiled:
+                raise ScenarioError(place, f"{network[element]} already follows a profile")
+            profiled.add(element)
         elif element and isinstance(item, Demand):
+            if element in profiled and item.given("p_w", "q_var"):
+                raise ScenarioError(
+                    place, f"{network[element]} follows a profile, so it takes only scale"
+                )
             changed.add(element)
         elif element and isinstance(item, ShortCircuit) and item.line is not None:
             cuts[element].add(cut_position(item))
     measured = frozenset(spot.element for spot in spots if spot.element)
-    needs = Needs(frozenset(operated), measured, frozenset(changed))
+    needs = Needs(
+        frozenset(operated), measured, frozenset(changed | profiled), frozenset(constant | profiled)
+    )
     return Draw(
         seed, scenario, network, spots, needs, {line: sorted(cuts[line]) for line in sorted(cuts)}
     )
+
+
+def relay_element(
+    scenario: Scenario, network: Network, spots: Sequence[Spot], relay: Relay, place: Place = ()
+) -> Element:
+    element = resolve(network, relay, place) or spots[scenario.sensor_row(relay.sensor)].element
+    assert element is not None
+    return element
+
+
+def _supervised(scenario: Scenario, network: Network, spots: Sequence[Spot]) -> set[Element]:
+    """Return the elements whose breakers protection or the controller may operate."""
+    found = [Element("inverter", unit.name) for unit in scenario.inverters if unit.protection]
+    for k, relay in enumerate(scenario.relays):
+        if relay.inverter:
+            scenario.inverter_row(relay.inverter, ("relays", k, "inverter"))
+        found.append(relay_element(scenario, network, spots, relay, ("relays", k)))
+    if controller := scenario.controller:
+        element = spots[scenario.sensor_row(controller.sensor)].element
+        if not element or element.kind not in ("switch", "line", "trafo"):
+            cause = "should measure the switch, line or trafo that connects the microgrid"
+            raise ScenarioError(("controller", "sensor"), cause)
+        loads = (
+            resolve(network, x, ("controller", "shed", k)) for k, x in enumerate(controller.shed)
+        )
+        found += [element, *filter(None, loads)]
+    return set(found)
 
 
 def resolve(network: Network, item: object, place: Place = ()) -> Element | None:
@@ -125,9 +196,12 @@ def resolve(network: Network, item: object, place: Place = ()) -> Element | None
     if isinstance(item, GridEvent | Grid):
         if item.ext_grid is not None:
             return network.find("ext_grid", item.ext_grid, (*place, "ext_grid")).element
-        kinds = ("ext_grid",) if isinstance(item, Grid) else ("ext_grid", "gen")
-        if not any(r.element.kind == "ext_grid" or r.get("slack") for r in network.rows(*kinds)):
+        if not any(row.in_service for row in network.rows("ext_grid")):
             raise ScenarioError(place, f"{network.label} has no external grid")
+    if isinstance(item, Generator) and item.gen is not None:
+        return network.find("gen", item.gen, (*place, "gen")).element
+    if isinstance(item, Trip):
+        return Element("inverter", item.inverter)
     if not isinstance(item, AtConsumer) or item.target is None:
         return None
     kind, reference = item.target
@@ -146,7 +220,8 @@ def cut_position(fault: ShortCircuit) -> float:
 
 def _live_bus(network: Network, reference: int | str, place: Place) -> Row:
     if not (bus := network.find("bus", reference, place)).in_service:
-        raise ScenarioError(place, f"{bus} is out of service")
+        state = "lies outside the boundary" if bus.get("is_outside") else "is out of service"
+        raise ScenarioError(place, f"{bus} {state}")
     return bus
 
 
@@ -159,8 +234,13 @@ def _on_live_buses(network: Network, kind: str, reference: int | str, place: Pla
 
 def _spot(scenario: Scenario, network: Network, sensor: Sensor, place: Place) -> Spot:
     element, buses = None, []
-    if sensor.inverter is not None:
-        unit = scenario.inverters[scenario.inverter_row(sensor.inverter, (*place, "inverter"))]
+    if sensor.inverter or sensor.device:
+        unit = next(
+            unit
+            for unit in scenario.inverters
+            if unit.name == sensor.inverter
+            or (unit.dc and any(d.name == sensor.device for d in unit.dc.devices))
+        )
         element, buses = Element("inverter", unit.name), [network.find("bus", unit.bus).element.key]
     elif target := sensor.target:
         row = network.find(*target, (*place, target[0]))
@@ -175,6 +255,7 @@ def _spot(scenario: Scenario, network: Network, sensor: Sensor, place: Place) ->
 
 def _default_sensors(scenario: Scenario, network: Network) -> list[Sensor]:
     sensors = [Sensor(name=unit.name, inverter=unit.name) for unit in scenario.inverters]
+    sensors += [Sensor(name=device.name, device=device.name) for device in scenario.dc_devices]
     supplies = network.supplies()
     if supplies and all(sensor.name != "pcc" for sensor in sensors):
         kind, key = supplies[0].element

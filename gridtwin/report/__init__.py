@@ -10,7 +10,7 @@ from ..summary import headline, signal_table, summarise, timeline
 from ..twin.atomic import replacing
 from ..twin.recording.recording import Recording
 from .diagram import lay_out
-from .waveforms import sensor_figure
+from .waveforms import dc_figure, sensor_figure
 
 _MOST_PLOTTED_SENSORS = 8
 
@@ -20,7 +20,19 @@ def write_report(
 ) -> None:
     """Write the one-line diagram, and true against received waveforms with events and attacks."""
     summary, attacked = summarise(recording), {attack.sensor for attack in recording.attacks}
-    sensors = sorted(recording.sensors, key=lambda name: name not in attacked)
+    on_dc = [
+        sensor.name for sensor in recording.scenario.sensors if sensor.device or sensor.side == "dc"
+    ]
+    sensors = sorted(
+        (x for x in recording.sensors if x not in on_dc), key=lambda x: x not in attacked
+    )
+    figures = (
+        {"DC side": (dc_figure(recording, on_dc), bool(attacked.intersection(on_dc)))}
+        if on_dc
+        else {}
+    )
+    for name in sensors[:_MOST_PLOTTED_SENSORS]:
+        figures[f"Sensor {name}"] = sensor_figure(recording, name), name in attacked
     templates = Environment(loader=PackageLoader("gridtwin"), autoescape=True, trim_blocks=True)
     page = templates.get_template("report.html.jinja").render(
         summary=summary,
@@ -30,8 +42,7 @@ def write_report(
         timeline=timeline(summary),
         table=signal_table(summary),
         diagram=lay_out(recording),
-        figures={name: sensor_figure(recording, name) for name in sensors[:_MOST_PLOTTED_SENSORS]},
-        attacked=attacked,
+        figures=figures,
         unplotted=sensors[_MOST_PLOTTED_SENSORS:],
         plotly_js=get_plotlyjs(),
     )

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..twin.grid.network import Element, Network, Row
+from ..twin.grid.network import SWITCHED_KINDS, Element, Network, Row
 from ..twin.recording.recording import Recording
-from ..twin.scenario.events import Breaker, OpenSwitch, ShortCircuit
+from ..twin.scenario.events import Breaker, DcShort, OpenSwitch, ShortCircuit, Trip
 from ..twin.study import bind, resolve
 
 _MOST_LABELLED_BUSES = 100
@@ -73,11 +73,10 @@ def lay_out(recording: Recording) -> Diagram:
 
 
 def _links(network: Network) -> list[Link]:
-    tables = {"l": "line", "t": "trafo", "t3": "trafo3w"}
     opened = {
-        Element(tables[switch.get("et")], int(switch.number("element")))
+        Element(SWITCHED_KINDS[switch.get("et")], int(switch.number("element")))
         for switch in network.rows("switch")
-        if switch.get("et") in tables and not switch.get("closed")
+        if switch.get("et") in SWITCHED_KINDS and not switch.get("closed")
     }
     links = []
     for row in network.rows("trafo", "trafo3w", "line", "impedance", "switch"):
@@ -150,12 +149,17 @@ def _scenario_marks(
     recording: Recording, points: dict[int, tuple[float, float]], wires: dict[Element, Wire]
 ) -> list[Mark]:
     network, scenario = recording.network, recording.scenario
-    failed = {event.inverter for event in recording.events if isinstance(event, OpenSwitch)}
+    failed = {
+        event.inverter
+        for event in recording.events
+        if isinstance(event, OpenSwitch | Trip | DcShort)
+    }
     attacked = {attack.sensor for attack in recording.attacks}
     at_bus = {u.name: int(network.find("bus", u.bus).element.key) for u in scenario.inverters}
     named = [Mark("inverter", *points[bus], name, name in failed) for name, bus in at_bus.items()]
     for sensor, spot in zip(scenario.sensors, bind(0, scenario, network).spots, strict=True):
-        named.append(Mark("sensor", *points[spot.bus], sensor.name, sensor.name in attacked))
+        if not sensor.device:
+            named.append(Mark("sensor", *points[spot.bus], sensor.name, sensor.name in attacked))
     marks: dict[tuple[str, float, float], Mark] = {}
     for mark in named:  # several on one bus share a symbol
         if same := marks.get(mark[:3]):

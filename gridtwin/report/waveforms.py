@@ -1,5 +1,6 @@
 """One sensor's true and received signals as a Plotly figure."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ _PANELS = (
     ("Power (W, var)", ("p_w", "q_var")),
     ("Frequency (Hz)", ("f_hz",)),
 )
-_COLOURS = ("#0b6bcb", "#e07b00", "#1a9850")
+_COLOURS = ("#0b6bcb", "#e07b00", "#1a9850", "#8e44ad", "#c2185b", "#00838f", "#6d4c41", "#555f6b")
 _EVENT, _ATTACK = "#555f6b", "#d7263d"
 _MOST_POINTS = 6000
 _MOST_MARKS = 40
@@ -22,16 +23,40 @@ _LEAST_SPAN = 1e-3  # of a panel's level, so that rounding noise does not fill i
 
 
 def sensor_figure(recording: Recording, sensor: str) -> dict[str, Any]:
-    t_s, signals = recording.times(sensor), recording.signals
-    panels = [panel for panel in _PANELS if f"{sensor}.{panel[1][0]}" in signals]
-    traces, layout = [], _layout(recording, sensor, len(panels))
-    for row, (title, channels) in enumerate(panels, 1):
+    panels = {title: {c: f"{sensor}.{c}" for c in channels} for title, channels in _PANELS}
+    return _figure(recording, [sensor], panels)
+
+
+def dc_figure(recording: Recording, sensors: list[str]) -> dict[str, Any]:
+    """Draw the sensors on DC sides together, to show how the stores share."""
+    titles = {"Power (W)": "p_w", "Charge (pu)": "soc_pu"}
+    panels = {
+        title: {name: f"{name}.{channel}" for name in sensors} for title, channel in titles.items()
+    }
+    on_bus = [sensor.name for sensor in recording.scenario.sensors if sensor.side == "dc"]
+    panels["DC voltage (V)"] = {name: f"{name}.vdc_v" for name in on_bus or sensors}
+    return _figure(recording, sensors, panels, panel_px=260)
+
+
+def _figure(
+    recording: Recording,
+    sensors: list[str],
+    wanted: dict[str, dict[str, str]],
+    panel_px: int = _PANEL_PX,
+) -> dict[str, Any]:
+    signals = set(recording.signals)
+    panels = [(title, curves) for title, curves in wanted.items() if signals & set(curves.values())]
+    traces, layout = [], _layout(recording, sensors, len(panels), panel_px)
+    for row, (title, curves) in enumerate(panels, 1):
         top, suffix = 1 - (row - 1) / len(panels), str(row) if row > 1 else ""
         drawn = []
         for is_truth in (True, False):
-            for channel, colour in zip(channels, _COLOURS, strict=False):
-                values = recording.read(f"{sensor}.{channel}", is_truth)
-                trace = _trace(t_s, values, channel, colour, is_truth)
+            for (label, signal), colour in zip(curves.items(), cycle(_COLOURS)):
+                if signal not in signals:
+                    continue
+                values = recording.read(signal, is_truth)
+                trace = _trace(recording.times(signal), values, label, colour, is_truth)
+                trace["showlegend"] = len(curves) <= 3 or not is_truth
                 traces.append(trace | {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"})
                 drawn += [values.min(), values.max()]
         low, high = float(min(drawn)), float(max(drawn))
@@ -78,8 +103,8 @@ def _extremes(values: Signal) -> Any:
     return np.unique(picks.clip(max=len(values) - 1))
 
 
-def _layout(recording: Recording, sensor: str, panels: int) -> dict[str, Any]:
-    attacks = [attack for attack in recording.attacks if attack.sensor == sensor]
+def _layout(recording: Recording, sensors: list[str], panels: int, panel_px: int) -> dict[str, Any]:
+    attacks = [attack for attack in recording.attacks if attack.sensor in sensors]
     marks: list[tuple[Any, str]] = [(attack, _ATTACK) for attack in attacks[:_MOST_MARKS]]
     marks += [(event, _EVENT) for event in recording.events[:_MOST_MARKS]]
     shapes, labels = [], []
@@ -111,7 +136,7 @@ def _layout(recording: Recording, sensor: str, panels: int) -> dict[str, Any]:
              "font": {"color": colour}}
         )  # fmt: skip
     return {
-        "height": _PANEL_PX * panels + 90,
+        "height": panel_px * panels + 90,
         "margin": {"l": 75, "r": 150, "t": 40, "b": 45},
         "xaxis": {
             "title": {"text": "Time (s)"},

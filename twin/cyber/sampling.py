@@ -20,6 +20,7 @@ from ..lanes.values import (
     phasor,
     rare_kernel,
     total,
+    triple,
     zero_like,
 )
 from ..solver.contacts import contact_currents
@@ -52,6 +53,20 @@ def _current(lane: State, sensor: Sensor) -> Triple:
 
 
 @kernel
+def _measure(lane: State, sensor: Sensor) -> tuple[Triple, Triple]:
+    """Return voltage and current; on a DC side, (voltage, charge, 0) and (power, 0, 0)."""
+    if sensor.dc_bus == NONE:
+        return lane.nodes[sensor.node].v, _current(lane, sensor)
+    bus = lane.dc_buses[sensor.dc_bus]
+    if sensor.dc_device == NONE:
+        return triple(bus.v, 0.0, 0.0), triple(bus.p_w, 0.0, 0.0)
+    device = lane.dc_devices[sensor.dc_device]
+    level = lane.dc_devices[device.reservoir].level
+    charge = level * level if device.is_quadratic else level
+    return triple(bus.v, charge, 0.0), triple(device.p_w, 0.0, 0.0)
+
+
+@kernel
 def _track_frequency(lane: State, sensor: Sensor, v: Phasor) -> None:
     """Follow the turning of the positive-sequence phasor, summed over the last nominal cycle."""
     whole = int(sensor.ticks_per_cycle)
@@ -68,6 +83,7 @@ def _track_frequency(lane: State, sensor: Sensor, v: Phasor) -> None:
     sensor.cycle_sum = before + (oldest.value - leaving)
     along, ahead = parts(sensor.cycle_sum * conjugate(before))
     floor = _DEAD_PU * lane.nodes[sensor.node].nominal_v * sensor.ticks_per_cycle
+    sensor.f_hz = lane.f_hz
     if along > floor * floor:
         slope = clip(ahead / along, -0.2, 0.2)
         angle = slope * (1.0 - slope * slope * (1 / 3 - slope * slope / 5))
@@ -90,13 +106,17 @@ def _deliver(lane: State, row: int, tape: Tape, w: int, k: int) -> None:
     for n in range(int(lane.tampering_count)):
         attack = lane.tamperings[n]
         if attack.sensor == row and attack.first <= k < attack.end:
-            signal = tape[w, RECEIVED, sensor.first_row :, int(attack.channel)]
+            signal = tape[w, RECEIVED, : at + 1, int(attack.channel)]
             tamper(signal, k, int(attack.kind), attack.size, int(attack.key))
 
 
 @kernel
 def _record(sensor: Sensor, tape: Tape, w: int, k: int, v: Triple, i: Triple) -> None:
     at = sensor.first_row + k
+    if sensor.dc_bus != NONE:
+        tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], _ = parts(v)
+        tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 7] = parts(i)[0] / parts(v)[0], parts(i)[0]
+        return
     tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(to_phases(v))
     tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(to_phases(i))
     tape[w, TRUTH, at, 6] = math.sqrt(norm_squared(space_vector(v)))
@@ -113,19 +133,22 @@ def sample(lane: State, tape: Tape, w: int) -> None:
         sensor = lane.sensors[row]
         while sensor.due <= lane.step:
             moment = sensor.tick * sensor.steps_per_tick
-            if moment < 0:  # the steady state before the run fills windows and delays
+            if (
+                moment < 0 and sensor.dc_bus == NONE
+            ):  # the steady state before the run fills windows and delays
                 angle = moment * sensor.start_angle_step
                 rotor = phasor(math.cos(angle), math.sin(angle))
                 v = waveform(sensor.v_cosine, sensor.v_sine, rotor)
                 i = waveform(sensor.i_cosine, sensor.i_sine, rotor)
             else:
-                v, i, late = lane.nodes[sensor.node].v, _current(lane, sensor), lane.step - moment
+                (v, i), late = _measure(lane, sensor), lane.step - max(moment, 0.0)
                 if late < -ON_STEP:  # between this step and the next: interpolate then
                     sensor.held_v, sensor.held_i, sensor.due = v, i, lane.step + 1.0
                     break
                 if late > ON_STEP:
                     v, i = v + late * (sensor.held_v - v), i + late * (sensor.held_i - i)
-            _track_frequency(lane, sensor, space_vector(v))
+            if sensor.dc_bus == NONE:
+                _track_frequency(lane, sensor, space_vector(v))
             if sensor.tick == sensor.samples * sensor.ticks_per_sample:
                 k = int(sensor.samples)
                 _record(sensor, tape, w, k, v, i)

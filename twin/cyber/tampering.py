@@ -11,12 +11,12 @@ ADD, ADD_NOISE, WRITE, REPEAT = range(4)
 
 @rare_kernel
 def tamper(signal: NDArray[np.float64], k: int, kind: int, size: float, key: int) -> None:
-    """Change signal[k] in place. For REPEAT, `size` is the lag in samples."""
+    """Change the last sample, which is the run's kth. For REPEAT, `size` is the lag in samples."""
     if kind == ADD:
-        signal[k] += size
+        signal[-1] += size
     elif kind == ADD_NOISE:
-        signal[k] += size * gaussian(key, k)
+        signal[-1] += size * gaussian(key, k)
     elif kind == WRITE:
-        signal[k] = size
+        signal[-1] = size
     else:
-        signal[k] = signal[max(k - int(size), 0)]
+        signal[-1] = signal[-1 - min(int(size), k)]

@@ -1,11 +1,28 @@
 """One step of the network's own sources: grids, generators, sgens and storage."""
 
-from ..lanes.values import any_lane, clip, conjugate, kernel, larger, parts, total
+from ..lanes.values import (
+    Real,
+    Triple,
+    clip,
+    conjugate,
+    kernel,
+    larger,
+    norm_squared,
+    parts,
+    phasor,
+    sqrt,
+    total,
+)
 from ..solver.modes import space_vector, three_wire
 from ..solver.network import current
 from ..solver.state import Follower, Source, State
 from .rotation import lock_phase, turned, waveform
 
+GRID, MACHINE, BOUNDARY = range(3)
+_DAMPER_TIME_S = 0.5  # the damper acts on slip: speed less its own recent mean
+_FIELD_TIME_S = 4.0
+_CEILING = 3.0  # of the field voltage, over that at the start
+_METER_TIME_S = 0.02
 _LEVEL_TIME_S = 0.02
 _CONSTANT_POWER_ABOVE = 0.85
 _CONSTANT_POWER_BELOW = 1.15
@@ -13,16 +30,36 @@ _NO_POWER_ABOVE = 1.25  # or a unit left with no load would raise its voltage fo
 
 
 @kernel
+def _regulate(state: State, source: Source, v: Triple, i: Triple) -> Real:
+    """Advance a machine's governor and voltage regulator, and return its acceleration."""
+    dt = state.step_s
+    wanted = clip(source.p_set - source.speed * source.per_droop, source.p_lowest, source.p_highest)
+    source.p_mechanical += dt * source.governor_rate * (wanted - source.p_mechanical)
+    source.slow_speed += dt / _DAMPER_TIME_S * (source.speed - source.slow_speed)
+    error = 1.0 - sqrt(norm_squared(space_vector(v))) / source.start_v
+    field = clip(1.0 + source.avr_gain * error, 0.0, _CEILING)
+    source.gain += phasor(dt / _FIELD_TIME_S * (field - parts(source.gain)[0]), 0.0)
+    electrical = total(state.drives[source.drive].emf * i) * source.per_va
+    damper = source.damping * (source.speed - source.slow_speed)
+    return source.mobility * (source.p_mechanical - electrical - damper)
+
+
+@kernel
 def drive_source(state: State, source: Source) -> None:
-    drive = state.drives[source.drive]
-    acceleration = source.ramp
-    if any_lane(source.mobility > 0.0):
-        p_w = total(drive.emf * current(state, state.branches[drive.branch]))
-        acceleration += source.mobility * (source.p_w - p_w - source.damping_w * source.speed)
+    drive, acceleration, rotor = state.drives[source.drive], source.ramp, source.rotor
+    if source.kind != GRID:
+        branch = state.branches[drive.branch]
+        v, i = state.nodes[branch.end].v, current(state, branch)
+        power = space_vector(v) * conjugate(space_vector(i))
+        source.power += state.step_s / _METER_TIME_S * (power - source.power)
+        if source.kind == MACHINE:
+            acceleration = _regulate(state, source, v, i)
+        else:
+            source.gain += state.step_s * source.gain_slope
     change = state.step_s * acceleration
-    source.rotor = turned(state, source.rotor, source.speed + 0.5 * change)
+    source.rotor = rotor = turned(state, rotor, source.speed + 0.5 * change)
     source.speed += change
-    drive.emf = waveform(source.cosine, source.sine, source.rotor)
+    drive.emf = waveform(source.cosine, source.sine, rotor * source.gain)
 
 
 @kernel
@@ -37,6 +74,9 @@ def drive_follower(state: State, unit: Follower) -> None:
     room = clip(
         (_NO_POWER_ABOVE - level) * (1 / (_NO_POWER_ABOVE - _CONSTANT_POWER_BELOW)), 0.0, 1.0
     )
-    pushing = waveform(unit.cosine, unit.sine, rotor) * (room * level / (floor * floor))
+    pushing = waveform(unit.cosine, unit.sine, rotor) * (
+        unit.scale * room * level / (floor * floor)
+    )
     state.drives[unit.drive].emf = three_wire(rotor * (level * unit.start_v)) + pushing
+    unit.scale += state.step_s * unit.scale_slope
     unit.level, unit.rotor = level, rotor

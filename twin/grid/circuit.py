@@ -102,13 +102,12 @@ class Consumer:
 
 @dataclass(slots=True)
 class Supply:
-    """An EMF behind `branch`. Only generators have a rating, and all but a slack one swing."""
+    """An EMF behind `branch`. Only generators have a rating."""
 
     element: Element
     branch: int
     hold: int
     rating_va: float = math.inf
-    swings: bool = False
 
 
 @dataclass

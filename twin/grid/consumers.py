@@ -14,7 +14,7 @@ from .network import Element, Network, Row
 from .wiring import Wiring
 
 GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
-_SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
+SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
 _ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
 
 Terms = tuple[complex, complex, complex]
@@ -34,7 +34,10 @@ def add_consumers(wiring: Wiring) -> None:
         ):
             continue
         node = wiring.terminal(element, bus, row.in_service)
-        is_delta, is_follower = row.get("type") == "delta", _can_generate(element, power)
+        is_delta, is_follower = (
+            row.get("type") == "delta",
+            _can_generate(element, power) or element in needs.constant,
+        )
         if is_follower:
             branch = circuit.add_drive(element, "follower", str(row), node, 0, 0)
         else:
@@ -57,7 +60,7 @@ def addressed(network: Network, circuit: Circuit, demand: Demand) -> list[int]:
     """Return the consumers that a demand acts on."""
     consumers = enumerate(circuit.consumers)
     if demand.target is None:
-        return [k for k, c in consumers if c.is_on and c.element.kind in _SCALED_TOGETHER]
+        return [k for k, c in consumers if c.is_on and c.element.kind in SCALED_TOGETHER]
     element = network.find(*demand.target).element
     return [k for k, consumer in consumers if consumer.element == element]
 
@@ -70,14 +73,29 @@ def demanded(power: Array, demand: Demand, kind: str) -> Array:
     return np.broadcast_to(p + 1j * q, power.shape)
 
 
-def power_terms(network: Network, circuit: Circuit, lanes: Sequence[Sequence[Demand]]) -> Array:
+def power_terms(circuit: Circuit) -> Array:
     """Return what is drawn at nominal voltage, over (lane, consumer, power of v, limb).
 
     A balanced circuit has one limb, which stands for all three.
     """
     terms = np.array([c.power for c in circuit.consumers], complex).reshape(-1, 3, 3).swapaxes(1, 2)
     terms = terms.sum(axis=2, keepdims=True) if circuit.is_balanced else terms
-    result = np.repeat(terms[None], len(lanes), axis=0)
+    return np.repeat(terms[None], circuit.lanes, axis=0)
+
+
+def set_peak(terms: Array, peak_w: float, kind: str) -> None:
+    """Make one consumer's terms a constant power of this size, at the power factor it had."""
+    power = terms.sum(axis=0)
+    terms[:] = 0
+    if p_w := power.sum().real:
+        terms[0] = power * peak_w / abs(p_w) * np.sign(p_w) * (-1 if kind in GENERATING else 1)
+    else:
+        terms[0] = peak_w * (-1 if kind in GENERATING else 1) / len(power)
+
+
+def apply_demands(
+    result: Array, network: Network, circuit: Circuit, lanes: Sequence[Sequence[Demand]]
+) -> None:
     rows_of: dict[object, list[int]] = {}
     for lane, demands in zip(result, lanes, strict=True):
         for demand in demands:
@@ -86,14 +104,15 @@ def power_terms(network: Network, circuit: Circuit, lanes: Sequence[Sequence[Dem
             rows = rows_of[demand.target]
             if demand.scale is not None:
                 lane[rows] *= demand.scale
-            elif demand.target:  # what is given becomes a constant power
+            elif demand.target and demand.given(
+                "p_w", "q_var"
+            ):  # what is given becomes a constant power
                 constant = demanded(lane[rows, 0], demand, demand.target[0])
                 unset = lane[rows]
                 lane[rows] = unset.real * (demand.p_w is None) + 1j * unset.imag * (
                     demand.q_var is None
                 )
                 lane[rows, 0] = constant
-    return result
 
 
 def _can_generate(element: Element, power: Sequence[Terms]) -> bool:

@@ -16,6 +16,7 @@ BUS_COLUMNS = {
     "trafo": ("hv_bus", "lv_bus"),
     "trafo3w": ("hv_bus", "mv_bus", "lv_bus"),
 }
+SWITCHED_KINDS = {"l": "line", "t": "trafo", "t3": "trafo3w"}
 _NUMBERS = (float, int, np.floating, np.integer)
 _REQUIRED: Any = object()
 
@@ -30,24 +31,24 @@ class Element(NamedTuple):
 class Row:
     """One element's data. NaN and absent columns both count as not given."""
 
-    __slots__ = ("_network", "_values", "element")
+    __slots__ = ("_network", "element", "values")
 
     def __init__(self, network: str, element: Element, values: dict[str, Any]) -> None:
-        self._network, self.element, self._values = network, element, values
+        self._network, self.element, self.values = network, element, values
 
     def __str__(self) -> str:
         name = self.get("name")
         return f"{self.element.kind} {self.element.key}" + (f" ({name})" if name else "")
 
     def has(self, column: str) -> bool:
-        return column in self._values
+        return column in self.values
 
     def get(self, column: str, default: Any = None) -> Any:
-        value = self._values.get(column)
+        value = self.values.get(column)
         return default if value is None or value != value else value
 
     def number(self, column: str, default: float = _REQUIRED) -> float:
-        value = self._values.get(column)
+        value = self.values.get(column)
         if isinstance(value, _NUMBERS) and math.isfinite(value):
             return float(value)
         if self.get(column) is not None:
@@ -76,6 +77,10 @@ class Row:
             columns = ("bus", "element")
         return [int(self.number(column)) for column in columns]
 
+    @property
+    def has_buses(self) -> bool:
+        return self.has(BUS_COLUMNS.get(self.element.kind, ("bus",))[0])
+
     def error(self, cause: str) -> ScenarioError:
         return ScenarioError(("network",), f"{self._network}: {self}: {cause}")
 
@@ -86,6 +91,7 @@ class Network:
     f_hz: float
     tables: dict[str, dict[int | str, Row]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    format_version: str = ""
     _names: dict[str, dict[str, list[Row]]] = field(default_factory=dict)
 
     def add_table(
@@ -101,6 +107,20 @@ class Network:
     def rows(self, *kinds: str) -> Iterator[Row]:
         for kind in kinds:
             yield from self.tables.get(kind, {}).values()
+
+    def without(self, elements: set[Element]) -> "Network":
+        """Return a copy in which these elements lie beyond a boundary."""
+        absent = {"in_service": False, "is_outside": True}
+        tables = {
+            kind: {
+                key: Row(self.label, row.element, row.values | absent)
+                if row.element in elements
+                else row
+                for key, row in rows.items()
+            }
+            for kind, rows in self.tables.items()
+        }
+        return Network(self.label, self.f_hz, tables, self.notes, self.format_version)
 
     def supplies(self) -> list[Row]:
         """Return the grids in service, then slack generators, then other generators."""

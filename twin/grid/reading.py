@@ -59,6 +59,7 @@ def _is_wanted(network: Network, kind: str, is_filled: bool) -> bool:
 
 def _from_object(net: Any, label: str) -> Network:
     network = _network(label, net["f_hz"])
+    network.format_version = str(net.get("format_version", ""))
     for kind, table in net.items():
         if hasattr(type(table), "columns") and _is_wanted(network, kind, len(table.index) > 0):
             values = table.to_numpy(dtype=object, na_value=None).tolist()
@@ -107,6 +108,7 @@ def _from_json(text: bytes, label: str) -> Network:
         raise _error(f"{label}: saved by pandapower 1; open it and save it again with a newer one")
     f_hz = content.get("f_hz", 50)
     network = _network(label, float(f_hz["_object"]) if isinstance(f_hz, dict) else f_hz)
+    network.format_version = str(content.get("format_version", content.get("version", "")))
     for kind, entry in content.items():
         if not isinstance(entry, dict) or entry.get("_class") != "DataFrame":
             continue

@@ -80,9 +80,9 @@ def _add_generator(wiring: Wiring, row: Row, generators: list[Row]) -> None:
     x = (row.number("xdss_pu", 0) or _DEFAULT_SUBTRANSIENT_PU) * volts**2 / rating_va
     y = 1 / complex(row.number("rdss_ohm", 0) or _GENERATOR_RX * x, x)
     p_w = None if is_slack else 1e6 * row.number("p_mw") * row.number("scaling", 1)
-    # A slack generator stands in for a grid: it is earthed, and keeps its frequency.
+    # A slack generator stands in for a grid: it is earthed.
     supply = _add(wiring, row, y, y if is_slack else 0, row.positive("vm_pu", 1), p_w)
-    supply.rating_va, supply.swings = rating_va, not is_slack
+    supply.rating_va = rating_va
 
 
 def _guessed_rating(wiring: Wiring, row: Row, generators: list[Row]) -> float:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from ..errors import ScenarioError
 from .circuit import Branch, Circuit, Node
-from .network import Element, Network, Row
+from .network import SWITCHED_KINDS, Element, Network, Row
 
-_SWITCHED_KINDS = {"l": "line", "t": "trafo", "t3": "trafo3w"}
 _SWITCH_ANGLE = (2 + 1j) / abs(2 + 1j)  # pandapower gives a switch's z_ohm an R/X of 2
 
 
@@ -18,6 +17,7 @@ class Needs(NamedTuple):
     operated: frozenset[Element]
     measured: frozenset[Element]
     changed: frozenset[Element]
+    constant: frozenset[Element]  # loads that hold their power
 
 
 class Wiring:
@@ -26,7 +26,7 @@ class Wiring:
         self._switches: dict[tuple[Element, int], list[Row]] = defaultdict(list)
         couplers = []
         for switch in network.rows("switch"):
-            if kind := _SWITCHED_KINDS.get(switch.get("et")):
+            if kind := SWITCHED_KINDS.get(switch.get("et")):
                 element = Element(kind, int(switch.number("element")))
                 self._switches[element, switch.buses[0]].append(switch)
             elif switch.get("et") != "b":

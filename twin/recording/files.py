@@ -1,6 +1,8 @@
 """Recordings as CSV and Parquet files."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,20 +17,36 @@ FORMAT_VERSION = 1
 TABLE_SUFFIXES = (".csv", ".parquet")
 
 
-def write_table(recording: "Recording", destination: str | PathLike[str]) -> None:
+@contextmanager
+def table_writer(destination: str | PathLike[str]) -> Iterator[Callable[["Recording"], None]]:
+    """Yield a function that appends a recording. The file appears once all are written."""
     import pyarrow as pa
     from pyarrow import csv, parquet
 
     path = Path(destination)
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(f"{path}: a recording is saved as {' or '.join(TABLE_SUFFIXES)}")
-    truth = {
-        f"truth.{name}": x for name, x in recording.columns(truth=True).items() if name != "t_s"
-    }
-    about = json.dumps({"version": FORMAT_VERSION} | recording.metadata())
-    table = pa.table(recording.columns() | truth, metadata={"gridtwin": about})
-    with replacing(path) as draft:
-        if path.suffix.lower() == ".csv":
-            csv.write_csv(table, draft, csv.WriteOptions(quoting_header="none"))
-        else:
-            parquet.write_table(table, draft, use_dictionary=False)
+    is_csv, writer, about = path.suffix.lower() == ".csv", None, {}
+
+    def write(recording: "Recording") -> None:
+        nonlocal writer, about
+        truth = recording.columns(truth=True)
+        table = pa.table(
+            recording.columns() | {f"truth.{k}": x for k, x in truth.items() if k != "t_s"}
+        )
+        if writer is None and is_csv:
+            options = csv.WriteOptions(quoting_header="none")
+            writer = closing.enter_context(
+                csv.CSVWriter(draft, table.schema, write_options=options)
+            )
+        elif writer is None:
+            writer = closing.enter_context(
+                parquet.ParquetWriter(draft, table.schema, use_dictionary=False, store_schema=False)
+            )
+        writer.write_table(table)
+        about = {"version": FORMAT_VERSION} | recording.metadata()
+
+    with replacing(path) as draft, ExitStack() as closing:
+        yield write
+        if writer is not None and not is_csv:
+            writer.add_key_value_metadata({"gridtwin": json.dumps(about)})

@@ -11,8 +11,8 @@ from ..cyber.sampling import ON_STEP, RECEIVED, TRUTH
 from ..grid.network import Network
 from ..scenario.attacks import AnyAttack
 from ..scenario.events import AnyEvent
-from ..scenario.fields import CHANNELS
-from ..scenario.schema import Scenario, channels_of
+from ..scenario.fields import COLUMNS
+from ..scenario.schema import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,13 +26,15 @@ class Recording:
 
     name: str
     seed: int
-    duration_s: float
+    start_s: float  # zero, unless this is a later part of a long run
+    duration_s: float  # when it ends
     scenario: Scenario = field(repr=False)  # as drawn for this seed
     network: Network = field(repr=False)
     events: tuple[AnyEvent, ...] = field(repr=False)  # scheduled and applied
     attacks: tuple[AnyAttack, ...] = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)  # what was assumed about the network
     samples: list[Signal] = field(repr=False)
+    first_samples: list[int] = field(repr=False)
 
     @property
     def sensors(self) -> list[str]:
@@ -40,14 +42,18 @@ class Recording:
 
     @property
     def signals(self) -> list[str]:
-        return [f"{s.name}.{channel}" for s in self.scenario.sensors for channel in channels_of(s)]
+        return [
+            f"{s.name}.{channel}"
+            for s in self.scenario.sensors
+            for channel in self.scenario.channels_of(s)
+        ]
 
     def times(self, sensor: str) -> Signal:
         """Return the times of a sensor's samples; a signal's name will do."""
         row = self.scenario.sensor_row(sensor.partition(".")[0])
-        return np.arange(self.samples[row].shape[1]) / self.scenario.rate_of(
-            self.scenario.sensors[row]
-        )
+        return (
+            self.first_samples[row] + np.arange(self.samples[row].shape[1])
+        ) / self.scenario.rate_of(self.scenario.sensors[row])
 
     def read(self, signal: str, truth: bool = False) -> Signal:
         """Return one signal at its sensor's own rate, as a read-only array."""
@@ -61,12 +67,17 @@ class Recording:
         rates = {row: scenario.rate_of(scenario.sensors[row]) for row in rows}
         axes = {rates[row]: self.times(scenario.sensors[row].name) for row in rows}
         t_s = _merged(axes)
+        if self.start_s:  # a part begins with samples that the one before it holds
+            t_s = t_s[t_s > self.start_s + ON_STEP * scenario.solver_step_s]
         columns = {"t_s": t_s}
         for row in rows:
             spec, table = scenario.sensors[row], self.samples[row][TRUTH if truth else RECEIVED]
-            if len(table) != len(t_s):
-                table = table[(t_s * rates[row] + ON_STEP).astype(int).clip(max=len(table) - 1)]
-            columns |= {f"{spec.name}.{c}": table[:, CHANNELS.index(c)] for c in channels_of(spec)}
+            if self.start_s or len(table) != len(t_s):
+                newest = (t_s * rates[row] + ON_STEP).astype(int) - self.first_samples[row]
+                table = table[newest.clip(max=len(table) - 1)]
+            columns |= {
+                f"{spec.name}.{c}": table[:, COLUMNS[c]] for c in self.scenario.channels_of(spec)
+            }
         return columns
 
     def to_pandas(self, truth: bool = False, sensor: str | None = None) -> "pd.DataFrame":
@@ -77,12 +88,15 @@ class Recording:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write CSV or Parquet: the received signals, then each as `truth.sensor.channel`."""
-        from .files import write_table
+        from .files import table_writer
 
-        write_table(self, path)
+        with table_writer(path) as write:
+            write(self)
 
     def metadata(self) -> dict[str, Any]:
-        actions = {"events": self.events, "attacks": self.attacks}
+        asked = [event for event in self.events if not getattr(event, "cause", None)]
+        caused = [event for event in self.events if getattr(event, "cause", None)]
+        actions: dict[str, Any] = {"events": asked, "attacks": self.attacks}
         scenario = self.scenario.model_copy(
             update={key: list(items) for key, items in actions.items()}
         )
@@ -90,6 +104,7 @@ class Recording:
             "name": self.name,
             "seed": self.seed,
             "scenario": scenario.model_dump(mode="json", exclude_unset=True),
+            "trips": [event.model_dump(mode="json", exclude_unset=True) for event in caused],
             "notes": list(self.notes),
         }
 

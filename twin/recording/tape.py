@@ -22,7 +22,7 @@ def refuse_if_too_large(size_bytes: float) -> None:
             cause = (
                 f"recording this needs {size_bytes / 1e9:.3g} GB of memory, and "
                 f"{usable / 1e9:.3g} GB can be used; shorten it, lower the sensors' rate_hz, "
-                "or ask for fewer runs"
+                "ask for fewer runs, or write it to disk with --stream"
             )
             raise ScenarioError(("duration_s",), cause)
 
@@ -38,22 +38,19 @@ class Tapes:
     def __init__(self, lanes: int, steps_per_sample: Sequence[float], leads: Sequence[int]) -> None:
         self.steps_per_sample, self._leads = steps_per_sample, leads
         self.array: Tape = np.zeros((lanes, 2, 0, CHANNEL_COUNT))
-        self.first_rows: list[int] = []
+        self.first_rows: list[int] = []  # where sample 0 is, or would be had it been kept
         self.last_step = -1
 
-    def reserve(self, last_step: int) -> None:
-        """Make room up to a step. This moves `first_rows`."""
-        ends = np.cumsum(
-            [lead + n + 1 for lead, n in zip(self._leads, self.counts(last_step), strict=True)]
-        )
-        refuse_if_too_large(len(self.array) * int(ends[-1]) * ROW_BYTES)
-        array = np.zeros((len(self.array), 2, ends[-1], CHANNEL_COUNT))
-        first_rows = (np.append(0, ends[:-1]) + self._leads).tolist()
-        kept = zip(
-            self.first_rows, first_rows, self._leads, self.counts(self.last_step), strict=False
-        )
-        for old, new, lead, count in kept:
-            array[:, :, new - lead : new + count] = self.array[:, :, old - lead : old + count]
+    def reserve(self, last_step: int, kept_from_step: int = 0) -> None:
+        """Make room up to a step, and drop what is older than another. This moves `first_rows`."""
+        starts = np.array(self.counts(kept_from_step)) - 1 - self._leads
+        sizes = self.counts(last_step) - starts + 1
+        refuse_if_too_large(len(self.array) * int(sizes.sum()) * ROW_BYTES)
+        array = np.zeros((len(self.array), 2, sizes.sum(), CHANNEL_COUNT))
+        first_rows = (np.cumsum(sizes) - sizes - starts).tolist()
+        kept = zip(self.first_rows, first_rows, starts, self.counts(self.last_step), strict=False)
+        for old, new, start, count in kept:
+            array[:, :, new + start : new + count] = self.array[:, :, old + start : old + count]
         self.array, self.first_rows, self.last_step = array, first_rows, last_step
 
     def counts(self, step: int) -> list[int]:
@@ -66,11 +63,12 @@ class Tapes:
         copy.reserve(step)
         return copy
 
-    def recorded(self, lane: int, step: int) -> list[Tape]:
-        """Return each sensor's samples up to a step, over (truth or received, sample, channel)."""
+    def recorded(self, lane: int, from_step: int, step: int) -> list[Tape]:
+        """Return each sensor's samples over (truth or received, sample, channel).
+
+        They start with the newest one at `from_step`.
+        """
         tape = self.array[lane]
         tape.flags.writeable = False
-        return [
-            tape[:, row : row + n]
-            for row, n in zip(self.first_rows, self.counts(step), strict=True)
-        ]
+        spans = zip(self.first_rows, self.counts(from_step), self.counts(step), strict=True)
+        return [tape[:, row + first - 1 : row + end] for row, first, end in spans]

@@ -17,7 +17,7 @@ ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
 BUILT_IN_FOLDER = Path(__file__).parents[2] / "scenarios"
 _LONGEST_CHAIN = 20
-_NAMED_LISTS = (("inverters",), ("sensors",))
+_NAMED_LISTS = ("inverters", "sensors", "relays", "devices")
 
 
 def built_in_scenarios() -> dict[str, Path]:
@@ -73,7 +73,7 @@ class Document:
             for key, value in new.items():
                 old[key] = self._merged(old.get(key), (*here, key), value, (*there, key), origins)
             return old
-        if here in _NAMED_LISTS and _are_named(old) and _are_named(new):
+        if here and here[-1] in _NAMED_LISTS and _are_named(old) and _are_named(new):
             rows = {item["name"]: row for row, item in enumerate(old)}
             for row, item in enumerate(new):
                 if (target := rows.pop(item["name"], len(old))) == len(old):

@@ -19,10 +19,16 @@ from .fields import (
     described,
     folded,
 )
+from .storage import DcSide
+from .supervision import DEFAULT_STAGES, Stage
 
 
 def _transformer(value: Any) -> Any:
     return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _protection(value: Any) -> Any:
+    return (DEFAULT_STAGES if value else []) if isinstance(value, bool) else value
 
 
 def _filter(value: Any) -> Any:
@@ -66,9 +72,9 @@ class Inverter(Section):
     name: Name = described("A name for events and sensors to use.")
     bus: Reference = described("The bus's index or name.")
     rating_va: Positive = described("Rated apparent power.")
-    control: Annotated[
-        Literal["vsg", "droop", "grid_following", "modulation"], BeforeValidator(_control)
-    ] = described("The control law.", "vsg")
+    control: Annotated[str, BeforeValidator(_control)] = described(
+        "The control law: vsg, droop, grid_following or modulation.", "vsg"
+    )
     bridge: Annotated[Literal["averaged", "switching", "blocked"], AnyCase] = described(
         "How the bridge is modelled.", "averaged"
     )
@@ -100,6 +106,10 @@ class Inverter(Section):
     transformer: Annotated[Transformer | None, BeforeValidator(_transformer)] = described(
         "true for an earthed transformer, or a mapping of its values.", None
     )
+    dc: DcSide | None = described("Its DC bus and devices; by default, a stiff source.", None)
+    protection: Annotated[list[Stage], BeforeValidator(_protection)] = described(
+        "true for the default ride-through stages, or a list of stages.", []
+    )
 
     @model_validator(mode="after")
     def _check_modulation(self) -> Self:
@@ -115,6 +125,7 @@ class Sensor(AtElement):
 
     name: Name = described("The first part of its signals' names.")
     bus: Reference | None = described("The bus; by default the element's first.", None)
+    device: Name | None = described("A device on a DC bus, instead of an element.", None)
     rate_hz: Positive | None = described(
         "Samples a second; by default 2000, or one a step if that is fewer.", None, ge=1e-3
     )
@@ -124,16 +135,18 @@ class Sensor(AtElement):
     )
     delay_s: NonNegative = described("Delay, rounded up to whole samples.", 0.0, le=60)
     full_scale: dict[Channel, Positive] = described("Full scale of any channel, by name.", {})
-    side: Annotated[Literal["bus", "bridge"], AnyCase] = described(
-        "On an inverter: at its bus, or the bridge's current and the filter's voltage.", "bus"
+    side: Annotated[Literal["bus", "bridge", "dc"], AnyCase] = described(
+        "On an inverter: at its bus, between bridge and filter, or on its DC bus.", "bus"
     )
 
     @model_validator(mode="after")
     def _check_place(self) -> Self:
-        if self.bus is None and self.target is None:
+        self.at_most_one("device", "bus")
+        self.at_most_one("device", *self.KINDS)
+        if self.bus is None and self.target is None and self.device is None:
             raise ScenarioError((), "needs a bus, or an element such as line or inverter")
-        if self.side == "bridge" and self.inverter is None:
-            raise ScenarioError(("side",), "bridge needs an inverter")
+        if self.side != "bus" and self.inverter is None:
+            raise ScenarioError(("side",), f"{self.side} needs an inverter")
         return self
 
 

@@ -78,6 +78,9 @@ class Breaker(AtElement, Timed):
 
     type: Literal["breaker"]
     state: Annotated[Literal["open", "closed"], AnyCase] = described("The new state.", "open")
+    cause: str | None = described(
+        "In a recording: the relay or controller that did it, and why.", None
+    )
 
     @model_validator(mode="after")
     def _check_element(self) -> Self:
@@ -92,13 +95,30 @@ class Demand(AtConsumer):
     q_var: Number | None = described("Reactive power.", None)
     scale: NonNegative | None = described("A factor on both powers.", None)
 
+    @property
+    def is_general(self) -> bool:
+        """Whether it makes sense for every load at once."""
+        return self.scale is not None
+
     @model_validator(mode="after")
     def _check_power(self) -> Self:
         self.at_most_one("p_w", "scale")
         self.at_most_one("q_var", "scale")
-        if self.given("p_w", "q_var") or self.scale is None:
+        if self.given("p_w", "q_var") or not self.is_general:
             self.at_most_one(*self.KINDS, required=True)
         return self
+
+
+class LoadChange(Demand):
+    """Changes an element before the run. With `scale` and no element, it acts on every load."""
+
+    constant_power: bool = described(
+        "Hold its power as the voltage moves, unlike an impedance.", False
+    )
+
+    @property
+    def is_general(self) -> bool:
+        return self.constant_power or self.scale is not None
 
 
 class LoadStep(Demand, Timed):
@@ -111,9 +131,11 @@ class LoadStep(Demand, Timed):
 
 
 class SetPoints(Section):
-    """What an inverter can be told while it runs."""
+    """What an inverter or a DC device can be told while it runs."""
 
-    p_w: Number | None = described("Active power into the grid, at the bus.", None)
+    p_w: Number | None = described(
+        "Active power into the grid, or from a device into its DC bus.", None
+    )
     q_var: Number | None = described("Reactive power into the grid, at the bus.", None)
     v_pu: Positive | None = described("Voltage at which q_var is delivered.", None, le=2)
     f_hz: Positive | None = described("Frequency at which p_w is delivered.", None, le=100)
@@ -124,13 +146,17 @@ class SetPoints(Section):
     ma_pu: Number | None = described("Leg a's reference, -1 to 1; it replaces the sinusoid.", None)
     mb_pu: Number | None = described("Leg b's reference.", None)
     mc_pu: Number | None = described("Leg c's reference.", None)
+    automatic: Share | None = described("1 hands a device back to the energy management.", None)
+    irradiance_w_m2: NonNegative | None = described("On a PV device.", None, le=2000)
+    temperature_c: Number | None = described("Of a PV device's cells.", None, ge=-50, le=100)
 
 
 class SetPointStep(SetPoints, Timed):
-    """Changes an inverter's set-points."""
+    """Changes an inverter's or a DC device's set-points."""
 
     type: Literal["setpoint"]
-    inverter: Name = described("The inverter's name.")
+    inverter: Name | None = described("The inverter's name.", None)
+    device: Name | None = described("A DC device's name, instead.", None)
 
     @property
     def changes(self) -> dict[str, float]:
@@ -138,9 +164,39 @@ class SetPointStep(SetPoints, Timed):
 
     @model_validator(mode="after")
     def _check_changes(self) -> Self:
+        self.at_most_one("inverter", "device", required=True)
         if not self.changes:
             raise ScenarioError((), f"needs one of {', '.join(SetPoints.model_fields)}")
         return self
+
+
+class Trip(Timed):
+    """The loss of an inverter: its bridge blocks and its breaker opens."""
+
+    type: Literal["trip"]
+    inverter: Name = described("The inverter's name.")
+    cause: str | None = described("In a recording: the ride-through stage that ran out.", None)
+
+
+class DcShort(Timed):
+    """A pole-to-pole fault on an inverter's DC bus."""
+
+    type: Literal["dc_short"]
+    inverter: Name = described("The inverter's name.")
+    r_ohm: NonNegative = described("Between the poles.", 0.001)
+
+
+class Disconnect(Timed):
+    """A device leaves its DC bus."""
+
+    type: Literal["disconnect"]
+    device: Name = described("The device's name.")
+
+
+class Request(Timed):
+    """Asks the controller to leave the grid, or to rejoin it; when it ends, the opposite."""
+
+    type: Literal["island", "reconnect"]
 
 
 class GridEvent(Timed):
@@ -178,5 +234,9 @@ AnyEvent = (
     | GridSag
     | PhaseJump
     | FrequencyRamp
+    | Trip
+    | DcShort
+    | Disconnect
+    | Request
 )
 Event = Annotated[AnyEvent, Field(discriminator="type")]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..devices.controls import LAWS
 from .distributions import QUANTILES
 from .schema import Scenario
 
@@ -11,6 +12,7 @@ _PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems"
 _ALSO = {
     "filter": {"enum": ["lc", "l"]},
     "transformer": {"type": "boolean"},
+    "protection": {"type": "boolean"},
     "switches": {"type": "string"},
     "channels": {"type": "string"},
 }
@@ -26,8 +28,11 @@ def json_schema() -> dict[str, Any]:
         "type": "string",
     }
     schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
-    for name in ("Inverter", "Sensor"):
-        schema["$defs"][name]["required"] = ["name"]
+    for model in schema["$defs"].values():
+        if "name" in model["properties"]:
+            model["required"] = ["name"]
+    schema["$defs"]["Controller"].pop("required")
+    schema["$defs"]["Inverter"]["properties"]["control"]["anyOf"][0]["enum"] = list(LAWS)
     options = {"type": "array", "minItems": 1}
     schema["$defs"]["Distribution"] = {
         "description": "A value that each seed draws anew.",
@@ -48,6 +53,8 @@ def _widened(key: str, field: dict[str, Any]) -> dict[str, Any]:
     about.pop("title", None)
     for option in (field, *field.get("anyOf", ())):
         option.pop("discriminator", None)
+        if "oneOf" in option:  # a partial device may fit several kinds
+            option["anyOf"] = option.pop("oneOf")
         for inner in ("items", "additionalProperties"):
             if isinstance(option.get(inner), dict):
                 option[inner] = _widened("", option[inner])

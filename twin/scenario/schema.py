@@ -1,6 +1,7 @@
 """One scenario with every random value drawn, and the checks that need no network."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,9 +9,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from ..errors import Place, ScenarioError, suggest
 from .attacks import AnyAttack, Attack, Replay
 from .equipment import Grid, Inverter, Sensor
-from .events import AnyEvent, Demand, Event, SetPointStep
+from .events import AnyEvent, DcShort, Event, LoadChange, Request, SetPointStep
 from .fields import (
     CHANNELS,
+    COLUMNS,
+    DC_CHANNELS,
     VOLTAGE_CHANNELS,
     Channel,
     NonNegative,
@@ -19,19 +22,16 @@ from .fields import (
     Section,
     described,
 )
+from .storage import AnyDevice, HydrogenTank, Pv
+from .supervision import Boundary, Controller, Generator, Profile, Relay
 
 VERSION = 1
 DEFAULT_STEP_S = 50e-6
 DEFAULT_RATE_HZ = 2000.0
 LONGEST_INVERTER_STEP_S = 250e-6
 _STEPS_PER_CARRIER = 20
-_FORMING = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu")
-SET_POINTS = {
-    "vsg": (*_FORMING, "inertia_s"),
-    "droop": _FORMING,
-    "grid_following": ("p_w", "q_var"),
-    "modulation": ("modulation_pu", "angle_deg", "ma_pu", "mb_pu", "mc_pu"),
-}
+_LEAST_RELAY_RATE_HZ = 600.0
+_LEAST_CONTROLLER_RATE_HZ = 20.0
 
 EmptyIfBlank = BeforeValidator(lambda value: [] if value is None else value)
 
@@ -69,14 +69,19 @@ class Scenario(Section):
         ge=1e-8,
         le=1e-3,
     )
-    loads: Annotated[list[Demand], EmptyIfBlank] = described(
+    loads: Annotated[list[LoadChange], EmptyIfBlank] = described(
         "Changes to loads, sgens and storage before the run; `scale` alone acts on every load.", []
     )
     grids: Annotated[list[Grid], EmptyIfBlank] = described("Changes to external grids.", [])
+    generators: Annotated[list[Generator], EmptyIfBlank] = described("Settings of gens.", [])
+    profiles: Annotated[list[Profile], EmptyIfBlank] = described("Time series from files.", [])
+    boundary: Boundary | None = described("Leaves the network beyond it to pandapower.", None)
     inverters: Annotated[list[Inverter], EmptyIfBlank] = described("Inverters to add.", [])
     sensors: Annotated[list[Sensor], EmptyIfBlank] = described(
         "What is recorded; by default `pcc` on the first grid, and a sensor on each inverter.", []
     )
+    controller: Controller | None = described("The central controller.", None)
+    relays: Annotated[list[Relay], EmptyIfBlank] = described("Overcurrent relays.", [])
     events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
     attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
     expect: Annotated[list[Expectation], EmptyIfBlank] = described("What must hold.", [])
@@ -89,6 +94,36 @@ class Scenario(Section):
             (u.carrier_hz for u in self.inverters if u.bridge == "switching"), default=1
         )
         return DEFAULT_STEP_S / math.ceil(DEFAULT_STEP_S * _STEPS_PER_CARRIER * carrier_hz - 1e-9)
+
+    @property
+    def dc_devices(self) -> list[AnyDevice]:
+        return [device for unit in self.inverters if unit.dc for device in unit.dc.devices]
+
+    def device(self, name: str, place: Place = ()) -> AnyDevice:
+        devices = self.dc_devices
+        return devices[_row_named("DC device", name, devices, place)]
+
+    def channels_of(self, sensor: Sensor) -> tuple[Channel, ...]:
+        if sensor.device and not isinstance(self.device(sensor.device), Pv):
+            return (*DC_CHANNELS, "soc_pu")
+        if sensor.device or sensor.side == "dc":
+            return DC_CHANNELS
+        return CHANNELS if sensor.target else VOLTAGE_CHANNELS
+
+    def set_points_of(self, name: str, place: Place = ()) -> tuple[str, ...]:
+        """Return the keys that an inverter or a DC device can be told."""
+        from ..devices.controls import LAWS  # here, so that reading a scenario needs no numba
+
+        units: list[Inverter | AnyDevice] = [*self.inverters, *self.dc_devices]
+        unit = units[_row_named("inverter or DC device", name, units, place)]
+        if isinstance(unit, Inverter):
+            if unit.control not in LAWS:
+                raise ScenarioError(
+                    place, f"{unit.control!r} is unknown{suggest(unit.control, LAWS)}"
+                )
+            return LAWS[unit.control].set_points
+        weather = ("irradiance_w_m2", "temperature_c") if isinstance(unit, Pv) else ()
+        return () if isinstance(unit, HydrogenTank) else ("p_w", "automatic", *weather)
 
     def rate_of(self, sensor: Sensor) -> float:
         return sensor.rate_hz or min(DEFAULT_RATE_HZ, 1 / self.solver_step_s)
@@ -103,17 +138,18 @@ class Scenario(Section):
         """Return the sensor's row and the channel's column for a name such as `pcc.v_v`."""
         sensor, _, channel = signal.partition(".")
         row = self.sensor_row(sensor, place)
-        return row, _channel_column(self.sensors[row], channel, place)
+        return row, self._channel_column(self.sensors[row], channel, place)
 
     def check(self) -> None:
         """Raise if the parts of the scenario do not fit together."""
-        for key in ("inverters", "sensors"):
+        for key in ("inverters", "sensors", "relays"):
             seen = set()
             for row, item in enumerate(getattr(self, key)):
                 if item.name in seen:
                     raise ScenarioError((key, row, "name"), f"{item.name!r} is used twice")
                 seen.add(item.name)
         self._check_step()
+        self._check_equipment()
         for key in ("events", "attacks"):
             for row, action in enumerate(getattr(self, key)):
                 self._check_within_run((key, row, "at_s"), action.at_s)
@@ -125,18 +161,65 @@ class Scenario(Section):
     def check_action(self, action: AnyEvent | AnyAttack, place: Place) -> None:
         if isinstance(action, AnyAttack):
             self._check_attack(action, place)
-        elif (name := getattr(action, "inverter", None)) is not None:
-            row = self.inverter_row(name, (*place, "inverter"))
-            for key in action.changes if isinstance(action, SetPointStep) else ():
-                self.check_set_point(row, key, (*place, key))
+        if (name := getattr(action, "inverter", None)) is not None:
+            self._check_inverter(name, (*place, "inverter"), needs_dc=isinstance(action, DcShort))
+        if (device := getattr(action, "device", None)) is not None:
+            self.device(device, (*place, "device"))
+        for key in action.changes if isinstance(action, SetPointStep) else ():
+            self.check_set_point(str(name or device), key, (*place, key))
+        if isinstance(action, Request) and not self.controller:
+            raise ScenarioError(place, f"{action.type} needs a controller")
         if action.end_s is not None and action.end_s - action.at_s < 0.999 * self.solver_step_s:
             raise ScenarioError(place, f"lasts less than one step ({self.solver_step_s:g} s)")
 
-    def check_set_point(self, row: int, key: str, place: Place = ()) -> None:
-        unit = self.inverters[row]
-        if key not in SET_POINTS[unit.control]:
-            cause = f"{unit.name} has control {unit.control}, which takes no {key}"
-            raise ScenarioError(place, cause + suggest(None, SET_POINTS[unit.control]))
+    def check_set_point(self, name: str, key: str, place: Place = ()) -> None:
+        if key not in (known := self.set_points_of(name, place)):
+            raise ScenarioError(place, f"{name} takes no {key}{suggest(None, known)}")
+
+    def _check_inverter(self, name: str, place: Place, needs_dc: bool) -> None:
+        if not self.inverters[self.inverter_row(name, place)].dc and needs_dc:
+            raise ScenarioError(place, f"{name} has a stiff DC source; give it a dc section")
+
+    def _check_equipment(self) -> None:
+        names = {unit.name for unit in self.inverters}
+        for row, unit in enumerate(self.inverters):
+            self.set_points_of(unit.name, ("inverters", row, "control"))
+            for k, device in enumerate(unit.dc.devices if unit.dc else ()):
+                if device.name in names:
+                    place: Place = ("inverters", row, "dc", "devices", k, "name")
+                    raise ScenarioError(place, f"{device.name!r} is used twice")
+                names.add(device.name)
+        for row, sensor in enumerate(self.sensors):
+            if sensor.device:
+                self.device(sensor.device, ("sensors", row, "device"))
+            elif sensor.inverter:
+                self._check_inverter(
+                    sensor.inverter, ("sensors", row, "inverter"), sensor.side == "dc"
+                )
+        for row, profile in enumerate(self.profiles):
+            if profile.device:
+                self.check_set_point(profile.device, "irradiance_w_m2", ("profiles", row, "device"))
+        for row, relay in enumerate(self.relays):
+            self._check_feed(relay.sensor, "ia_a", _LEAST_RELAY_RATE_HZ, ("relays", row, "sensor"))
+        if controller := self.controller:
+            for key, channel in (("sensor", "ia_a"), ("grid_sensor", "va_v")):
+                place = ("controller", key)
+                self._check_feed(
+                    getattr(controller, key), channel, _LEAST_CONTROLLER_RATE_HZ, place
+                )
+
+    def _check_feed(self, name: str, channel: str, least_hz: float, place: Place) -> None:
+        row, _ = self.signal_position(f"{name}.{channel}", place)
+        if self.rate_of(self.sensors[row]) < least_hz:
+            raise ScenarioError(place, f"sensor {name} needs a rate_hz of at least {least_hz:g}")
+
+    def _channel_column(self, sensor: Sensor, channel: str, place: Place) -> int:
+        if channel not in (known := self.channels_of(sensor)):
+            hint = suggest(channel, known)
+            if channel in CHANNELS and known == VOLTAGE_CHANNELS:
+                hint = "; it names no line or other element, so it measures voltage only"
+            raise ScenarioError(place, f"sensor {sensor.name} has no channel {channel!r}{hint}")
+        return COLUMNS[channel]
 
     def _check_within_run(self, place: Place, time_s: float) -> None:
         if time_s > self.duration_s:
@@ -161,30 +244,19 @@ class Scenario(Section):
     def _check_attack(self, attack: AnyAttack, place: Place) -> None:
         sensor = self.sensors[self.sensor_row(attack.sensor, (*place, "sensor"))]
         for channel in attack.channels or ():
-            _channel_column(sensor, channel, (*place, "channels"))
+            self._channel_column(sensor, channel, (*place, "channels"))
         if isinstance(attack, Replay) and attack.delay_s > attack.at_s + 1e-9:
             cause = f"is {attack.delay_s:g}, but only {attack.at_s:g} s are recorded by at_s"
             raise ScenarioError((*place, "delay_s"), cause)
 
 
-def channels_of(sensor: Sensor) -> tuple[Channel, ...]:
-    return CHANNELS if sensor.target else VOLTAGE_CHANNELS
-
-
-def _row_named(kind: str, name: str, items: list[Inverter] | list[Sensor], place: Place) -> int:
+def _row_named(
+    kind: str, name: str, items: Sequence[Inverter | Sensor | AnyDevice], place: Place
+) -> int:
     names = [item.name for item in items]
     if name not in names:
         raise ScenarioError(place, f"no {kind} is named {name!r}{suggest(name, names)}")
     return names.index(name)
-
-
-def _channel_column(sensor: Sensor, channel: str, place: Place) -> int:
-    if channel not in channels_of(sensor):
-        hint = suggest(channel, channels_of(sensor))
-        if channel in CHANNELS:
-            hint = "; it names no line or other element, so it measures voltage only"
-        raise ScenarioError(place, f"sensor {sensor.name} has no channel {channel!r}{hint}")
-    return CHANNELS.index(channel)
 
 
 class Action(Section):

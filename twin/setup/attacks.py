@@ -8,8 +8,7 @@ from ..cyber.sampling import ON_STEP
 from ..lanes.memory import ROOT
 from ..scenario.attacks import AnyAttack, Bias, Noise, Replay
 from ..scenario.distributions import stream_key
-from ..scenario.fields import CHANNELS
-from ..scenario.schema import channels_of
+from ..scenario.fields import COLUMNS
 from ..study import Draw
 from .rig import Rig
 
@@ -34,8 +33,8 @@ def tamperings_of(
     first = math.ceil(attack.at_s * rate_hz - ON_STEP)
     end = math.inf if attack.end_s is None else math.ceil(attack.end_s * rate_hz - ON_STEP)
     rows = []
-    for name in dict.fromkeys(attack.channels or channels_of(sensor)):
-        channel = CHANNELS.index(name)
+    for name in dict.fromkeys(attack.channels or draw.scenario.channels_of(sensor)):
+        channel = COLUMNS[name]
         kind, size = _kind_and_size(attack, rig.full_scale[lane, row, channel], rate_hz)
         key = stream_key(draw.seed, f"attack/{number}/{name}")
         rows.append(Tampering(row, channel, kind, first, end, size, key))

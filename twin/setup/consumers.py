@@ -23,7 +23,8 @@ _FADED_AFTER_S = 20 * _FADING_TIME_S
 
 
 class Consumers:
-    def __init__(self, settled: Settled, terms: Array) -> None:
+    def __init__(self, settled: Settled, terms: Array, scale: Array) -> None:
+        """`scale` is where each one's profile starts, over (lane, consumer)."""
         self.circuit, self.step_angle = settled.circuit, settled.step_angle
         self._fading_steps = math.ceil(_FADED_AFTER_S / settled.step_s)
         consumers = self.circuit.consumers
@@ -41,7 +42,8 @@ class Consumers:
         settled.y[:, self.branches], self._pushing = self._sized(slice(None))
         followers = self.branches[self.is_follower]
         self._is_live = settled.v[:, settled.net.end[followers], 0] != 0
-        emf = self._pushing + self.v[:, self.is_follower] * [1, 0, 0]
+        self._scale = scale[:, self.is_follower]
+        emf = self._pushing * self._scale[..., None] + self.v[:, self.is_follower] * [1, 0, 0]
         settled.v[:, settled.net.start[followers]] = emf * self._is_live[..., None]
 
     def _sized(self, lanes: Any) -> tuple[Array, Array]:
@@ -82,6 +84,7 @@ class Consumers:
             rotor=np.sign(v),
             speed=settled.flow.speed[:, nodes],
             level=self._is_live,
+            scale=self._scale,
             start_v=np.abs(v),
             **self._waveform(self._pushing, slice(None)),
         )
@@ -118,8 +121,10 @@ class Consumers:
 
     def _follower_currents(self, memory: Memory, lane: int) -> Array:
         """Return what each follower would push now at its starting voltage, if it is live."""
-        names = "cosine", "sine", "rotor", "level"
-        cosine, sine, rotor, level = (memory.get(lane, "followers", slice(None), n) for n in names)
+        names = "cosine", "sine", "rotor", "level", "scale"
+        cosine, sine, rotor, level, scale = (
+            memory.get(lane, "followers", slice(None), n) for n in names
+        )
         g = memory.get(lane, "branches", self.branches[self.is_follower], "g_wanted")
-        rotor = (rotor * level.clip(0, 1))[:, None]
+        rotor = (rotor * scale * level.clip(0, 1))[:, None]
         return np.asarray(g * (cosine * rotor.real + sine * rotor.imag))

@@ -19,6 +19,7 @@ from ..scenario.equipment import Inverter, Transformer
 from ..solver.modes import PEAK_PER_RMS
 from ..solver.state import NONE
 from .settled import Settled
+from .start import Start
 
 _FILTER_PU = {"l_h": 0.1, "r_ohm": 0.005, "c_f": 0.05, "damping_ohm": 0.5}
 _HIGHEST_DEFAULT_V = 690.0
@@ -42,13 +43,22 @@ def structure_of(unit: Inverter) -> tuple[object, ...]:
         unit.filter.type,
         not unit.transformer,
         modulation,
+        unit.dc and tuple((device.name, device.type) for device in unit.dc.devices),
+        tuple(stage.of for stage in unit.protection),
     )
 
 
 class Inverters:
     """All inverters of all lanes, as arrays over (lane, inverter)."""
 
-    def __init__(self, wiring: Wiring, lanes: Sequence[Sequence[Inverter]], step_s: float) -> None:
+    def __init__(
+        self,
+        wiring: Wiring,
+        lanes: Sequence[Sequence[Inverter]],
+        step_s: float,
+        start: Start,
+        is_commanded: bool,
+    ) -> None:
         self.units, self.circuit, self.step_s = lanes[0], wiring.circuit, step_s
         self.buses = [int(wiring.network.find("bus", unit.bus).element.key) for unit in self.units]
         own, of_transformer, none = attrgetter(*_OWN), attrgetter(*_OF_TRANSFORMER), Transformer()
@@ -59,10 +69,47 @@ class Inverters:
         self._derive(np.array([wiring.bus_voltage(bus) for bus in self.buses]))
         # Their steady state is not set by a power, but by the bridge's voltage or its absence.
         self.is_passive = [u.bridge == "blocked" or u.modulation_pu is not None for u in self.units]
+        self._take_orders(start, is_commanded)
         places = [self._attach(wiring, k) for k in range(len(self.units))]
         self.terminals, self.nodes, self.bridges, self.capacitors = (
             np.array(places, int).reshape(-1, 4).T
         )
+
+    def _take_orders(self, start: Start, has_controller: bool) -> None:
+        """Find the power that each starts with, after the central controller and its DC side."""
+        given, forms = (
+            self._given,
+            [LAWS[u.control].is_forming and u.bridge != "blocked" for u in self.units],
+        )
+        self.is_commanded = np.array(forms, bool) & has_controller
+        self.orders: dict[str, Array | float] = {"keep": 1.0, "p_offset": 0.0, "q_offset": 0.0}
+        if has_controller:
+            if not self.is_commanded.any():
+                raise ScenarioError(("controller",), "needs an inverter with control vsg or droop")
+
+            def together(values: Array) -> Array:
+                return np.asarray((values * self.is_commanded).sum(axis=1, keepdims=True))
+
+            total_va = together(self.rating_va)
+            self.fleet = {"rating_va": total_va, "dispatch_pu": together(given["p_w"]) / total_va}
+            self.fleet |= {
+                k: total_va / together(self.rating_va / given[k])
+                for k in ("droop_pu", "q_droop_pu")
+            }
+            shared = start.is_islanded[:, None] * self.fleet["dispatch_pu"]
+            self.message = {
+                "keep": 1.0 - start.is_islanded[:, None],
+                "p_offset": start.p_extra[:, None] + shared,
+                "q_offset": start.q_extra[:, None],
+            }
+            self.orders = {
+                k: np.where(self.is_commanded, x, self.orders[k]) for k, x in self.message.items()
+            }
+        self.asked_pu = (
+            self.orders["keep"] * given["p_w"] / self.rating_va + self.orders["p_offset"]
+        )
+        q_var = given["q_var"] + self.orders["q_offset"] * self.rating_va
+        self._start_va = (self.asked_pu - start.withheld_pu) * self.rating_va + 1j * q_var
 
     def _or(self, name: str, default: Array | float) -> Array:
         return np.where(np.isnan(self._given[name]), default, self._given[name])
@@ -133,7 +180,7 @@ class Inverters:
             return
         rating = given["rating_va"] * is_forming
         stiffness, speed = rating / given["droop_pu"], self.f_hz[:, k] / self.circuit.f_hz - 1
-        power = given["p_w"] + stiffness * speed + 1j * given["q_var"]
+        power = self._start_va[:, k] + stiffness * speed
         self.circuit.injections.append(
             Injection(
                 label,
@@ -170,9 +217,8 @@ class Inverters:
         v[:, inner, 1] = v[:, self.nodes, 1] * (1 - r_step * y_negative)
         self.terminal_pu = np.abs(terminal_v) / self.bus_v
         self.modulation = (self.v + self.z_bridge * self.i) * PEAK_PER_RMS / self.half_dc_v
-        self._refuse_overload()
 
-    def _refuse_overload(self) -> None:
+    def refuse_overload(self) -> None:
         current_pu = np.abs(self.i) * self.rated_v / self.rating_va
         for k, unit in enumerate(self.units):
             worst, depth = current_pu[:, k].max(), np.abs(self.modulation[:, k]).max()
@@ -206,6 +252,11 @@ class Inverters:
             bridge=self.bridges,
             capacitor=self.capacitors,
             is_switching=[unit.bridge == "switching" for unit in self.units],
+            is_commanded=self.is_commanded,
+            p_floor=-np.inf,
+            p_ceiling=np.inf,
+            power_pu=self.power / self.rating_va,
+            **self.orders,
             rated_v=self.rated_v,
             per_volt=1 / self.rated_v,
             per_amp=per_amp,

@@ -11,6 +11,7 @@ from .rig import Rig
 
 _UNCHANGED_TABLES = (
     ROOT, "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
+    "dc_buses", "dc_devices", "guards", "relays", "centrals", "messages",
 )  # fmt: skip
 
 

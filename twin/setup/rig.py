@@ -3,13 +3,20 @@
 import copy
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from ..grid.build import wire_network
-from ..grid.consumers import power_terms
+from ..grid.circuit import Array
+from ..grid.consumers import apply_demands, power_terms, set_peak
+from ..grid.network import Element
 from ..study import Draw
 from .consumers import Consumers
+from .dc_sides import DcSides
 from .inverters import Inverters, structure_of
 from .sensors import Sensors
 from .settled import Settled
+from .start import Start
+from .supervision import load_controller, load_guards, load_relays, supervision_counts
 from .supplies import Supplies
 
 _NAMED_IN_A_NOTE = 5
@@ -26,24 +33,34 @@ def structure(draw: Draw) -> Hashable:
         scenario.solver_step_s,
         tuple((line, len(cuts)) for line, cuts in draw.cuts.items()),
         tuple(map(structure_of, scenario.inverters)),
-        tuple((sensor.name, sensor.rate_hz, sensor.side) for sensor in scenario.sensors),
+        tuple((s.name, s.rate_hz, s.side, s.device) for s in scenario.sensors),
+        tuple(relay.sensor for relay in scenario.relays),
+        tuple((profile.target, profile.device) for profile in scenario.profiles),
+        (c := scenario.controller) and (c.sensor, c.grid_sensor, c.rate_hz, c.delay_s, len(c.shed)),
     )
 
 
 class Rig:
     """Only `memory`, `tapes` and `consumers.power` change during a run."""
 
-    def __init__(self, draws: Sequence[Draw], width: int) -> None:
+    def __init__(self, draws: Sequence[Draw], width: int, start: Start) -> None:
         first, scenarios = draws[0], [draw.scenario for draw in draws]
-        self.step_s = step_s = first.scenario.solver_step_s
+        self.step_s, self.start = first.scenario.solver_step_s, start
         wiring = wire_network(first.network, first.needs, scenarios, [draw.cuts for draw in draws])
         self.circuit = circuit = wiring.circuit
-        inverters = Inverters(wiring, [scenario.inverters for scenario in scenarios], step_s)
-        sensors = Sensors(draws, circuit, inverters)
-        terms = power_terms(first.network, circuit, [scenario.loads for scenario in scenarios])
+        if first.outside:
+            hold = circuit.holds[circuit.supplies[self.supply_row(first.outside.source)].hold]
+            hold.v = hold.v * start.boundary_shift
+        units = [scenario.inverters for scenario in scenarios]
+        self._inverters = inverters = Inverters(
+            wiring, units, self.step_s, start, bool(first.scenario.controller)
+        )
+        self.dc = DcSides(units)
+        sensors = Sensors(draws, circuit, inverters, self.dc)
+        terms, scale = self._demand(draws)
 
-        settled = Settled(circuit, terms, step_s)
-        supplies, self.consumers = Supplies(settled), Consumers(settled, terms)
+        settled = Settled(circuit, terms * scale[..., None, None], self.step_s)
+        supplies, self.consumers = Supplies(settled), Consumers(settled, terms, scale)
         inverters.settle(settled)
         through, drawn = settled.currents()
 
@@ -54,12 +71,23 @@ class Rig:
             "faults": 0,
             "tamperings": 0,
         }
-        self.memory = memory = settled.allocate(width, counts | sensors.counts)
+        counts |= sensors.counts | self.dc.counts | supervision_counts(first.scenario)
+        self.memory = memory = settled.allocate(width, counts)
         settled.load(memory, through)
-        supplies.load(memory, settled, through)
+        supplies.load(memory, settled, through, draws)
         self.consumers.load(memory, settled)
         inverters.load(memory, settled)
+        self.dc.load(memory, inverters, self.step_s)
         sensors.load(memory, settled, through, drawn)
+        load_guards(memory, scenarios, inverters)
+        load_relays(memory, scenarios, circuit.f_hz)
+        load_controller(memory, scenarios, inverters, start, sensors.nominal_v[0].tolist())
+        for k, profile in enumerate(first.scenario.profiles):
+            if profile.device:
+                values = [[draw.curves[k].values[0]] for draw in draws]
+                memory.fill(
+                    "dc_devices", [self.dc.device_rows[profile.device]], irradiance_w_m2=values
+                )
 
         self.node_rows, self.node_order = settled.node_rows, settled.order
         self.supply_emf, self.full_scale, self.tapes = (
@@ -69,6 +97,40 @@ class Rig:
         )
         self.sensor_v, self.start_v = sensors.nominal_v, settled.mode_voltages()
         self.notes = first.network.notes + self._assumptions()
+        # For `settling`.
+        self.asked_pu, self.is_floating = (
+            inverters.asked_pu,
+            settled.flow.is_floating[sensors.nodes],
+        )
+        self.sensor_speed = settled.flow.speed[:, sensors.nodes]
+        if first.outside:
+            self.boundary_power = supplies.power[:, self.supply_row(first.outside.source)]
+
+    def _demand(self, draws: Sequence[Draw]) -> tuple[Array, Array]:
+        """Return the consumers' power terms, and the share of them that each starts with.
+
+        One that follows a profile is sized for the profile's peak.
+        """
+        network, circuit = draws[0].network, self.circuit
+        terms, rows = power_terms(circuit), {c.element: k for k, c in enumerate(circuit.consumers)}
+        scale = np.ones(terms.shape[:2])
+        self.profiled: dict[int, int] = {}
+        for k, profile in enumerate(draws[0].scenario.profiles):
+            if profile.target:
+                self.profiled[k] = row = rows[network.find(*profile.target).element]
+                circuit.consumers[row].is_on = True
+                for lane, draw in enumerate(draws):
+                    peak_w = float(np.abs(draw.curves[k].values).max())
+                    set_peak(terms[lane, row], peak_w, profile.target[0])
+                    scale[lane, row] = draw.curves[k].values[0] / (peak_w or 1)
+        apply_demands(terms, network, circuit, [draw.scenario.loads for draw in draws])
+        return terms, scale
+
+    def refuse_overload(self) -> None:
+        self._inverters.refuse_overload()
+
+    def supply_row(self, element: Element) -> int:
+        return [supply.element for supply in self.circuit.supplies].index(element)
 
     def copied(self, step: int) -> "Rig":
         """Return a rig that shares only what never changes, with the tape up to `step`."""
@@ -79,8 +141,8 @@ class Rig:
         rig.consumers.power = self.consumers.power.copy()
         return rig
 
-    def reserve(self, last_step: int) -> None:
-        self.tapes.reserve(last_step)
+    def reserve(self, last_step: int, kept_from_step: int = 0) -> None:
+        self.tapes.reserve(last_step, kept_from_step)
         self.memory.fill("sensors", first_row=self.tapes.first_rows)
 
     def make_room(self, table: str, rows: int) -> None:

@@ -14,10 +14,12 @@ from ..grid.network import Element, Network
 from ..lanes.memory import ROOT, Memory
 from ..recording.tape import Tapes
 from ..scenario.distributions import stream_key
-from ..scenario.fields import CHANNELS
+from ..scenario.equipment import Sensor
+from ..scenario.fields import COLUMNS
 from ..solver.modes import PEAK_PER_RMS
 from ..solver.state import NONE
 from ..study import Draw, Spot
+from .dc_sides import DcSides
 from .inverters import Inverters
 from .settled import Settled
 
@@ -35,8 +37,10 @@ class _Term(NamedTuple):
 
 
 class Sensors:
-    def __init__(self, draws: Sequence[Draw], circuit: Circuit, inverters: Inverters) -> None:
-        first = draws[0]
+    def __init__(
+        self, draws: Sequence[Draw], circuit: Circuit, inverters: Inverters, dc: DcSides
+    ) -> None:
+        first, self._dc = draws[0], dc
         self.specs, self.step_s = first.scenario.sensors, first.scenario.solver_step_s
         owned = _rows_by_owner(circuit)
         places = [
@@ -51,6 +55,7 @@ class Sensors:
         self.ticks_per_sample = np.ceil(_LEAST_TICKS_PER_CYCLE * circuit.f_hz / rates).clip(
             max=steps // 1
         )
+        self.ticks_per_sample[[self._dc_bus(spec) != NONE for spec in self.specs]] = 1
         self.steps_per_tick = steps / self.ticks_per_sample
         self.ticks_per_cycle = 1 / (self.steps_per_tick * self.step_s * circuit.f_hz)
         self.windows = self.ticks_per_cycle.astype(int) + 1
@@ -61,10 +66,11 @@ class Sensors:
         )
         self.nominal_v = circuit.stacked([circuit.nodes[n].nominal_v for n in self.nodes], float)
         self.full_scale = self._full_scale(first, circuit, inverters)
+        self._scale_dc(draws, inverters)
         for lane, specs in enumerate(lanes):
             for row, spec in enumerate(specs):
                 for channel, scale in spec.full_scale.items():
-                    self.full_scale[lane, row, CHANNELS.index(channel)] = scale
+                    self.full_scale[lane, row, COLUMNS[channel]] = scale
         self._noise = np.array([[s.noise_pu for s in lane] for lane in lanes])
         self._quantum = np.array(
             [[2.0 ** (1 - s.bits) if s.bits else 0 for s in lane] for lane in lanes]
@@ -96,6 +102,23 @@ class Sensors:
         hertz = np.full_like(volts, _FREQUENCY_FULL_SCALE_HZ)
         return np.stack([*[peak_v] * 3, *[peak_a] * 3, volts, power, power, hertz], axis=-1)
 
+    def _scale_dc(self, draws: Sequence[Draw], inverters: Inverters) -> None:
+        for row, (spec, (element, _)) in enumerate(zip(self.specs, draws[0].spots, strict=True)):
+            if element and (spec.device or spec.side == "dc"):
+                scale = self.full_scale[:, row].T
+                if spec.device:
+                    scale[COLUMNS["p_w"]] = [
+                        getattr(d.scenario.device(spec.device), "rating_w", 1) for d in draws
+                    ]
+                volts = 2 * inverters.half_dc_v[:, draws[0].scenario.inverter_row(str(element.key))]
+                scale[COLUMNS["vdc_v"]], scale[COLUMNS["soc_pu"]] = volts, 1
+                scale[COLUMNS["idc_a"]] = scale[COLUMNS["p_w"]] / volts
+
+    def _dc_bus(self, spec: Sensor) -> int:
+        if spec.device:
+            return self._dc.bus_of_device[spec.device]
+        return self._dc.bus_of_inverter[str(spec.inverter)] if spec.side == "dc" else NONE
+
     def load(self, memory: Memory, settled: Settled, through: Array, drawn: Array) -> None:
         circuit, v = settled.circuit, settled.mode_voltages()
         i = np.zeros((circuit.lanes, len(self.specs), 3), complex)
@@ -114,6 +137,8 @@ class Sensors:
         memory.fill(
             "sensors",
             node=settled.node_rows[self.nodes],
+            dc_bus=[self._dc_bus(spec) for spec in self.specs],
+            dc_device=[self._dc.device_rows.get(spec.device or "", NONE) for spec in self.specs],
             first_term=np.cumsum(sizes) - sizes,
             end_term=np.cumsum(sizes),
             first_phasor=np.cumsum(self.windows) - self.windows,

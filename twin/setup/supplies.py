@@ -1,13 +1,19 @@
 """Grids and generators at t = 0."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from ..devices.sources import BOUNDARY, GRID, MACHINE
 from ..grid.circuit import Array, Supply
+from ..grid.network import Element
 from ..lanes.memory import Memory
+from ..scenario.supervision import Generator
+from ..study import Draw
 from .settled import Settled
 
-GENERATOR_INERTIA_S = 4.0
-GENERATOR_DROOP_PU = 0.04
+_DEFAULT_SETTINGS = Generator().model_dump(exclude={"gen"})
+_GOVERNOR_MARGIN_PU = 0.1
 
 
 class Supplies:
@@ -25,18 +31,53 @@ class Supplies:
         v[:, net.start[rows]] = bus_v + i / settled.y[:, rows, 0]
         self.emf: Array = settled.mode_voltages()[:, net.start[self.branches]]
 
-    def load(self, memory: Memory, settled: Settled, through: Array) -> None:
-        rating = np.where([s.swings for s in settled.circuit.supplies], self._rating_va, 0.0)
+    def load(self, memory: Memory, settled: Settled, through: Array, draws: Sequence[Draw]) -> None:
+        supplies, outside = settled.circuit.supplies, draws[0].outside
+        kinds = [
+            MACHINE
+            if s.element.kind == "gen"
+            else BOUNDARY
+            if outside and s.element == outside.source
+            else GRID
+            for s in supplies
+        ]
+        i = through[:, self.branches]
+        v = settled.mode_voltages()[:, settled.net.end[self.branches]]
+        self.power: Array = 0.5 * (v * i.conj()).sum(axis=-1)
+        drives = [settled.drive_rows[branch] for branch in self.branches]
+        memory.fill("sources", drive=drives, kind=kinds, rotor=1, gain=1, power=self.power)
+        memory.fill("sources", cosine=self.emf.real, sine=-self.emf.imag)
+        if not (rows := [k for k, kind in enumerate(kinds) if kind == MACHINE]):
+            return
+        settings = np.array(
+            [[_settings(draw, supplies[k].element) for k in rows] for draw in draws]
+        )
+        inertia_s, droop_pu, governor_s, damping_pu, avr_gain = settings.transpose(2, 0, 1)
+        rating = self._rating_va[:, rows]
+        p_pu = 0.5 * (self.emf * i.conj()).real.sum(axis=-1)[:, rows] / rating
         memory.fill(
             "sources",
-            drive=[settled.drive_rows[branch] for branch in self.branches],
-            rotor=1,
-            mobility=(rating > 0) / (2 * GENERATOR_INERTIA_S * np.maximum(rating, 1)),
-            damping_w=rating / GENERATOR_DROOP_PU,
-            p_w=0.5 * (self.emf * through[:, self.branches].conj()).real.sum(axis=-1),
-            cosine=self.emf.real,
-            sine=-self.emf.imag,
+            rows,
+            per_va=1 / rating,
+            mobility=0.5 / inertia_s,
+            damping=damping_pu,
+            per_droop=1 / droop_pu,
+            governor_rate=1 / governor_s,
+            p_set=p_pu,
+            p_mechanical=p_pu,
+            p_lowest=np.minimum(p_pu, 0) - _GOVERNOR_MARGIN_PU,
+            p_highest=np.maximum(p_pu, 1) + _GOVERNOR_MARGIN_PU,
+            avr_gain=avr_gain,
+            start_v=np.abs(settled.v[:, settled.net.end[self.branches], 0])[:, rows].clip(min=1),
         )
+
+
+def _settings(draw: Draw, gen: Element) -> list[float]:
+    values = dict(_DEFAULT_SETTINGS)
+    for entry in draw.scenario.generators:
+        if entry.gen is None or draw.network.find("gen", entry.gen).element == gen:
+            values |= entry.model_dump(exclude_unset=True, exclude={"gen"})
+    return list(values.values())
 
 
 def _ratings(settled: Settled, supplies: list[Supply], power: Array) -> Array:

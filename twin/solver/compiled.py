@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any, cast
 
 import numpy as np
-from numba import boolean, float64, int64, njit
+from numba import float64, int64, njit
 from numba.core import event
 from numpy.typing import NDArray
 
@@ -19,17 +19,17 @@ from ..lanes.values import OPTIONS
 from .state import State
 from .step import advance
 
-Kernel = Callable[[NDArray[np.float64], NDArray[np.float64], int, int], bool]
+Kernel = Callable[[NDArray[np.float64], NDArray[np.float64], int, int], int]
 
 BATCH_WIDTH = 8
 _KERNEL_FOLDERS = ("lanes", "solver", "devices", "cyber")
-_SIGNATURE = boolean(float64[::1], float64[:, :, :, ::1], int64, int64)
+_SIGNATURE = int64(float64[::1], float64[:, :, :, ::1], int64, int64)
 _log = logging.getLogger("gridtwin")
 _lock = Lock()
 _root: Any = None  # each width's copy of `_entry` has its own
 
 
-def _entry(block: NDArray[np.float64], tape: NDArray[np.float64], lane: int, steps: int) -> bool:
+def _entry(block: NDArray[np.float64], tape: NDArray[np.float64], lane: int, steps: int) -> int:
     return advance(_root(block), tape, lane, steps)
 
 

@@ -6,7 +6,8 @@ from .blocks import add, symmetric
 from .modes import to_modes, to_phases
 from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, State
 
-_DEAD_A = 1e-6
+# A current below this share of g times the voltage is too near rounding noise to time a zero by.
+_DEAD_SHARE = 1e-10
 
 
 @rare_kernel
@@ -43,8 +44,8 @@ def stamp_contacts(lane: State, contacts: Table[Contact]) -> None:
 
 
 @kernel
-def _pole(wanted: float, closed: float, now: float, before: float) -> float:
-    can_open = now * before < 0 or abs(now) + abs(before) < _DEAD_A
+def _pole(wanted: float, closed: float, now: float, before: float, dead: float) -> float:
+    can_open = now * before < 0 or abs(now) + abs(before) < dead
     return wanted if wanted > 0 or can_open else closed
 
 
@@ -58,10 +59,11 @@ def operate_contacts(lane: State, contacts: Table[Contact]) -> None:
         currents = contact_currents(lane, contact)
         wanted, was = parts(contact.wanted), parts(contact.closed)
         now, before = parts(currents), parts(contact.last_current)
+        dead = _DEAD_SHARE * contact.g * lane.nodes[int(contact.start)].nominal_v
         closed = triple(
-            _pole(wanted[0], was[0], now[0], before[0]),
-            _pole(wanted[1], was[1], now[1], before[1]),
-            _pole(wanted[2], was[2], now[2], before[2]),
+            _pole(wanted[0], was[0], now[0], before[0], dead),
+            _pole(wanted[1], was[1], now[1], before[1], dead),
+            _pole(wanted[2], was[2], now[2], before[2], dead),
         )
         if total(contact.wanted * gap) > 0:
             lane.is_stale, lane.damped_steps = 1.0, max(lane.damped_steps, AFTER_JUMP)

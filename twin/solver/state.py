@@ -77,17 +77,31 @@ class Contact:
 
 
 class Source:
-    """A grid, or a generator with a swing equation."""
+    """A grid, a machine, or the Thevenin source at a boundary."""
 
     drive: int
+    kind: int
     rotor: Phasor
     speed: Real  # pu above nominal
     ramp: Real  # pu/s
-    mobility: Real  # 1/(2 H S); zero for a grid
-    damping_w: Real
-    p_w: Real
+    gain: Phasor  # on the EMF at the start
     cosine: Triple  # the EMF is cosine * Re(rotor) + sine * Im(rotor)
     sine: Triple
+    gain_slope: Phasor  # of a boundary
+    power: Phasor  # filtered, in VA; not kept for a grid
+    # A machine, in pu of its rating.
+    per_va: Real
+    mobility: Real  # 1/(2H)
+    damping: Real
+    slow_speed: Real
+    per_droop: Real
+    governor_rate: Real
+    p_set: Real
+    p_lowest: Real
+    p_highest: Real
+    p_mechanical: Real
+    avr_gain: Real
+    start_v: Real
 
 
 class Follower:
@@ -99,6 +113,8 @@ class Follower:
     speed: Real
     level: Real  # filtered voltage, as a share of start_v
     start_v: Real
+    scale: Real  # on its current, for a profile
+    scale_slope: Real
     cosine: Triple  # its current at the start, over its conductance
     sine: Triple
 
@@ -112,6 +128,7 @@ class Inverter:
     bridge: int
     capacitor: int
     is_switching: int
+    is_commanded: int  # by the central controller
     rated_v: Real
     per_volt: Real
     per_amp: Real
@@ -128,6 +145,13 @@ class Inverter:
     ma_pu: Real
     mb_pu: Real
     mc_pu: Real
+    # What the central controller and the DC side make of them, in pu.
+    keep: Real
+    p_offset: Real
+    q_offset: Real
+    p_floor: Real
+    p_ceiling: Real
+    power_pu: Phasor  # as last measured
     # Control.
     q_droop_pu: Real
     limit_pu: Real
@@ -144,6 +168,7 @@ class Inverter:
     i_wanted: Phasor
     v_slow: Phasor
     integral: Phasor
+    spare: Triple  # state for laws that users add
     # Bridge.
     half_dc_v: Real
     l_per_step_ohm: Real
@@ -153,8 +178,135 @@ class Inverter:
     lower: Triple
 
 
+class DcBus:
+    inverter: int
+    first_device: int
+    end_device: int
+    v: Real
+    nominal_v: Real
+    farad: Real
+    g_short: Real
+    p_w: Real  # into the bridge
+    loss_w: Real  # between the DC bus and the AC bus
+    filter_ohm: Real
+    i_squared: Real
+
+
+class DcDevice:
+    is_pv: int
+    reservoir: int  # the device that holds its level: itself, or a tank
+    end_of_tier: int  # for the first of the devices that share a time scale, else 0
+    is_quadratic: int  # whether charge is the square of its level
+    level: Real
+    p_w: Real  # into the bus
+    rating_w: Real
+    per_watt: Real
+    loss: Real
+    is_connected: Real
+    is_manual: Real
+    manual_w: Real
+    # Limits and the split.
+    can_give: Real
+    can_take: Real
+    lowest: Real
+    highest: Real
+    reach_w: Real  # how far a command may lead its power, which limits its ramp
+    low_w: Real
+    high_w: Real
+    share: Real
+    plan_rate: Real
+    plan_w: Real
+    command_w: Real
+    target: Real
+    restoring_w: Real
+    # A store.
+    emf_empty: Real
+    emf_curve: Triple
+    r: Real
+    r_rc: Real
+    rc_rate: Real
+    v_rc: Real
+    drain: Real  # of its level a second, at 1 pu of current
+    leak: Real
+    # PV.
+    irradiance_w_m2: Real
+    irradiance_slope: Real
+    temperature_c: Real
+
+
+class Guard:
+    """One ride-through stage of an inverter."""
+
+    inverter: int
+    quantity: int
+    sign: Real
+    limit: Real
+    for_s: Real
+    timer_s: Real
+
+
+class Relay:
+    sensor: int
+    window: int  # samples a cycle
+    samples: Real
+    pickup_a: Real
+    earth_pickup_a: Real
+    instantaneous_a: Real
+    tms: Real
+    earth_tms: Real
+    exponent: Real
+    curve_samples: Real
+    direction: Real
+    phase_done: Real
+    earth_done: Real
+    high_samples: Real
+    is_latched: Real
+    alarm: Real
+    polarising: Phasor
+    v_cosine: Triple  # RMS fundamentals, by phase
+    v_sine: Triple
+    i_cosine: Triple
+    i_sine: Triple
+
+
+class Central:
+    """Powers are in pu of the total rating of the inverters that it commands."""
+
+    sensor: int
+    grid_sensor: int
+    period_steps: int
+    period_s: float
+    delay_s: float
+    nominal_v: float
+    due: Real
+    mode: Real
+    order: Real
+    timer_s: Real
+    alarm_timer_s: Real
+    sheddable: Real
+    rating_va: Real
+    droop_pu: Real
+    q_droop_pu: Real
+    dispatch_pu: Real  # the inverters' own, together
+    holds_p: Real
+    holds_q: Real
+    p_w: Real
+    q_var: Real
+    keep: Real
+    p_extra: Real
+    q_extra: Real
+
+
+class Message:
+    keep: Real
+    p_offset: Real
+    q_offset: Real
+
+
 class Sensor:
     node: int
+    dc_bus: int  # with the next, what a sensor on a DC side measures instead
+    dc_device: int
     first_term: int
     end_term: int
     first_phasor: int
@@ -229,6 +381,8 @@ class State:
     damped_steps: Real  # how many of the next steps are taken as backward-Euler halves
     fading_steps: Real  # how long tails are still followed
     is_switching: Real  # a contact is not yet as wanted
+    is_fresh: Real  # DC sides are not yet settled
+    is_alarmed: Real  # a relay or the controller has something for Python to do
     tampering_count: Real
     sound_step: Real  # the last step known to be within bounds
     failed_node: Real
@@ -240,6 +394,12 @@ class State:
     sources: Table[Source]
     followers: Table[Follower]
     inverters: Table[Inverter]
+    dc_buses: Table[DcBus]
+    dc_devices: Table[DcDevice]
+    guards: Table[Guard]
+    relays: Table[Relay]
+    centrals: Table[Central]
+    messages: Table[Message]
     sensors: Table[Sensor]
     terms: Table[Term]
     channels: Table[Channel]

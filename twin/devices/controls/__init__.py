@@ -1,19 +1,17 @@
-"""The control laws, by the names that scenarios use."""
+"""The control laws, by the names that scenarios use: the `LAWS` of every file in this folder."""
 
 from collections.abc import Callable
+from importlib import import_module
+from pkgutil import iter_modules
 
 from ...lanes.values import Triple, kernel
 from ...solver.state import Inverter, State
-from .following import GRID_FOLLOWING
-from .forming import DROOP, VSG
 from .law import Feedback, Law
-from .modulation import MODULATION
 
 LAWS: dict[str, Law] = {
-    "vsg": VSG,
-    "droop": DROOP,
-    "grid_following": GRID_FOLLOWING,
-    "modulation": MODULATION,
+    name: law
+    for module in iter_modules(__path__)
+    for name, law in getattr(import_module(f".{module.name}", __name__), "LAWS", {}).items()
 }
 
 

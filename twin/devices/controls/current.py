@@ -23,7 +23,6 @@ _INTEGRAL_CORNER = 200.0  # rad/s
 _INTEGRAL_LIMIT_PU = 0.25
 # Feeding all of the voltage forward at once oscillates on weak grids, so the rest goes slowly.
 _DIRECT_FEED_FORWARD = 0.7
-_FEED_FORWARD_TIME_S = 0.01
 
 
 @kernel
@@ -40,7 +39,6 @@ def limited(current: Phasor, limit: Real) -> Phasor:
 def track_current(state: State, unit: Inverter, fed: Feedback, wanted: Phasor) -> Triple:
     """Turn the rotor, and return the legs' references that bring the current to `wanted`."""
     dt = state.step_s
-    unit.v_slow += dt / _FEED_FORWARD_TIME_S * (fed.v - unit.v_slow)
     push = (dt * _BANDWIDTH * unit.x_step) * (wanted - fed.i)
     integral = unit.integral + dt * _INTEGRAL_CORNER * push
     unit.integral = clip(integral, -_INTEGRAL_LIMIT_PU, _INTEGRAL_LIMIT_PU)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...lanes.values import Triple, conjugate, kernel, norm_squared, parts, phasor, where
+from ...lanes.values import Triple, conjugate, kernel, norm_squared, parts, where
 from ...solver.state import Inverter, State
 from ..rotation import lock_phase
 from .current import limited, settle_current_loop, track_current
@@ -19,7 +19,7 @@ def _step(state: State, unit: Inverter, fed: Feedback) -> Triple:
     # In a deep fault the unit sees mostly its own voltage drop, so it coasts instead.
     is_live = where(norm_squared(unit.v_slow) > _LOCKED_ABOVE_PU**2, 1.0, 0.0)
     unit.slow, unit.speed = lock_phase(state, unit.slow, is_live * parts(fed.v)[1])
-    error = conjugate(phasor(unit.p_w, unit.q_var) * unit.per_va - fed.power)
+    error = conjugate(fed.wanted - fed.power)
     wanted = unit.i_wanted + (state.step_s * _POWER_BANDWIDTH * is_live) * error
     unit.i_wanted = limited(wanted, unit.limit_pu * unit.is_gated)
     return track_current(state, unit, fed, unit.i_wanted)
@@ -29,4 +29,4 @@ def _settle(point: OperatingPoint) -> dict[str, Any]:
     return settle_current_loop(point, point.v / np.abs(point.v)) | {"slow": point.speed}
 
 
-GRID_FOLLOWING = Law(_step, _settle, is_forming=False)
+LAWS = {"grid_following": Law(_step, _settle, is_forming=False, set_points=("p_w", "q_var"))}

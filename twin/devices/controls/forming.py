@@ -40,7 +40,7 @@ def _virtual_machine(state: State, unit: Inverter, fed: Feedback) -> tuple[Phaso
     p, q = parts(fed.power + fed.v * conjugate(withheld))
     # Filtered, because switching ripple would add to the magnitude.
     v_pu = sqrt(norm_squared(unit.v_slow + (fed.v_bus - fed.v)))
-    error = unit.v_pu - v_pu + unit.q_droop_pu * (unit.q_var * unit.per_va - q)
+    error = unit.v_pu - v_pu + unit.q_droop_pu * (parts(fed.wanted)[1] - q)
     # At the limit the EMF may move only towards less current, or it would wind up in a fault.
     error = where(norm_squared(withheld) * error * parts(across)[0] > 0.0, 0.0, error)
     unit.emf_pu = clip(unit.emf_pu + state.step_s * _VOLTAGE_RATE * error, *_EMF_RANGE_PU)
@@ -56,7 +56,7 @@ def _speed_set_point(state: State, unit: Inverter) -> Real:
 def _vsg(state: State, unit: Inverter, fed: Feedback) -> Triple:
     """2H dw/dt = p_set - p - (w - w_set)/droop, with the damping term taken implicitly."""
     wanted, p = _virtual_machine(state, unit, fed)
-    surplus = unit.droop_pu * (unit.p_w * unit.per_va - p) + _speed_set_point(state, unit)
+    surplus = unit.droop_pu * (parts(fed.wanted)[0] - p) + _speed_set_point(state, unit)
     rate = state.step_s / (2.0 * unit.inertia_s * unit.droop_pu + state.step_s)
     unit.speed += rate * (surplus - unit.speed)
     return track_current(state, unit, fed, wanted)
@@ -67,9 +67,7 @@ def _droop(state: State, unit: Inverter, fed: Feedback) -> Triple:
     """w = w_set + droop (p_set - p), with p filtered."""
     wanted, p = _virtual_machine(state, unit, fed)
     unit.slow += state.step_s * _POWER_FILTER * (p - unit.slow)
-    unit.speed = _speed_set_point(state, unit) + unit.droop_pu * (
-        unit.p_w * unit.per_va - unit.slow
-    )
+    unit.speed = _speed_set_point(state, unit) + unit.droop_pu * (parts(fed.wanted)[0] - unit.slow)
     return track_current(state, unit, fed, wanted)
 
 
@@ -79,5 +77,8 @@ def _settle(point: OperatingPoint) -> dict[str, Any]:
     return fields | {"emf_pu": np.abs(emf), "slow": point.power.real}
 
 
-VSG = Law(_vsg, _settle, is_forming=True)
-DROOP = Law(_droop, _settle, is_forming=True)
+_SET_POINTS = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu")
+LAWS = {
+    "vsg": Law(_vsg, _settle, is_forming=True, set_points=(*_SET_POINTS, "inertia_s")),
+    "droop": Law(_droop, _settle, is_forming=True, set_points=_SET_POINTS),
+}

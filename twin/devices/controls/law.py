@@ -14,6 +14,7 @@ class Feedback(NamedTuple):
     i: Phasor  # of the bridge
     v_bus: Phasor
     power: Phasor  # P + jQ into the bus
+    wanted: Phasor  # its set-point, after the central controller and the DC side's limits
 
 
 class OperatingPoint(NamedTuple):
@@ -33,3 +34,4 @@ class Law(NamedTuple):
     # Returns the `Inverter` fields with which `step` holds the operating point.
     settle: Callable[[OperatingPoint], dict[str, Any]]
     is_forming: bool
+    set_points: tuple[str, ...]

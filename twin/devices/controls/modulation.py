@@ -21,9 +21,11 @@ def _step(state: State, unit: Inverter, fed: Feedback) -> Triple:
 def _settle(point: OperatingPoint) -> dict[str, Any]:
     return {
         "rotor": np.ones_like(point.v),
+        "v_slow": point.v,
         "modulation_pu": np.abs(point.modulation),
         "heading": np.exp(1j * np.angle(point.modulation)),
     }
 
 
-MODULATION = Law(_step, _settle, is_forming=False)
+_SET_POINTS = ("modulation_pu", "angle_deg", "ma_pu", "mb_pu", "mc_pu")
+LAWS = {"modulation": Law(_step, _settle, is_forming=False, set_points=_SET_POINTS)}

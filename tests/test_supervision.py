@@ -1,0 +1,282 @@
+"""The central controller, protection and machines."""
+
+import numpy as np
+import pandapower as pp
+import pandapower.networks as pn
+import pandapower.shortcircuit as sc
+import pytest
+from helpers import empty_network, phases, phasors, two_buses, with_inverter
+from numpy.testing import assert_allclose
+from scipy.integrate import solve_ivp
+
+import gridtwin
+
+RATINGS = {"bess1": 200e3, "bess2": 100e3}
+TRANSITIONS = {
+    "unplanned": [{"type": "breaker", "at_s": 0.5, "until_s": 4, "ext_grid": 0}],
+    "planned": [{"type": "island", "at_s": 0.5}],
+}
+
+
+def causes(recording):
+    return [event.cause for event in recording.events if getattr(event, "cause", None)]
+
+
+def transition(kind, seed):
+    """Return the errors of frequency, voltage and sharing from 3 s, and the reclosing current."""
+    events = [*TRANSITIONS[kind], {"type": "reconnect", "at_s": 6}]
+    recording = gridtwin.simulate("three_ders", seed, {"events": events, "duration_s": 12})
+    opening, closing = (event for event in recording.events if getattr(event, "cause", None))
+    assert (opening.state, closing.state) == ("open", "closed")
+    frame = recording.to_pandas().set_index("t_s")
+    left_s = 0.5 if kind == "unplanned" else opening.at_s
+    island = frame[left_s + 3 : 6]
+    shares = [island[f"{name}.p_w"] / rating for name, rating in RATINGS.items()]
+    after = recording.times("pcc") > closing.at_s
+    peaks = [
+        np.abs(phases(recording, name, "i")[:, after]).max() / rating
+        for name, rating in RATINGS.items()
+    ]
+    peaks.append(np.abs(phases(recording, "pcc", "i")[:, after]).max() / sum(RATINGS.values()))
+    assert frame["bess2.p_w"].iloc[-1] == pytest.approx(frame["bess2.p_w"].iloc[0], rel=0.01)
+    return (
+        (island["pcc.f_hz"] - 50).abs().max(),
+        (island["pcc.v_v"] / 400 - 1).abs().max(),
+        (shares[0] / shares[1] - 1).abs().max(),
+        max(peaks) * 400 / np.sqrt(2 / 3),
+    )
+
+
+@pytest.mark.parametrize("kind", TRANSITIONS)
+@pytest.mark.parametrize("seed", range(3))
+def test_three_ders_islands_restores_shares_and_recloses(kind, seed):
+    assert np.less(transition(kind, seed), [0.02, 0.01, 0.02, 1.2]).all()
+
+
+def islanded(**changes):
+    net = gridtwin.Twin("three_ders").to_pandapower()
+    net.sgen["in_service"] = net.switch["closed"] = False
+    return {"extends": "three_ders", "network": net, "loads": []} | changes
+
+
+def test_an_island_starts_restored_and_shared():
+    frame = gridtwin.simulate(islanded()).to_pandas()
+    assert_allclose(frame["pcc.f_hz"], 50, atol=1e-4)
+    assert_allclose(frame["pcc.v_v"], 400, atol=0.01)
+    assert_allclose(frame["bess1.p_w"], 2 * frame["bess2.p_w"], rtol=1e-4)
+
+
+def test_dispatch_starts_on_target_and_returns_to_it():
+    step = {"type": "load_step", "at_s": 0.5, "load": "critical", "scale": 1.3}
+    overrides = {
+        "controller.p_w": -20e3,
+        "controller.q_var": 5e3,
+        "duration_s": 6,
+        "events": [step],
+    }
+    frame = gridtwin.simulate("three_ders", overrides=overrides).to_pandas()[
+        ["pcc.p_w", "pcc.q_var"]
+    ]
+    assert_allclose(frame.iloc[[0, 900, -1]], [[-20e3, 5e3]] * 3, atol=50)
+    assert frame["pcc.p_w"].min() < -40e3
+
+
+def test_the_controller_believes_its_sensor():
+    bias = {"type": "bias", "sensor": "pcc", "at_s": 0.1, "channels": ["v_v"], "value": 20}
+    recording = gridtwin.simulate(islanded(attacks=[bias], duration_s=4))
+    assert recording.read("pcc.v_v")[-1] == pytest.approx(400, abs=0.2)
+    assert recording.read("pcc.v_v", truth=True)[-1] == pytest.approx(380, abs=0.2)
+
+
+@pytest.mark.parametrize("delay_s", [0, 0.05])
+def test_commands_arrive_after_the_links_delay(delay_s):
+    bias = {"type": "bias", "sensor": "pcc", "at_s": 0.1, "channels": ["f_hz"], "value": 0.4}
+    scenario = islanded(attacks=[bias], controller={"delay_s": delay_s}, duration_s=0.3)
+    recording = gridtwin.simulate(scenario)
+    moved = np.abs(recording.read("bess1.f_hz") - 50) > 1e-4
+    assert recording.times("bess1")[moved][0] - 0.1 == pytest.approx(delay_s + 0.003, abs=0.003)
+
+
+def test_a_sync_check_holds_the_breaker_open_on_a_dead_grid():
+    events = [{"type": "breaker", "at_s": 0.1, "ext_grid": 0}, {"type": "reconnect", "at_s": 1}]
+    recording = gridtwin.simulate("three_ders", overrides={"events": events, "duration_s": 5})
+    assert causes(recording) == ["controller, loss of the grid"]
+
+
+def test_an_overloaded_island_sheds_load_and_gets_it_back():
+    events = [
+        {"type": "island", "at_s": 0.1},
+        {"type": "trip", "at_s": 3, "inverter": "bess2"},
+        {"type": "trip", "at_s": 3, "inverter": "solar"},
+        {"type": "reconnect", "at_s": 8},
+    ]
+    recording = gridtwin.simulate(
+        "three_ders", overrides={"events": events, "loads": [], "duration_s": 14}
+    )
+    expected = ["planned islanding", "load shedding", "in step with the grid", "load restored"]
+    assert list(dict.fromkeys(cause.split(", ")[1] for cause in causes(recording))) == expected
+    assert recording.read("pcc.f_hz")[15900] == pytest.approx(50, abs=0.02)
+    assert recording.read("bess1.p_w")[15900] < 200e3
+
+
+def relay_trip(fault=None, net=None, attacks=(), **relay):
+    """Return the recording and the seconds from a fault at 0.1 s to the first trip."""
+    scenario = {
+        "network": net or two_buses(km=0.3, rx=0.5),
+        "duration_s": 6,
+        "sensors": [{"name": "s", "line": 0}],
+        "relays": [{"name": "r", "sensor": "s"} | relay],
+        "events": [{"type": "short_circuit", "at_s": 0.1, "bus": 1} | (fault or {})],
+        "attacks": list(attacks),
+    }
+    recording = gridtwin.simulate(scenario)
+    return recording, recording.events[1].at_s - 0.1 if recording.events[1:] else None
+
+
+CURVES = {
+    "standard": (0.14, 0.02, 0.4),
+    "very": (13.5, 1, 0.7),
+    "extremely": (80, 2, 0.5),
+    "long": (120, 1, 0.1),
+}
+
+
+def relay_time_error(curve, pickup_a):
+    seconds, exponent, tms = CURVES[curve]
+    recording, time_s = relay_trip(curve=curve, pickup_a=pickup_a, tms=tms)
+    multiple = abs(phasors(recording, "s", "i", 0.3)[0]) / np.sqrt(2) / pickup_a
+    assert np.abs(phases(recording, "s", "i")[:, -1]).max() < 1e-3
+    return abs(time_s / (tms * seconds / (multiple**exponent - 1)) - 1)
+
+
+@pytest.mark.parametrize("curve", CURVES)
+@pytest.mark.parametrize("pickup_a", [300, 700])
+def test_relay_times_follow_the_iec_curves(curve, pickup_a):
+    assert relay_time_error(curve, pickup_a) < 0.02
+
+
+def test_instantaneous_and_earth_elements():
+    recording, time_s = relay_trip(instantaneous_a=1500, pickup_a=300, breaker_s=0.04)
+    assert 0.04 < time_s < 0.06
+    assert causes(recording) == ["relay r, instantaneous"]
+    assert relay_trip({"phases": "bc"}, earth_pickup_a=50)[1] is None
+    recording, time_s = relay_trip(
+        {"phases": "ag", "r_ohm": 1}, earth_pickup_a=50, earth_tms=0.3, pickup_a=400
+    )
+    multiple = abs(phasors(recording, "s", "i", 0.3).sum()) / np.sqrt(2) / 50
+    assert time_s == pytest.approx(0.3 * 0.14 / (multiple**0.02 - 1), rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["abcg", "bc", "ag"])
+@pytest.mark.parametrize("setting", ["pickup_a", "instantaneous_a", "earth_pickup_a"])
+def test_a_directional_relay_trips_only_for_its_side(kind, setting):
+    net = two_buses(km=0.3, rx=0.5)
+    pp.create_ext_grid(net, 1, s_sc_max_mva=5, rx_max=0.5)
+    for bus, direction in [(0, "forward"), (0, "reverse"), (1, "forward"), (1, "reverse")]:
+        fault = {"bus": bus, "phases": kind, "r_ohm": 0}
+        time_s = relay_trip(fault, net, direction=direction, **{setting: 200})[1]
+        can_see = kind == "ag" or setting != "earth_pickup_a"
+        assert (time_s is not None) == (can_see and (bus == 1) == (direction == "forward"))
+
+
+def test_a_replay_blinds_a_relay():
+    replay = {"type": "replay", "sensor": "s", "at_s": 0.08, "until_s": 2, "delay_s": 0.04}
+    assert relay_trip(attacks=[replay], instantaneous_a=1000)[1] == pytest.approx(1.91, abs=0.01)
+
+
+def fault_current_error(fault, kind):
+    """Equal assumptions: no load, no charging, and calc_sc's voltage factor taken out."""
+    net = pn.create_cigre_network_mv()
+    net.load["in_service"] = False
+    net.line[["r0_ohm_per_km", "x0_ohm_per_km", "c_nf_per_km", "c0_nf_per_km"]] = (
+        0.8,
+        1.6,
+        0.0,
+        1e-6,
+    )
+    net.ext_grid[["vm_pu", "x0x_max", "r0x0_max"]] = 1.0, 1.0, 0.1
+    zero = [
+        "vector_group",
+        "vk0_percent",
+        "vkr0_percent",
+        "mag0_percent",
+        "mag0_rx",
+        "si0_hv_partial",
+    ]
+    net.trafo[zero] = "Dyn", 12.0, 0.16, 1e6, 0.0, 0.5
+    sc.calc_sc(net, fault=fault, case="max")
+    errors = []
+    for bus in (3, 6, 11, 14):
+        event = {"type": "short_circuit", "at_s": 0.02, "bus": bus, "phases": kind, "r_ohm": 0}
+        sensor = {"name": "s", "trafo": int(bus > 11), "bus": 12 if bus > 11 else 1}
+        recording = gridtwin.simulate({"network": net, "events": [event], "sensors": [sensor]})
+        rms_ka = np.abs(phasors(recording, "s", "i", 0.98)).max() / np.sqrt(2) / 1e3
+        errors.append(abs(1.1 * rms_ka / net.res_bus_sc.ikss_ka[bus] - 1))
+    return max(errors)
+
+
+FAULTS = [("3ph", "abc"), ("2ph", "bc"), ("1ph", "ag")]
+
+
+@pytest.mark.parametrize(("fault", "kind"), FAULTS)
+def test_fault_currents_match_calc_sc(fault, kind):
+    assert fault_current_error(fault, kind) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("event", "cause", "trip_s"),
+    [
+        ({"type": "grid_sag", "v_pu": 0.3, "for_s": 0.14}, None, None),
+        ({"type": "grid_sag", "v_pu": 0.3}, "v_pu below 0.45 for 0.16 s", 0.175),
+        ({"type": "grid_sag", "v_pu": 1.15}, "v_pu above 1.1 for 2 s", 2.012),
+        ({"type": "frequency_ramp", "rate_hz_per_s": 2}, "df_hz above 2 for 0.16 s", 1.16),
+    ],
+)
+def test_an_inverter_rides_through_or_trips(event, cause, trip_s):
+    scenario = with_inverter(
+        two_buses(), [event | {"at_s": 0.1}], 3, control="grid_following", p_w=5e4, protection=True
+    )
+    recording = gridtwin.simulate(scenario)
+    assert causes(recording) == [cause] * bool(cause)
+    assert recording.read("out.p_w")[-1] == pytest.approx(0 if cause else 5e4, abs=1)
+    if cause:
+        assert recording.events[-1].at_s - 0.1 == pytest.approx(trip_s, abs=0.01)
+
+
+def test_an_open_loop_inverter_trips_on_voltage_only_when_it_sags():
+    sag = {"type": "grid_sag", "at_s": 0.5, "v_pu": 0.1}
+    recording = gridtwin.simulate(
+        with_inverter(two_buses(), [sag], control="modulation", protection=True)
+    )
+    assert recording.events[-1].at_s == pytest.approx(0.675, abs=0.01)
+
+
+def diesel(**settings):
+    net = empty_network()
+    pp.create_bus(net, 0.4)
+    pp.create_gen(net, 0, 0, sn_mva=0.2, slack=True, xdss_pu=0.15, rdss_ohm=1e-6)
+    pp.create_load(net, 0, 0.06)
+    step = {"type": "load_step", "at_s": 0.5, "load": 0, "p_w": 100e3, "q_var": 40e3}
+    return gridtwin.simulate(
+        {"network": net, "duration_s": 15, "events": [step], "generators": [settings]}
+    )
+
+
+def test_a_machine_follows_its_swing_equation_and_governor():
+    recording = diesel(inertia_s=2, droop_pu=0.05, governor_s=0.4, damping_pu=0)
+    t, p = recording.times("pcc"), recording.read("pcc.p_w") / 200e3
+
+    def slope(time, state):
+        return [(state[1] - np.interp(time, t, p)) / 4, (0.3 - state[0] / 0.05 - state[1]) / 0.4]
+
+    speed = solve_ivp(slope, (0, 15), [0, 0.3], t_eval=t, max_step=2e-3).y[0]
+    assert_allclose(recording.read("pcc.f_hz")[1200:], 50 * (1 + speed[1180:-20]), atol=0.01)
+    assert recording.read("pcc.f_hz")[-1] == pytest.approx(
+        50 * (1 - 0.05 * (p[-1] - 0.3)), abs=1e-3
+    )
+
+
+def test_the_voltage_regulator_shrinks_the_drop_by_its_gain():
+    held, regulated = (400 - diesel(avr_gain=gain).read("pcc.v_v")[-1] for gain in (0, 20))
+    assert held > 10
+    assert regulated == pytest.approx(held / 21, rel=0.05)

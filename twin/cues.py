@@ -1,0 +1,65 @@
+"""Things that a lane does again and again: follow a profile, and exchange power at its boundary."""
+
+import cmath
+import math
+from typing import Any, NamedTuple
+
+from .errors import ScenarioError
+from .grid.circuit import Value
+from .setup.rig import Rig
+from .study import Draw
+
+_HELD_BELOW_PU = 0.8
+
+
+class Corner(NamedTuple):
+    """A point of a profile, from which the kernel ramps to the next."""
+
+    profile: int
+    point: int
+
+
+def turn_corner(rig: Rig, lane: int, draw: Draw, corner: Corner, step: int) -> int | None:
+    """Set the value and slope from here on, and return the next corner's step if there is one."""
+    profile, (t_s, values) = draw.scenario.profiles[corner.profile], draw.curves[corner.profile]
+    value, slope, following = values[corner.point], 0.0, None
+    if corner.point + 1 < len(t_s):
+        following = max(round(t_s[corner.point + 1] / rig.step_s), step + 1)
+        slope = (values[corner.point + 1] - value) / ((following - step) * rig.step_s)
+    if profile.device:
+        row = rig.dc.device_rows[profile.device]
+        rig.memory.put(lane, "dc_devices", row, irradiance_w_m2=value, irradiance_slope=slope)
+    else:
+        row, peak = (
+            rig.consumers.follower_rows[rig.profiled[corner.profile]],
+            abs(values).max() or 1.0,
+        )
+        rig.memory.put(lane, "followers", row, scale=value / peak, scale_slope=slope / peak)
+    return following
+
+
+def exchange(rig: Rig, lane: int, draw: Draw, net: Any, interval_s: float) -> bool:
+    """Solve the outside for the power now drawn, and ramp the source to it over the interval.
+
+    Return False if the outside has no solution. Then, as in a fault, the source holds.
+    """
+    assert draw.outside is not None
+    memory, row = rig.memory, rig.supply_row(draw.outside.source)
+    branch = rig.circuit.branches[rig.circuit.supplies[row].branch]
+    memory.put(lane, "sources", row, gain_slope=0)
+    v = memory.get(lane, "nodes", rig.node_rows[branch.end], "v")
+    if math.hypot(*v[:2]) < _HELD_BELOW_PU * rig.circuit.nodes[branch.end].nominal_v:
+        return True
+    power = complex(memory.get(lane, "sources", row, "power"))
+    try:
+        outer_v = draw.outside.voltage(net, power)
+    except ScenarioError:
+        return False
+    emf = outer_v + (power / outer_v).conjugate() / _in_lane(branch.y, lane)
+    change = emf / rig.supply_emf[lane, row, 0] - memory.get(lane, "sources", row, "gain")
+    memory.put(lane, "sources", row, gain_slope=change / interval_s)
+    return cmath.isfinite(change)
+
+
+def _in_lane(value: Value, lane: int) -> complex:
+    return complex(value[lane] if hasattr(value, "__len__") else value)

@@ -1,0 +1,25 @@
+"""A `Network` as a pandapowerNet again."""
+
+import warnings
+from typing import Any
+
+from .network import Network
+
+
+def as_pandapower(network: Network) -> Any:
+    import pandapower as pp
+    import pandas as pd
+
+    net = pp.create_empty_network(network.label, network.f_hz, add_stdtypes=False)
+    for kind, rows in network.tables.items():
+        table = pd.DataFrame([row.values for row in rows.values()], index=list(rows))
+        empty = net.get(kind, table)
+        for column in empty.columns.intersection(table.columns):
+            if empty[column].dtype == float or table[column].notna().all():
+                table[column] = table[column].astype(empty[column].dtype)
+        net[kind] = table
+    if network.format_version:
+        net.version = net.format_version = network.format_version
+        with warnings.catch_warnings(action="ignore"):
+            pp.convert_format(net)
+    return net
