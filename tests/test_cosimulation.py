@@ -150,6 +150,12 @@ def following(tmp_path, text, duration_s=2, **profile):
     [
         ("t_s,p_kw\n0,0\n1,20.5\n2,10\n", {}),
         ("\ufeffMeter 7\r\n\r\nTime (s);Load [kW]\r\n0;0\r\n;\r\n1;20,5\r\n2;10\r\n", {}),
+        ('t_s,P\ns,W\n0,0\n1,"20,500.0"\n2,"10,000.0"\nTotal,"30,500.0"\n', {"column": "p"}),
+        ("t_s;P [W]\n0;0,0\n1;20.500\n2;10 000,0\n", {}),
+        (
+            "at,kW\n1 Jun 2026 10:00,0\n1 Jun 2026 11:00,20.5\n1 Jun 2026 12:00,10\n",
+            {"speed": 3600},
+        ),
         ("P (W)\n0\n20500\n\n10000\n", {"interval_s": 1}),
         ("Load kW\n0\n20,5\n10\n", {"interval_s": 1}),
         (

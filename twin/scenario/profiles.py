@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,12 @@ _SHORTEST_INTERVAL_S = 1e-3
 _WATTS = {"w": 1.0, "kw": 1e3, "mw": 1e6}
 _UNIT = re.compile(r"(?:^|[\[(_ ])([km]?w)(?=$|[\])_ ])", re.IGNORECASE)
 _SECONDS = re.compile(r"(t|time)[ _]*[\[(]?s[\])]?|seconds", re.IGNORECASE)
-_STAMP = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d\d")
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_STAMP = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d\d|(\d\d?[- ][^\W\d]{3,9}|[^\W\d]{3,9} \d\d?)[-, ]+\d\d"
+)
+_FOOTER = re.compile(r"total|sum|mean|average", re.IGNORECASE)
+_GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
+_NUMBER = re.compile(r"[-+]?[\d.,][\d., ]*(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class Curve(NamedTuple):
@@ -39,7 +44,7 @@ class Sheet:
         try:
             if path.stat().st_size > LARGEST_FILE_BYTES or not path.is_file():
                 raise self.error(f"a profile is a file of at most {LARGEST_FILE_BYTES:,} bytes")
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
+            lines = normalize("NFKC", path.read_text(encoding="utf-8-sig")).splitlines()
             self.separator = _separator(lines)
             rows = list(
                 enumerate(csv.reader(lines, delimiter=self.separator, skipinitialspace=True), 1)
@@ -49,14 +54,19 @@ class Sheet:
         except (UnicodeDecodeError, csv.Error) as error:
             raise self.error(f"not CSV text in UTF-8: {error}") from None
         rows = [(n, [cell.strip() for cell in row]) for n, row in rows if "".join(row).strip()]
-        rows = [(n, row) for n, row in rows if not row[0].startswith("#")]
+        rows = [(n, row) for n, row in rows if not row[0].startswith(("#", "```"))]
         first = next((k for k, (_, row) in enumerate(rows) if _is_data(row)), None)
         if first is None:
             raise self.error("holds no rows of numbers")
-        self.lines, self.rows = [n for n, _ in rows[first:]], [row for _, row in rows[first:]]
-        width = max(len(self.rows[0]), len(rows[first - 1][1]) if first else 0)
-        headings = [*(rows[first - 1][1] if first else []), *[""] * width]
-        self.headings = [name or f"column {k + 1}" for k, name in enumerate(headings[:width])]
+        last = next(k for k in reversed(range(len(rows))) if not _FOOTER.match(rows[k][1][0]))
+        self.lines = [n for n, _ in rows[first : last + 1]]
+        self.rows = [row for _, row in rows[first : last + 1]]
+        above = [row for _, row in rows[max(first - 2, 0) : first]]
+        headings = above[-1] if above else []
+        if len(above) == 2 and len(above[0]) == len(headings) > 1 and all(map(_is_unit, headings)):
+            headings = [f"{name} {unit}".strip() for name, unit in zip(*above, strict=True)]
+        headings += [""] * (len(self.rows[0]) - len(headings))
+        self.headings = [name or f"column {k + 1}" for k, name in enumerate(headings)]
 
     def error(self, cause: str, row: int | None = None, key: str = "file") -> ScenarioError:
         line = "" if row is None else f":{self.lines[row]}"
@@ -69,12 +79,16 @@ class Sheet:
         """Return a column as numbers, with NaN for a cell that is not one."""
         import pandas as pd
 
-        cells = pd.Series(self.cells(column))
+        cells = pd.Series(self.cells(column)).str.replace(r"[ ']", "", regex=True)
         commas = cells[cells.str.contains(",")]
-        if len(commas) and commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all():
+        has_decimal_comma = not commas.str.fullmatch(_GROUPED_BY_COMMAS).all()
+        if len(commas) and not has_decimal_comma and not cells.str.contains(".", regex=False).any():
             cause = f"{commas.iloc[0]!r} may group thousands or hold a decimal comma"
             raise self.error(cause, int(commas.index[0]))
-        values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy(float)
+        if has_decimal_comma:
+            cells = cells.str.replace(r"\.(?=\d{3}(\D|$))", "", regex=True)
+        cells = cells.str.replace(",", "." if has_decimal_comma else "")
+        values = pd.to_numeric(cells, errors="coerce").to_numpy(float)
         return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -86,6 +100,14 @@ def _separator(lines: list[str]) -> str:
             return mark
     headings = [line for line in sample if not _is_data(line.split(","))]
     return ";" if headings and "," not in headings[-1] else ","
+
+
+def _is_unit(cell: str) -> bool:
+    return len(cell) <= 4 or cell[0] in "[("
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W_]+", heading.casefold())
 
 
 def _is_data(row: list[str]) -> bool:
@@ -139,11 +161,9 @@ def _value_column(sheet: Sheet, profile: Profile, clock: list[int]) -> int:
         name: k for k, name in enumerate(sheet.headings) if k not in clock and any(sheet.cells(k))
     }
     wanted = profile.column
-    found = [
-        k
-        for name, k in columns.items()
-        if wanted is None or name.casefold() == wanted.strip().casefold()
-    ]
+    found = [k for name, k in columns.items() if wanted is None or _words(name) == _words(wanted)]
+    if not found and wanted:  # it may leave out the unit
+        found = [k for name, k in columns.items() if _words(name)[:-1] == _words(wanted)]
     if len(found) != 1:
         cause = (
             "needs a column to be named" if wanted is None else f"has no single column {wanted!r}"
