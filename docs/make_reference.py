@@ -4,7 +4,16 @@ import inspect
 from pathlib import Path
 from typing import get_args
 
-from gridtwin.twin.scenario import attacks, equipment, events, fields, schema, storage, supervision
+from gridtwin.twin.scenario import (
+    attacks,
+    equipment,
+    events,
+    fields,
+    monitoring,
+    schema,
+    storage,
+    supervision,
+)
 from pydantic import BaseModel
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -61,7 +70,10 @@ def page():
         "`sensors`": equipment.Sensor,
         "`loads`": events.LoadChange,
         "`grids`": equipment.Grid,
-        "`expect`": schema.Expectation,
+        "`expect`": monitoring.Expectation,
+        "`seeds`": monitoring.Seeds,
+        "`monitor`": monitoring.Monitor,
+        "`commands`": equipment.CommandLink,
         "Every event and attack": fields.Timed,
     }
     parts = [INTRODUCTION, *(section(f"## {title}", model) for title, model in sections.items())]

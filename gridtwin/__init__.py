@@ -13,6 +13,7 @@ if (_ROOT / "twin" / "solver").is_dir():
 if TYPE_CHECKING:
     from . import envs as envs
     from .report import write_report as write_report
+    from .twin.cyber.windows import attack_windows as attack_windows
     from .twin.errors import DivergenceError as DivergenceError
     from .twin.errors import InputError as InputError
     from .twin.live import Twin as Twin
@@ -29,6 +30,7 @@ _HOMES = {
     "Plant": ".twin.plant",
     "Recording": ".twin.recording.recording",
     "Twin": ".twin.live",
+    "attack_windows": ".twin.cyber.windows",
     "simulate": ".twin.runs",
     "simulate_in_parts": ".twin.runs",
     "simulate_many": ".twin.runs",

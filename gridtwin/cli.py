@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
 import json
+import os
 import sys
 from io import TextIOWrapper
 from pathlib import Path
@@ -53,6 +54,40 @@ def run(
 
     if not run_and_report(scenario, seed, settings or [], out or [], stream, as_json):
         raise typer.Exit(FAILED)
+
+
+@app.command()
+def test(
+    paths: Annotated[list[str], typer.Argument(help="Scenario files, or folders of them.")],
+    workers: Annotated[int, typer.Option(min=1, help="Threads.")] = os.cpu_count() or 1,
+    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
+    update: Annotated[bool, typer.Option("--update", help="Rewrite stored recordings.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run scenarios as tests of their expectations.
+
+    Exits with 1 if any fails, and with 2 if any cannot be run or has no expectation.
+
+    \b
+    Example:
+      gridtwin test scenarios --junit results.xml
+    """
+    from .run_command import progress_bar
+    from .suite import results
+    from .suite.cases import cases_of, scenario_files
+    from .suite.running import run_cases
+
+    cases = [case for path in scenario_files(paths) for case in cases_of(path)]
+    with progress_bar() as progress:
+        run_cases(cases, workers, update, progress)
+    data = results.as_data(cases)
+    print(json.dumps(data, indent=1) if as_json else results.as_text(data))
+    for path, write in ((junit, results.write_junit), (html, results.write_html)):
+        if path:
+            write(data, path)
+    if data["errors"] or data["failed"]:
+        raise typer.Exit(BAD_INPUT if data["errors"] else FAILED)
 
 
 @app.command("list")

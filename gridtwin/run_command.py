@@ -7,12 +7,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from .suite.cases import stored_paths
 from .summary import Tally, headline, signal_table, summarise, timeline
 from .twin.errors import DivergenceError, InputError
 from .twin.recording.files import TABLE_SUFFIXES, table_writer
 from .twin.recording.recording import Recording
 from .twin.runs import simulate, simulate_in_parts
 from .twin.scenario.trees import parse_yaml
+from .twin.study import Study
 
 _MOST_LINES = 24
 
@@ -32,10 +34,10 @@ def run_and_report(
             raise InputError(f"--out {path}: the name must end in {', '.join(suffixes)}")
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(f"--out {path}: needs a file name in a folder that exists")
-    overrides, tally, failure = dict(map(_parse_setting, settings)), Tally(), None
+    study, tally, failure = Study(scenario, dict(map(_parse_setting, settings))), Tally(), None
     pages = [path for path in outputs if path.suffix.lower() == ".html"]
     with ExitStack() as stack:
-        progress = stack.enter_context(_progress_bar())
+        progress = stack.enter_context(progress_bar())
         takers = [stack.enter_context(table_writer(path)) for path in outputs if path not in pages]
 
         def take(part: Recording) -> Recording:
@@ -45,11 +47,11 @@ def run_and_report(
 
         try:
             if is_streamed:
-                for part in simulate_in_parts(scenario, seed, overrides):
+                for part in simulate_in_parts(study, seed):
                     recording = take(part)
                     progress(part.duration_s / part.scenario.duration_s)
             else:
-                recording = take(simulate(scenario, seed, overrides, progress))
+                recording = take(simulate(study, seed, progress=progress))
         except DivergenceError as error:
             recording, failure = (
                 take(error.recording),
@@ -59,7 +61,7 @@ def run_and_report(
         from .report import write_report
 
         write_report(recording, path, failure)
-    summary = summarise(recording, tally)
+    summary = summarise(recording, tally, stored_paths(study, seed))
     summary |= {"error": failure, "files": list(map(str, outputs))}
     summary["passed"] &= failure is None
     print(json.dumps(summary, indent=1) if as_json else _as_text(summary))
@@ -76,7 +78,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
+def progress_bar() -> Iterator[Callable[[float], None]]:
     """Show a bar on a terminal, once a run proves long enough to need one."""
     from rich.console import Console
     from rich.progress import Progress

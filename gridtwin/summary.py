@@ -1,25 +1,23 @@
 """What a recording shows, in a few numbers: for the terminal, for JSON and for reports."""
 
-import math
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from .expectations import Judge, window_text
 from .twin.recording.recording import Recording
 from .twin.scenario.fields import Timed
-from .twin.scenario.schema import Expectation
 
 _HEADLINE_CHANNELS = (".v_v", ".p_w", ".q_var", ".f_hz", ".soc_pu")
+_MOST_LISTED = 6
 _TIMING = {"type", "at_s", "until_s", "for_s"}
-_SAME_TIME_S = 1e-9
 
 
 class Tally:
-    """Each signal's range and each expectation's worst sample, over the parts of one run."""
+    """Each signal's range and what its expectations need, over the parts of one run."""
 
     def __init__(self) -> None:
         self.signals: dict[str, dict[str, dict[str, float]]] = {}
-        self.worst: dict[int, tuple[float, float, float]] = {}  # excess, value and time
+        self.judge = Judge()
 
     def add(self, part: Recording) -> None:
         for name in part.signals:
@@ -34,18 +32,18 @@ class Tally:
                     max(old["max"], float(signal.max())),
                 )
                 sides[side] = old | {"end": float(signal[-1]), "min": low, "max": high}
-        for row, expected in enumerate(part.scenario.expect):
-            found = _worst_sample(part, expected)
-            self.worst[row] = max(self.worst.get(row, found), found)
+        self.judge.add(part)
 
 
-def summarise(recording: Recording, tally: Tally | None = None) -> dict[str, Any]:
+def summarise(
+    recording: Recording, tally: Tally | None = None, stored: dict[int, Path] | None = None
+) -> dict[str, Any]:
     """Summarise a whole run, or one whose last part this is, with the tally of all its parts."""
     if tally is None:
         (tally := Tally()).add(recording)
-    checks = [
-        _check(recording, x, *tally.worst[k]) for k, x in enumerate(recording.scenario.expect)
-    ]
+    verdicts = tally.judge.verdicts(recording, stored or {})
+    checks = [{"passed": bool(verdict.passed), "text": str(verdict)} for verdict in verdicts]
+    is_watched = recording.scenario.monitor and not recording.start_s
     return {
         "scenario": recording.name,
         "seed": recording.seed,
@@ -56,6 +54,10 @@ def summarise(recording: Recording, tally: Tally | None = None) -> dict[str, Any
         "step_s": recording.scenario.solver_step_s,
         "events": [_timed(event) for event in recording.events],
         "attacks": [_timed(attack) for attack in recording.attacks],
+        "alarms": [
+            {"at_s": a.at_s, "until_s": None, "type": a.kind, "text": f"{a.kind}: {a.detail}"}
+            for a in (recording.alarms() if is_watched else ())
+        ],
         "signals": tally.signals,
         "expectations": checks,
         "passed": all(check["passed"] for check in checks),
@@ -72,10 +74,10 @@ def headline(summary: dict[str, Any]) -> str:
 
 
 def timeline(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
-    """Return when, "event" or "attack", and what, in order of time."""
-    items = [(kind, item) for kind in ("event", "attack") for item in summary[f"{kind}s"]]
+    """Return when, "event", "attack" or "alarm", and what, in order of time."""
+    items = [(kind, item) for kind in ("event", "attack", "alarm") for item in summary[f"{kind}s"]]
     return [
-        (_window(item["at_s"], item["until_s"]), kind, item["text"])
+        (window_text(item["at_s"], item["until_s"]), kind, item["text"])
         for kind, item in sorted(items, key=lambda pair: pair[1]["at_s"])
     ]
 
@@ -93,10 +95,6 @@ def signal_table(summary: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def _window(at_s: float, until_s: float | None) -> str:
-    return f"{at_s:.6g} s" if until_s is None else f"{at_s:.6g} to {until_s:.6g} s"
-
-
 def _timed(action: Timed) -> dict[str, Any]:
     fields = action.model_dump(exclude_unset=True, exclude_none=True)
     details = ", ".join(
@@ -109,33 +107,7 @@ def _timed(action: Timed) -> dict[str, Any]:
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
-        return " ".join(value)
+        return " ".join(map(_text, value[:_MOST_LISTED])) + " ..." * (len(value) > _MOST_LISTED)
+    if isinstance(value, dict):
+        return f"({' '.join(f'{key} {_text(x)}' for key, x in value.items())})"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def _bounds(recording: Recording, expected: Expectation) -> tuple[float, float, float]:
-    until_s = recording.scenario.duration_s if expected.until_s is None else expected.until_s
-    low = -math.inf if expected.min is None else expected.min
-    return low, math.inf if expected.max is None else expected.max, until_s
-
-
-def _worst_sample(recording: Recording, expected: Expectation) -> tuple[float, float, float]:
-    t_s, values = recording.times(expected.signal), recording.read(expected.signal, expected.truth)
-    low, high, until_s = _bounds(recording, expected)
-    inside = (t_s >= expected.from_s - _SAME_TIME_S) & (t_s <= until_s + _SAME_TIME_S)
-    excess = np.where(inside, np.maximum(low - values, values - high), -math.inf)
-    worst = excess.argmax()
-    return float(excess[worst]), float(values[worst]), float(t_s[worst])
-
-
-def _check(
-    recording: Recording, expected: Expectation, excess: float, value: float, t_s: float
-) -> dict[str, Any]:
-    low, high, until_s = _bounds(recording, expected)
-    text = f"{'true ' * expected.truth}{expected.signal} within [{low:g}, {high:g}]"
-    text += f" over {_window(expected.from_s, until_s)}"
-    if excess == -math.inf:
-        return {"passed": False, "text": f"{text}: no sample lies in that window"}
-    if excess > 0:
-        return {"passed": False, "text": f"{text}: it was {value:.6g} at {t_s:.6g} s"}
-    return {"passed": True, "text": text}

@@ -22,3 +22,6 @@ sensors:
     rate_hz: 2000
     noise_pu: 0.002
     full_scale: {ia_a: 735, ib_a: 735, ic_a: 735, p_w: 360e3, q_var: 360e3}
+
+expect:
+  - {signal: pcc.v_v, near: 400, within: 5}

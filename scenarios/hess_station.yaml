@@ -29,3 +29,6 @@ sensors:
   - {name: battery, device: battery, rate_hz: 100}
   - {name: fuel_cell, device: fuel_cell, rate_hz: 100}
   - {name: electrolyser, device: electrolyser, rate_hz: 100}
+
+expect:
+  - {signal: dc.vdc_v, near: 1500, within: 75}

@@ -27,3 +27,6 @@ events:
     - - {<<: *short, phases: {choice: [ab, bc, ca]}}
     - - {<<: *short, phases: {choice: [abg, bcg, cag]}}
     - - {<<: *short, phases: abc}
+
+expect:
+  - {signal: dc.vdc_v, until_s: 0.1, near: 1500, within: 75}

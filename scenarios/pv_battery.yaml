@@ -29,3 +29,6 @@ sensors:
   - {name: section2, line: section2}
   - {name: section3, line: section3}
   - {name: bess, inverter: bess}
+
+expect:
+  - {signal: section3.v_v, near: 400, within: 40}

@@ -15,3 +15,6 @@ events:
         at_s: {uniform: [0.1, 0.12]}
         inverter: bess
         switches: {choice: [a+, a-, b+, b-, c+, c-, a+ a-, a+ b-, b+ b-, b+ c-, c+ c-, c+ a-]}
+
+expect:
+  - {signal: section3.v_v, until_s: 0.1, near: 400, within: 40}

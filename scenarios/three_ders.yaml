@@ -44,3 +44,6 @@ controller:
   sensor: pcc
   grid_sensor: grid
   shed: [{load: comfort}, {load: workshop}]
+
+expect:
+  - {signal: pcc.f_hz, near: 50, within: 0.5}

@@ -12,3 +12,6 @@ events:
     at_s: {uniform: [0.3, 0.32]}
     inverter: bess2
     switches: {choice: [a+, a-, b+, b-, c+, c-, a+ a-, a+ b-, b+ b-, b+ c-, c+ c-, c+ a-]}
+
+expect:
+  - {signal: bess2.p_w, stat: span, from_s: 0.35, min: 5e3}

@@ -9,15 +9,19 @@ from typing import Any, NamedTuple
 
 from .alarms import take_alarms
 from .cues import Corner, exchange, turn_corner
+from .cyber.rows import Tampering
 from .cyber.sampling import ON_STEP
 from .effects import Effects
-from .errors import DivergenceError, ScenarioError
+from .errors import DivergenceError, Place, ScenarioError
+from .intrusion import Command, arrival_step, deliver, forge
 from .lanes.memory import ROOT
+from .monitor.operator import Operator
+from .monitor.stealth import Stealth
 from .recording.recording import Recording
-from .scenario.attacks import AnyAttack
+from .scenario.attacks import AnyAttack, ChannelAttack, StealthyInjection
 from .scenario.events import AnyEvent
 from .scenario.supervision import Boundary
-from .setup.attacks import Tampering, load_tamperings, tamperings_of
+from .setup.attacks import load_tamperings, load_wave, rows_of
 from .setup.settling import settled_rig
 from .solver.compiled import kernel_for
 from .solver.step import DIVERGED, FINISHED
@@ -25,6 +29,7 @@ from .study import Draw, Study
 
 # About a second of work, after which Python can notice Ctrl-C.
 _NODE_STEPS_PER_CALL = 50_000_000
+_NEVER_S = 1e9
 
 
 class Moment(NamedTuple):
@@ -34,7 +39,7 @@ class Moment(NamedTuple):
     starts: bool
     lane: int
     token: int
-    cue: AnyEvent | Corner | Boundary
+    cue: AnyEvent | AnyAttack | Corner | Boundary | Command
 
 
 @dataclass
@@ -46,16 +51,25 @@ class Lane:
     tamperings: list[Tampering] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     outside: Any = None  # the pandapower network beyond a boundary
+    waiting: list[tuple[int, AnyAttack]] = field(default_factory=list)  # for an event, by number
+    newest_commands: dict[Any, int] = field(default_factory=dict)
+    stealths: dict[Any, Stealth] = field(default_factory=dict)
+    operator: Operator | None = None
+    issued: int = 0  # tokens, which tell apart whatever is on the agenda
+    attack_count: int = 0
+    wave_count: int = 0
 
     def copied(self) -> "Lane":
-        stacks = {key: dict(stack) for key, stack in self.effects.stacks.items()}
-        effects = Effects(self.effects.lane, stacks, dict(self.effects.faults))
-        lists: list[list[Any]] = [
-            [*x] for x in (self.events, self.attacks, self.tamperings, self.notes)
-        ]
-        return Lane(
-            self.draw, effects, lists[0], lists[1], lists[2], lists[3], copy.deepcopy(self.outside)
+        lane = Lane(
+            **{
+                name: copy.copy(x) if type(x) in (list, dict) else x
+                for name, x in vars(self).items()
+            }
         )
+        stacks = {key: dict(stack) for key, stack in self.effects.stacks.items()}
+        lane.effects = Effects(self.effects.lane, stacks, dict(self.effects.faults))
+        lane.outside = copy.deepcopy(self.outside)
+        return lane
 
 
 class Batch:
@@ -70,14 +84,15 @@ class Batch:
         self.agendas: list[list[Moment]] = [[] for _ in range(self.rig.memory.blocks)]
         self._longest_call = max(_NODE_STEPS_PER_CALL // (width * len(self.rig.circuit.nodes)), 1)
         for k, draw in enumerate(padded):
-            for action in (*draw.scenario.events, *draw.scenario.attacks):
-                self.schedule(k, action)
+            for key in ("events", "attacks"):
+                for row, action in enumerate(getattr(draw.scenario, key)):
+                    self.schedule(k, action, (key, row))
             cues: list[Corner | Boundary] = [Corner(n, 0) for n in range(len(draw.curves))]
             if draw.outside and draw.scenario.boundary:
                 self.lanes[k].outside = draw.outside.new_net()
                 cues.append(draw.scenario.boundary)
-            for n, cue in enumerate(cues):
-                heapq.heappush(self.agendas[k // width], Moment(0, True, k, -1 - n, cue))
+            for cue in cues:
+                self._enter(k, 0, cue)
 
     def copied(self) -> "Batch":
         batch = copy.copy(self)
@@ -85,21 +100,94 @@ class Batch:
         batch.lanes = [lane.copied() for lane in self.lanes]
         return batch
 
-    def schedule(self, k: int, action: AnyEvent | AnyAttack) -> None:
+    def schedule(self, k: int, action: AnyEvent | AnyAttack, place: Place = ()) -> None:
+        lane = self.lanes[k]
+        if not isinstance(action, AnyAttack):
+            self._enter_timed(k, action)
+            lane.events.append(action)
+            return
+        if isinstance(action, StealthyInjection):  # refuse an impossible one before it is due
+            self._stealth(k, action, action.at_s + self.rig.step_s, place)
+        if action.after:
+            lane.waiting.append((lane.attack_count, action))
+        else:
+            self._start_attack(k, action, lane.attack_count)
+        lane.attack_count += 1
+
+    def send(self, k: int, owner: str, changes: dict[str, float]) -> None:
+        """Put set-points on the command link."""
+        lane = self.lanes[k]
+        lane.issued += 1
+        command = Command(lane.issued, owner, changes)
+        if (step := arrival_step(self.rig, lane.draw, command, self.step)) is not None:
+            self._enter(k, step, command)
+
+    def operator(self, k: int) -> Operator:
+        lane = self.lanes[k]
+        if lane.operator is None:
+            lane.operator = Operator(lane.draw.scenario, lane.draw.network, self.rig.full_scale[k])
+        return lane.operator
+
+    def _step_of(self, time_s: float) -> int:
+        return math.ceil(time_s / self.rig.step_s - ON_STEP)
+
+    def _enter(self, k: int, step: int, cue: Any, end_step: int | None = None) -> None:
+        lane, agenda = self.lanes[k], self.agendas[k // self.rig.memory.width]
+        lane.issued += 1
+        heapq.heappush(agenda, Moment(step, True, k, lane.issued, cue))
+        if end_step is not None:
+            heapq.heappush(agenda, Moment(max(end_step, step + 1), False, k, lane.issued, cue))
+
+    def _enter_timed(self, k: int, action: AnyEvent | AnyAttack) -> None:
+        end_step = None if action.end_s is None else self._step_of(action.end_s)
+        self._enter(k, self._step_of(action.at_s), action, end_step)
+
+    def _start_attack(self, k: int, attack: AnyAttack, number: int) -> None:
         lane, rig = self.lanes[k], self.rig
-        if isinstance(action, AnyAttack):
+        lane.attacks.append(attack)
+        if isinstance(attack, StealthyInjection):
+            self._enter(k, self._step_of(attack.at_s), attack)
+        elif isinstance(attack, ChannelAttack) and attack.sensor:
             taken = rig.tapes.counts(self.step - 1)
             lane.tamperings = [row for row in lane.tamperings if row.end > taken[row.sensor]]
-            lane.tamperings += tamperings_of(rig, k, lane.draw, action, len(lane.attacks))
-            lane.attacks.append(action)
+            lane.tamperings += [
+                row._replace(wave=lane.wave_count)
+                for row in rows_of(rig, k, lane.draw, attack, number)
+            ]
             load_tamperings(rig, k, lane.tamperings)
-            return
-        agenda, step = self.agendas[k // rig.memory.width], -1
-        for time_s, starts in ((action.at_s, True), (action.end_s, False)):
-            if time_s is not None:
-                step = max(math.ceil(time_s / rig.step_s - ON_STEP), step + 1)
-                heapq.heappush(agenda, Moment(step, starts, k, len(lane.events), action))
-        lane.events.append(action)
+            if values := getattr(attack, "values", None):
+                load_wave(rig, k, lane.wave_count, values)
+                lane.wave_count += len(values)
+        else:
+            self._enter_timed(k, attack)
+
+    def _stealth(
+        self, k: int, attack: StealthyInjection, time_s: float, place: Place = ()
+    ) -> Stealth:
+        lane, operator = self.lanes[k], self.operator(k)
+        topology = operator.topology(lane.events, time_s)
+        if (
+            key := (attack.model_dump_json(exclude={"at_s", "until_s", "for_s", "after"}), topology)
+        ) not in lane.stealths:
+            draw = lane.draw
+            lane.stealths[key] = Stealth(
+                operator.estimator(topology), draw.network, draw.scenario, attack, draw.seed, place
+            )
+        return lane.stealths[key]
+
+    def _forge(self, k: int, now_s: float) -> None:
+        lane, acting = self.lanes[k], []
+        for attack in lane.attacks:
+            if isinstance(attack, StealthyInjection) and attack.at_s <= now_s < (
+                attack.end_s or _NEVER_S
+            ):
+                strength = min((now_s - attack.at_s) / attack.ramp_s, 1) if attack.ramp_s else 1
+                try:
+                    acting.append((self._stealth(k, attack, now_s), strength))
+                except ScenarioError as error:  # a breaker has changed what it would take
+                    note = f"A stealthy attack paused: {error.cause}."
+                    lane.notes += [note] * (note not in lane.notes)
+        forge(self.rig, k, self.operator(k), acting)
 
     def advance(self, steps: int) -> None:
         rig, goal = self.rig, self.step + steps
@@ -148,7 +236,24 @@ class Batch:
                     f"The flow outside the boundary first failed at {step * rig.step_s:g} s."
                 )
             return moment._replace(step=step + steps)
+        if isinstance(cue, Command):
+            deliver(rig, k, lane.draw, cue, lane.newest_commands)
+            return None
+        if isinstance(cue, StealthyInjection):
+            now_s = (step + ON_STEP) * rig.step_s
+            self._forge(k, now_s)
+            following = min(
+                step + max(round(1 / (cue.rate_hz * rig.step_s)), 1),
+                self._step_of(cue.end_s or _NEVER_S),
+            )
+            return moment._replace(step=following) if following > step else None
         lane.effects.change(rig, lane.draw, cue, token, starts)
+        for item in [item for item in lane.waiting if starts and item[1].after == cue.type]:
+            lane.waiting.remove(item)
+            number, attack = item
+            end_s = attack.end_s and attack.end_s + cue.at_s
+            times = {"at_s": attack.at_s + cue.at_s, "until_s": end_s, "for_s": None, "after": None}
+            self._start_attack(k, attack.model_copy(update=times), number)
         return None
 
     def recording(self, k: int, step: int | None = None) -> Recording:
@@ -165,12 +270,17 @@ class Batch:
             attacks=tuple(lane.attacks),
             notes=(*rig.notes, *lane.notes),
             samples=rig.tapes.recorded(k, from_step, step),
+            full_scale=rig.full_scale[k],
             first_samples=[count - 1 for count in rig.tapes.counts(from_step)],
         )
 
     def start_part(self, steps: int) -> None:
         """Forget what is recorded, but for what replays and relays look back on, and make room."""
-        lags_s = [getattr(attack, "delay_s", 0) for lane in self.lanes for attack in lane.attacks]
+        scenario = self.lanes[0].draw.scenario
+        lags_s = [
+            getattr(attack, "delay_s", 0) + max(s.jitter_s for s in scenario.sensors)
+            for attack in (*scenario.attacks, None)
+        ]
         look_back_s = (
             max(lags_s, default=0) + 2 * max(self.rig.tapes.steps_per_sample) * self.rig.step_s
         )

@@ -10,7 +10,7 @@ from .devices import central
 from .grid.consumers import addressed, demanded
 from .grid.network import Element
 from .lanes.memory import ROOT
-from .scenario import events
+from .scenario import attacks, events
 from .setup.rig import Rig
 from .solver.modes import CLARKE
 from .solver.state import AFTER_JUMP, NONE
@@ -59,7 +59,12 @@ class Effects:
     )  # by row
 
     def change(
-        self, rig: Rig, draw: Draw, event: events.AnyEvent, token: int, starts: bool
+        self,
+        rig: Rig,
+        draw: Draw,
+        event: events.AnyEvent | attacks.AnyAttack,
+        token: int,
+        starts: bool,
     ) -> None:
         """Start or end an event. `token` tells it from all others."""
 
@@ -94,6 +99,23 @@ class Effects:
             case events.SetPointStep():
                 name = str(event.inverter or event.device)
                 self._set(rig, *set_point_fields(rig, draw, name, event.changes), layered)
+            case attacks.ForgedCommand():
+                table, row, fields = set_point_fields(rig, draw, event.inverter, event.changes)
+                self._set(
+                    rig,
+                    table,
+                    row,
+                    fields | {"is_cut": 1, "keep": 1, "p_offset": 0, "q_offset": 0},
+                    layered,
+                )
+            case attacks.Denial():
+                self._set(
+                    rig,
+                    "inverters",
+                    draw.scenario.inverter_row(str(event.inverter)),
+                    {"is_cut": 1},
+                    layered,
+                )
             case events.DcShort():
                 fields = {"g_short": 1 / max(event.r_ohm, _LEAST_DC_FAULT_OHM)}
                 self._set(rig, "dc_buses", rig.dc.bus_of_inverter[event.inverter], fields, layered)

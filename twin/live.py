@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -10,21 +9,20 @@ from numpy.typing import NDArray
 
 from .batch import start_batch
 from .cyber.sampling import CHANNEL_COUNT, ON_STEP
-from .effects import set_point_fields
 from .errors import DivergenceError, InputError, ScenarioError
+from .monitor.estimator import Estimate, Estimator
+from .monitor.stealth import Stealth
 from .recording.recording import Recording
-from .scenario.attacks import AnyAttack
-from .scenario.distributions import draw, mark_distributions
+from .scenario.attacks import AnyAttack, StealthyInjection
 from .scenario.document import ScenarioSource
 from .scenario.events import AnyEvent, SetPoints
-from .scenario.schema import Action, Scenario
-from .scenario.trees import Origin, plain
+from .scenario.schema import Scenario, validate_action
 from .scenario.validation import validate
 from .setup.rewire import carry_over
 from .setup.rig import Rig
 from .snapshot import snapshot
 from .solver.compiled import source_digest
-from .study import Study, bind, resolve
+from .study import Study, bind, resolve, study_of
 
 _UNBOUNDED = 1e15
 _FREE_SET_POINTS = ("p_w", "q_var")
@@ -49,7 +47,7 @@ class Twin:
         seed: int = 0,
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
-        study = scenario if isinstance(scenario, Study) else Study(scenario, overrides)
+        study = study_of(scenario, overrides)
         self._batch = start_batch(study, [study.draw(seed)], width=1, is_bounded=False)
         self._owed_steps = 0.0
         self._failure: DivergenceError | None = None
@@ -100,7 +98,7 @@ class Twin:
             raise self._failure
         key = (signal if isinstance(signal, str) else tuple(signal)), truth
         if (slots := self._slots.get(key)) is None:
-            slots = self._slots[key] = self._signal_slots(*key)
+            slots = self._slots[key] = self._signal_slots(key[0], "truth" if truth else "received")
         data = self._batch.rig.memory.data
         return data.item(slots) if isinstance(slots, int) else data.take(slots)
 
@@ -115,7 +113,7 @@ class Twin:
         if (slots := self._slots.get(names)) is None:
             slots = self._slots[names] = self._command_slots(names)
         memory, values = self._batch.rig.memory, list(set_points.values())
-        if len(slots) and sum(map(abs, values)) < _UNBOUNDED:
+        if len(slots) and self._is_link_clear() and sum(map(abs, values)) < _UNBOUNDED:
             memory.data.put(slots, values)
             return
         changes: dict[str, dict[str, float]] = {}
@@ -125,10 +123,39 @@ class Twin:
                 validate(SetPoints, {key: float(value)}), key
             )
         for owner, change in changes.items():
-            table, row, fields = set_point_fields(
-                self._batch.rig, self._batch.lanes[0].draw, owner, change
-            )
-            memory.put(0, table, row, **fields)
+            self._batch.send(0, owner, change)
+        self._batch.advance(0)
+
+    def tamper(self, offsets: Mapping[str, float]) -> None:
+        """Add offsets to signals from the next sample on, until they are changed or set to zero."""
+        key = "tamper", tuple(offsets)
+        if (slots := self._slots.get(key)) is None:
+            slots = self._slots[key] = self._signal_slots(key[1], "offset")
+        if not sum(map(abs, offsets.values())) < _UNBOUNDED:
+            raise InputError(f"offsets must be finite numbers, not {dict(offsets)}")
+        self._batch.rig.memory.data.put(slots, list(offsets.values()))
+
+    @property
+    def estimator(self) -> Estimator:
+        """The state estimator for the breakers as they now stand."""
+        operator = self._batch.operator(0)
+        return operator.estimator(operator.topology(self._batch.lanes[0].events, self.time_s))
+
+    def estimate(self) -> Estimate:
+        """Estimate the state from the newest received samples."""
+        estimator = self.estimator
+        return estimator.estimate(self.read(estimator.signals))
+
+    def stealthy_offsets(
+        self, attack: Mapping[str, Any], values: Mapping[str, float]
+    ) -> dict[str, float]:
+        """Return what a stealthy attack would add to these honest values of the signals."""
+        draw = self._batch.lanes[0].draw
+        checked = validate_action({**attack, "type": "stealthy"}, draw.seed, "offsets")
+        assert isinstance(checked, StealthyInjection)
+        return Stealth(self.estimator, draw.network, draw.scenario, checked, draw.seed).changes(
+            values
+        )[0]
 
     def run(
         self,
@@ -165,14 +192,10 @@ class Twin:
         batch, lane = self._batch, self._batch.lanes[0]
         if self._failure:
             raise self._failure
-        tree, _ = plain({"at_s": self.time_s, **action}, Origin("apply", Path()))
-        stream = f"applied/{len(lane.events) + len(lane.attacks)}"
-        tree = draw(mark_distributions(tree, stream=stream), lane.draw.seed)
-        try:
-            checked = validate(Action, {"action": tree}).action
-        except ScenarioError as error:
-            raise ScenarioError(error.place[1:], error.cause) from None
-        if checked.at_s / batch.rig.step_s < batch.step - ON_STEP:
+        stream = f"applied/{len(lane.events) + lane.attack_count}"
+        start = {} if action.get("after") else {"at_s": self.time_s}
+        checked = validate_action(start | dict(action), lane.draw.seed, stream)
+        if start and checked.at_s / batch.rig.step_s < batch.step - ON_STEP:
             raise ScenarioError(
                 ("at_s",), f"is {checked.at_s:g}, in the past; it is now {self.time_s:g} s"
             )
@@ -203,6 +226,13 @@ class Twin:
             raise InputError("this twin was pickled by another build of gridtwin's solver")
         self.__dict__.update(state[1])
 
+    def _is_link_clear(self) -> bool:
+        lane = self._batch.lanes[0]
+        return not (
+            lane.draw.scenario.commands
+            or (lane.attacks and self._batch.rig.memory.view("inverters", "is_cut").any())
+        )
+
     def _make_ready_for(self, event: AnyEvent) -> None:
         """Rebuild the circuit if it lacks the breaker, cut or load that an event needs."""
         batch, lane = self._batch, self._batch.lanes[0]
@@ -216,11 +246,10 @@ class Twin:
             lane.effects.relocate_faults(rig, new)
             batch.rig, lane.draw, self._refinements, self._slots = rig, new, refinements, {}
 
-    def _signal_slots(self, signal: str | Sequence[str], truth: bool) -> Any:
+    def _signal_slots(self, signal: str | Sequence[str], field: str) -> Any:
         if not isinstance(signal, str):
-            return np.array([self._signal_slots(name, truth) for name in signal], int)
+            return np.array([self._signal_slots(name, field) for name in signal], int)
         row, column = self.scenario.signal_position(signal)
-        field = "truth" if truth else "received"
         return self._batch.rig.memory.slot("channels", row * CHANNEL_COUNT + column, field)
 
     def _set_point(self, name: str) -> tuple[str, str]:

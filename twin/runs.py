@@ -13,7 +13,7 @@ from .recording.tape import ROW_BYTES, refuse_if_too_large
 from .scenario.document import ScenarioSource
 from .setup.rig import structure
 from .solver.compiled import BATCH_WIDTH
-from .study import Draw, Study, whole_number
+from .study import Draw, Study, study_of, whole_number
 
 _FEWEST_FOR_A_BLOCK = 3  # fewer runs are faster one by one
 _MOST_LANES_A_CHUNK = 64
@@ -24,13 +24,13 @@ _ROWS_A_PART, _STEPS_A_PART = 100_000, 2_000_000
 
 
 def simulate(
-    scenario: ScenarioSource,
+    scenario: ScenarioSource | Study,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Recording:
     """Run a scenario to its end. `progress` is told the share that is done."""
-    study = Study(scenario, overrides)
+    study = study_of(scenario, overrides)
     batch = start_batch(study, [study.draw(seed)], width=1)
     while (left := batch.final_step - batch.step) > 0:
         batch.advance(min(left, _PROGRESS_STEPS) if progress else left)
@@ -40,10 +40,10 @@ def simulate(
 
 
 def simulate_in_parts(
-    scenario: ScenarioSource, seed: int = 0, overrides: Mapping[str, Any] | None = None
+    scenario: ScenarioSource | Study, seed: int = 0, overrides: Mapping[str, Any] | None = None
 ) -> Iterator[Recording]:
     """Run a scenario of any length in bounded memory, and yield it a few megabytes at a time."""
-    study = Study(scenario, overrides)
+    study = study_of(scenario, overrides)
     batch = start_batch(study, [study.draw(seed)], width=1, is_bounded=False)
     steps = math.ceil(_ROWS_A_PART / sum(1 / x for x in batch.rig.tapes.steps_per_sample))
     while (left := min(batch.final_step - batch.step, steps, _STEPS_A_PART)) > 0:
@@ -53,7 +53,7 @@ def simulate_in_parts(
 
 
 def simulate_many(
-    scenario: ScenarioSource,
+    scenario: ScenarioSource | Study,
     n: int,
     seed: int = 0,
     workers: int = 1,
@@ -61,7 +61,7 @@ def simulate_many(
 ) -> list[Recording]:
     """Run seeds `seed` to `seed + n - 1` on `workers` threads, and return them in order."""
     n, workers = whole_number("n", n, least=0), whole_number("workers", workers, least=1)
-    study = Study(scenario, overrides)
+    study = study_of(scenario, overrides)
     first = study.draw(seed)
     rows = sum(
         first.scenario.duration_s * first.scenario.rate_of(s) for s in first.scenario.sensors
@@ -92,8 +92,12 @@ def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
         alike[structure(draw)].append(draw)
     recordings: dict[int, Recording] = {}
     for draws in alike.values():
-        is_wide = len(draws) >= _FEWEST_FOR_A_BLOCK
-        batch = start_batch(study, draws, BATCH_WIDTH if is_wide else 1)
-        batch.advance(batch.final_step)
-        recordings |= {draw.seed: batch.recording(k) for k, draw in enumerate(draws)}
+        recordings |= {recording.seed: recording for recording in run_alike(study, draws)}
     return [recordings[seed] for seed in seeds]
+
+
+def run_alike(study: Study, draws: Sequence[Draw]) -> list[Recording]:
+    """Run draws of one structure to their end."""
+    batch = start_batch(study, draws, BATCH_WIDTH if len(draws) >= _FEWEST_FOR_A_BLOCK else 1)
+    batch.advance(batch.final_step)
+    return [batch.recording(k) for k in range(len(draws))]

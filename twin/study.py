@@ -48,13 +48,16 @@ class Draw(NamedTuple):
 class Study:
     def __init__(self, source: ScenarioSource, overrides: Mapping[str, Any] | None = None) -> None:
         self.document = load_document(source, overrides)
+        self.overrides = dict(overrides or {})
         self._networks: dict[object, Network] = {}
         self._outsides: dict[object, Outside] = {}
         self._sheets: dict[object, Sheet] = {}
         self._curves: dict[object, Curve] = {}
         self._fixed: Draw | None = None
         with self.document.locating():
-            self._tree = mark_distributions(self.document.tree)
+            self._tree = mark_distributions(
+                {k: x for k, x in self.document.tree.items() if k not in ("matrix", "seeds")}
+            )
             # A mistake in a range should show whatever the seed.
             if not [self._bind(tree, 0) for tree in extremes(self._tree)]:
                 self._fixed = self._bind(self._tree, 0)
@@ -104,6 +107,10 @@ class Study:
             self._curves[key] = curve = read_curve(self._sheets[row, path], profile, duration_s)
             return curve
         return self._curves[key]
+
+
+def study_of(scenario: ScenarioSource | Study, overrides: Mapping[str, Any] | None) -> Study:
+    return scenario if isinstance(scenario, Study) else Study(scenario, overrides)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

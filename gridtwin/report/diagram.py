@@ -154,7 +154,7 @@ def _scenario_marks(
         for event in recording.events
         if isinstance(event, OpenSwitch | Trip | DcShort)
     }
-    attacked = {attack.sensor for attack in recording.attacks}
+    attacked = {x for x in recording.sensors if any(a.touches(x) for a in recording.attacks)}
     at_bus = {u.name: int(network.find("bus", u.bus).element.key) for u in scenario.inverters}
     named = [Mark("inverter", *points[bus], name, name in failed) for name, bus in at_bus.items()]
     for sensor, spot in zip(scenario.sensors, bind(0, scenario, network).spots, strict=True):

@@ -104,7 +104,11 @@ def _extremes(values: Signal) -> Any:
 
 
 def _layout(recording: Recording, sensors: list[str], panels: int, panel_px: int) -> dict[str, Any]:
-    attacks = [attack for attack in recording.attacks if attack.sensor in sensors]
+    attacks = [
+        attack
+        for attack in recording.attacks
+        if any(map(attack.touches, sensors)) or getattr(attack, "inverter", None)
+    ]
     marks: list[tuple[Any, str]] = [(attack, _ATTACK) for attack in attacks[:_MOST_MARKS]]
     marks += [(event, _EVENT) for event in recording.events[:_MOST_MARKS]]
     shapes, labels = [], []

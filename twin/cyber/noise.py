@@ -1,4 +1,4 @@
-"""Gaussian numbers that depend only on a key and a counter, never on what was drawn before."""
+"""Random numbers that depend only on a key and a counter, never on what was drawn before."""
 
 import math
 from statistics import NormalDist
@@ -28,8 +28,18 @@ def _mixed(x: np.uint64) -> np.uint64:
 
 
 @kernel
+def _bits(key: int, counter: int) -> np.uint64:
+    return _mixed(_mixed(np.uint64(key)) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15))
+
+
+@kernel
+def uniform(key: int, counter: int) -> float:
+    return float(_bits(key, counter) >> np.uint64(12)) * 2.0**-52
+
+
+@kernel
 def gaussian(key: int, counter: int) -> float:
-    bits = _mixed(_mixed(np.uint64(key)) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15))
+    bits = _bits(key, counter)
     share = (float(bits >> np.uint64(12)) + 0.5) * 2.0**-52
     table, position = _BY_PROBABILITY, share * _CELLS
     if position < _TAIL_CELLS:

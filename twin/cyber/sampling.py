@@ -27,8 +27,9 @@ from ..solver.contacts import contact_currents
 from ..solver.modes import space_vector, to_modes, to_phases
 from ..solver.network import current, plus_drawn
 from ..solver.state import NONE, Sensor, State
+from .links import newest_arrived
 from .noise import gaussian
-from .tampering import tamper
+from .tampering import DELAY, PLAY, forge_state, source_of, tamper
 
 Tape = NDArray[np.float64]
 
@@ -92,22 +93,44 @@ def _track_frequency(lane: State, sensor: Sensor, v: Phasor) -> None:
 
 
 @kernel
-def _deliver(lane: State, row: int, tape: Tape, w: int, k: int) -> None:
-    sensor = lane.sensors[row]
-    at, measured = sensor.first_row + k, sensor.first_row + k - int(sensor.delay)
-    for c in range(CHANNEL_COUNT):
-        tape[w, RECEIVED, at, c] = tape[w, TRUTH, measured, c]
-    for c in range(0 if sensor.is_ideal else CHANNEL_COUNT):
-        channel, value = lane.channels[row * CHANNEL_COUNT + c], tape[w, RECEIVED, at, c]
+def _as_sent(lane: State, row: int, tape: Tape, w: int, k: int, c: int) -> float:
+    """Return sample k as the sensor sends it: noisy and quantised."""
+    sensor, channel = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + c]
+    value: float = tape[w, TRUTH, sensor.first_row + k, c]
+    if not sensor.is_ideal:
         value += channel.noise * gaussian(int(sensor.key), k * CHANNEL_COUNT + c)
         if channel.quantum > 0:
             value = channel.quantum * np.rint(value / channel.quantum)
-        tape[w, RECEIVED, at, c] = value
+    return value
+
+
+@kernel
+def _deliver(lane: State, row: int, tape: Tape, w: int, k: int) -> None:
+    sensor, delay = lane.sensors[row], int(lane.sensors[row].delay)
+    at, held = sensor.first_row + k, int(sensor.newest)
+    newest = newest_arrived(k, held, delay, int(sensor.jitter), sensor.loss, int(sensor.key) + 1)
+    newest = max(newest, -delay)  # the link starts with a sample in hand
+    sensor.newest = newest
+    for c in range(CHANNEL_COUNT):
+        channel = lane.channels[row * CHANNEL_COUNT + c]
+        if newest != held:
+            channel.arrived = _as_sent(lane, row, tape, w, newest, c)
+        tape[w, RECEIVED, at, c] = channel.arrived + channel.offset
+    if sensor.is_forged:
+        forge_state(sensor, tape[w, RECEIVED, at])
     for n in range(int(lane.tampering_count)):
         attack = lane.tamperings[n]
         if attack.sensor == row and attack.first <= k < attack.end:
-            signal = tape[w, RECEIVED, : at + 1, int(attack.channel)]
-            tamper(signal, k, int(attack.kind), attack.size, int(attack.key))
+            kind, first, c, source = int(attack.kind), int(attack.first), int(attack.channel), 0.0
+            if kind == DELAY:
+                source = _as_sent(
+                    lane, row, tape, w, source_of(k, first, kind, attack.size) - delay, c
+                )
+            elif kind == PLAY:
+                source = lane.waves[int(attack.wave) + source_of(k, first, kind, attack.size)].value
+            tamper(
+                tape[w, RECEIVED, :, c], at, k, first, kind, attack.size, int(attack.key), source
+            )
 
 
 @kernel

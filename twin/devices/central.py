@@ -6,6 +6,7 @@ of your own dispatch, and add this active and reactive power.
 
 import math
 
+from ..cyber.links import newest_arrived
 from ..cyber.sampling import RECEIVED, Tape
 from ..lanes.values import Phasor, clip, conjugate, kernel, parts, rare_kernel, triple
 from ..solver.modes import space_vector, to_modes
@@ -139,9 +140,17 @@ def supervise(lane: State, central: Central, tape: Tape, w: int) -> None:
             central.p_extra + shared,
             central.q_extra,
         )
-        arrived = lane.messages[(sent + 1) % count]
-        for unit in lane.inverters:
-            if unit.is_commanded:
+        for row in range(len(lane.inverters)):
+            unit, key = lane.inverters[row], int(central.key) + row
+            held, delay, jitter = (
+                int(unit.newest_message),
+                central.delay_periods,
+                central.jitter_periods,
+            )
+            newest = newest_arrived(sent, held, delay, jitter, central.loss, key)
+            unit.newest_message = newest
+            if unit.is_commanded and newest != held and not unit.is_cut:
+                arrived = lane.messages[newest % count]
                 unit.keep, unit.p_offset, unit.q_offset = (
                     arrived.keep,
                     arrived.p_offset,

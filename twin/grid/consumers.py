@@ -14,6 +14,7 @@ from .network import Element, Network, Row
 from .wiring import Wiring
 
 GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
+FEEDING = ("inverter", "ext_grid", "gen", *GENERATING)  # and so is a sensor's on these
 SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
 _ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
 

@@ -20,7 +20,7 @@ class Islands(NamedTuple):
 
 
 def find_islands(circuit: Circuit) -> Islands:
-    links = _links(circuit, (b for b in circuit.branches + circuit.breakers if is_nonzero(b.y)))
+    links = links_of(circuit, (b for b in circuit.branches + circuit.breakers if is_nonzero(b.y)))
     count, holds = len(circuit.nodes), circuit.holds
     leader, turn = [DEAD] * count, [0j] * count
     nominal_v = circuit.nominal_v()
@@ -30,7 +30,7 @@ def find_islands(circuit: Circuit) -> Islands:
         if leader[node] != DEAD:
             return False
         leading_pu[:, node] = v_pu
-        for reached, angle in _reach(links, [node]):
+        for reached, angle in reach(links, [node]):
             leader[reached], turn[reached] = node, angle
         return True
 
@@ -57,7 +57,7 @@ def find_islands(circuit: Circuit) -> Islands:
     return Islands(np.where(is_live, leader, DEAD), start_v, fixed, floating)
 
 
-def _links(circuit: Circuit, branches: Iterable[Branch]) -> list[list[tuple[int, complex]]]:
+def links_of(circuit: Circuit, branches: Iterable[Branch]) -> list[list[tuple[int, complex]]]:
     links: list[list[tuple[int, complex]]] = [[] for _ in circuit.nodes]
     for branch in branches:
         if branch.end != EARTH and branch.in_flow:
@@ -68,7 +68,7 @@ def _links(circuit: Circuit, branches: Iterable[Branch]) -> list[list[tuple[int,
     return links
 
 
-def _reach(
+def reach(
     links: list[list[tuple[int, complex]]], roots: list[int]
 ) -> Iterator[tuple[int, complex]]:
     """Yield each node that the roots reach, with the transformers' turn on the shortest way."""
@@ -91,7 +91,7 @@ def _refuse_unfed(circuit: Circuit, leader: list[int]) -> None:
         (c.label, c.bus_node) for c in circuit.consumers if c.is_on and leader[c.bus_node] == DEAD
     ]
     if unfed:
-        fed = dict(_reach(_links(circuit, circuit.branches + circuit.breakers), live))
+        fed = dict(reach(links_of(circuit, circuit.branches + circuit.breakers), live))
         unfed = [(label, node) for label, node in unfed if node not in fed]
     unfed += [(unit.label, unit.node) for unit in circuit.injections if leader[unit.node] == DEAD]
     for label, node in unfed:

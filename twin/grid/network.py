@@ -1,7 +1,7 @@
 """A pandapower network as plain rows, whatever it was read from."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -110,11 +110,13 @@ class Network:
 
     def without(self, elements: set[Element]) -> "Network":
         """Return a copy in which these elements lie beyond a boundary."""
-        absent = {"in_service": False, "is_outside": True}
+        return self.changed(dict.fromkeys(elements, {"in_service": False, "is_outside": True}))  # noqa: RUF024
+
+    def changed(self, changes: Mapping[Element, Mapping[str, Any]]) -> "Network":
         tables = {
             kind: {
-                key: Row(self.label, row.element, row.values | absent)
-                if row.element in elements
+                key: Row(self.label, row.element, {**row.values, **changes[row.element]})
+                if row.element in changes
                 else row
                 for key, row in rows.items()
             }

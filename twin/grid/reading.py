@@ -90,6 +90,7 @@ def _from_file(path: Path) -> Network:
         raise _error(f"{path}: {cause}") from None
 
 
+@lru_cache(maxsize=4)  # so that scenarios on one file share a network, and with it lanes
 def _from_json(text: bytes, label: str) -> Network:
     def refuse_code(entry: dict[str, Any]) -> dict[str, Any]:
         """Nothing here would run it, but a file that asks for code is not one to pass on."""

@@ -1,6 +1,8 @@
 """What a run leaves behind: each sensor's received and true signals."""
 
+import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..cyber.sampling import ON_STEP, RECEIVED, TRUTH
 from ..grid.network import Network
+from ..monitor.operator import Alarm, Operator
 from ..scenario.attacks import AnyAttack
 from ..scenario.events import AnyEvent
 from ..scenario.fields import COLUMNS
@@ -35,6 +38,7 @@ class Recording:
     notes: tuple[str, ...] = field(repr=False)  # what was assumed about the network
     samples: list[Signal] = field(repr=False)
     first_samples: list[int] = field(repr=False)
+    full_scale: Signal = field(repr=False)  # over (sensor, column)
 
     @property
     def sensors(self) -> list[str]:
@@ -59,6 +63,35 @@ class Recording:
         """Return one signal at its sensor's own rate, as a read-only array."""
         row, column = self.scenario.signal_position(signal)
         return self.samples[row][TRUTH if truth else RECEIVED, :, column]
+
+    def full_scale_of(self, signal: str) -> float:
+        return float(self.full_scale[self.scenario.signal_position(signal)])
+
+    def alarms(self) -> list[Alarm]:
+        """Return what the estimator and the plain checks raise on the received signals."""
+        return list(self._alarms)
+
+    @cached_property
+    def _alarms(self) -> list[Alarm]:
+        scenario, operator = self.scenario, Operator(self.scenario, self.network, self.full_scale)
+        rate_hz = operator.settings.rate_hz
+        times = (
+            np.arange(math.ceil(self.start_s * rate_hz), self.duration_s * rate_hz + ON_STEP)
+            / rate_hz
+        )
+        looks = [
+            tape[
+                RECEIVED,
+                (times * scenario.rate_of(sensor) + ON_STEP)
+                .astype(int)
+                .clip(max=first + tape.shape[1] - 1)
+                - first,
+            ]
+            for sensor, tape, first in zip(
+                scenario.sensors, self.samples, self.first_samples, strict=True
+            )
+        ]
+        return operator.alarms(self.events, times, np.stack(looks, axis=1))
 
     def columns(self, truth: bool = False, sensor: str | None = None) -> dict[str, Signal]:
         """Return `t_s` and every signal. Between its own samples, a sensor holds the last."""

@@ -16,6 +16,7 @@ from .trees import Origin, Origins, is_pandapower_net, plain, read_yaml
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
 BUILT_IN_FOLDER = Path(__file__).parents[2] / "scenarios"
+SUITE_KEYS = ("expect", "matrix", "seeds")
 _LONGEST_CHAIN = 20
 _NAMED_LISTS = ("inverters", "sensors", "relays", "devices")
 
@@ -69,7 +70,7 @@ class Document:
         self._merged(self.tree, (), other.tree, (), other.origins)
 
     def _merged(self, old: Any, here: Place, new: Any, there: Place, origins: Origins) -> Any:
-        if _is_section(old) and _is_section(new) and here != ("network",):
+        if _is_section(old) and _is_section(new) and here not in (("network",), ("matrix",)):
             for key, value in new.items():
                 old[key] = self._merged(old.get(key), (*here, key), value, (*there, key), origins)
             return old
@@ -147,6 +148,8 @@ def _with_base(document: Document, chain: tuple[Path, ...]) -> Document:
             cause = f"{name} extends itself, or the chain is longer than {_LONGEST_CHAIN} files"
             raise ScenarioError(("extends",), cause)
     base = _read(path, chain)
+    for key in SUITE_KEYS if path.parent == BUILT_IN_FOLDER else ():  # those are about it alone
+        base.tree.pop(key, None)
     base.merge(document)
     return base
 

@@ -9,6 +9,7 @@ from .fields import (
     AnyCase,
     AtElement,
     Channel,
+    Link,
     Name,
     NonNegative,
     Number,
@@ -120,7 +121,7 @@ class Inverter(Section):
         return self
 
 
-class Sensor(AtElement):
+class Sensor(Link, AtElement):
     """Measures a bus's voltage, and the current of the element named beside it."""
 
     name: Name = described("The first part of its signals' names.")
@@ -133,7 +134,6 @@ class Sensor(AtElement):
     bits: Annotated[int, Field(ge=2, le=32)] | None = described(
         "Resolution across plus and minus full scale.", None
     )
-    delay_s: NonNegative = described("Delay, rounded up to whole samples.", 0.0, le=60)
     full_scale: dict[Channel, Positive] = described("Full scale of any channel, by name.", {})
     side: Annotated[Literal["bus", "bridge", "dc"], AnyCase] = described(
         "On an inverter: at its bus, between bridge and filter, or on its DC bus.", "bus"
@@ -148,6 +148,12 @@ class Sensor(AtElement):
         if self.side != "bus" and self.inverter is None:
             raise ScenarioError(("side",), f"{self.side} needs an inverter")
         return self
+
+
+class CommandLink(Link):
+    """The link that `Twin.command` and environments send set-points over."""
+
+    rate_hz: Positive | None = described("Packets a second; a command waits for the next.", None)
 
 
 class Grid(Section):

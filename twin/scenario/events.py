@@ -151,22 +151,28 @@ class SetPoints(Section):
     temperature_c: Number | None = described("Of a PV device's cells.", None, ge=-50, le=100)
 
 
-class SetPointStep(SetPoints, Timed):
-    """Changes an inverter's or a DC device's set-points."""
-
-    type: Literal["setpoint"]
-    inverter: Name | None = described("The inverter's name.", None)
-    device: Name | None = described("A DC device's name, instead.", None)
-
+class SetPointChange(SetPoints):
     @property
     def changes(self) -> dict[str, float]:
         return {key: getattr(self, key) for key in self.given(*SetPoints.model_fields)}
 
     @model_validator(mode="after")
     def _check_changes(self) -> Self:
-        self.at_most_one("inverter", "device", required=True)
         if not self.changes:
             raise ScenarioError((), f"needs one of {', '.join(SetPoints.model_fields)}")
+        return self
+
+
+class SetPointStep(SetPointChange, Timed):
+    """Changes an inverter's or a DC device's set-points."""
+
+    type: Literal["setpoint"]
+    inverter: Name | None = described("The inverter's name.", None)
+    device: Name | None = described("A DC device's name, instead.", None)
+
+    @model_validator(mode="after")
+    def _check_owner(self) -> Self:
+        self.at_most_one("inverter", "device", required=True)
         return self
 
 
@@ -240,3 +246,6 @@ AnyEvent = (
     | Request
 )
 Event = Annotated[AnyEvent, Field(discriminator="type")]
+EVENT_TYPES = [
+    name for model in get_args(AnyEvent) for name in get_args(model.model_fields["type"].annotation)
+]

@@ -92,6 +92,16 @@ class Timed(Section):
         return self
 
 
+class Link(Section):
+    """The faults of a link that carries packets."""
+
+    delay_s: NonNegative = described("The link's latency, rounded up to whole packets.", 0.0, le=60)
+    jitter_s: NonNegative = described(
+        "A further delay of each packet, uniform up to this.", 0.0, le=5
+    )
+    loss_pu: Share = described("The share of packets that is lost.", 0.0)
+
+
 class AtConsumer(Section):
     """Names at most one element that draws or feeds a set power."""
 

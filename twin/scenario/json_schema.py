@@ -4,6 +4,7 @@ from typing import Any
 
 from ..devices.controls import LAWS
 from .distributions import QUANTILES
+from .monitoring import Seeds
 from .schema import Scenario
 
 _RANDOM = {"$ref": "#/$defs/Distribution"}
@@ -26,6 +27,13 @@ def json_schema() -> dict[str, Any]:
     schema["properties"]["extends"] = {
         "description": "A scenario file or built-in name to start from.",
         "type": "string",
+    }
+    schema["properties"]["matrix"] = {
+        "description": "Values to sweep in `gridtwin test`.",
+        "type": ["object", "array"],
+    }
+    schema["properties"]["seeds"] = {
+        "anyOf": [{"type": "integer", "minimum": 1}, Seeds.model_json_schema()]
     }
     schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     for model in schema["$defs"].values():

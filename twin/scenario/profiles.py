@@ -22,7 +22,8 @@ _WATTS = {"w": 1.0, "kw": 1e3, "mw": 1e6}
 _UNIT = re.compile(r"(?:^|[\[(_ ])([km]?w)(?=$|[\])_ ])", re.IGNORECASE)
 _SECONDS = re.compile(r"(t|time)[ _]*[\[(]?s[\])]?|seconds", re.IGNORECASE)
 _STAMP = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d\d|(\d\d?[- ][^\W\d]{3,9}|[^\W\d]{3,9} \d\d?)[-, ]+\d\d"
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d\d"
+    r"|(\d\d?[- ][^\W\d]{3,9}|[^\W\d]{3,9} \d\d?)[-, ]+\d\d"
 )
 _FOOTER = re.compile(r"total|sum|mean|average", re.IGNORECASE)
 _GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
@@ -64,7 +65,10 @@ class Sheet:
         above = [row for _, row in rows[max(first - 2, 0) : first]]
         headings = above[-1] if above else []
         if len(above) == 2 and len(above[0]) == len(headings) > 1 and all(map(_is_unit, headings)):
-            headings = [f"{name} {unit}".strip() for name, unit in zip(*above, strict=True)]
+            headings = [
+                name if _words(name)[-1:] == _words(unit) else f"{name} {unit}".strip()
+                for name, unit in zip(*above, strict=True)
+            ]
         headings += [""] * (len(self.rows[0]) - len(headings))
         self.headings = [name or f"column {k + 1}" for k, name in enumerate(headings)]
 
@@ -94,7 +98,7 @@ class Sheet:
 
 def _separator(lines: list[str]) -> str:
     """A comma is the last choice, since it may be the decimal mark."""
-    sample = [line for line in lines[:200] if line.strip()]
+    sample = [line for line in lines[:200] if line.strip("` ") and line[0] not in "#`"]
     for mark in "\t;|":
         if sum(mark in line for line in sample) > len(sample) / 2:
             return mark

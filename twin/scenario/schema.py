@@ -1,29 +1,32 @@
 """One scenario with every random value drawn, and the checks that need no network."""
 
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from ..errors import Place, ScenarioError, suggest
-from .attacks import AnyAttack, Attack, Replay
-from .equipment import Grid, Inverter, Sensor
-from .events import AnyEvent, DcShort, Event, LoadChange, Request, SetPointStep
+from .attacks import AnyAttack, Attack, ChannelAttack, Replay, StealthyInjection
+from .distributions import draw, mark_distributions
+from .equipment import CommandLink, Grid, Inverter, Sensor
+from .events import EVENT_TYPES, AnyEvent, DcShort, Event, LoadChange, Request, SetPointChange
 from .fields import (
     CHANNELS,
     COLUMNS,
     DC_CHANNELS,
     VOLTAGE_CHANNELS,
     Channel,
-    NonNegative,
-    Number,
     Positive,
     Section,
     described,
 )
+from .monitoring import Expectation, Monitor
 from .storage import AnyDevice, HydrogenTank, Pv
 from .supervision import Boundary, Controller, Generator, Profile, Relay
+from .trees import Origin, plain
+from .validation import validate
 
 VERSION = 1
 DEFAULT_STEP_S = 50e-6
@@ -34,23 +37,6 @@ _LEAST_RELAY_RATE_HZ = 600.0
 _LEAST_CONTROLLER_RATE_HZ = 20.0
 
 EmptyIfBlank = BeforeValidator(lambda value: [] if value is None else value)
-
-
-class Expectation(Section):
-    """Bounds that a signal must keep. `gridtwin run` exits with 1 if it does not."""
-
-    signal: str = described("A signal, such as pcc.v_v.")
-    from_s: NonNegative = described("The window's start.", 0.0)
-    until_s: NonNegative | None = described("The window's end; by default the run's.", None)
-    min: Number | None = described("The lowest value allowed.", None)
-    max: Number | None = described("The highest value allowed.", None)
-    truth: bool = described("Check the physical value instead of the received one.", False)
-
-    @model_validator(mode="after")
-    def _check_bounds(self) -> Self:
-        if not self.given("min", "max"):
-            raise ScenarioError((), "needs min or max")
-        return self
 
 
 class Scenario(Section):
@@ -81,6 +67,10 @@ class Scenario(Section):
         "What is recorded; by default `pcc` on the first grid, and a sensor on each inverter.", []
     )
     controller: Controller | None = described("The central controller.", None)
+    commands: CommandLink | None = described("The link for commands from Python.", None)
+    monitor: Monitor | None = described(
+        "The operator's checks; `{}` shows their alarms in summaries.", None
+    )
     relays: Annotated[list[Relay], EmptyIfBlank] = described("Overcurrent relays.", [])
     events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
     attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
@@ -155,7 +145,11 @@ class Scenario(Section):
                 self._check_within_run((key, row, "at_s"), action.at_s)
                 self.check_action(action, (key, row))
         for row, expectation in enumerate(self.expect):
-            self.signal_position(expectation.signal, ("expect", row, "signal"))
+            if expectation.signal:
+                self.signal_position(expectation.signal, ("expect", row, "signal"))
+            if expectation.matches and not expectation.matches.endswith(".parquet"):
+                raise ScenarioError(("expect", row, "matches"), "should name a .parquet file")
+            _check_event_type(expectation.event, ("expect", row, "event"))
             self._check_within_run(("expect", row, "from_s"), expectation.from_s)
 
     def check_action(self, action: AnyEvent | AnyAttack, place: Place) -> None:
@@ -165,7 +159,7 @@ class Scenario(Section):
             self._check_inverter(name, (*place, "inverter"), needs_dc=isinstance(action, DcShort))
         if (device := getattr(action, "device", None)) is not None:
             self.device(device, (*place, "device"))
-        for key in action.changes if isinstance(action, SetPointStep) else ():
+        for key in action.changes if isinstance(action, SetPointChange) else ():
             self.check_set_point(str(name or device), key, (*place, key))
         if isinstance(action, Request) and not self.controller:
             raise ScenarioError(place, f"{action.type} needs a controller")
@@ -242,12 +236,22 @@ class Scenario(Section):
                 raise ScenarioError(("sensors", row, "rate_hz"), cause)
 
     def _check_attack(self, attack: AnyAttack, place: Place) -> None:
+        _check_event_type(attack.after, (*place, "after"))
+        for name in attack.sensors or () if isinstance(attack, StealthyInjection) else ():
+            self.sensor_row(name, (*place, "sensors"))
+        if not isinstance(attack, ChannelAttack) or not attack.sensor:
+            return
         sensor = self.sensors[self.sensor_row(attack.sensor, (*place, "sensor"))]
         for channel in attack.channels or ():
             self._channel_column(sensor, channel, (*place, "channels"))
-        if isinstance(attack, Replay) and attack.delay_s > attack.at_s + 1e-9:
+        if isinstance(attack, Replay) and not attack.after and attack.delay_s > attack.at_s + 1e-9:
             cause = f"is {attack.delay_s:g}, but only {attack.at_s:g} s are recorded by at_s"
             raise ScenarioError((*place, "delay_s"), cause)
+
+
+def _check_event_type(name: str | None, place: Place) -> None:
+    if name is not None and name not in EVENT_TYPES:
+        raise ScenarioError(place, f"{name!r} is no type of event{suggest(name, EVENT_TYPES)}")
 
 
 def _row_named(
@@ -263,3 +267,14 @@ class Action(Section):
     """Wraps one event or attack, to validate it outside a scenario."""
 
     action: Annotated[AnyEvent | AnyAttack, Field(discriminator="type")]
+
+
+def validate_action(action: Mapping[str, Any], seed: int, stream: str) -> AnyEvent | AnyAttack:
+    """Draw and check an event or attack that is given in code."""
+    tree, _ = plain(action, Origin("the action", Path()))
+    try:
+        return validate(
+            Action, {"action": draw(mark_distributions(tree, stream=stream), seed)}
+        ).action
+    except ScenarioError as error:
+        raise ScenarioError(error.place[error.place[:1] == ("action",) :], error.cause) from None

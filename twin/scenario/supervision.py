@@ -8,6 +8,7 @@ from .fields import (
     AnyCase,
     AtConsumer,
     AtElement,
+    Link,
     Name,
     NonNegative,
     Number,
@@ -80,7 +81,7 @@ class Sheddable(AtConsumer):
         return self
 
 
-class Controller(Section):
+class Controller(Link):
     """The central controller of every grid-forming inverter and the connection's breaker."""
 
     sensor: Name = described(

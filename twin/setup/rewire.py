@@ -11,14 +11,14 @@ from .rig import Rig
 
 _UNCHANGED_TABLES = (
     ROOT, "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
-    "dc_buses", "dc_devices", "guards", "relays", "centrals", "messages",
+    "dc_buses", "dc_devices", "guards", "relays", "centrals", "messages", "waves",
 )  # fmt: skip
 
 
 def carry_over(old: Rig, new: Rig) -> None:
     """Give a rig of one lane the state of another, whose circuit it refines."""
     new.tapes = old.tapes
-    growable = {table: old.memory.counts[table] for table in ("faults", "tamperings")}
+    growable = {table: old.memory.counts[table] for table in ("faults", "tamperings", "waves")}
     new.memory = new.memory.resized(**growable)
     new.memory.fill("sensors", first_row=old.tapes.first_rows)
     for table in _UNCHANGED_TABLES:

@@ -9,6 +9,7 @@ from ..grid.build import wire_network
 from ..grid.circuit import Array
 from ..grid.consumers import apply_demands, power_terms, set_peak
 from ..grid.network import Element
+from ..scenario.distributions import stream_key
 from ..study import Draw
 from .consumers import Consumers
 from .dc_sides import DcSides
@@ -36,7 +37,8 @@ def structure(draw: Draw) -> Hashable:
         tuple((s.name, s.rate_hz, s.side, s.device) for s in scenario.sensors),
         tuple(relay.sensor for relay in scenario.relays),
         tuple((profile.target, profile.device) for profile in scenario.profiles),
-        (c := scenario.controller) and (c.sensor, c.grid_sensor, c.rate_hz, c.delay_s, len(c.shed)),
+        (c := scenario.controller)
+        and (c.sensor, c.grid_sensor, c.rate_hz, c.delay_s, c.jitter_s, len(c.shed)),
     )
 
 
@@ -70,6 +72,7 @@ class Rig:
             "inverters": len(inverters.units),
             "faults": 0,
             "tamperings": 0,
+            "waves": 0,
         }
         counts |= sensors.counts | self.dc.counts | supervision_counts(first.scenario)
         self.memory = memory = settled.allocate(width, counts)
@@ -82,6 +85,8 @@ class Rig:
         load_guards(memory, scenarios, inverters)
         load_relays(memory, scenarios, circuit.f_hz)
         load_controller(memory, scenarios, inverters, start, sensors.nominal_v[0].tolist())
+        if first.scenario.controller:
+            memory.fill("centrals", key=[[stream_key(draw.seed, "controller")] for draw in draws])
         for k, profile in enumerate(first.scenario.profiles):
             if profile.device:
                 values = [[draw.curves[k].values[0]] for draw in draws]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..cyber.sampling import CHANNEL_COUNT, ON_STEP
 from ..grid.circuit import Array, Circuit
-from ..grid.consumers import GENERATING
+from ..grid.consumers import FEEDING
 from ..grid.network import Element, Network
 from ..lanes.memory import ROOT, Memory
 from ..recording.tape import Tapes
@@ -23,7 +23,6 @@ from .dc_sides import DcSides
 from .inverters import Inverters
 from .settled import Settled
 
-_FEEDING = ("inverter", "ext_grid", "gen", *GENERATING)
 _LEAST_TICKS_PER_CYCLE = 32
 _FREQUENCY_FULL_SCALE_HZ = 5.0
 _HIGHEST_REAL_RATING_KA = 50.0  # converted cases mark "no limit" with a huge number
@@ -71,6 +70,10 @@ class Sensors:
             for row, spec in enumerate(specs):
                 for channel, scale in spec.full_scale.items():
                     self.full_scale[lane, row, COLUMNS[channel]] = scale
+        self._jitter = np.ceil(
+            np.array([[s.jitter_s for s in lane] for lane in lanes]) * rates - ON_STEP
+        )
+        self._loss = [[s.loss_pu for s in lane] for lane in lanes]
         self._noise = np.array([[s.noise_pu for s in lane] for lane in lanes])
         self._quantum = np.array(
             [[2.0 ** (1 - s.bits) if s.bits else 0 for s in lane] for lane in lanes]
@@ -151,6 +154,9 @@ class Sensors:
             due=-1,
             samples=-self.delays,
             delay=self.delays,
+            jitter=self._jitter,
+            loss=self._loss,
+            newest=-self.delays - 1,
             key=self._keys,
             is_ideal=(self._noise == 0) & (self._quantum == 0),
             f_hz=circuit.f_hz,
@@ -192,7 +198,7 @@ def _place(
     if is_inside:
         k = [unit.name for unit in inverters.units].index(str(element.key))
         return inverters.nodes[k], [_Term(inverters.bridges[k], NONE, False, 1.0)]
-    sign = -1.0 if element.kind in _FEEDING else 1.0
+    sign = -1.0 if element.kind in FEEDING else 1.0
     if element.kind == "switch":
         rows = [row for row, breaker in enumerate(circuit.breakers) if breaker.owner == element]
         return node, [

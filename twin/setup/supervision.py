@@ -41,13 +41,21 @@ def link_timing(controller: Controller, step_s: float) -> tuple[int, int]:
     return period_steps, math.ceil(controller.delay_s / (period_steps * step_s) - ON_STEP)
 
 
+def _jitter_periods(controller: Controller) -> int:
+    return math.ceil(controller.jitter_s * controller.rate_hz - ON_STEP)
+
+
 def supervision_counts(scenario: Scenario) -> dict[str, int]:
     controller = scenario.controller
     return {
         "guards": len(stages_of(scenario)),
         "relays": len(scenario.relays),
         "centrals": int(controller is not None),
-        "messages": 1 + link_timing(controller, scenario.solver_step_s)[1] if controller else 0,
+        "messages": 1
+        + link_timing(controller, scenario.solver_step_s)[1]
+        + _jitter_periods(controller)
+        if controller
+        else 0,
     }
 
 
@@ -104,6 +112,9 @@ def load_controller(
         period_steps=period_steps,
         period_s=period_s,
         delay_s=delay_periods * period_s,
+        delay_periods=delay_periods,
+        jitter_periods=_jitter_periods(lanes[0]),
+        loss=[[lane.loss_pu] for lane in lanes],
         nominal_v=sensor_v[row],
         mode=np.where(start.is_islanded, central.ISLANDED, central.CONNECTED)[:, None],
         sheddable=len(lanes[0].shed),
@@ -116,4 +127,5 @@ def load_controller(
         keep=inverters.message["keep"],
         **inverters.fleet,
     )
+    memory.fill("inverters", newest_message=-delay_periods - 1)
     memory.fill("messages", **inverters.message)

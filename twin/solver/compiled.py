@@ -55,13 +55,22 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+def compile_cached(
+    function: Any, name: str, signature: Any, names: dict[str, Any], **options: Any
+) -> Any:
+    """Compile a copy of a function that also sees `names`, or load it from the cache."""
+    entry = FunctionType(function.__code__, function.__globals__ | names)
+    # Numba names the cache file and the symbols after this.
+    entry.__qualname__ = f"{name}_{source_digest()}"
+    return njit(signature, cache=True, nogil=True, **OPTIONS | options)(entry)
+
+
 @cache
 def _compile(width: int) -> Kernel:
-    entry = FunctionType(_entry.__code__, globals() | {"_root": root_reader(State, width)})
-    # Numba names the cache file and the symbols after this.
-    entry.__qualname__ = f"advance_{width}_{source_digest()}"
     with event.install_listener("numba:compile", _Announcer()):
-        dispatcher = njit(_SIGNATURE, cache=True, nogil=True, **OPTIONS)(entry)
+        dispatcher = compile_cached(
+            _entry, f"advance_{width}", _SIGNATURE, {"_root": root_reader(State, width)}
+        )
     return cast(Kernel, dispatcher.get_overload(_SIGNATURE))
 
 

@@ -146,6 +146,8 @@ class Inverter:
     mb_pu: Real
     mc_pu: Real
     # What the central controller and the DC side make of them, in pu.
+    is_cut: Real  # its command link is denied or taken over
+    newest_message: Real
     keep: Real
     p_offset: Real
     q_offset: Real
@@ -278,6 +280,10 @@ class Central:
     period_s: float
     delay_s: float
     nominal_v: float
+    delay_periods: int
+    jitter_periods: int
+    loss: Real
+    key: Real
     due: Real
     mode: Real
     order: Real
@@ -320,7 +326,13 @@ class Sensor:
     due: Real
     samples: Real  # the next one; negative until the delay is filled
     cursor: Real  # the oldest of its past phasors
-    delay: Real  # in samples
+    delay: Real  # in samples, like jitter
+    jitter: Real
+    loss: Real
+    newest: Real  # the sample that its receiver holds
+    is_forged: Real
+    forged_gain: Phasor  # what a stealthy attack adds to voltage and current, over the voltage
+    forged_admittance: Phasor
     key: Real
     is_ideal: Real
     f_hz: Real
@@ -347,6 +359,8 @@ class Term:
 class Channel:
     noise: Real
     quantum: Real
+    arrived: Real
+    offset: Real  # added by an attacker in Python
     truth: Real
     received: Real
 
@@ -365,6 +379,11 @@ class Tampering:
     end: Real
     size: Real
     key: Real
+    wave: Real
+
+
+class WaveSample:
+    value: Real
 
 
 class State:
@@ -406,6 +425,7 @@ class State:
     past_phasors: Table[PastPhasor]
     updates: Table[Update]
     breakers: Table[Contact]
-    # These two grow on demand, so they stand last and nothing else moves.
+    # These grow on demand, so they stand last and nothing else moves.
     faults: Table[Contact]
     tamperings: Table[Tampering]
+    waves: Table[WaveSample]

@@ -1,0 +1,163 @@
+"""Whether a run shows what its scenario expects, judged over one recording or over its parts."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from .twin.errors import InputError
+from .twin.recording.recording import Recording, Signal
+from .twin.scenario.monitoring import Expectation
+
+_SAME_TIME_S = 1e-9
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    expected: str
+    got: str
+    at_s: float | None = None
+
+    def __str__(self) -> str:
+        when = "" if self.at_s is None else f" at {self.at_s:.6g} s"
+        return self.expected if self.passed else f"{self.expected}: got {self.got}{when}"
+
+
+def window_text(from_s: float, until_s: float | None) -> str:
+    return f"{from_s:.6g} s" if until_s is None else f"{from_s:.6g} to {until_s:.6g} s"
+
+
+class Judge:
+    """Keeps only the samples that expectations name, so that a streamed run can be judged."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, list[tuple[Signal, Signal]]] = {}
+
+    def add(self, part: Recording) -> None:
+        for row, expected in enumerate(part.scenario.expect):
+            if part.start_s and (expected.matches or expected.alarm):
+                raise InputError(
+                    f"expect[{row}] needs the whole recording, so it cannot be streamed"
+                )
+            if expected.signal and not expected.matches:
+                t_s, values = (
+                    part.times(expected.signal),
+                    part.read(expected.signal, expected.truth),
+                )
+                inside = _inside(expected, t_s)
+                inside[0] &= not part.start_s  # the part before holds that sample
+                self._kept.setdefault(row, []).append((t_s[inside], values[inside]))
+
+    def verdicts(self, last: Recording, stored: dict[int, Path]) -> list[Verdict]:
+        """`stored` gives the file of each expectation with `matches`; others are left out."""
+        found = []
+        for row, expected in enumerate(last.scenario.expect):
+            until_s = last.scenario.duration_s if expected.until_s is None else expected.until_s
+            window = f"over {window_text(expected.from_s, until_s)}"
+            if expected.matches:
+                found += [_compare(last, expected, stored[row], window)] if row in stored else []
+            elif expected.signal:
+                t_s, values = map(np.concatenate, zip(*self._kept[row], strict=True))
+                found.append(_bound(expected, t_s, values, window))
+            else:
+                found.append(_occurrence(last, expected, window))
+        return found
+
+
+def _inside(expected: Expectation, t_s: Signal) -> np.typing.NDArray[np.bool_]:
+    until_s = math.inf if expected.until_s is None else expected.until_s
+    return (t_s >= expected.from_s - _SAME_TIME_S) & (t_s <= until_s + _SAME_TIME_S)
+
+
+_STATISTICS = {
+    "mean": np.mean,
+    "rms": lambda x: np.sqrt(np.mean(x * x)),
+    "std": np.std,
+    "lowest": np.min,
+    "highest": np.max,
+    "peak": lambda x: np.abs(x).max(),
+    "span": np.ptp,
+    "last": lambda x: x[-1],
+}
+
+
+def _bound(expected: Expectation, t_s: Signal, values: Signal, window: str) -> Verdict:
+    low = -math.inf if expected.min is None else expected.min
+    high = math.inf if expected.max is None else expected.max
+    if expected.within is not None and (expected.near is not None or len(values)):
+        centre = values[-1] if expected.near is None else expected.near
+        low, high = centre - expected.within, centre + expected.within
+    subject = f"{f'{expected.stat} of ' if expected.stat else ''}{'true ' * expected.truth}{expected.signal}"
+    by_s = expected.settles_by_s
+    text = (
+        f"{subject} within [{low:g}, {high:g}] {window if by_s is None else f'from {by_s:g} s on'}"
+    )
+    if not len(values) or t_s[-1] <= (by_s or -1):
+        return Verdict(False, text, "no sample in that window")
+    if expected.stat:
+        value = float(_STATISTICS[expected.stat](values))  # type: ignore[operator]
+        return Verdict(low <= value <= high, text, f"{value:.6g}")
+    excess = np.maximum(low - values, values - high)
+    if by_s is not None:
+        last = np.flatnonzero(excess > 0).max(initial=-1)
+        return Verdict(
+            bool(last < 0 or t_s[last] < by_s), text, f"{values[last]:.6g} as late as", t_s[last]
+        )
+    worst = excess.argmax()
+    return Verdict(bool(excess[worst] <= 0), text, f"{values[worst]:.6g}", t_s[worst])
+
+
+def _occurrence(recording: Recording, expected: Expectation, window: str) -> Verdict:
+    if expected.alarm:
+        subject = "alarm" if expected.alarm == "any" else f"{expected.alarm} alarm"
+        alarms = (a for a in recording.alarms() if expected.alarm in ("any", a.kind))
+        seen = [(alarm.at_s, f"{alarm.kind} alarm, {alarm.detail},") for alarm in alarms]
+    else:
+        subject = f"{expected.event} event" + (
+            f" caused by {expected.cause!r}" if expected.cause else ""
+        )
+        causes = (
+            (e, getattr(e, "cause", None) or "")
+            for e in recording.events
+            if e.type == expected.event
+        )
+        seen = [(e.at_s, cause or e.type) for e, cause in causes if (expected.cause or "") in cause]
+    seen = sorted(item for item in seen if item[0] <= recording.duration_s + _SAME_TIME_S)
+    inside = [item for item in seen if _inside(expected, np.array(item[0]))]
+    text = f"{'some' if expected.happens else 'no'} {subject} {window}"
+    at_s, got = (inside or seen)[0] if seen else (None, "none")
+    return Verdict(bool(inside) == expected.happens, text, got, at_s)
+
+
+def _compare(recording: Recording, expected: Expectation, path: Path, window: str) -> Verdict:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    text = f"{expected.signal or 'every signal'} within {expected.tolerance_pu:g} pu of {path.name} {window}"
+    if not path.is_file():
+        return Verdict(False, text, f"no file {path}; `gridtwin test --update` writes it")
+    try:
+        table = parquet.read_table(path)
+        stored = {name: table[name].to_numpy() for name in table.column_names}
+    except (OSError, pa.ArrowException) as cause:
+        raise InputError(f"{path}: not a Parquet recording: {cause}") from None
+    ours = recording.columns() | {f"truth.{k}": x for k, x in recording.columns(truth=True).items()}
+    t_s = ours["t_s"]
+    if len(stored.get("t_s", ())) != len(t_s) or not np.allclose(
+        stored["t_s"], t_s, rtol=0, atol=_SAME_TIME_S
+    ):
+        return Verdict(False, text, "other sample times than the stored ones")
+    inside, worst = _inside(expected, t_s), (-math.inf, "no sample in that window", 0.0)
+    for signal in [expected.signal] if expected.signal else recording.signals:
+        for name in (signal, f"truth.{signal}") if inside.any() else ():
+            if name not in stored:
+                return Verdict(False, text, f"{name}, which is not stored")
+            # A signal that is all but zero is judged against a thousandth of its full scale.
+            scale = max(np.abs(stored[name]).max(), 1e-3 * recording.full_scale_of(signal))
+            error = np.nan_to_num(np.abs(ours[name] - stored[name]) / scale, nan=math.inf) * inside
+            k = error.argmax()
+            worst = max(
+                worst, (error[k], f"{name} = {ours[name][k]:.6g} for {stored[name][k]:.6g}", t_s[k])
+            )
+    return Verdict(bool(0 <= worst[0] <= expected.tolerance_pu), text, worst[1], worst[2])

@@ -1,0 +1,49 @@
+"""Lets pytest collect scenario files. It loads in every pytest run, so it imports late."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .suite.cases import Case
+
+_KEY = re.compile(rb"""^(?:\xef\xbb\xbf)?["']?(\w+)["']?:""", re.MULTILINE)
+_OWN_KEYS = {b"expect", b"duration_s", b"inverters", b"sensors"}
+_READ_BYTES = 1_000_000
+
+
+def pytest_collect_file(parent: pytest.Collector, file_path: Path) -> pytest.File | None:
+    """Other tools' YAML files are left alone."""
+    if file_path.suffix.lower() not in (".yaml", ".yml") or file_path.name[0] in "_.":
+        return None
+    with file_path.open("rb") as file:
+        keys = set(_KEY.findall(file.read(_READ_BYTES)))
+    is_scenario = keys & {b"network", b"extends"} and keys & _OWN_KEYS
+    return ScenarioFile.from_parent(parent, path=file_path) if is_scenario else None
+
+
+class ScenarioFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        from .suite.cases import cases_of
+
+        for case in cases_of(self.path):
+            yield ScenarioItem.from_parent(self, name=case.name, case=case)
+
+
+class ScenarioItem(pytest.Item):
+    def __init__(self, *, case: "Case", **options: Any) -> None:
+        super().__init__(**options)
+        self._case = case
+
+    def runtest(self) -> None:
+        from .suite.running import run_cases
+
+        run_cases([self._case])
+        if self._case.status != "passed":
+            pytest.fail(self._case.explanation(), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,131 @@
+"""The cases in a folder of scenarios: one for each file and each point of its matrix."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from ..expectations import Verdict
+from ..twin.errors import InputError, ScenarioError
+from ..twin.scenario.document import built_in_scenarios, load_document
+from ..twin.scenario.monitoring import Seeds
+from ..twin.scenario.validation import validate
+from ..twin.study import Study
+
+SUFFIXES = (".yaml", ".yml")
+_MOST_CASES_A_FILE = 10_000
+
+
+@dataclass
+class Case:
+    path: Path
+    overrides: dict[str, Any] = field(default_factory=dict)
+    seeds: Seeds = field(default_factory=Seeds)
+    error: str | None = None  # bad input or a crash, so that it could not be judged
+    failures: dict[int, list[Verdict]] = field(default_factory=dict)  # by seed
+    seconds: float = 0.0
+
+    @property
+    def settings(self) -> list[str]:
+        return [
+            f"{key}={json.dumps(value, ensure_ascii=False)}"
+            for key, value in self.overrides.items()
+        ]
+
+    @property
+    def name(self) -> str:
+        return self.path.stem + (f"[{', '.join(self.settings)}]" if self.overrides else "")
+
+    @property
+    def status(self) -> str:
+        if self.error:
+            return "error"
+        needed = math.ceil(self.seeds.pass_rate_pu * self.seeds.count - 1e-9)
+        return "passed" if self.seeds.count - len(self.failures) >= needed else "failed"
+
+    def command(self, seed: int) -> str:
+        words = ["gridtwin", "run", str(self.path), "--seed", str(seed)]
+        return shlex.join(
+            words + [word for setting in self.settings for word in ("--set", setting)]
+        )
+
+    def explanation(self) -> str:
+        """Say what was expected, what came and when, and how to see it again."""
+        if self.status != "failed":
+            return self.error or ""
+        seed, count, lines = min(self.failures), self.seeds.count, []
+        if count > 1:
+            rate = f"{self.seeds.pass_rate_pu:.0%} must"
+            lines.append(
+                f"{count - len(self.failures)} of {count} seeds passed, and {rate}. Seed {seed}:"
+            )
+        lines += [f"expected {verdict}" for verdict in self.failures[seed]]
+        return "\n".join([*lines, f"reproduce: {self.command(seed)}"])
+
+
+def stored_paths(study: Study, seed: int) -> dict[int, Path]:
+    """Return the file of each `matches`. Other seeds and overrides have files of their own."""
+    settings = json.dumps(study.overrides, sort_keys=True, default=str).encode()
+    tag = f"-{blake2b(settings, digest_size=4).hexdigest()}" * bool(
+        study.overrides
+    ) + f"-seed{seed}" * bool(seed)
+    paths = {}
+    for row, expected in enumerate(study.draw(seed).scenario.expect):
+        if expected.matches:
+            path = study.document.origin_of(("expect", row, "matches")).folder / expected.matches
+            paths[row] = path.with_stem(path.stem + tag)
+    return paths
+
+
+def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
+    """In a folder, names that start with _ or . are left out; they can be bases for `extends`."""
+    files: list[Path] = []
+    for path in map(Path, paths):
+        found = [path] if path.is_file() else []
+        if path.is_dir():
+            inside = (p for p in sorted(path.rglob("*")) if p.suffix.lower() in SUFFIXES)
+            found = [
+                p for p in inside if not any(part[0] in "_." for part in p.relative_to(path).parts)
+            ]
+        elif not found and str(path) in built_in_scenarios():
+            found = [built_in_scenarios()[str(path)]]
+        if not found:
+            raise InputError(
+                f"{path}: holds no scenario" if path.exists() else f"{path}: does not exist"
+            )
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def cases_of(path: Path) -> list[Case]:
+    try:
+        document = load_document(path)
+        with document.locating():
+            given = document.tree.get("seeds", {})
+            try:
+                seeds = validate(Seeds, given if isinstance(given, dict) else {"count": given})
+            except ScenarioError as error:
+                raise ScenarioError(("seeds", *error.place), error.cause) from None
+            return [
+                Case(path, point, seeds) for point in _points(document.tree.get("matrix", [{}]))
+            ]
+    except InputError as error:
+        return [Case(path, error=str(error))]
+
+
+def _points(matrix: Any) -> Iterator[dict[str, Any]]:
+    """A mapping of keys to lists gives every combination; a list gives its mappings one by one."""
+    if isinstance(matrix, list) and matrix and all(isinstance(point, dict) for point in matrix):
+        return iter(matrix)
+    if not (isinstance(matrix, dict) and all(isinstance(x, list) and x for x in matrix.values())):
+        raise ScenarioError(
+            ("matrix",), "should map keys to lists of values, or be a list of mappings"
+        )
+    if math.prod(map(len, matrix.values())) > _MOST_CASES_A_FILE:
+        raise ScenarioError(("matrix",), f"has more than {_MOST_CASES_A_FILE:,} points")
+    return (dict(zip(matrix, values, strict=True)) for values in product(*matrix.values()))

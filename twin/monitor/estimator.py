@@ -1,0 +1,171 @@
+"""Weighted least squares, with the chi-squared and largest-normalised-residual tests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import chdtri, ndtri
+
+from ..errors import InputError
+from ..grid.circuit import Array
+from ..scenario.fields import COLUMNS
+from ..scenario.monitoring import Monitor
+from ..scenario.schema import Scenario
+from .model import Model
+
+_MOST_ITERATIONS = 30
+_SETTLED = 1e-5  # Newton's next step would be a few per cent of this
+_RANK_TOLERANCE = 1e-10
+_CRITICAL_BELOW = 1e-6  # a measurement with no redundancy has no residual to judge
+_ZERO_INJECTION_SHARE = 0.1  # of the best power meter's deviation
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`vm_pu` and `va_degree` follow `buses`, and are NaN where a bus cannot be observed."""
+
+    buses: list[int]
+    vm_pu: Array
+    va_degree: Array
+    unobservable: list[int]
+    converged: bool
+    chi_squared: float
+    degrees_of_freedom: int
+    largest_residual: float  # normalised
+    suspect: str | None  # the measurement with that residual
+    alarms: tuple[str, ...]  # of chi_squared, residual and unobservable
+
+
+class _Coverage(NamedTuple):
+    """What follows from the set of measurements that are present."""
+
+    weights: Array
+    anchor: Array  # added to the gain matrix, to hold still what cannot be seen
+    is_hidden: Array
+    freedom: int
+    chi_squared_limit: float
+    residual_limit: float
+
+
+class Estimator:
+    """Estimates one topology of a network from its sensors' `v_v`, `p_w` and `q_var`."""
+
+    def __init__(self, model: Model, scenario: Scenario, full_scale: Array) -> None:
+        self.model, self._settings = model, scenario.monitor or Monitor()
+        names = [sensor.name for sensor in scenario.sensors]
+        # Each measurement is a signed sum of signals.
+        sums = [[(k, "v_v", 1.0)] for k in model.sensors]
+        sums += [
+            [(k, c, sign) for k, sign in m.sensors] for c in ("p_w", "q_var") for m in model.meters
+        ]
+        used = list(dict.fromkeys((k, channel) for terms in sums for k, channel, _ in terms))
+        self.signals = [f"{names[k]}.{channel}" for k, channel in used]
+        self.combination = np.zeros((model.size, len(used)))
+        for row, terms in enumerate(sums):
+            for k, channel, sign in terms:
+                self.combination[row, used.index((k, channel))] = sign
+        self.labels = [
+            " + ".join(f"{names[k]}.{c}" for k, c, _ in terms) or "a zero injection"
+            for terms in sums
+        ]
+        shares = [
+            max(sensor.noise_pu, self._settings.least_noise_pu) for sensor in scenario.sensors
+        ]
+        self.deviations = np.array(
+            [shares[k] * full_scale[k, COLUMNS[channel]] for k, channel in used]
+        )
+        sigma = np.sqrt(self.combination**2 @ self.deviations**2)
+        powers = sigma[len(model.sensors) :]
+        self.sigma = np.where(
+            sigma > 0, sigma, _ZERO_INJECTION_SHARE * min(powers[powers > 0], default=10.0)
+        )
+        self.buses = list(model.bus_nodes)
+        self._bus_nodes = np.array(list(model.bus_nodes.values()), int)
+        self._coverages: dict[bytes, _Coverage] = {}
+
+    def measurements(self, values: Mapping[str, float] | Array) -> Array:
+        """Return z from values by name, or in the order of `signals`. Absent or NaN is lost."""
+        if not isinstance(values, np.ndarray):
+            values = np.array([values.get(name, np.nan) for name in self.signals], float)
+        if values.shape != (len(self.signals),):
+            raise InputError(
+                f"the estimator takes {len(self.signals)} values, in the order of its signals"
+            )
+        if (is_lost := ~np.isfinite(values)).any():
+            z = self.combination @ np.where(is_lost, 0, values)
+            return np.where(np.abs(self.combination) @ is_lost > 0, np.nan, z)
+        return np.asarray(self.combination @ values)
+
+    def solve(self, z: Array) -> tuple[Array, Array, Array, bool]:
+        """Return the state, the weighted residuals, their variances, and whether it converged."""
+        coverage, x = self._coverage(np.isnan(z)), self.model.flat.copy()
+        z, converged = np.where(coverage.weights > 0, z, 0), False
+        for _ in range(_MOST_ITERATIONS):
+            h, jacobian = self.model.predict(x)
+            residual = (z - h) * coverage.weights
+            jacobian *= coverage.weights[:, None]
+            gain = jacobian.T @ jacobian + coverage.anchor
+            factor, step, failure = lapack.dposv(gain, jacobian.T @ residual, lower=1)
+            if failure or not (length := np.abs(step).max()) < 10:
+                break
+            x += step
+            if converged := bool(length < _SETTLED):
+                seen = lapack.dtrtri(factor, lower=1)[0]
+                leverage = np.square(jacobian @ np.tril(seen).T).sum(axis=1)
+                return x, residual - jacobian @ step, 1 - leverage, converged
+        return x, residual, np.ones_like(residual), converged
+
+    def estimate(self, values: Mapping[str, float] | Array) -> Estimate:
+        z = self.measurements(values)
+        coverage, (x, residual, variance, converged) = self._coverage(np.isnan(z)), self.solve(z)
+        normalised = np.abs(residual) / np.sqrt(
+            np.where(variance > _CRITICAL_BELOW, variance, np.inf)
+        )
+        chi_squared, largest = float(residual @ residual), float(normalised.max(initial=0))
+        angle, size = np.where(coverage.is_hidden | (not converged), np.nan, x).reshape(2, -1)[
+            :, self._bus_nodes
+        ]
+        hidden = np.logical_or(*coverage.is_hidden.reshape(2, -1))[self._bus_nodes]
+        raised = {
+            "chi_squared": not converged or chi_squared > coverage.chi_squared_limit,
+            "residual": converged and largest > coverage.residual_limit,
+            "unobservable": hidden.any(),
+        }
+        return Estimate(
+            buses=self.buses,
+            vm_pu=size,
+            va_degree=np.degrees(angle),
+            unobservable=[self.buses[k] for k in np.flatnonzero(hidden)],
+            converged=converged,
+            chi_squared=chi_squared,
+            degrees_of_freedom=coverage.freedom,
+            largest_residual=largest,
+            suspect=self.labels[normalised.argmax()] if largest else None,
+            alarms=tuple(name for name, is_raised in raised.items() if is_raised),
+        )
+
+    def _coverage(self, is_lost: Array) -> _Coverage:
+        if (key := is_lost.tobytes()) not in self._coverages:
+            model, rate = self.model, self._settings.false_alarm_pu
+            jacobian = model.predict(model.flat)[1][~is_lost]
+            jacobian /= np.abs(jacobian).max(axis=1, keepdims=True, initial=1e-300)
+            references = np.eye(len(model.flat))[model.references]
+            _, sizes, directions = np.linalg.svd(np.vstack([jacobian, references]))
+            rank = int((sizes > _RANK_TOLERANCE * sizes.max(initial=0)).sum())
+            held = np.vstack([directions[rank:], references])
+            freedom, count = len(jacobian) + len(references) - rank, max(len(jacobian), 1)
+            weights = ~is_lost / self.sigma
+            stiffness = (
+                np.mean(np.square(model.predict(model.flat)[1] * weights[:, None]).sum(axis=0)) + 1
+            )
+            self._coverages[key] = _Coverage(
+                weights=weights,
+                anchor=stiffness * held.T @ held,
+                is_hidden=np.abs(directions[rank:]).max(axis=0, initial=0) > 1e-6,
+                freedom=freedom,
+                chi_squared_limit=float(chdtri(freedom, rate)) if freedom else np.inf,
+                residual_limit=float(-ndtri(rate / 2 / count)),  # the same rate, over all of them
+            )
+        return self._coverages[key]
