@@ -6,6 +6,7 @@ The peers come with `pip install ".[peers]"`; motulator needs Python 3.12.
 
 import argparse
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ import peers
 import gridtwin
 
 RUNS = 256
+LIBRARY = Path(__file__).parents[1] / "scenarios" / "library"
 
 
 def best_s(function, repeats=5):
@@ -117,6 +119,21 @@ def streaming():
             )
 
 
+def attacks():
+    row = table("attack, on every channel for the whole run", "added time")
+    on_pcc = (
+        {"type": "bias", "value_pu": 0.01},
+        {"type": "noise", "std_pu": 0.01},
+        {"type": "delay", "delay_s": 0.01},
+    )
+    base = {"extends": str(LIBRARY / "_watched.yaml"), "duration_s": 5}
+    plain = best_s(partial(gridtwin.simulate, base), 9)
+    stealthy = {"type": "stealthy", "errors": [{"bus": "site1", "v_pu": 0.01}], "ramp_s": 2}
+    for attack in (*({"sensor": "cable1"} | attack for attack in on_pcc), stealthy):
+        attacked = best_s(partial(gridtwin.simulate, base | {"attacks": [attack]}), 9)
+        row(f"`{attack['type']}`", f"{attacked / plain - 1:.0%}")
+
+
 def interfaces():
     import gymnasium
 
@@ -149,7 +166,7 @@ def start_up():
         environment = os.environ | {"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache}
 
         def run(arguments):
-            command = [sys.executable, "-m", "gridtwin", *arguments.split()]
+            command = [sys.executable, "-m", "gridtwin", *shlex.split(arguments)]
             subprocess.run(command, env=environment, check=True, capture_output=True)
 
         start = time.perf_counter()
@@ -159,6 +176,8 @@ def start_up():
         )
         for arguments in ("run cigre_lv_replay", "run four_inverters", "--help"):
             row(f"`gridtwin {arguments}`", f"{best_s(partial(run, arguments), 3):.2f} s")
+        whole = partial(run, shlex.join(["test", str(LIBRARY.parent)]))
+        row("`gridtwin test scenarios`", f"{best_s(whole, 2):.1f} s")
 
 
 PARTS = {
@@ -167,6 +186,7 @@ PARTS = {
     "scaling": scaling,
     "testbeds": testbeds,
     "streaming": streaming,
+    "attacks": attacks,
     "interfaces": interfaces,
     "start-up": start_up,
 }

@@ -88,7 +88,8 @@ def _bound(expected: Expectation, t_s: Signal, values: Signal, window: str) -> V
     if expected.within is not None and (expected.near is not None or len(values)):
         centre = values[-1] if expected.near is None else expected.near
         low, high = centre - expected.within, centre + expected.within
-    subject = f"{f'{expected.stat} of ' if expected.stat else ''}{'true ' * expected.truth}{expected.signal}"
+    subject = f"{expected.stat} of " * bool(expected.stat) + "true " * expected.truth
+    subject += str(expected.signal)
     by_s = expected.settles_by_s
     text = (
         f"{subject} within [{low:g}, {high:g}] {window if by_s is None else f'from {by_s:g} s on'}"
@@ -134,7 +135,8 @@ def _compare(recording: Recording, expected: Expectation, path: Path, window: st
     import pyarrow as pa
     from pyarrow import parquet
 
-    text = f"{expected.signal or 'every signal'} within {expected.tolerance_pu:g} pu of {path.name} {window}"
+    subject = expected.signal or "every signal"
+    text = f"{subject} within {expected.tolerance_pu:g} pu of {path.name} {window}"
     if not path.is_file():
         return Verdict(False, text, f"no file {path}; `gridtwin test --update` writes it")
     try:

@@ -91,11 +91,11 @@ def errors_against_runpp(net, source=None, oracle=None, **scenario):
 
 
 def mismatch(first, second):
-    """Return the largest difference of two recordings, as a share of each signal's size."""
+    """Return the largest difference of any signal, over its peak or 1% of its full scale."""
     worst = 0.0
     for truth in (False, True):
         a, b = first.to_pandas(truth), second.to_pandas(truth)
         assert a.shape == b.shape
-        floor = np.where(a.columns.str.endswith(("_w", "_var")), 1e3, 1)
+        floor = [1, *(0.01 * first.full_scale_of(signal) for signal in first.signals)]
         worst = max(worst, ((a - b).abs().max() / a.abs().max().clip(lower=floor)).max())
     return worst

@@ -96,6 +96,18 @@ def test_lanes_agree_on_large_networks(network):
     assert lane_mismatch(scenario | {"events": [fault]}, n=4) < 1e-9
 
 
+def test_lanes_agree_while_a_breaker_leaves_one_phase_floating():
+    fault = {"type": "short_circuit", "at_s": 0.01, "line": 9, "phases": {"choice": ["ag", "bc"]}}
+    scenario = {
+        "network": "create_cigre_network_lv",
+        "duration_s": 0.15,
+        "loads": [{"scale": {"uniform": [0.3, 1]}}],
+        "sensors": [{"name": "s", "line": 9}],
+        "events": [fault, {"type": "breaker", "at_s": WHEN, "line": 9}],
+    }
+    assert lane_mismatch(scenario) < 1e-9
+
+
 def test_another_seed_is_another_run():
     assert mismatch(gridtwin.simulate(BUSY, 1), gridtwin.simulate(BUSY, 2)) > 0.1
 

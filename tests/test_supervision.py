@@ -53,6 +53,19 @@ def test_three_ders_islands_restores_shares_and_recloses(kind, seed):
     assert np.less(transition(kind, seed), [0.02, 0.01, 0.02, 1.2]).all()
 
 
+def test_the_loss_of_the_grid_is_seen_even_if_no_active_power_flowed():
+    overrides = {"controller.p_w": 0, "events": TRANSITIONS["unplanned"]}
+    assert causes(gridtwin.simulate("three_ders", overrides=overrides)) == [
+        "controller, loss of the grid"
+    ]
+
+
+def test_dispatching_the_exchange_to_zero_is_not_taken_for_that():
+    step = {"type": "load_step", "at_s": 0.1, "load": "critical", "scale": 1.5}
+    overrides = {"controller.p_w": 0, "controller.q_var": 0, "events": [step], "duration_s": 5}
+    assert causes(gridtwin.simulate("three_ders", overrides=overrides)) == []
+
+
 def islanded(**changes):
     net = gridtwin.Twin("three_ders").to_pandapower()
     net.sgen["in_service"] = net.switch["closed"] = False

@@ -4,19 +4,16 @@ import copy
 import heapq
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .alarms import take_alarms
 from .cues import Corner, exchange, turn_corner
-from .cyber.rows import Tampering
 from .cyber.sampling import ON_STEP
 from .effects import Effects
 from .errors import DivergenceError, Place, ScenarioError
-from .intrusion import Command, arrival_step, deliver, forge
+from .intrusion import Command, arrival_step, deliver
+from .lane import Lane
 from .lanes.memory import ROOT
-from .monitor.operator import Operator
-from .monitor.stealth import Stealth
 from .recording.recording import Recording
 from .scenario.attacks import AnyAttack, ChannelAttack, StealthyInjection
 from .scenario.events import AnyEvent
@@ -40,36 +37,6 @@ class Moment(NamedTuple):
     lane: int
     token: int
     cue: AnyEvent | AnyAttack | Corner | Boundary | Command
-
-
-@dataclass
-class Lane:
-    draw: Draw
-    effects: Effects
-    events: list[AnyEvent] = field(default_factory=list)
-    attacks: list[AnyAttack] = field(default_factory=list)
-    tamperings: list[Tampering] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    outside: Any = None  # the pandapower network beyond a boundary
-    waiting: list[tuple[int, AnyAttack]] = field(default_factory=list)  # for an event, by number
-    newest_commands: dict[Any, int] = field(default_factory=dict)
-    stealths: dict[Any, Stealth] = field(default_factory=dict)
-    operator: Operator | None = None
-    issued: int = 0  # tokens, which tell apart whatever is on the agenda
-    attack_count: int = 0
-    wave_count: int = 0
-
-    def copied(self) -> "Lane":
-        lane = Lane(
-            **{
-                name: copy.copy(x) if type(x) in (list, dict) else x
-                for name, x in vars(self).items()
-            }
-        )
-        stacks = {key: dict(stack) for key, stack in self.effects.stacks.items()}
-        lane.effects = Effects(self.effects.lane, stacks, dict(self.effects.faults))
-        lane.outside = copy.deepcopy(self.outside)
-        return lane
 
 
 class Batch:
@@ -107,7 +74,7 @@ class Batch:
             lane.events.append(action)
             return
         if isinstance(action, StealthyInjection):  # refuse an impossible one before it is due
-            self._stealth(k, action, action.at_s + self.rig.step_s, place)
+            lane.stealth(self.rig, action, action.at_s + self.rig.step_s, place)
         if action.after:
             lane.waiting.append((lane.attack_count, action))
         else:
@@ -121,12 +88,6 @@ class Batch:
         command = Command(lane.issued, owner, changes)
         if (step := arrival_step(self.rig, lane.draw, command, self.step)) is not None:
             self._enter(k, step, command)
-
-    def operator(self, k: int) -> Operator:
-        lane = self.lanes[k]
-        if lane.operator is None:
-            lane.operator = Operator(lane.draw.scenario, lane.draw.network, self.rig.full_scale[k])
-        return lane.operator
 
     def _step_of(self, time_s: float) -> int:
         return math.ceil(time_s / self.rig.step_s - ON_STEP)
@@ -160,34 +121,6 @@ class Batch:
                 lane.wave_count += len(values)
         else:
             self._enter_timed(k, attack)
-
-    def _stealth(
-        self, k: int, attack: StealthyInjection, time_s: float, place: Place = ()
-    ) -> Stealth:
-        lane, operator = self.lanes[k], self.operator(k)
-        topology = operator.topology(lane.events, time_s)
-        if (
-            key := (attack.model_dump_json(exclude={"at_s", "until_s", "for_s", "after"}), topology)
-        ) not in lane.stealths:
-            draw = lane.draw
-            lane.stealths[key] = Stealth(
-                operator.estimator(topology), draw.network, draw.scenario, attack, draw.seed, place
-            )
-        return lane.stealths[key]
-
-    def _forge(self, k: int, now_s: float) -> None:
-        lane, acting = self.lanes[k], []
-        for attack in lane.attacks:
-            if isinstance(attack, StealthyInjection) and attack.at_s <= now_s < (
-                attack.end_s or _NEVER_S
-            ):
-                strength = min((now_s - attack.at_s) / attack.ramp_s, 1) if attack.ramp_s else 1
-                try:
-                    acting.append((self._stealth(k, attack, now_s), strength))
-                except ScenarioError as error:  # a breaker has changed what it would take
-                    note = f"A stealthy attack paused: {error.cause}."
-                    lane.notes += [note] * (note not in lane.notes)
-        forge(self.rig, k, self.operator(k), acting)
 
     def advance(self, steps: int) -> None:
         rig, goal = self.rig, self.step + steps
@@ -241,7 +174,7 @@ class Batch:
             return None
         if isinstance(cue, StealthyInjection):
             now_s = (step + ON_STEP) * rig.step_s
-            self._forge(k, now_s)
+            lane.forge(rig, now_s)
             following = min(
                 step + max(round(1 / (cue.rate_hz * rig.step_s)), 1),
                 self._step_of(cue.end_s or _NEVER_S),

@@ -1,6 +1,5 @@
-"""What happens on the links while a lane runs: commands in transit, and a stealthy attacker's moves."""
+"""What happens on the links in mid-run: commands in transit, and a stealthy attacker's moves."""
 
-import cmath
 import math
 from typing import Any, NamedTuple
 
@@ -8,12 +7,16 @@ import numpy as np
 
 from .cyber.sampling import CHANNEL_COUNT, ON_STEP
 from .effects import set_point_fields
-from .monitor.operator import Operator
+from .grid.circuit import Array
 from .monitor.stealth import Stealth
 from .scenario.distributions import KEY_BITS, stream_key
 from .scenario.fields import COLUMNS
+from .scenario.schema import Scenario
 from .setup.rig import Rig
 from .study import Draw
+
+_STATE = slice(COLUMNS["v_v"], COLUMNS["q_var"] + 1)
+_STALE_PU = 0.003  # of full scale: how far the plant may move before a forgery is worked out anew
 
 
 class Command(NamedTuple):
@@ -49,36 +52,54 @@ def deliver(rig: Rig, lane: int, draw: Draw, command: Command, newest: dict[Any,
             rig.memory.put(lane, table, row, **{name: value})
 
 
-def forge(rig: Rig, lane: int, operator: Operator, stealths: list[tuple[Stealth, float]]) -> None:
-    """Set each sensor's forgery from the true state, for these attacks at these strengths."""
-    scenario, memory = operator.scenario, rig.memory
-    truth = memory.get(lane, "channels", slice(None), "truth").reshape(-1, CHANNEL_COUNT)
-    added, angles = np.zeros_like(truth), np.zeros(len(truth))
-    for stealth, strength in stealths:
-        model = stealth.estimator.model
-        values = np.array(
-            [truth[scenario.signal_position(name)] for name in stealth.estimator.signals]
-        )
-        changes, (angle, _) = stealth.changes(values, strength)
-        for name, change in changes.items():
-            added[scenario.signal_position(name)] += change
-        angles[model.sensors] += angle[model.sensor_nodes] * np.isin(
-            model.sensors, list(stealth.held)
-        )
-    columns = [COLUMNS[name] for name in ("v_v", "p_w", "q_var")]
-    for row, ((v, p, q), (dv, dp, dq)) in enumerate(
-        zip(truth[:, columns], added[:, columns], strict=True)
-    ):
-        gain = admittance = 0j
-        if is_forged := bool(v > 0 and (added[row].any() or angles[row])):
-            gain = (1 + dv / v) * cmath.rect(1, angles[row]) - 1
-            forged_i = (complex(p + dp, q + dq) / (v * (1 + gain))).conjugate()
-            admittance = (forged_i - complex(p, -q) / v) / v
-        memory.put(
-            lane,
-            "sensors",
-            row,
-            is_forged=is_forged,
-            forged_gain=gain,
-            forged_admittance=admittance,
-        )
+class Forgery(NamedTuple):
+    """A stealthy attack at full strength, worked out for one state of the plant.
+
+    Any share of it is stealthy too, since currents are linear in voltages.
+    """
+
+    honest: Array  # the state's v_v, p_w and q_var, over (sensor, channel)
+    gain: Array  # by sensor, what is added to voltage and current, over the voltage
+    admittance: Array
+
+    def fits(self, honest: Array, full_scale: Array) -> bool:
+        return bool((np.abs(honest - self.honest) < _STALE_PU * full_scale[:, _STATE]).all())
+
+
+def honest_state(rig: Rig, lane: int) -> Array:
+    truth = rig.memory.view("channels", "truth")[divmod(lane, rig.memory.width)]
+    return np.array(truth.reshape(-1, CHANNEL_COUNT)[:, _STATE])
+
+
+def work_out(stealth: Stealth, scenario: Scenario, honest: Array) -> Forgery:
+    def place(signal: str) -> tuple[int, int]:
+        row, column = scenario.signal_position(signal)
+        return row, column - _STATE.start
+
+    model, added, angles = stealth.estimator.model, np.zeros_like(honest), np.zeros(len(honest))
+    changes, (angle, _) = stealth.changes(
+        np.array([honest[place(x)] for x in stealth.estimator.signals])
+    )
+    for signal, change in changes.items():
+        added[place(signal)] = change
+    angles[model.sensors] = angle[model.sensor_nodes] * [k in stealth.held for k in model.sensors]
+    (v, p, q), (dv, dp, dq) = honest.T, added.T
+    v = np.where(v > 1, v, np.inf)  # a dead sensor has nothing to forge from
+    turn = (1 + dv / v) * np.exp(1j * angles)
+    admittance = (np.conj((p + dp + 1j * (q + dq)) / turn) - (p - 1j * q)) / v / v
+    return Forgery(honest, turn - 1, admittance)
+
+
+def forge(rig: Rig, lane: int, acting: list[tuple[Forgery, float]]) -> None:
+    """Put these forgeries, at these strengths, on the sensors' links."""
+    gain = sum(forgery.gain * strength for forgery, strength in acting)
+    admittance = sum(forgery.admittance * strength for forgery, strength in acting)
+    is_forged = (gain != 0) | (admittance != 0)
+    rig.memory.put(
+        lane,
+        "sensors",
+        slice(None),
+        is_forged=is_forged,
+        forged_gain=gain,
+        forged_admittance=admittance,
+    )

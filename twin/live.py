@@ -138,7 +138,7 @@ class Twin:
     @property
     def estimator(self) -> Estimator:
         """The state estimator for the breakers as they now stand."""
-        operator = self._batch.operator(0)
+        operator = self._batch.lanes[0].operator(self._batch.rig)
         return operator.estimator(operator.topology(self._batch.lanes[0].events, self.time_s))
 
     def estimate(self) -> Estimate:

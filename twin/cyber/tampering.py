@@ -50,7 +50,7 @@ def tamper(
 
 @kernel
 def forge_state(sensor: Sensor, row: Samples) -> None:
-    """Make one row of samples show another voltage and current, in waves and derived values alike."""
+    """Make a row of samples show another voltage and current, in waves and derived values."""
     v = space_vector(to_modes(triple(row[0], row[1], row[2])))
     i = space_vector(to_modes(triple(row[3], row[4], row[5])))
     dv, di = v * sensor.forged_gain, v * sensor.forged_admittance

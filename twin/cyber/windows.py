@@ -5,31 +5,35 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import float64, int64, void
+from numba import float64, void
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..scenario.attacks import ChannelAttack
 from ..scenario.schema import validate_action
 from ..solver.compiled import compile_cached
-from .rows import tamperings_of
+from .rows import Tampering, tamperings_of
 from .tampering import DELAY, PLAY, Samples, source_of, tamper
 
 
-def _apply(
-    signal: Samples, wave: Samples, first: int, end: int, kind: int, size: float, key: int
-) -> None:
-    sent = signal.copy()
-    for k in range(first, min(end, len(signal))):
-        source = 0.0
-        if kind in (DELAY, PLAY):
-            source = (sent if kind == DELAY else wave)[source_of(k, first, kind, size)]
-        tamper(signal, k, k, first, kind, size, key, source)
+def _apply(window: Samples, rows: Samples, waves: Samples) -> None:
+    """Sample by sample, as live, since a replay plays back what later attacks did too."""
+    sent = window.copy()
+    for k in range(len(window)):
+        for n in range(len(rows)):
+            _, channel, code, start, end, size, key, wave = rows[n]
+            if start <= k < end:
+                c, kind, first, source = int(channel), int(code), int(start), 0.0
+                if kind == DELAY:
+                    source = sent[source_of(k, first, kind, size), c]
+                elif kind == PLAY:
+                    source = waves[int(wave) + source_of(k, first, kind, size)]
+                tamper(window[:, c], k, k, first, kind, size, int(key), source)
 
 
 @cache
 def _compiled() -> Any:
-    signature = void(float64[:], float64[:], int64, int64, int64, float64, int64)
+    signature = void(float64[:, :], float64[:, :], float64[:])
     return compile_cached(_apply, "window", signature, {}, _nrt=True)
 
 
@@ -47,23 +51,25 @@ def attack_windows(
     Attacks are written as in a scenario, with times from the window's start and no sensor. Window n
     draws its random values and its noise from `seed + n`.
     """
-    result = np.array(windows, float)
+    result = np.array(windows, float, order="C")
     if result.ndim not in (2, 3) or result.shape[-1] != len(channels):
         raise InputError(f"windows of shape {result.shape} do not end in {len(channels)} channels")
     columns = {name: k for k, name in enumerate(channels)}
     for n, window in enumerate(result.reshape(-1, *result.shape[-2:])):
+        rows: list[Tampering] = []
+        waves: list[float] = []
         for number, tree in enumerate(attacks):
             attack = validate_action({"sensor": "window", **tree}, seed + n, f"/attacks/{number}")
             if not isinstance(attack, ChannelAttack) or attack.after or attack.sensor is None:
                 raise InputError(f"attacks[{number}] needs a running plant, not a stored window")
-            for row in tamperings_of(
+            found = tamperings_of(
                 attack, 0, columns, full_scale or {}, rate_hz, f_hz, seed + n, number
-            ):
-                wave, end = (
-                    np.array(getattr(attack, "values", None) or [0.0]),
-                    min(row.end, len(window)),
-                )
-                _compiled()(
-                    window[:, row.channel], wave, row.first, int(end), row.kind, row.size, row.key
-                )
+            )
+            rows += [row._replace(wave=len(waves)) for row in found]
+            waves += getattr(attack, "values", None) or []
+        _compiled()(
+            window,
+            np.array(rows, float).reshape(-1, len(Tampering._fields)),
+            np.array(waves, float),
+        )
     return result

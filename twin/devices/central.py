@@ -19,6 +19,7 @@ _V, _P, _Q, _F = 6, 7, 8, 9  # columns of the tape
 _INTEGRAL_RATE = 3.0  # 1/s, of dispatch and of restoration
 _HANDOVER_RATE = 4.0  # 1/s, between own dispatch and sharing by rating
 _CONFIRM_S = 0.1
+_EXCHANGE_MEMORY_S = 0.05
 _QUIET_PU = 0.02  # exchange at which a planned opening goes ahead
 _SLIP_HZ_PER_RAD, _MOST_SLIP_HZ = 0.6, 0.3
 _SYNC_RAD, _SYNC_HZ, _SYNC_PU = math.radians(2), 0.05, 0.01
@@ -54,6 +55,7 @@ def _has_held(central: Central, timer: float, holds: bool) -> float:
 @kernel
 def _order(lane: State, central: Central, order: int, mode: int) -> None:
     central.order, central.mode, lane.is_alarmed = float(order), float(mode), 1.0
+    central.exchange = 0.0
     central.timer_s = central.alarm_timer_s = -central.delay_s  # wait for the order to take effect
 
 
@@ -74,8 +76,13 @@ def _while_connected(lane: State, central: Central, tape: Tape, w: int) -> None:
         central.p_extra += rate * (p_error if central.holds_p else -central.p_extra)
         central.q_extra += rate * (q_error if central.holds_q else -central.q_extra)
     central.keep += _HANDOVER_RATE * central.period_s * (1 - central.keep)
-    # With the grid gone upstream, nothing flows here and the inverters' droop moves the frequency.
-    is_alone = math.hypot(p, q) < 0.5 * _QUIET_PU and abs(df_hz) > 0.03
+    # With the grid gone upstream, the exchange stops at once or the droop moves the frequency.
+    is_quiet = math.hypot(p, q) < 0.5 * _QUIET_PU
+    has_stopped = central.alarm_timer_s > 0 or central.exchange > 1.5 * _QUIET_PU
+    is_alone = is_quiet and (has_stopped or abs(df_hz) > 0.03)
+    central.exchange += min(central.period_s / _EXCHANGE_MEMORY_S, 1) * (
+        math.hypot(p, q) - central.exchange
+    )
     central.alarm_timer_s = _has_held(
         central, central.alarm_timer_s, is_alone or not _is_healthy(v_pu, df_hz)
     )

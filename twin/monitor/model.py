@@ -74,7 +74,7 @@ class Model:
         self.size = len(self.sensors) + 2 * len(self.meters)
 
     def _find_islands(self, attached: Mapping[int, list[Element]], scenario: Scenario) -> None:
-        """Keep the nodes that a source reaches. The first source's angle is its island's reference."""
+        """Keep the nodes that a source reaches. An island's first source is its reference."""
         circuit, links = self._circuit, links_of(self._circuit, self._branches)
         roots = [
             n

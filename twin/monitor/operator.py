@@ -27,7 +27,7 @@ class Alarm(NamedTuple):
 
 
 class Operator:
-    """Knows the network, the sensors' specifications and the breakers' states, but no true signal."""
+    """Knows the network, the sensors' ratings and the breakers' states, but no true signal."""
 
     def __init__(self, scenario: Scenario, network: Network, full_scale: Array) -> None:
         self.scenario, self.network, self._full_scale = scenario, network, full_scale
@@ -67,8 +67,9 @@ class Operator:
         """Return each kind of alarm that one look raises. Samples are over (sensor, column)."""
         places = (self.scenario.signal_position(name) for name in estimator.signals)
         estimate = estimator.estimate(np.array([now[place] for place in places]))
+        freedom = estimate.degrees_of_freedom
         details = {
-            "chi_squared": f"{estimate.chi_squared:.4g} for {estimate.degrees_of_freedom} degrees of freedom",
+            "chi_squared": f"{estimate.chi_squared:.4g} for {freedom} degrees of freedom",
             "residual": f"{estimate.largest_residual:.3g} at {estimate.suspect}",
             "unobservable": f"bus {', '.join(map(str, estimate.unobservable[:8]))}",
         }

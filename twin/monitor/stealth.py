@@ -58,14 +58,12 @@ class Stealth:
         powers = [not any(k in held for k, _ in meter.sensors) for meter in model.meters]
         return np.array([k not in held for k in model.sensors] + powers + powers, bool)
 
-    def _solve(
-        self, x: Array, strength: float, held: Collection[int], is_exact: bool
-    ) -> tuple[Array, Array]:
+    def _solve(self, x: Array, held: Collection[int], is_exact: bool) -> tuple[Array, Array]:
         """Return c and the change of each measurement, with the least error at other buses."""
         model, is_fixed, sigma = self.estimator.model, self._is_fixed(held), self.estimator.sigma
         c, is_free = np.zeros_like(x), np.ones(len(x), bool)
         c[list(self._aims)], is_free[list(self._aims)] = (
-            strength * np.array(list(self._aims.values())),
+            list(self._aims.values()),
             False,
         )
         h, slope = model.predict(x, self._admittances)
@@ -83,7 +81,7 @@ class Stealth:
 
     def _would_do(self, held: Collection[int]) -> bool:
         # Line charging and shunts always leak a little, so the test is whether it would be seen.
-        change = self._solve(self.estimator.model.flat, 1.0, held, is_exact=False)[1]
+        change = self._solve(self.estimator.model.flat, held, is_exact=False)[1]
         return bool(
             np.abs(change / self.estimator.sigma)[self._is_fixed(held)].max(initial=0) < 0.1
         )
@@ -105,13 +103,11 @@ class Stealth:
             f"no stealthy vector exists on these sensors; these would do: {names}",
         )
 
-    def changes(
-        self, values: Mapping[str, float] | Array, strength: float = 1.0
-    ) -> tuple[dict[str, float], Array]:
-        """Return what to add to each signal in hand, given their honest values, and each node's c."""
+    def changes(self, values: Mapping[str, float] | Array) -> tuple[dict[str, float], Array]:
+        """Given honest values, return what to add to each signal in hand, and each node's c."""
         estimator, model = self.estimator, self.estimator.model
         x = estimator.solve(estimator.measurements(values))[0]
-        c, change = self._solve(x, strength, self.held, self._is_exact)
+        c, change = self._solve(x, self.held, self._is_exact)
         added = {
             f"{self._names[k]}.v_v": change[row]
             for row, k in enumerate(model.sensors)

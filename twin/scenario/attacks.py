@@ -150,7 +150,7 @@ class Delay(ChannelAttack):
 
 
 class ForgedCommand(SetPointChange, Intrusion):
-    """Takes over an inverter's command link: these set-points hold, and honest commands are dropped."""
+    """Takes over an inverter's command link: these set-points hold, and honest ones are lost."""
 
     type: Literal["forged_command"]
     inverter: Name = described("The inverter's name.")
@@ -183,7 +183,7 @@ class StealthyInjection(Intrusion):
     )
     model_error_pu: Share = described("Deviation of each admittance in the attacker's model.", 0.0)
     ramp_s: NonNegative = described("The time over which the error grows.", 0.0)
-    rate_hz: Positive = described("How often the attacker works it out anew.", 50.0, le=2000)
+    rate_hz: Positive = described("How often the attacker looks at the plant.", 25.0, le=2000)
 
 
 AnyAttack = (

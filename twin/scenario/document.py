@@ -16,7 +16,6 @@ from .trees import Origin, Origins, is_pandapower_net, plain, read_yaml
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
 BUILT_IN_FOLDER = Path(__file__).parents[2] / "scenarios"
-SUITE_KEYS = ("expect", "matrix", "seeds")
 _LONGEST_CHAIN = 20
 _NAMED_LISTS = ("inverters", "sensors", "relays", "devices")
 
@@ -101,9 +100,11 @@ def load_document(source: ScenarioSource, overrides: Mapping[str, Any] | None = 
         document = _with_base(Document("scenario", *plain(source, Origin("scenario", Path()))), ())
     elif isinstance(source, str | PathLike):
         try:
-            document = _read(_find(source, Path()), ())
+            document = _read(path := _find(source, Path()), ())
         except ScenarioError as error:
             raise InputError(error.cause) from None
+        if overrides and not any(key.startswith("expect") for key in overrides):
+            _drop_built_in_tests(path, document)
     else:
         kind = type(source).__name__
         raise InputError(f"a scenario is a built-in name, a YAML path or a dict, not a {kind}")
@@ -148,10 +149,15 @@ def _with_base(document: Document, chain: tuple[Path, ...]) -> Document:
             cause = f"{name} extends itself, or the chain is longer than {_LONGEST_CHAIN} files"
             raise ScenarioError(("extends",), cause)
     base = _read(path, chain)
-    for key in SUITE_KEYS if path.parent == BUILT_IN_FOLDER else ():  # those are about it alone
-        base.tree.pop(key, None)
+    _drop_built_in_tests(path, base)
     base.merge(document)
     return base
+
+
+def _drop_built_in_tests(path: Path, document: Document) -> None:
+    """What a built-in scenario expects holds for it as it stands, not for a user's variation."""
+    if path.parent == BUILT_IN_FOLDER:
+        document.tree.pop("expect", None)
 
 
 def _is_section(value: Any) -> bool:

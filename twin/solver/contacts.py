@@ -8,6 +8,9 @@ from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, State
 
 # A current below this share of g times the voltage is too near rounding noise to time a zero by.
 _DEAD_SHARE = 1e-10
+# While only some poles are open, a phase can float. The inverse of its usual leak would swamp the
+# other phases with rounding error, so for those milliseconds it leaks this share of g.
+_PARTING_LEAK = 3e-10
 
 
 @rare_kernel
@@ -41,6 +44,9 @@ def stamp_contacts(lane: State, contacts: Table[Contact]) -> None:
             if contact.edge != NONE:
                 add(lane.blocks[int(contact.end)], 1.0, matrix)
                 add(lane.blocks[contact.edge], -1.0, matrix)
+                leak = _PARTING_LEAK * contact.g if total(contact.closed) < 3 else 0.0
+                for node in (contact.start, contact.end):
+                    lane.blocks[int(node)].main += leak
 
 
 @kernel

@@ -289,6 +289,7 @@ class Central:
     order: Real
     timer_s: Real
     alarm_timer_s: Real
+    exchange: Real  # apparent power at the connection, a moment ago
     sheddable: Real
     rating_va: Real
     droop_pu: Real

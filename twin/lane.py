@@ -1,0 +1,92 @@
+"""What Python keeps of one run, beside its lane of the solver's memory."""
+
+import copy
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from .cyber.rows import Tampering
+from .effects import Effects
+from .errors import Place, ScenarioError
+from .intrusion import Forgery, forge, honest_state, work_out
+from .monitor.operator import Operator
+from .monitor.stealth import Stealth
+from .scenario.attacks import AnyAttack, StealthyInjection
+from .scenario.events import AnyEvent
+from .setup.rig import Rig
+from .study import Draw
+
+_TIMING = {"at_s", "until_s", "for_s", "after"}
+
+
+@dataclass
+class Lane:
+    draw: Draw
+    effects: Effects
+    events: list[AnyEvent] = field(default_factory=list)
+    attacks: list[AnyAttack] = field(default_factory=list)
+    tamperings: list[Tampering] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    outside: Any = None  # the pandapower network beyond a boundary
+    waiting: list[tuple[int, AnyAttack]] = field(default_factory=list)  # for an event, by number
+    newest_commands: dict[Any, int] = field(default_factory=dict)
+    stealths: dict[Any, Stealth] = field(default_factory=dict)
+    forgeries: dict[int, Forgery] = field(default_factory=dict)
+    known_operator: Operator | None = None
+    issued: int = 0  # tokens, which tell apart whatever is on the agenda
+    attack_count: int = 0
+    wave_count: int = 0
+
+    def copied(self) -> "Lane":
+        lane = Lane(
+            **{
+                name: copy.copy(x) if type(x) in (list, dict) else x
+                for name, x in vars(self).items()
+            }
+        )
+        stacks = {key: dict(stack) for key, stack in self.effects.stacks.items()}
+        lane.effects = Effects(self.effects.lane, stacks, dict(self.effects.faults))
+        lane.outside = copy.deepcopy(self.outside)
+        return lane
+
+    def operator(self, rig: Rig) -> Operator:
+        if self.known_operator is None:
+            full_scale = rig.full_scale[self.effects.lane]
+            self.known_operator = Operator(self.draw.scenario, self.draw.network, full_scale)
+        return self.known_operator
+
+    def stealth(
+        self, rig: Rig, attack: StealthyInjection, time_s: float, place: Place = ()
+    ) -> Stealth:
+        """Return the attacker's solver for the breakers as they stand at a time."""
+        operator, draw = self.operator(rig), self.draw
+        topology = operator.topology(self.events, time_s)
+        if (key := (attack.model_dump_json(exclude=_TIMING), topology)) not in self.stealths:
+            estimator = operator.estimator(topology)
+            self.stealths[key] = Stealth(
+                estimator, draw.network, draw.scenario, attack, draw.seed, place
+            )
+        return self.stealths[key]
+
+    def forge(self, rig: Rig, now_s: float) -> None:
+        """Bring the stealthy attacks that are in force up to date with the plant."""
+        k, acting = self.effects.lane, []
+        honest = honest_state(rig, k)
+        for number, attack in enumerate(self.attacks):
+            if not (
+                isinstance(attack, StealthyInjection)
+                and attack.at_s <= now_s < (attack.end_s or math.inf)
+            ):
+                continue
+            try:
+                forgery = self.forgeries.get(number)
+                if forgery is None or not forgery.fits(honest, rig.full_scale[k]):
+                    forgery = work_out(self.stealth(rig, attack, now_s), self.draw.scenario, honest)
+                self.forgeries[number] = forgery
+                acting.append(
+                    (forgery, min((now_s - attack.at_s) / attack.ramp_s, 1) if attack.ramp_s else 1)
+                )
+            except ScenarioError as error:  # a breaker has changed what it would take
+                note = f"A stealthy attack paused: {error.cause}."
+                self.notes += [note] * (note not in self.notes)
+        forge(rig, k, acting)
