@@ -1,4 +1,4 @@
-"""Measure the estimation figures of docs/validation.md; this takes about ten minutes."""
+"""Measure the estimation figures of docs/validation.md; this takes a few minutes."""
 
 import sys
 import warnings

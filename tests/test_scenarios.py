@@ -172,7 +172,7 @@ JUNK = st.recursive(
 )
 
 
-@pytest.mark.parametrize("name", ["islanding", "open_switch"])
+@pytest.mark.parametrize("name", ["islanding", "open_switch", "hess_step", "three_ders_transition"])
 @given(data=st.data())
 def test_any_value_anywhere_runs_or_is_refused_cleanly(name, data):
     for _ in range(8):
