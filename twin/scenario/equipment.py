@@ -72,7 +72,7 @@ class Inverter(Section):
 
     name: Name = described("A name for events and sensors to use.")
     bus: Reference = described("The bus's index or name.")
-    rating_va: Positive = described("Rated apparent power.")
+    rating_va: Positive = described("Rated apparent power.", ge=1)
     control: Annotated[str, BeforeValidator(_control)] = described(
         "The control law: vsg, droop, grid_following or modulation.", "vsg"
     )

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    model_validator,
+)
 
 from ..errors import ScenarioError
 
@@ -25,6 +33,13 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _not_huge(value: float) -> float:
+    # As a bound on the type, this would override a field's own, tighter bound.
+    if abs(value) > _LARGEST:
+        raise ValueError(f"is {value:g}; numbers are limited to {_LARGEST:g} in size")
+    return value
+
+
 def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return value.replace(",", " ").split()
@@ -42,9 +57,9 @@ def _as_name(value: Any) -> Any:
 AnyCase = BeforeValidator(folded)
 OneOrMore = BeforeValidator(_as_list)
 IsNumber = BeforeValidator(_not_boolean)
-Number = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST), IsNumber]
-Positive = Annotated[float, Field(gt=0, le=_LARGEST), IsNumber]
-NonNegative = Annotated[float, Field(ge=0, le=_LARGEST), IsNumber]
+Number = Annotated[float, IsNumber, AfterValidator(_not_huge)]
+Positive = Annotated[float, Field(gt=0), IsNumber, AfterValidator(_not_huge)]
+NonNegative = Annotated[float, Field(ge=0), IsNumber, AfterValidator(_not_huge)]
 Share = Annotated[float, Field(ge=0, le=1), IsNumber]
 Name = Annotated[str, Field(pattern=r"^\w[\w -]*$", max_length=64), BeforeValidator(_as_name)]
 Reference = StrictInt | str  # a pandapower index or name

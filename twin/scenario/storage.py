@@ -13,7 +13,7 @@ class DcDevice(Section):
 
 
 class Converted(DcDevice):
-    rating_w: Positive = described("Its converter's rating, at the DC bus.")
+    rating_w: Positive = described("Its converter's rating, at the DC bus.", ge=1)
     loss_pu: NonNegative = described("The converter's loss at its rating.", 0.02, le=0.1)
 
 
@@ -26,7 +26,7 @@ class Pv(Converted):
 
 
 class Store(Converted):
-    capacity_wh: Positive = described("Energy from full to empty.")
+    capacity_wh: Positive = described("Energy from full to empty.", ge=1e-3)
     soc_pu: Share = described("Charge at the start.", 0.6)
     target_soc_pu: Share | None = described(
         "Charge to restore; by default that at the start.", None
@@ -77,7 +77,7 @@ class HydrogenTank(DcDevice):
     """The tank that the bus's fuel cells and electrolysers share."""
 
     type: Literal["hydrogen_tank"]
-    capacity_kg: Positive = described("Hydrogen from full to empty.")
+    capacity_kg: Positive = described("Hydrogen from full to empty.", ge=1e-6)
     soc_pu: Share = described("Its filling at the start.", 0.5)
 
 
