@@ -144,7 +144,7 @@ def _compare(recording: Recording, expected: Expectation, path: Path, window: st
         stored = {name: table[name].to_numpy() for name in table.column_names}
     except (OSError, pa.ArrowException) as cause:
         raise InputError(f"{path}: not a Parquet recording: {cause}") from None
-    ours = recording.columns() | {f"truth.{k}": x for k, x in recording.columns(truth=True).items()}
+    ours = recording.stored_columns()
     t_s = ours["t_s"]
     if len(stored.get("t_s", ())) != len(t_s) or not np.allclose(
         stored["t_s"], t_s, rtol=0, atol=_SAME_TIME_S

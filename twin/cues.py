@@ -21,7 +21,8 @@ class Corner(NamedTuple):
 
 def turn_corner(rig: Rig, lane: int, draw: Draw, corner: Corner, step: int) -> int | None:
     """Set the value and slope from here on, and return the next corner's step if there is one."""
-    profile, (t_s, values) = draw.scenario.profiles[corner.profile], draw.curves[corner.profile]
+    profile = draw.scenario.profiles[corner.profile]
+    t_s, values, peak = draw.curves[corner.profile]
     value, slope, following = values[corner.point], 0.0, None
     if corner.point + 1 < len(t_s):
         following = max(round(t_s[corner.point + 1] / rig.step_s), step + 1)
@@ -30,10 +31,8 @@ def turn_corner(rig: Rig, lane: int, draw: Draw, corner: Corner, step: int) -> i
         row = rig.dc.device_rows[profile.device]
         rig.memory.put(lane, "dc_devices", row, irradiance_w_m2=value, irradiance_slope=slope)
     else:
-        row, peak = (
-            rig.consumers.follower_rows[rig.profiled[corner.profile]],
-            abs(values).max() or 1.0,
-        )
+        row = rig.consumers.follower_rows[rig.profiled[corner.profile]]
+        peak = peak or 1.0
         rig.memory.put(lane, "followers", row, scale=value / peak, scale_slope=slope / peak)
     return following
 

@@ -19,10 +19,7 @@ def write_report(
     recording: Recording, path: str | PathLike[str], failure: str | None = None
 ) -> None:
     """Write the one-line diagram, and true against received waveforms with events and attacks."""
-    summary, attacked = (
-        summarise(recording),
-        {x for x in recording.sensors if any(a.touches(x) for a in recording.attacks)},
-    )
+    summary, attacked = summarise(recording), recording.attacked_sensors()
     on_dc = [
         sensor.name for sensor in recording.scenario.sensors if sensor.device or sensor.side == "dc"
     ]

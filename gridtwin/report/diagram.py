@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..twin.grid.network import SWITCHED_KINDS, Element, Network, Row
+from ..twin.grid.network import Element, Network, Row
 from ..twin.recording.recording import Recording
 from ..twin.scenario.events import Breaker, DcShort, OpenSwitch, ShortCircuit, Trip
 from ..twin.study import bind, resolve
@@ -73,11 +73,7 @@ def lay_out(recording: Recording) -> Diagram:
 
 
 def _links(network: Network) -> list[Link]:
-    opened = {
-        Element(SWITCHED_KINDS[switch.get("et")], int(switch.number("element")))
-        for switch in network.rows("switch")
-        if switch.get("et") in SWITCHED_KINDS and not switch.get("closed")
-    }
+    opened = {element for element, _ in network.open_ends()}
     links = []
     for row in network.rows("trafo", "trafo3w", "line", "impedance", "switch"):
         first, *others = row.buses
@@ -154,7 +150,7 @@ def _scenario_marks(
         for event in recording.events
         if isinstance(event, OpenSwitch | Trip | DcShort)
     }
-    attacked = {x for x in recording.sensors if any(a.touches(x) for a in recording.attacks)}
+    attacked = recording.attacked_sensors()
     at_bus = {u.name: int(network.find("bus", u.bus).element.key) for u in scenario.inverters}
     named = [Mark("inverter", *points[bus], name, name in failed) for name, bus in at_bus.items()]
     for sensor, spot in zip(scenario.sensors, bind(0, scenario, network).spots, strict=True):

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import ScenarioError
 from ..scenario.supervision import Boundary
 from .export import as_pandapower
-from .network import SWITCHED_KINDS, Element, Network, Row
+from .network import Element, Network, Row
 
 BOUNDARY_NAME = "boundary"
 _PROBE_AMPERES = 5.0
@@ -86,11 +86,7 @@ class Outside:
 
 def _inside(network: Network, cut: Row, bus: int) -> tuple[set[int], Callable[[Row], list[int]]]:
     """Return the buses that `bus` reaches without `cut`, and a function for a row's closed ends."""
-    opened = {
-        (Element(SWITCHED_KINDS[switch.get("et")], int(switch.number("element"))), switch.buses[0])
-        for switch in network.rows("switch")
-        if switch.get("et") in SWITCHED_KINDS and not switch.get("closed")
-    }
+    opened = network.open_ends()
 
     def conducting(row: Row) -> list[int]:
         return [end for end in row.buses if (row.element, end) not in opened]

@@ -124,6 +124,14 @@ class Network:
         }
         return Network(self.label, self.f_hz, tables, self.notes, self.format_version)
 
+    def open_ends(self) -> set[tuple[Element, int]]:
+        """Return each line or transformer that has an open switch, with that switch's bus."""
+        return {
+            (Element(kind, int(switch.number("element"))), switch.buses[0])
+            for switch in self.rows("switch")
+            if (kind := SWITCHED_KINDS.get(switch.get("et"))) and not switch.get("closed")
+        }
+
     def supplies(self) -> list[Row]:
         """Return the grids in service, then slack generators, then other generators."""
         rows = [row for row in self.rows("ext_grid", "gen") if row.in_service]

@@ -149,7 +149,8 @@ class Estimator:
     def _coverage(self, is_lost: Array) -> _Coverage:
         if (key := is_lost.tobytes()) not in self._coverages:
             model, rate = self.model, self._settings.false_alarm_pu
-            jacobian = model.predict(model.flat)[1][~is_lost]
+            whole = model.predict(model.flat)[1]
+            jacobian = whole[~is_lost]
             jacobian /= np.abs(jacobian).max(axis=1, keepdims=True, initial=1e-300)
             references = np.eye(len(model.flat))[model.references]
             _, sizes, directions = np.linalg.svd(np.vstack([jacobian, references]))
@@ -157,9 +158,7 @@ class Estimator:
             held = np.vstack([directions[rank:], references])
             freedom, count = len(jacobian) + len(references) - rank, max(len(jacobian), 1)
             weights = ~is_lost / self.sigma
-            stiffness = (
-                np.mean(np.square(model.predict(model.flat)[1] * weights[:, None]).sum(axis=0)) + 1
-            )
+            stiffness = np.mean(np.square(whole * weights[:, None]).sum(axis=0)) + 1
             self._coverages[key] = _Coverage(
                 weights=weights,
                 anchor=stiffness * held.T @ held,

@@ -30,10 +30,7 @@ def table_writer(destination: str | PathLike[str]) -> Iterator[Callable[["Record
 
     def write(recording: "Recording") -> None:
         nonlocal writer, about
-        truth = recording.columns(truth=True)
-        table = pa.table(
-            recording.columns() | {f"truth.{k}": x for k, x in truth.items() if k != "t_s"}
-        )
+        table = pa.table(recording.stored_columns())
         if writer is None and is_csv:
             options = csv.WriteOptions(quoting_header="none")
             writer = closing.enter_context(

@@ -67,6 +67,14 @@ class Recording:
     def full_scale_of(self, signal: str) -> float:
         return float(self.full_scale[self.scenario.signal_position(signal)])
 
+    def attacked_sensors(self) -> set[str]:
+        return {name for name in self.sensors if any(a.touches(name) for a in self.attacks)}
+
+    def stored_columns(self) -> dict[str, Signal]:
+        """Return what a file holds: the received signals, then each as `truth.sensor.channel`."""
+        truth = self.columns(truth=True)
+        return self.columns() | {f"truth.{k}": x for k, x in truth.items() if k != "t_s"}
+
     def alarms(self) -> list[Alarm]:
         """Return what the estimator and the plain checks raise on the received signals."""
         return list(self._alarms)

@@ -35,6 +35,7 @@ class Curve(NamedTuple):
 
     t_s: Values
     values: Values
+    peak: float  # the largest magnitude
 
 
 class Sheet:
@@ -149,7 +150,8 @@ def read_curve(sheet: Sheet, profile: Profile, duration_s: float) -> Curve:
     if profile.device:
         values = values.clip(min=0)  # pyranometers read below zero at night
     times = np.append(0.0, t_s[first + 1 : last + 1])
-    return Curve(times / profile.speed, np.interp(times, t_s[used], values))
+    values = np.interp(times, t_s[used], values)
+    return Curve(times / profile.speed, values, float(np.abs(values).max()))
 
 
 def _time_columns(sheet: Sheet) -> list[int]:

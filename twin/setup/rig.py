@@ -125,7 +125,7 @@ class Rig:
                 self.profiled[k] = row = rows[network.find(*profile.target).element]
                 circuit.consumers[row].is_on = True
                 for lane, draw in enumerate(draws):
-                    peak_w = float(np.abs(draw.curves[k].values).max())
+                    peak_w = draw.curves[k].peak
                     set_peak(terms[lane, row], peak_w, profile.target[0])
                     scale[lane, row] = draw.curves[k].values[0] / (peak_w or 1)
         apply_demands(terms, network, circuit, [draw.scenario.loads for draw in draws])
