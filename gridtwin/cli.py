@@ -9,9 +9,8 @@ from typing import Annotated, cast
 
 import typer
 
+from .commands import BAD_INPUT, FAILED, AsJson, calibrate, diagnose, hil, models, synth, watch
 from .twin.errors import InputError
-
-FAILED, BAD_INPUT = 1, 2
 
 app = typer.Typer(
     help="A digital twin of inverter microgrids.\n\n"
@@ -22,7 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+for group in (models, diagnose, synth, calibrate, hil, watch):
+    app.add_typer(group.app)
 
 
 @app.command()

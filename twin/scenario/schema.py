@@ -22,7 +22,9 @@ from .fields import (
     Section,
     described,
 )
+from .hil import Hil
 from .monitoring import Expectation, Monitor
+from .observers import Observer
 from .storage import AnyDevice, HydrogenTank, Pv
 from .supervision import Boundary, Controller, Generator, Profile, Relay
 from .trees import Origin, plain
@@ -74,6 +76,8 @@ class Scenario(Section):
     relays: Annotated[list[Relay], EmptyIfBlank] = described("Overcurrent relays.", [])
     events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
     attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
+    observers: Annotated[list[Observer], EmptyIfBlank] = described("Diagnosers that watch.", [])
+    hil: Hil | None = described("The link to outside equipment.", None)
     expect: Annotated[list[Expectation], EmptyIfBlank] = described("What must hold.", [])
 
     @property

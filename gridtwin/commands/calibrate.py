@@ -1,0 +1,5 @@
+"""Commands: calibrate."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: diagnose."""
+
+import typer
+
+app = typer.Typer()

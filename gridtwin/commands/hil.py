@@ -1,0 +1,5 @@
+"""Commands: hil."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: dataset, train and evaluate."""
+
+import typer
+
+app = typer.Typer()

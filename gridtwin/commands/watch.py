@@ -1,0 +1,5 @@
+"""Commands: watch."""
+
+import typer
+
+app = typer.Typer()
