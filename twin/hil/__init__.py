@@ -1,0 +1,1 @@
+"""Hardware in the loop: pacing, transports, safety and the four roles."""

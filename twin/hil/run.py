@@ -1,0 +1,206 @@
+"""A live run: what its listeners hear, what a watcher sees, and the orders that it takes."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError
+from ..live import Twin
+from .audience import Audience, Finding, Listener
+from .health import Health
+from .pacing import Pacer, undisturbed
+from .stream import KEPT_S, Feed
+
+CHORES_EVERY_S = 0.01
+SPEEDS = (1e-3, 1e3)
+_FORGET_EVERY_S = 1.0
+_MOST_FINDINGS = 10_000
+_MOST_ORDERS = 100
+
+
+@dataclass
+class _Watcher:
+    show: Callable[["Run"], None]
+    every_s: float
+    due_s: float = 0.0
+
+
+class Run:
+    """One thread calls `run`. Others may call `order` and `stop`, and nothing else.
+
+    Attributes
+    ----------
+    feed
+        The newest samples, and the run's clock.
+    health
+        Of the link, if there is one.
+    pacer
+        With the speed and the lateness, if the run is paced.
+    findings
+        The listeners' newest verdicts and the run's own notices; `finding_count` counts them all.
+    failure
+        Why the run stopped early, if it did.
+    """
+
+    ORDERS: tuple[str, ...] = ()
+
+    def __init__(self, feed: Feed, listeners: Sequence[Listener], is_timed: bool) -> None:
+        self.feed, self.audience = feed, Audience(feed.scenario, listeners, is_aside=is_timed)
+        self.health: Health | None = None
+        self.pacer: Pacer | None = None
+        self.failure: str | None = None
+        self.findings: deque[Finding] = deque(maxlen=_MOST_FINDINGS)
+        self.finding_count, self.is_paused, self.is_stopped = 0, False, False
+        self._orders: deque[tuple[str, Any, Future[None]]] = deque()
+        self._watchers: list[_Watcher] = []
+        self._chores_due_s = 0.0
+
+    @property
+    def elapsed_s(self) -> float:
+        """How much of the run's own time has passed."""
+        return self.feed.time_s
+
+    def watch(self, show: Callable[["Run"], None], every_s: float) -> None:
+        """Call `show` between ticks, by the wall clock, also in a pause. It must not block."""
+        self._watchers.append(_Watcher(show, every_s))
+
+    def order(self, kind: str, value: Any) -> "Future[None]":
+        """Ask for `pause` (true or false), `speed` (a factor) or `inject` (an event or attack).
+
+        The future fails with an `InputError` if the order is refused.
+        """
+        outcome: Future[None] = Future()
+        if kind not in self.ORDERS:
+            outcome.set_exception(InputError(f"this run takes no order to {kind}"))
+        elif len(self._orders) >= _MOST_ORDERS:
+            outcome.set_exception(InputError("too many orders are waiting"))
+        else:
+            self._orders.append((kind, value, outcome))
+        return outcome
+
+    def stop(self) -> None:
+        self.is_stopped = True
+
+    def run(self, seconds: float = math.inf) -> None:
+        """Go on until this much of the run's own time has passed, or until it is stopped."""
+        with undisturbed():
+            self._anchor()
+            try:
+                while self.elapsed_s < seconds - 1e-9 and not self.is_stopped:
+                    if self.is_paused:
+                        time.sleep(CHORES_EVERY_S)
+                    else:
+                        self._tick()
+                    self._attend()
+            finally:
+                self._finish()
+
+    def report(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        self.finding_count += 1
+
+    def _tick(self) -> None:
+        """Do one step of the run, or return within about `CHORES_EVERY_S` without."""
+        raise NotImplementedError
+
+    def _inject(self, action: Mapping[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _anchor(self) -> None:
+        if self.pacer:
+            self.pacer.anchor(self.feed.time_s)
+
+    def _attend(self) -> None:
+        if (now_s := time.perf_counter()) >= self._chores_due_s:
+            self._chores_due_s = now_s + CHORES_EVERY_S
+            self._do_chores(now_s)
+
+    def _do_chores(self, now_s: float) -> None:
+        while self._orders:
+            kind, value, outcome = self._orders.popleft()
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    self._obey(kind, value)
+                    outcome.set_result(None)
+                except InputError as error:
+                    outcome.set_exception(error)
+        self.audience.offer(self.feed)
+        while self.audience.findings:
+            self.report(self.audience.findings.popleft())
+        for watcher in self._watchers:
+            if now_s >= watcher.due_s:
+                watcher.due_s = now_s + watcher.every_s
+                watcher.show(self)
+
+    def _obey(self, kind: str, value: Any) -> None:
+        if kind == "inject":
+            if not isinstance(value, Mapping):
+                raise InputError("an event or attack is a mapping with a type")
+            self._inject(value)
+            return
+        if kind == "pause":
+            self.is_paused = bool(value)
+        elif self.pacer and isinstance(value, int | float) and SPEEDS[0] <= value <= SPEEDS[1]:
+            self.pacer.speed = value
+        else:
+            raise InputError(f"a paced run's speed lies between {SPEEDS[0]:g} and {SPEEDS[1]:g}")
+        self._anchor()
+
+    def _finish(self) -> None:
+        self.audience.offer(self.feed)
+        self.audience.finish()
+        self._do_chores(math.inf)
+
+
+class TwinRun(Run):
+    """A twin that advances by `interval_s` a tick, at `speed` times the clock or else unpaced."""
+
+    ORDERS = ("pause", "speed", "inject")
+
+    def __init__(
+        self,
+        twin: Twin,
+        listeners: Sequence[Listener] = (),
+        interval_s: float = 1e-3,
+        speed: float | None = 1.0,
+    ) -> None:
+        super().__init__(twin, listeners, is_timed=speed is not None)
+        self.twin, self.interval_s = twin, interval_s
+        self.pacer = Pacer(interval_s, speed) if speed else None
+        self.on_part: Callable[[Twin], None] | None = None  # before old samples are forgotten
+        self._forgotten_s = twin.time_s
+        self._make_room()
+
+    def _tick(self) -> None:
+        if self._has_waited():
+            self._advance()
+
+    def _has_waited(self) -> bool:
+        """Wait for the next tick's time, unless chores come first."""
+        if self.pacer:
+            due_s = self.twin.time_s + self.interval_s
+            if self.pacer.left_s(due_s) > 2 * CHORES_EVERY_S:
+                time.sleep(CHORES_EVERY_S)
+                return False
+            self.pacer.wait(due_s)
+        return True
+
+    def _advance(self) -> None:
+        twin = self.twin
+        twin.advance(self.interval_s)
+        if twin.time_s >= self._forgotten_s + _FORGET_EVERY_S:
+            self._forgotten_s = twin.time_s
+            self.audience.offer(twin)
+            if self.on_part:
+                self.on_part(twin)
+            self._make_room()
+
+    def _make_room(self) -> None:
+        self.twin.forget(KEPT_S, _FORGET_EVERY_S + 2 * self.interval_s)
+
+    def _inject(self, action: Mapping[str, Any]) -> None:
+        self.twin.apply(action)
