@@ -1,14 +1,16 @@
 """The operator's settings, and what a run is expected to show."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..errors import ScenarioError
-from .fields import AnyCase, NonNegative, Number, Positive, Section, Share, described
+from .fields import AnyCase, Name, NonNegative, Number, Positive, Section, Share, described
 
 AlarmKind = Literal["any", "chi_squared", "residual", "unobservable", "range", "rate", "frequency"]
 Statistic = Literal["mean", "rms", "std", "lowest", "highest", "peak", "span", "last"]
+_SENTENCE = re.compile(r"(.+?)\s+within\s+(\d+\.?\d*)\s*(m?s)", re.IGNORECASE)
 
 
 class Monitor(Section):
@@ -26,7 +28,7 @@ class Monitor(Section):
 
 
 class Expectation(Section):
-    """One thing that must hold: of a `signal`, an `event`, an `alarm`, or a stored recording."""
+    """One thing that must hold: of a `signal`, `event`, `alarm`, `verdict` or stored recording."""
 
     from_s: NonNegative = described("The window's start.", 0.0)
     until_s: NonNegative | None = described("The window's end; by default the run's.", None)
@@ -48,16 +50,34 @@ class Expectation(Section):
     alarm: Annotated[AlarmKind, AnyCase] | None = described(
         "any, chi_squared, residual, unobservable, range, rate or frequency.", None
     )
-    happens: bool = described("Whether the event or alarm must happen, or must not.", True)
+    verdict: str | None = described(
+        "healthy, fault, unknown, attack, or a fault's name such as inv2 a+.", None, min_length=1
+    )
+    within_s: Positive | None = described(
+        "How soon the verdict must come: after from_s, or else the first event or attack.", None
+    )
+    observer: Name | None = described("Whose verdict; by default that of each.", None)
+    happens: bool = described("Whether the event, alarm or verdict must happen, or must not.", True)
     matches: str | None = described(
         "A Parquet recording beside the scenario; all signals, or `signal`.", None
     )
     tolerance_pu: Share = described("For `matches`: of each stored signal's peak.", 1e-4)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_sentence(cls, value: Any) -> Any:
+        """Read `inv2 a+ within 60 ms`."""
+        if isinstance(value, str) and (found := _SENTENCE.fullmatch(value.strip())):
+            per_s = 1e3 if found[3].lower() == "ms" else 1
+            return {"verdict": found[1], "within_s": float(found[2]) / per_s}
+        return value
+
     @model_validator(mode="after")
     def _check_form(self) -> Self:
-        self.at_most_one("event", "alarm", "matches" if self.matches else "signal", required=True)
-        kind = self.given("event", "alarm", "matches", "signal")[0]
+        kinds = ("event", "alarm", "verdict", "matches" if self.matches else "signal")
+        self.at_most_one(*kinds, required=True)
+        self.at_most_one("until_s", "within_s")
+        kind = self.given(*kinds)[0]
         allowed = {"from_s", "until_s", kind, *_KEYS[kind]}
         for key in sorted(self.model_fields_set - allowed):
             raise ScenarioError((key,), f"does not apply to an expectation with {kind}")
@@ -81,6 +101,7 @@ _KEYS = {
     "signal": ("truth", "stat", "min", "max", "near", "within", "settles_by_s"),
     "event": ("cause", "happens"),
     "alarm": ("happens",),
+    "verdict": ("within_s", "observer", "happens"),
     "matches": ("signal", "tolerance_pu"),
 }
 

@@ -1,7 +1,39 @@
 """The diagnosers that watch a run, as data; the layers above resolve their names."""
 
-from .fields import Section
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from .fields import Name, Positive, Section, Share, described
 
 
-class Observer(Section):
+class Watching(Section):
+    """How a diagnoser watches, whether a scenario or a program names it."""
+
+    name: Name | None = described("Its name in verdicts; by default the model's.", None)
+    sensor: Name | None = described(
+        "The sensor it reads; needed if several have the model's channels.", None
+    )
+    interval_s: Positive | None = described(
+        "Time between looks; by default the model's, or 0.01.", None, ge=1e-4, le=60
+    )
+    confirm: Annotated[int, Field(ge=1, le=1000)] = described(
+        "Looks in a row that must agree before the verdict changes.", 2
+    )
+    confidence_pu: Share = described("The least probability that counts towards a change.", 0.8)
+    cross_check: bool = described(
+        "Flag an attack when a sensor's RMS, power or frequency contradicts its waves.", True
+    )
+
+
+class Observer(Watching):
     """A diagnoser that slides over received signals."""
+
+    model: str = described("A shipped model's name, or a model file beside this one.", min_length=1)
+
+    def beside(self, folder: Path) -> Self:
+        """Return this with its file's whole path, which holds wherever the run is observed."""
+        path = folder / self.model
+        is_file = bool(path.suffix) or path.is_file()
+        return self.model_copy(update={"model": str(path.resolve())}) if is_file else self

@@ -148,7 +148,12 @@ class Scenario(Section):
             for row, action in enumerate(getattr(self, key)):
                 self._check_within_run((key, row, "at_s"), action.at_s)
                 self.check_action(action, (key, row))
+        for row, observer in enumerate(self.observers):
+            if observer.sensor:
+                self.sensor_row(observer.sensor, ("observers", row, "sensor"))
         for row, expectation in enumerate(self.expect):
+            if expectation.verdict and not self.observers:
+                raise ScenarioError(("expect", row, "verdict"), "needs an entry under observers")
             if expectation.signal:
                 self.signal_position(expectation.signal, ("expect", row, "signal"))
             if expectation.matches and not expectation.matches.endswith(".parquet"):
