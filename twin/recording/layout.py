@@ -1,0 +1,129 @@
+"""Where the headings and rows of a CSV file are, judged from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from unicodedata import normalize
+
+STAMP = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?!\d)|\d{1,2}:\d\d"
+    r"|(\d\d?[- ][^\W\d]{3,9}|[^\W\d]{3,9} \d\d?)[-, ]+\d\d"
+)
+MISSING = re.compile(r"|-+|#?n/?a|[-+]?(nan|inf)|null|none|\?", re.IGNORECASE)
+GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
+_GROUPED_BY_POINTS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
+
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+class Layout(NamedTuple):
+    separator: str
+    decimal_mark: str | None  # where the first rows leave no doubt
+    headings: list[str]
+    first_line: int
+    numeric: frozenset[int]
+
+
+def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Yield the rows that are neither blank nor comments."""
+    reader = csv.reader(
+        (normalize("NFKC", line).replace("\N{MINUS SIGN}", "-") for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    line = 1
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells) and not cells[0].startswith(("#", "```")):
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def find_layout(lines: list[str]) -> Layout | None:
+    """Return None if there is no row of numbers."""
+    separator = _separator(lines)
+    rows = list(rows_of(lines, separator))
+    shapes = Counter(filter(None, (_shape(cells) for _, cells in reversed(rows))))
+    if not shapes:
+        return None
+    usual = shapes.most_common(1)[0][0]
+    first = next(k for k, (_, cells) in enumerate(rows) if _is_data(cells, usual))
+    if first == 0 and len(rows) > 1 and _counts_from_zero(rows[0][1]):
+        first = 1
+    body = [cells for _, cells in rows[first:]]
+    headings = _headings([cells for _, cells in rows[:first]], max(usual) + 1)
+    headings += [""] * (len(body[0]) - len(headings))
+    columns = [[cells[k] for cells in body if k < len(cells)] for k in range(len(headings))]
+    numeric = frozenset(k for k, cells in enumerate(columns) if _are_numbers(cells))
+    return Layout(
+        separator,
+        _decimal_mark({cell for k in numeric for cell in columns[k][:20]}),
+        [name or f"column {k + 1}" for k, name in enumerate(headings)],
+        rows[first][0],
+        numeric,
+    )
+
+
+def words(heading: str) -> list[str]:
+    return re.findall(r"[^\W_]+", heading.casefold())
+
+
+def _separator(lines: list[str]) -> str:
+    """A comma is the last choice, since it may be the decimal mark."""
+    sample = [line for line in lines if line.strip("` \r\n") and line[0] not in "#`"]
+    for mark in "\t;|":
+        if sum(mark in line for line in sample) > len(sample) / 2:
+            return mark
+    above = (line for line in reversed(sample) if not _shape(line.split(",")))
+    is_one_column = "," not in next(above, ",") and all(x.count(",") < 2 for x in sample)
+    return ";" if is_one_column else ","
+
+
+def _shape(cells: list[str]) -> frozenset[int]:
+    cells = [cell.strip(' "\r\n') for cell in cells]
+    return frozenset(k for k, x in enumerate(cells) if _NUMBER.fullmatch(x) or STAMP.match(x))
+
+
+def _is_data(cells: list[str], usual: frozenset[int]) -> bool:
+    """A title or an instrument's setting may hold a number too, but not where the rows do."""
+    found, first = _shape(cells) & usual, min(usual)
+    return (
+        len(cells) > max(usual)
+        and 2 * len(found) >= len(usual)
+        and (first in found or bool(MISSING.fullmatch(cells[first])))
+    )
+
+
+def _counts_from_zero(cells: list[str]) -> bool:
+    """pandas heads unnamed columns 0, 1, 2."""
+    numbers = [cells[k] for k in sorted(_shape(cells))]
+    return len(numbers) > 2 and numbers == [str(k) for k in range(len(numbers))]
+
+
+def _headings(above: list[list[str]], width: int) -> list[str]:
+    """Take the last full row above the numbers, with the one before it if it holds units."""
+    full = [cells for cells in above if 2 * sum(map(bool, cells)) >= width] or [[]]
+    names, last = full[-2:][0], full[-1]
+    is_units = all(len(x) <= 4 or x[0] in "[(" or x.lower().startswith("sec") for x in last)
+    if names is last or not (is_units and len(names) == len(last) > 1 and all(names[1:])):
+        return list(last)
+    return [
+        name if words(name)[-1:] == words(unit) else f"{name} {unit}".strip()
+        for name, unit in zip(names, last, strict=True)
+    ]
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    given = [cell for cell in cells if not MISSING.fullmatch(cell)]
+    return 2 * sum(bool(_NUMBER.fullmatch(x)) and not STAMP.match(x) for x in given) >= len(given)
+
+
+def _decimal_mark(cells: set[str]) -> str | None:
+    if any("," in cell and not re.fullmatch(GROUPED_BY_COMMAS, cell) for cell in cells):
+        return ","
+    if any("." in cell and not re.fullmatch(_GROUPED_BY_POINTS, cell) for cell in cells):
+        return "."
+    return None

@@ -1,0 +1,224 @@
+"""Tables in CSV and Parquet files, as people and loggers save them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice, zip_longest
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, suggest
+from .layout import GROUPED_BY_COMMAS, MISSING, Layout, Row, find_layout, rows_of, words
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Values = NDArray[np.float64]
+
+LARGEST_FILE_BYTES = 2_000_000_000
+_SAMPLED_LINES = 120
+_FOOTER = re.compile(r"(totals?|sum|mean|average)\b", re.IGNORECASE)
+
+
+class Table:
+    """A file's `headings` and its columns, which the methods take by position.
+
+    Every fault is raised as `refusal(message)`, where the message names the file and the line.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        refusal: Callable[[str], InputError] = InputError,
+        largest_bytes: int = LARGEST_FILE_BYTES,
+    ) -> None:
+        import pyarrow as pa
+
+        self.path, self._refusal = Path(path), refusal
+        self._layout: Layout | None = None
+        self.metadata: dict[bytes, bytes] = {}  # a Parquet file's
+        try:
+            if self.path.stat().st_size > largest_bytes or not self.path.is_file():
+                raise self.error(f"should be a file of at most {largest_bytes:,} bytes")
+            is_parquet = self.path.suffix.lower() in (".parquet", ".pq")
+            self._columns = self._read_parquet(largest_bytes) if is_parquet else self._read_csv()
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise self.error(f"not CSV text in UTF-8: {error}") from None
+        except (OSError, pa.ArrowException) as error:
+            raise self.error(str(getattr(error, "strerror", None) or error)) from None
+        self.headings: list[str] = self._columns.column_names
+        if not len(self):
+            raise self.error("holds no rows of numbers")
+
+    def __len__(self) -> int:
+        return int(self._columns.num_rows)
+
+    def error(self, cause: str, row: int | None = None) -> InputError:
+        return self._refusal(f"{self.path}{'' if row is None else self._place_of(row)}: {cause}")
+
+    def find(self, heading: str) -> int:
+        """Return the column with this heading, in any letter case, and with or without its unit."""
+        wanted, spelled = words(heading), list(map(words, self.headings))
+        found = (
+            [k for k, name in enumerate(self.headings) if name == heading]
+            or [k for k, name in enumerate(spelled) if name == wanted]
+            or [k for k, name in enumerate(spelled) if name[:-1] == wanted]
+        )
+        if len(found) != 1:
+            raise self.error(f"has no single column {heading!r}{suggest(heading, self.headings)}")
+        return found[0]
+
+    def is_numeric(self, column: int) -> bool:
+        """Say whether a column holds mostly numbers, rather than labels or dates."""
+        import pyarrow as pa
+
+        if self._layout:
+            return column in self._layout.numeric
+        kind = self._columns.field(column).type
+        return any(
+            f(kind) for f in (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
+        )
+
+    def is_empty(self, column: int) -> bool:
+        cells = self._columns.column(column)
+        return not any(self.cells(column)) if cells.type == "string" else not len(cells.drop_null())
+
+    def cells(self, column: int, rows: slice = slice(None)) -> list[str]:
+        """Return a column as text, with "" for an empty cell."""
+        return list(self._text(column, rows).to_pylist())
+
+    def cell(self, column: int, row: int) -> str:
+        return self.cells(column, slice(row, row + 1))[0]
+
+    def numbers(self, column: int) -> Values:
+        """Return a column as numbers, with NaN for a cell that is not a finite one."""
+        cells = self._columns.column(column)
+        if cells.type != "string" and self.is_numeric(column):
+            values = cells.cast("float64", safe=False).to_numpy()
+        else:
+            values = self._parsed(column)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def checked_numbers(self, column: int, allow_missing: bool = False) -> Values:
+        """Return a column as numbers, or refuse the first cell that is not one."""
+        values = self.numbers(column)
+        if len(gaps := np.flatnonzero(np.isnan(values))):
+            for row, cell in zip(gaps, self._text(column).take(gaps).to_pylist(), strict=True):
+                if not (allow_missing and MISSING.fullmatch(cell)):
+                    raise self.error(f"{self.headings[column]} is {cell!r}, not a number", row)
+        return values
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return numeric columns as floats, with NaN where one is missing, and others as text."""
+        import pandas as pd
+
+        columns = {
+            k: self.checked_numbers(k, True) if self.is_numeric(k) else self._text(k).to_pandas()
+            for k in range(len(self.headings))
+        }
+        return pd.DataFrame(columns, copy=False).set_axis(self.headings, axis=1)
+
+    def _text(self, column: int, rows: slice = slice(None)) -> Any:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        try:
+            cells = self._columns.column(column)[rows].cast("string")
+        except pa.ArrowException:
+            raise self.error(f"{self.headings[column]} holds neither numbers nor text") from None
+        return pc.utf8_trim(cells.fill_null(""), ' \t"\N{NO-BREAK SPACE}')
+
+    def _parsed(self, column: int) -> Values:
+        import pandas as pd
+
+        cells = self._text(column).to_pandas().str.replace(r"[ ']", "", regex=True)
+        commas, mark = cells[cells.str.contains(",")], self._layout and self._layout.decimal_mark
+        has_decimal_comma = mark == "," or not commas.str.fullmatch(GROUPED_BY_COMMAS).all()
+        is_plain = mark or has_decimal_comma or cells.str.contains(".", regex=False).any()
+        if len(commas) and not is_plain:
+            cause = f"{commas.iloc[0]!r} may group thousands or hold a decimal comma"
+            raise self.error(cause, int(commas.index[0]))
+        if has_decimal_comma:
+            is_grouped = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
+            cells = cells.mask(is_grouped, cells.str.replace(".", ""))
+        cells = cells.str.replace(",", "." if has_decimal_comma else "")
+        return np.asarray(pd.to_numeric(cells, errors="coerce"), float)
+
+    def _read_parquet(self, largest_bytes: int) -> Any:
+        from pyarrow import parquet
+
+        with parquet.ParquetFile(self.path) as file:
+            if file.metadata.num_rows * file.metadata.num_columns > largest_bytes / 4:
+                raise self.error(f"holds more than {largest_bytes // 4:,} values")
+            self.metadata = file.metadata.metadata or {}
+            table = file.read()
+        return table.drop_columns([x for x in table.column_names if x.startswith("__index_level_")])
+
+    def _read_csv(self) -> Any:
+        import pyarrow as pa
+
+        with self.path.open(encoding="utf-8-sig", newline="") as file:
+            self._layout = layout = find_layout(list(islice(file, _SAMPLED_LINES)))
+        if layout is None:
+            raise self.error("holds no rows of numbers")
+        try:
+            table = _read_regular(self.path, layout)
+        except pa.ArrowInvalid:  # ragged rows, comments, or numbers that need cleaning
+            width = len(layout.headings)
+            columns = list(zip_longest(*(cells for _, cells in self._rows()), fillvalue=""))
+            columns += [("",) * len(columns[0])] * (width - len(columns))
+            for row, cell in enumerate(map("".join, zip(*columns[width:], strict=True))):
+                if cell:
+                    raise self.error(
+                        f"has more than the {width} cells of the first row", row
+                    ) from None
+            table = pa.table([pa.array(x, "string") for x in columns[:width]], layout.headings)
+        return _without_footer(table)
+
+    def _rows(self) -> Iterator[Row]:
+        assert self._layout
+        with self.path.open(encoding="utf-8-sig", newline="") as file:
+            for row in rows_of(file, self._layout.separator):
+                if row[0] >= self._layout.first_line:
+                    yield row
+
+    def _place_of(self, row: int) -> str:
+        if not self._layout:
+            return f", row {row + 1}"
+        return "".join(f":{line}" for line, _ in islice(self._rows(), row, row + 1))
+
+
+def _read_regular(path: Path, layout: Layout) -> Any:
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow_csv
+
+    names = [str(k) for k in range(len(layout.headings))]  # headings may repeat
+    table = arrow_csv.read_csv(
+        path,
+        arrow_csv.ReadOptions(column_names=names, skip_rows=layout.first_line - 1),
+        arrow_csv.ParseOptions(delimiter=layout.separator),
+        arrow_csv.ConvertOptions(
+            column_types={x: "float64" if int(x) in layout.numeric else "string" for x in names},
+            decimal_point=layout.decimal_mark or ".",
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    if all(column.null_count for column in table.columns):
+        is_filled = np.any([pc.is_valid(column).to_numpy() for column in table.columns], axis=0)
+        table = table.filter(is_filled)
+    return table.rename_columns(layout.headings)
+
+
+def _without_footer(table: Any) -> Any:
+    """Drop last rows such as Total, unless that word is also a label of an earlier row."""
+    first = table.column(0)
+    while len(first) and _FOOTER.match(str(first[-1])):
+        if first.index(first[-1]).as_py() < len(first) - 1:
+            break
+        first = first[:-1]
+    return table[: len(first)]
