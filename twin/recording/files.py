@@ -1,31 +1,40 @@
-"""Recordings as CSV and Parquet files."""
+"""Recordings as CSV, Parquet and COMTRADE files."""
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..atomic import replacing
 from ..errors import InputError
+from .comtrade_out import comtrade_writer
 
 if TYPE_CHECKING:
     from .recording import Recording
 
 FORMAT_VERSION = 1
-TABLE_SUFFIXES = (".csv", ".parquet")
+TABLE_SUFFIXES = (".csv", ".parquet", ".cfg")
+TRUTH_PREFIX = "truth."
 
 
-@contextmanager
-def table_writer(destination: str | PathLike[str]) -> Iterator[Callable[["Recording"], None]]:
+Writer = Callable[["Recording"], None]
+
+
+def table_writer(destination: str | PathLike[str]) -> AbstractContextManager[Writer]:
     """Yield a function that appends a recording. The file appears once all are written."""
-    import pyarrow as pa
-    from pyarrow import csv, parquet
-
     path = Path(destination)
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(f"{path}: a recording is saved as {' or '.join(TABLE_SUFFIXES)}")
+    return comtrade_writer(path) if path.suffix.lower() == ".cfg" else _arrow_writer(path)
+
+
+@contextmanager
+def _arrow_writer(path: Path) -> Iterator[Writer]:
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
     is_csv, writer, about = path.suffix.lower() == ".csv", None, {}
 
     def write(recording: "Recording") -> None:

@@ -16,6 +16,7 @@ from ..scenario.attacks import AnyAttack
 from ..scenario.events import AnyEvent
 from ..scenario.fields import COLUMNS
 from ..scenario.schema import Scenario
+from .files import TRUTH_PREFIX, table_writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +74,7 @@ class Recording:
     def stored_columns(self) -> dict[str, Signal]:
         """Return what a file holds: the received signals, then each as `truth.sensor.channel`."""
         truth = self.columns(truth=True)
-        return self.columns() | {f"truth.{k}": x for k, x in truth.items() if k != "t_s"}
+        return self.columns() | {TRUTH_PREFIX + k: x for k, x in truth.items() if k != "t_s"}
 
     def alarms(self) -> list[Alarm]:
         """Return what the estimator and the plain checks raise on the received signals."""
@@ -128,9 +129,7 @@ class Recording:
         return pd.DataFrame(self.columns(truth, sensor))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write CSV or Parquet: the received signals, then each as `truth.sensor.channel`."""
-        from .files import table_writer
-
+        """Write `.csv`, `.parquet` or COMTRADE `.cfg`: the received signals, then the true ones."""
         with table_writer(path) as write:
             write(self)
 

@@ -1,0 +1,130 @@
+"""What a file's channel measures, judged from its name, phase and unit."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..scenario.fields import COLUMNS
+from .tables import Values
+
+# How a channel came to stand for a signal. Only the best kind present is considered.
+CHOSEN, BY_OWN_NAME, BY_PHASE_FIELD, BY_NAME = range(4)
+
+_UNITS = {unit.lower(): unit for unit in ("V", "A", "W", "var", "VA", "Hz", "pu")}
+_UNITS |= {"volt": "V", "volts": "V", "amp": "A", "amps": "A", "ampere": "A", "amperes": "A"}
+_UNITS |= {"\N{CYRILLIC SMALL LETTER VE}": "V", "\N{CYRILLIC SMALL LETTER A}": "A"}
+_PREFIXES = {"k": 1e3, "\N{CYRILLIC SMALL LETTER KA}": 1e3, "m": 1e-3, "u": 1e-6, "μ": 1e-6}
+_QUANTITIES = {"A": "i", "V": "v"}
+_FAMILIES = (("a", "b", "c"), ("u", "v", "w"), ("r", "s", "t"), ("1", "2", "3"))
+_PAIRS = ("ab", "bc", "ca")
+_PHASES = {
+    **{x: (family, "abc"[k]) for family in _FAMILIES for k, x in enumerate(family)},
+    **{f[k] + f[(k + 1) % 3]: (f, pair) for f in _FAMILIES for k, pair in enumerate(_PAIRS)},
+}
+_PHASE = rf"(?:ph(?:ase)? ?|l)?(?P<phase>{'|'.join(sorted(_PHASES, key=len, reverse=True))})"
+_QUANTITY = r"(?P<quantity>curr(?:ent)?|volt(?:age)?|[iuv])"
+_NAMES = [
+    re.compile(rf"(?<![a-z0-9]){form}(?![a-z])")
+    for form in (
+        rf"{_QUANTITY} ?{_PHASE}[neg]?",
+        rf"{_PHASE} {_QUANTITY}",
+        r"(?P<quantity>i)s ?(?P<phase>[abc])",  # a stator's
+        rf"(?P<quantity>){_PHASE}$",
+    )
+]
+_NO_WAVEFORM = re.compile(r"rms|ang|mag|ref|seq|thd|peak|mean|avg")
+_BRACKETED = re.compile(r"(.*?)\s*[\[(]\s*([^\[(]*?)\s*[\])]")
+_SUFFIXED = re.compile(r"(.+?)(?: in |[ _/]+)([^ _/]+)")
+LINE_VOLTAGES = tuple(f"v{pair}_v" for pair in _PAIRS)
+SIGNALS = (*COLUMNS, *LINE_VOLTAGES)
+
+
+class Channel(NamedTuple):
+    label: str  # as the file spells it
+    stem: str  # the label without its unit
+    unit: str  # SI where it is understood, and otherwise the file's
+    values: Values
+    phase: str = ""  # a COMTRADE channel's own field
+    is_scaled: bool = False
+    signal: str | None = None  # such as ia_a
+    rank: int = BY_NAME
+
+
+def in_si(unit: str) -> tuple[str, float] | None:
+    """Return a unit without its prefix, and the prefix's factor."""
+    folded = unit.strip().casefold()
+    if folded in _UNITS:
+        return _UNITS[folded], 1.0
+    if folded[:1] not in _PREFIXES or folded[1:] not in _UNITS:
+        return None
+    base = _UNITS[folded[1:]]
+    is_mega = folded[0] == "m" and base in ("W", "var", "VA") and unit != "mW"
+    return base, 1e6 if is_mega else _PREFIXES[folded[0]]
+
+
+def from_heading(heading: str, values: Values) -> Channel:
+    """Split `Ia [kA]` or `ia_ka` into a name and a unit. In `I_a`, the last letter is a phase."""
+    found = _BRACKETED.fullmatch(heading) or _SUFFIXED.fullmatch(heading)
+    if found and (si := in_si(found[2])):
+        is_own = heading.rpartition(".")[2].lower() in SIGNALS
+        may_be_phase = found.re is _SUFFIXED and found[2].lower() in _PHASES and not is_own
+        if not may_be_phase or _named(found[1], si[0]) or not _named(heading, ""):
+            scaled = values if si[1] == 1 else values * si[1]
+            return Channel(heading, found[1], si[0], scaled, is_scaled=si[1] != 1)
+    return Channel(heading, heading, "", values)
+
+
+def own_name(channel: Channel) -> str:
+    """Return the stem with its SI unit as a suffix, as gridtwin's own signals have."""
+    suffix = f"_{channel.unit.lower()}"
+    return channel.stem if channel.stem.lower().endswith(suffix) else channel.stem + suffix
+
+
+def identified(channels: Sequence[Channel]) -> list[Channel]:
+    """Give each channel the signal that it may stand for, if there is one."""
+    guesses = [_guess(channel) for channel in channels]
+    phases = defaultdict(set)
+    for _, family, signal in filter(None, guesses):
+        phases[family, signal[0]].add(signal)
+    found = []
+    for channel, guess in zip(channels, guesses, strict=True):
+        # A lone I2 or Is is a sequence or a source current, and no phase.
+        if guess and (guess[1] == _FAMILIES[0] or len(phases[guess[1], guess[2][0]]) >= 3):
+            channel = channel._replace(signal=guess[2], rank=guess[0])
+        found.append(channel)
+    return found
+
+
+def _guess(channel: Channel) -> tuple[int, tuple[str, ...], str] | None:
+    """Return the rank, the family of phase letters, and the signal."""
+    name = own_name(channel).rpartition(".")[2].lower()
+    is_waveform = name[1:-2] in _PHASES  # `IA` has no better claim than `IA2`
+    if name in SIGNALS and (not is_waveform or channel.label.lower().endswith(name)):
+        return BY_OWN_NAME, _FAMILIES[0], name
+    quantity, field = _QUANTITIES.get(channel.unit), channel.phase.lower().replace("l", "")
+    if (channel.unit and not quantity) or _NO_WAVEFORM.search(channel.stem.lower()):
+        return None
+    named = _named(channel.stem, channel.unit)
+    is_between_lines = named and named[2] in _PAIRS  # its field may hold only the first
+    if quantity and (phase := _PHASES.get(field.removesuffix("n"))):
+        rank, family = BY_PHASE_FIELD, _FAMILIES[0]
+        letters = named[2] if named and is_between_lines else phase[1]
+    elif named:
+        rank, (quantity, family, letters) = BY_NAME, named
+    else:
+        return None
+    signal = f"{quantity}{letters}_{'a' if quantity == 'i' else 'v'}"
+    return (rank, family, signal) if signal in SIGNALS else None
+
+
+def _named(name: str, unit: str) -> tuple[str, tuple[str, ...], str] | None:
+    """Return the quantity, family and phase in a name such as `IL1` or `Phase A current`."""
+    text = re.sub(r"[\W_]+", " ", name.lower()).strip()
+    for form in _NAMES:
+        if found := form.search(text):
+            letter = found["quantity"][:1].translate(str.maketrans("cu", "iv"))
+            is_bare = not letter and found.start() > 0  # as in "Channel 1"
+            if not is_bare and (quantity := _QUANTITIES.get(unit, letter)):
+                return quantity, *_PHASES[found["phase"]]
+    return None

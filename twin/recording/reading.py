@@ -1,0 +1,167 @@
+"""Recordings from COMTRADE, CSV and Parquet files."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from .channels import CHOSEN, SIGNALS, Channel, from_heading, identified, in_si
+from .clock import Clock, find_clock, read_clock, unit_of_time
+from .comtrade_in import read_comtrade
+from .files import FORMAT_VERSION, TRUTH_PREFIX
+from .layout import words
+from .record import Record
+from .tables import Table
+
+Choice = str | Sequence[str] | Mapping[str, str] | None
+
+_LONGEST_UNNAMED_STEP_S = 0.01
+
+
+def read_recording(
+    path: str | PathLike[str],
+    channels: Choice = None,
+    *,
+    rate_hz: float | None = None,
+    encoding: str = "utf-8",
+) -> Record:
+    """Read primary values in SI units, on a time axis that starts at zero.
+
+    Parameters
+    ----------
+    path
+        A COMTRADE `.cfg`, `.dat` or `.cff` file, a `.parquet` file, or a CSV file.
+    channels
+        Says which channel is which signal, where names, phases and units leave a doubt:
+        `{"ia_a": "CH1"}` or `"ia_a=CH1,ib_a=CH2"`, a list of channels, or a sensor's name.
+    rate_hz
+        The sample rate of a table, in place of a column of times.
+    encoding
+        Of the names in a COMTRADE file.
+    """
+    path, pairs = Path(path), _pairs(channels)
+    if rate_hz is not None and not 0 < rate_hz < np.inf:
+        raise InputError(f"rate_hz is {rate_hz}, but should be a positive number")
+    if path.suffix.lower() in (".cfg", ".cff", ".dat"):
+        record = read_comtrade(path, encoding)
+    else:
+        record = _read_table(Table(path), [x for x in pairs if unit_of_time(x[0])], rate_hz)
+    if len(record.t_s) < 2:
+        raise InputError(f"{path}: holds fewer than two samples")
+    truth = {
+        channel.label.removeprefix(TRUTH_PREFIX): channel.values
+        for channel in record.channels
+        if channel.label.startswith(TRUTH_PREFIX)
+    }
+    received = [x for x in record.channels if not x.label.startswith(TRUTH_PREFIX)]
+    record = replace(record, channels=identified(received), truth=truth)
+    return _chosen(record, [pair for pair in pairs if not unit_of_time(pair[0])])
+
+
+def _pairs(channels: Choice) -> list[tuple[str, str]]:
+    """Return each signal, or "" where none is named, with its channel."""
+    if isinstance(channels, Mapping):
+        return [(signal.strip().lower(), str(name).strip()) for signal, name in channels.items()]
+    entries = [channels] if isinstance(channels, str) else channels or ()
+    parts = [x.rpartition("=") for entry in entries for x in entry.split(",") if x.strip()]
+    return [(signal.strip().lower(), name.strip()) for signal, _, name in parts]
+
+
+def _chosen(record: Record, pairs: list[tuple[str, str]]) -> Record:
+    channels, listed = list(record.channels), []
+    for key, name in pairs:
+        if not key and (own := [x for x in channels if x.label.startswith(f"{name}.")]):
+            channels = [
+                x._replace(rank=CHOSEN) if any(x is y for y in own) else x for x in channels
+            ]
+            continue
+        k = _position(record, name.removeprefix("-"))
+        channel = channels[k]._replace(rank=CHOSEN)
+        if name.startswith("-"):
+            channel = channel._replace(values=-channel.values)
+        channels[k] = channel = _as_signal(channel, key) if key else channel
+        listed += [] if channel.signal else [channel]
+    return replace(record, channels=channels, listed=listed)
+
+
+def _position(record: Record, name: str) -> int:
+    """Find a channel by its name, its label in any case, or its number from 1."""
+    rows = list(enumerate(record.channels))
+    found = (
+        [k for k, channel in rows if channel.label == name]
+        or [k for k, signal in enumerate(record.signals) if signal == name]
+        or [k for k, x in rows if words(name) in (words(x.label), words(x.stem))]
+        or [k for k, _ in rows if name == str(k + 1)]
+    )
+    if len(found) != 1:
+        known = [record.signals[k] for k in found] or [x.label for x in record.channels]
+        hint = suggest(None if found else name, known)
+        raise InputError(f"{record.path}: has no single channel {name!r}{hint}")
+    return found[0]
+
+
+def _as_signal(channel: Channel, key: str) -> Channel:
+    """Take a channel as `ia_a`, as `ia`, or, if the file gives no unit, as `ia_ka`."""
+    stem, _, suffix = key.partition("_")
+    signal = next((x for x in SIGNALS if x.partition("_")[0] == stem), "")
+    unit, factor = in_si(suffix or signal.partition("_")[2]) or ("", 1.0)
+    if signal != f"{stem}_{unit.lower()}":
+        raise InputError(f"channels: {key!r} is not a signal{suggest(key, SIGNALS)}")
+    if channel.unit == unit:
+        return channel._replace(signal=signal)
+    # A current probe's output is in volts, and the choice says what it stands for.
+    return channel._replace(signal=signal, unit=unit, values=channel.values * factor)
+
+
+def _read_table(table: Table, named: list[tuple[str, str]], rate_hz: float | None) -> Record:
+    _check_version(table)
+    notes: list[str] = []
+    clock = Clock([table.find(named[0][1])], unit_of_time(named[0][0])) if named else None
+    clock = clock or find_clock(table) or _unnamed_clock(table, notes, is_needed=not rate_hz)
+    if rate_hz:
+        t_s = np.arange(len(table), dtype=np.float64) / rate_hz
+    elif clock:
+        t_s = read_clock(table, clock)
+    else:
+        raise table.error(
+            "has no column of times; name it with channels, as t_s=NAME, or give rate_hz"
+            + suggest(None, table.headings)
+        )
+    channels = []
+    for k, heading in enumerate(table.headings):
+        if (clock and k in clock.columns) or table.is_empty(k):
+            continue
+        if table.is_numeric(k):
+            channels.append(from_heading(heading, table.checked_numbers(k, allow_missing=True)))
+        else:
+            notes.append(f"The column {heading!r} is not numbers, and is left out.")
+    return Record(table.path, t_s, channels, notes=tuple(notes))
+
+
+def _unnamed_clock(table: Table, notes: list[str], is_needed: bool) -> Clock | None:
+    """Take `Time` without a unit as seconds, if that makes it a waveform's."""
+    for k, heading in enumerate(table.headings):
+        if re.fullmatch("t|time|tout|timestamp", heading, re.IGNORECASE):
+            steps = np.diff(table.numbers(k)[:100])
+            if is_needed and np.any(steps > _LONGEST_UNNAMED_STEP_S):
+                raise table.error(
+                    f"{heading} has no unit; give it with channels, as t_s={heading} "
+                    f"or t_ms={heading}"
+                )
+            notes += [f"{heading} has no unit, and is taken as seconds."] * is_needed
+            return Clock([k], 1.0)
+    return None
+
+
+def _check_version(table: Table) -> None:
+    try:
+        version = int(json.loads(table.metadata.get(b"gridtwin", '{"version": 1}'))["version"])
+    except (ValueError, KeyError, TypeError):
+        raise table.error("its gridtwin metadata is damaged") from None
+    if version > FORMAT_VERSION:
+        raise table.error(f"has format version {version}, which needs a newer gridtwin")
