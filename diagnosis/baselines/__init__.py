@@ -1,0 +1,12 @@
+"""General classifiers, for any windows or table."""
+
+METHODS = {
+    "random_forest": "classical:RandomForest",
+    "xgboost": "classical:XgBoost",
+    "svm": "classical:Svm",
+    "tree": "classical:Tree",
+    "knn": "classical:Knn",
+    "neural_network": "networks:NeuralNetwork",
+    "cnn": "networks:Cnn",
+    "bilstm": "networks:BiLstm",
+}

@@ -1,0 +1,140 @@
+"""scikit-learn's classifiers and XGBoost, on a table or on statistics of windows."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from ...twin.errors import InputError
+from ...twin.scenario.fields import Positive, Section
+from ..diagnoser import Diagnoser, Progress, Scores
+from ..spec import Floats
+from .summaries import summarise
+
+if TYPE_CHECKING:
+    from ..dataset import Dataset
+
+_LEAST_PROBABILITY = 1e-3  # no vote among a few trees or neighbours rules a class out
+_NEVER_SEEN = -30.0
+
+
+class Classical(Diagnoser):
+    """A method writes `estimator`. It may override `tabulate` to bring its own features."""
+
+    @abstractmethod
+    def estimator(self, seed: int, rows: int) -> Any:
+        """Return an unfitted classifier."""
+
+    def tabulate(self, x: Floats) -> Floats:
+        return summarise(x, self.spec)
+
+    def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
+        self.seen, y = np.unique(train.y, return_inverse=True)
+        if len(self.seen) < 2:
+            raise InputError("the training rows hold one class; a classifier needs two or more")
+        self.fitted = self.estimator(seed % 2**32, len(y)).fit(self.tabulate(train.x), y)
+
+    def scores(self, table: Floats) -> Any:
+        return np.log(self.fitted.predict_proba(table) + _LEAST_PROBABILITY)
+
+    def logits(self, x: Floats) -> Scores:
+        logits = np.full((len(x), len(self.spec.classes)), _NEVER_SEEN)
+        logits[:, self.seen] = self.scores(self.tabulate(x))
+        return logits
+
+    def state(self) -> dict[str, Any]:
+        return {"estimator": self.fitted, "seen": self.seen}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.fitted, self.seen = state["estimator"], state["seen"]
+
+
+class Tree(Classical):
+    name = "tree"
+
+    class Settings(Section):
+        depth: int | None = Field(None, ge=1)
+
+    def estimator(self, seed: int, rows: int) -> Any:
+        depth = self.settings.depth
+        return DecisionTreeClassifier(criterion="entropy", max_depth=depth, random_state=seed)
+
+
+class RandomForest(Classical):
+    name = "random_forest"
+
+    class Settings(Section):
+        trees: int = Field(200, ge=1)
+        depth: int | None = Field(None, ge=1)
+
+    def estimator(self, seed: int, rows: int) -> Any:
+        trees, depth = self.settings.trees, self.settings.depth
+        return RandomForestClassifier(trees, max_depth=depth, random_state=seed)
+
+
+class Knn(Classical):
+    name = "knn"
+
+    class Settings(Section):
+        neighbours: int = Field(5, ge=1)
+
+    def estimator(self, seed: int, rows: int) -> Any:
+        neighbours = min(self.settings.neighbours, rows)
+        voter = KNeighborsClassifier(neighbours, weights="distance", algorithm="brute")
+        return make_pipeline(StandardScaler(), voter)
+
+
+class Svm(Classical):
+    name = "svm"
+
+    class Settings(Section):
+        c: Positive = 100.0
+        gamma: Positive | None = None  # by default, one over the number of features
+
+    def estimator(self, seed: int, rows: int) -> Any:
+        machine = SVC(C=self.settings.c, gamma=self.settings.gamma or "scale")
+        return make_pipeline(StandardScaler(), machine)
+
+    def scores(self, table: Floats) -> Any:
+        """Margins, which the temperature then calibrates."""
+        margins = self.fitted.decision_function(table)
+        return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+
+
+class XgBoost(Classical):
+    name = "xgboost"
+
+    class Settings(Section):
+        trees: int = Field(100, ge=1)
+        depth: int = Field(5, ge=1)
+        learning_rate: Positive = 0.2
+
+    def estimator(self, seed: int, rows: int) -> Any:
+        try:
+            from xgboost import XGBClassifier
+        except ImportError:
+            raise InputError("xgboost is an extra: pip install 'gridtwin[xgboost]'") from None
+        return XGBClassifier(
+            n_estimators=self.settings.trees,
+            max_depth=self.settings.depth,
+            learning_rate=self.settings.learning_rate,
+            colsample_bytree=0.5,
+            max_bin=64,
+            random_state=seed,
+        )
+
+    def state(self) -> dict[str, Any]:
+        trees = np.frombuffer(self.fitted.get_booster().save_raw("ubj"), np.uint8)
+        return {"trees": trees, "seen": self.seen}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.fitted, self.seen = self.estimator(0, 0), state["seen"]
+        self.fitted.load_model(bytearray(state["trees"]))

@@ -1,0 +1,116 @@
+"""A dense network for tables, and a 1D CNN and a BiLSTM for windows."""
+
+import math
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ...twin.errors import InputError
+from ..neural import Pipeline, Standardise, TorchDiagnoser, TorchSettings
+from ..spec import Spec
+from .summaries import summarise
+
+_SAMPLES_A_CYCLE = 20  # what the first layer thins faster signals to
+_LSTM_STEPS = 50
+
+
+class _Summaries(nn.Module):
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.spec = spec
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x if self.spec.features else torch.from_numpy(summarise(x.numpy(), self.spec))
+
+
+class NeuralNetwork(TorchDiagnoser):
+    name = "neural_network"
+
+    class Settings(TorchSettings):
+        width: int = Field(128, ge=1, le=4096)
+        epochs: int = Field(60, ge=1)
+        patience: int = Field(30, ge=1)
+        batch_size: int = Field(128, ge=1)
+
+    def build(self) -> nn.Module:
+        features, width = _Summaries(self.spec), self.settings.width
+        size = features(torch.zeros(1, *self.spec.shape)).shape[1]
+        layers = [nn.Linear(size, width), nn.GELU(), nn.Linear(width, width), nn.GELU()]
+        head = nn.Linear(width, len(self.spec.classes))
+        return Pipeline(features, nn.Sequential(Standardise(size), *layers, head))
+
+
+class Levels(nn.Module):
+    """Each channel, its departure from the window's mean, and any phase that `align` implies."""
+
+    phase: Tensor
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        if spec.features:
+            raise InputError("this method needs windows, but the data is a table of features")
+        angle = math.tau / spec.samples_per_cycle * torch.arange(spec.window)
+        phase = torch.stack([angle.cos(), angle.sin()])[: 2 if spec.align else 0]
+        self.register_buffer("phase", phase, persistent=False)
+        self.scale = Standardise(2 * len(spec.channels), 1)
+        self.size = 2 * len(spec.channels) + len(phase)
+
+    def forward(self, x: Tensor) -> Tensor:
+        both = self.scale(torch.cat([x, x - x.mean(dim=2, keepdim=True)], dim=1))
+        return torch.cat([both, self.phase.expand(len(x), -1, -1)], dim=1)
+
+
+class _Pool(nn.Module):
+    """The mean, the peak and the newest value over time."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([x.mean(dim=2), x.amax(dim=2), x[:, :, -1]], dim=1)
+
+
+class _Recurrent(nn.LSTM):
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x.transpose(1, 2))[0].transpose(1, 2)
+
+
+def _convolution(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
+    layer = nn.Conv1d(inputs, outputs, 2 * stride + 1, stride, padding=stride, bias=False)
+    return [layer, nn.BatchNorm1d(outputs), nn.ReLU()]
+
+
+class Cnn(TorchDiagnoser):
+    name = "cnn"
+
+    class Settings(TorchSettings):
+        width: int = Field(48, ge=1, le=1024)
+
+    def build(self) -> nn.Module:
+        levels, width = Levels(self.spec), self.settings.width
+        stride = max(round(self.spec.samples_per_cycle / _SAMPLES_A_CYCLE), 1)
+        return nn.Sequential(
+            levels,
+            *_convolution(levels.size, width, stride),
+            *(layer for _ in range(3) for layer in _convolution(width, width, 2)),
+            _Pool(),
+            nn.Linear(3 * width, 2 * width),
+            nn.ReLU(),
+            nn.Linear(2 * width, len(self.spec.classes)),
+        )
+
+
+class BiLstm(TorchDiagnoser):
+    name = "bilstm"
+
+    class Settings(TorchSettings):
+        width: int = Field(48, ge=1, le=1024)
+
+    def build(self) -> nn.Module:
+        levels, width = Levels(self.spec), self.settings.width
+        step = max(self.spec.window // _LSTM_STEPS, 1)  # each step reads this many samples
+        return nn.Sequential(
+            levels,
+            nn.Conv1d(levels.size, width, step, step),
+            _Recurrent(width, width, batch_first=True, bidirectional=True),
+            _Pool(),
+            nn.Linear(6 * width, len(self.spec.classes)),
+        )

@@ -1,0 +1,30 @@
+"""The JSON header that datasets and model files share."""
+
+import json
+from typing import Any
+
+from ..twin.errors import InputError, ScenarioError
+from ..twin.scenario.validation import Model, validate
+
+
+def header_text(kind: str, version: int, header: Any) -> str:
+    about = {"format": f"gridtwin {kind}", "version": version}
+    return json.dumps(about | header.model_dump(mode="json"), indent=1)
+
+
+def read_header(text: bytes, kind: str, version: int, model: type[Model]) -> Model:
+    try:
+        tree = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"the {kind}'s header is not JSON") from None
+    if not isinstance(tree, dict) or tree.pop("format", None) != f"gridtwin {kind}":
+        raise InputError(f"this is not a gridtwin {kind}")
+    if (found := tree.pop("version", None)) not in range(1, version + 1):
+        raise InputError(
+            f"the {kind} has version {found!r:.20}, but this release of gridtwin reads "
+            f"version {version}; upgrade gridtwin"
+        )
+    try:
+        return validate(model, tree)
+    except ScenarioError as error:
+        raise InputError(f"the {kind}'s header is damaged: {error}") from None

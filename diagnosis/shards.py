@@ -1,0 +1,97 @@
+"""A dataset on disk: a folder of Parquet shards, and `dataset.json`, which describes them."""
+
+import math
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+from pydantic import Field
+
+from ..twin.atomic import replacing
+from ..twin.errors import InputError
+from ..twin.scenario.fields import Section
+from .dataset import Dataset, concatenate
+from .formats import header_text, read_header
+from .spec import Source, Spec
+
+VERSION = 1
+MANIFEST = "dataset.json"
+
+
+class Manifest(Section):
+    spec: Spec
+    units: dict[str, str]
+    source: Source
+    scenario: dict[str, Any]  # as it stood, with what it extends
+    inputs: str  # a digest of the network and profiles that it read
+    shards: int = Field(ge=1, le=100_000)
+
+
+def shard_path(folder: Path, number: int) -> Path:
+    return folder / f"shard-{number:05}.parquet"
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    with replacing(folder / MANIFEST) as draft:
+        draft.write_text(header_text("dataset", VERSION, manifest), encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        return read_header((folder / MANIFEST).read_bytes(), "dataset", VERSION, Manifest)
+    except OSError:
+        cause = f"a dataset is a folder with a {MANIFEST}, which `gridtwin dataset` writes"
+        raise InputError(f"{folder}: {cause if folder.exists() else 'no such folder'}") from None
+    except InputError as error:
+        raise InputError(f"{folder / MANIFEST}: {error}") from None
+
+
+def write_shard(path: Path, data: Dataset) -> None:
+    table = pa.Table.from_pandas(data.rows.assign(label=data.labels), preserve_index=False)
+    x = pa.FixedSizeListArray.from_arrays(data.x.ravel(), math.prod(data.spec.shape))
+    with replacing(path) as draft:
+        parquet.write_table(
+            table.append_column("x", x).replace_schema_metadata(),
+            draft,
+            use_dictionary=False,
+            compression="none",  # noisy signals do not shrink
+            write_statistics=False,
+            write_page_checksum=True,
+        )
+
+
+def _read_shard(path: Path, manifest: Manifest) -> Dataset:
+    spec = manifest.spec
+    try:
+        table = parquet.ParquetFile(path, page_checksum_verification=True).read()
+        x = table["x"].combine_chunks().flatten().to_numpy().reshape(len(table), *spec.shape)
+        rows = table.drop_columns(["x", "label"]).to_pandas(ignore_metadata=True)
+        y = pd.Index(spec.classes).get_indexer(table["label"].to_pylist())
+        if (y < 0).any() or not {"seed", "split"} <= set(rows):
+            raise ValueError("its classes or columns are not the dataset's")
+    except (OSError, ValueError, KeyError, AttributeError, pa.ArrowException) as error:
+        cause = "delete it, and run the same `gridtwin dataset` command to simulate it again"
+        raise InputError(f"{path}: is damaged ({error!s:.100}); {cause}") from None
+    return Dataset(x.astype(np.float32), y.astype(np.int64), rows, spec, manifest.source)
+
+
+def load_shards(path: str | PathLike[str]) -> Iterator[Dataset]:
+    """Yield a dataset of any size one shard at a time."""
+    manifest = read_manifest(folder := Path(path))
+    paths = [shard_path(folder, number) for number in range(manifest.shards)]
+    if missing := sum(not shard.exists() for shard in paths):
+        raise InputError(
+            f"{folder}: {missing} of {len(paths)} shards are missing; "
+            "run the same `gridtwin dataset` command again to finish it"
+        )
+    return (_read_shard(shard, manifest) for shard in paths)
+
+
+def load_dataset(path: str | PathLike[str]) -> Dataset:
+    """Read the folder that `gridtwin dataset` wrote."""
+    return concatenate(list(load_shards(path)))

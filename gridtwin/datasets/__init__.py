@@ -1,0 +1,1 @@
+"""Simulating labelled data. A module here that defines RECIPE is a recipe of that name."""

@@ -1,0 +1,211 @@
+"""From a recipe to a dataset: balanced cases, run side by side, one shard at a time."""
+
+import json
+import math
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..diagnosis.dataset import DEAL, Dataset, concatenate
+from ..diagnosis.diagnoser import Progress, quiet
+from ..diagnosis.shards import (
+    MANIFEST,
+    Manifest,
+    read_manifest,
+    shard_path,
+    write_manifest,
+    write_shard,
+)
+from ..diagnosis.spec import Source
+from ..twin.errors import InputError
+from ..twin.runs import run_alike
+from ..twin.scenario.distributions import stream_key
+from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
+from ..twin.setup.rig import structure
+from ..twin.study import Draw, whole_number
+from .recipe import Recipe, Row, recipe_named, recipe_names
+
+CASES_A_SHARD = 256
+MOST_CASES = 25_000_000
+_LANES = 64
+_SHARDS_IN_FLIGHT = 32
+
+
+def plan(
+    scenario: ScenarioSource,
+    recipe: str | None = None,
+    cases: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Source:
+    """Settle what to simulate. A testbed gets its own recipe, and any other the general one."""
+    load_document(scenario)
+    where: str | dict[str, Any]
+    if isinstance(scenario, Mapping):
+        where, own = dict(scenario), ""
+    elif scenario in built_in_scenarios() and not Path(scenario).is_file():
+        where, own = str(scenario), str(scenario).removesuffix("_faults")
+    else:
+        where, own = str(Path(scenario).resolve()), ""
+    source = Source(
+        scenario=where,
+        recipe=recipe or (own if own in recipe_names() else "general"),
+        settings=dict(settings or {}),
+        overrides=dict(overrides or {}),
+        seed=whole_number("seed", seed, least=0),
+    )
+    return sized(source, cases)
+
+
+def sized(source: Source, cases: int | None) -> Source:
+    """Return the source with at least that many cases, in whole rounds of the classes."""
+    recipe = recipe_for(source)
+    cases = whole_number("cases", recipe.cases if cases is None else cases, least=1)
+    if cases > MOST_CASES:
+        raise InputError(f"cases is {cases:,}, but a dataset holds at most {MOST_CASES:,}")
+    size = len(_round_of(recipe))
+    return source.model_copy(update={"cases": -(-cases // size) * size, "method": recipe.method})
+
+
+def recipe_for(source: Source) -> Recipe:
+    return recipe_named(source.recipe)(source)
+
+
+def _round_of(recipe: Recipe) -> list[str]:
+    shares = recipe.shares()
+    return [name for name in recipe.spec.classes for _ in range(shares.get(name, 1))]
+
+
+def simulate_shard(recipe: Recipe, number: int, is_test: bool = False) -> Dataset:
+    """A shard depends on its source and number alone. Test data has seeds of its own."""
+    source, study, labels = recipe.source, recipe.study, _round_of(recipe)
+    first_seed = stream_key(source.seed, "evaluation" if is_test else "dataset")
+    numbers = range(number * CASES_A_SHARD, min((number + 1) * CASES_A_SHARD, source.cases))
+    alike: dict[object, list[tuple[Draw, Row, np.random.Generator]]] = defaultdict(list)
+    for k in numbers:
+        seed, (turn, place) = first_seed + k, divmod(k, len(labels))
+        tree, rng = study.drawn_tree(seed), np.random.default_rng(seed)
+        split = "test" if is_test else DEAL[turn % len(DEAL)]
+        case = {"seed": seed, "split": split, "label": labels[place], "onset": np.nan, "attack": ""}
+        case |= recipe.draw_case(labels[place], tree, rng)
+        draw = study.bound(tree, seed)
+        alike[structure(draw)].append((draw, case, rng))
+    rows: list[Row] = []
+    for group in alike.values():
+        for start in range(0, len(group), _LANES):
+            chunk = group[start : start + _LANES]
+            recordings = run_alike(study, [draw for draw, _, _ in chunk])
+            for recording, (_, case, rng) in zip(recordings, chunk, strict=True):
+                rows += [case | row for row in recipe.cut(recording, case, rng)]
+    rows.sort(key=lambda row: row["seed"])
+    spec = recipe.spec
+    x = np.array([row.pop("x") for row in rows], np.float32)
+    y = np.array([spec.classes.index(row.pop("label")) for row in rows], np.int64)
+    data = Dataset(x, y, pd.DataFrame(rows), spec, source)
+    data = recipe.copies(data, np.random.default_rng([first_seed, number]))
+    return data.changed(spec.tabulated(data.x)) if spec.table else data
+
+
+@lru_cache(maxsize=1)
+def _workers_recipe(source: str, inputs: str) -> Recipe:
+    return recipe_for(Source.model_validate_json(source))
+
+
+def _shard_of(source: str, inputs: str, number: int, is_test: bool) -> Dataset:
+    """What an executor runs. It takes plain values and needs no shared folder to write in."""
+    return simulate_shard(_workers_recipe(source, inputs), number, is_test)
+
+
+def _shards(
+    recipe: Recipe, numbers: Sequence[int], is_test: bool, executor: Executor | None
+) -> Iterator[Dataset]:
+    if executor is None:
+        yield from (simulate_shard(recipe, number, is_test) for number in numbers)
+        return
+    job = recipe.source.model_dump_json(), _digest(recipe)
+    waiting: deque[Future[Dataset]] = deque()
+    try:
+        for number in numbers:
+            waiting.append(executor.submit(_shard_of, *job, number, is_test))
+            if len(waiting) == _SHARDS_IN_FLIGHT:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def simulate_dataset(
+    source: Source,
+    is_test: bool = False,
+    executor: Executor | None = None,
+    progress: Progress = quiet,
+) -> Dataset:
+    """Return a dataset in memory."""
+    count, parts = math.ceil(source.cases / CASES_A_SHARD), []
+    for part in _shards(recipe_for(source), range(count), is_test, executor):
+        parts.append(part)
+        progress(len(parts) / count)
+    return concatenate(parts)
+
+
+def write_dataset(
+    source: Source,
+    path: str | PathLike[str],
+    executor: Executor | None = None,
+    progress: Progress = quiet,
+) -> int:
+    """Write the shards that a folder still lacks, and return how many that was."""
+    folder, recipe = Path(path), recipe_for(source)
+    manifest = Manifest(
+        spec=recipe.spec,
+        units=recipe.spec.units,
+        source=source,
+        scenario=recipe.study.document.tree,
+        inputs=_digest(recipe),
+        shards=math.ceil(source.cases / CASES_A_SHARD),
+    )
+    _claim(folder, manifest)
+    missing = [k for k in range(manifest.shards) if not shard_path(folder, k).exists()]
+    for done, shard in enumerate(_shards(recipe, missing, False, executor)):
+        write_shard(shard_path(folder, missing[done]), shard)
+        progress(1 - (len(missing) - done - 1) / manifest.shards)
+    return len(missing)
+
+
+def _claim(folder: Path, manifest: Manifest) -> None:
+    """Start a dataset in an empty folder, or check that the one there is the same."""
+    if (folder / MANIFEST).exists():
+        ours, theirs = (json.loads(m.model_dump_json()) for m in (manifest, read_manifest(folder)))
+        for tree in (ours, theirs):
+            tree |= tree.pop("source") | {"scenario": tree["scenario"]}
+        if differing := [key for key in ours if ours[key] != theirs[key]]:
+            cause = f"holds a dataset that differs in {', '.join(differing)}"
+            raise InputError(f"{folder}: {cause}; delete it, or choose another --out")
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        is_used = any(path.suffix != ".part" for path in folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be a dataset's folder: {error.strerror}") from None
+    if is_used:
+        raise InputError(f"{folder}: holds other files; choose an empty or new folder for --out")
+    write_manifest(folder, manifest)
+
+
+def _digest(recipe: Recipe) -> str:
+    """Sum up the scenario and the files that it reads, to notice when they change."""
+    draw = recipe.study.draw(0)
+    rows = [row.values for row in draw.network.rows(*draw.network.tables)]
+    curves = [np.asarray(part).tolist() for curve in draw.curves for part in curve]
+    return f"{zlib.crc32(repr((recipe.study.document.tree, rows, curves)).encode()):08x}"

@@ -1,0 +1,155 @@
+"""A recipe says how to draw a labelled case of a scenario, and how to cut rows from its run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ..diagnosis.dataset import Dataset
+from ..diagnosis.spec import Floats, Source, Spec
+from ..twin.batch import start_batch
+from ..twin.cyber.sampling import ON_STEP
+from ..twin.errors import InputError, ScenarioError, suggest
+from ..twin.recording.recording import Recording
+from ..twin.scenario.distributions import draw
+from ..twin.scenario.fields import Section
+from ..twin.scenario.validation import validate
+from ..twin.study import Draw, Study
+
+if TYPE_CHECKING:
+    from ..diagnosis.diagnoser import Diagnoser
+
+Tree = dict[str, Any]  # a scenario with its random values drawn
+Row = dict[str, Any]  # `x`, and columns for `Dataset.rows`; `label` overrides the case's class
+Rng = np.random.Generator
+Fresh = Callable[..., Dataset]  # simulates test data; keywords change the recipe's settings
+
+
+class CaseStudy(Study):
+    """A study whose draws can be edited before they are checked."""
+
+    def drawn_tree(self, seed: int) -> Tree:
+        tree: Tree = draw(self._tree, seed)
+        return tree | {"expect": [], "observers": [], "hil": None}
+
+    def bound(self, tree: Tree, seed: int) -> Draw:
+        with self.document.locating(f" (seed {seed})"):
+            return self._bind(tree, seed)
+
+
+class Recipe(ABC):
+    """A recipe writes `describe`, `draw_case` and `cut`. Balance, splits and shards are shared."""
+
+    Settings: ClassVar[type[Section]] = Section
+    method: ClassVar[str | None] = None  # what `gridtwin train` uses by default
+    cases: int = 2000  # how many scenarios a dataset holds by default
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        try:
+            self.settings: Any = validate(self.Settings, source.settings)
+        except ScenarioError as error:
+            raise InputError(f"settings of the {source.recipe} recipe: {error}") from None
+        self.study = CaseStudy(source.scenario, source.overrides)
+
+    @abstractmethod
+    def describe(self) -> Spec:
+        """Return the spec; `window_spec` fills in what the scenario knows."""
+
+    @abstractmethod
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+        """Edit a drawn scenario (events, attacks, duration_s, ...) into a case of one class.
+
+        Return the columns that all its rows share, such as `onset_s` or a fault's position.
+        """
+
+    @abstractmethod
+    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+        """Yield a run's rows, usually `self.window(...)`. `case` also holds its `label`."""
+
+    def shares(self) -> Mapping[str, int]:
+        """Return how many cases of a class each round holds; one, where it is not named."""
+        return {}
+
+    def copies(self, data: Dataset, rng: Rng) -> Dataset:
+        """Return a shard's windows with any noisy or attacked copies. Tables are made after."""
+        return data
+
+    def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
+        """Yield the named test sets of `gridtwin evaluate`. The report draws the first."""
+        yield "clean", fresh()
+
+    def figures(self, model: "Diagnoser", tests: Mapping[str, Dataset]) -> dict[str, Any]:
+        """Return further results for `gridtwin evaluate`, as JSON values."""
+        return {}
+
+    @cached_property
+    def spec(self) -> Spec:
+        return self.describe()
+
+    @cached_property
+    def plant(self) -> Recording:
+        """The first instant of seed 0, for its scenario, network and full scales."""
+        return start_batch(self.study, [self.study.draw(0)], 1, is_bounded=False).recording(0)
+
+    def window_spec(
+        self, classes: Sequence[str], signals: Sequence[str], window: int, **more: Any
+    ) -> Spec:
+        """Describe windows of signals such as `pcc.v_v`. Keywords are Spec's; `align` a signal."""
+        scenario, align = self.plant.scenario, more.pop("align", None)
+        read = [*signals, *([align] if align else [])]
+        sensors = {scenario.sensors[scenario.signal_position(x)[0]].name: x for x in read}
+        rates = {scenario.rate_of(s) for s in scenario.sensors if s.name in sensors}
+        if len(rates) > 1:
+            raise InputError(f"sensors {', '.join(sensors)} differ in rate_hz; a window has one")
+        sensor = next(iter(sensors)) if len(sensors) == 1 else None
+        names = {x: x.partition(".")[2] if sensor else x for x in read}
+        return Spec(
+            classes=tuple(classes),
+            channels=tuple(names[x] for x in signals),
+            sensor=sensor,
+            rate_hz=rates.pop(),
+            window=window,
+            full_scale={names[x]: self.plant.full_scale_of(x) for x in read},
+            f_hz=self.plant.network.f_hz,
+            align=align and names[align],
+            **more,
+        )
+
+    def window(
+        self, recording: Recording, end_s: float, onset_s: float = np.nan, truth: bool = False
+    ) -> Row:
+        """Return the newest window that an observer has at `end_s`, with `onset` in its samples."""
+        spec = self.spec
+        assert spec.rate_hz is not None
+        end = int(end_s * spec.rate_hz + ON_STEP) + 1
+        first, prefix = end - spec.history, f"{spec.sensor}." if spec.sensor else ""
+        read = (*spec.channels, *([spec.align] if spec.align else []))
+        stretch = np.array([[recording.read(prefix + x, truth)[max(first, 0) : end] for x in read]])
+        if stretch.shape[2] < spec.history:
+            raise InputError(f"the run holds no {spec.history} samples that end at {end_s:g} s")
+        x, starts = spec.newest_windows(stretch[:, : len(spec.channels)], stretch[:, -1])
+        return {"x": x[0], "onset": onset_s * spec.rate_hz - first - starts[0]}
+
+
+def with_noise(x: Floats, snr_db: float, rng: Rng) -> Floats:
+    """Add white noise to each channel of each window, against its own mean square."""
+    std = np.sqrt(np.square(x).mean(axis=-1, keepdims=True) * np.float32(10 ** (-snr_db / 10)))
+    noisy: Floats = x + std * rng.standard_normal(x.shape, np.float32)
+    return noisy
+
+
+def recipe_named(name: str) -> type[Recipe]:
+    if name not in (known := recipe_names()):
+        raise InputError(f"no recipe is named {name!r}{suggest(name, known)}")
+    recipe: type[Recipe] = import_module(f".{name}", __package__).RECIPE
+    return recipe
+
+
+def recipe_names() -> list[str]:
+    modules = sorted(Path(__file__).parent.glob("*.py"))
+    return [path.stem for path in modules if b"\nRECIPE = " in path.read_bytes()]
