@@ -14,6 +14,7 @@ from ..twin.errors import InputError, ScenarioError, suggest
 from ..twin.scenario.fields import Section
 from ..twin.scenario.validation import validate
 from .methods import find
+from .metrics import best_temperature
 from .model_file import LARGEST_BYTES, Header, Packed, pack, unpack
 from .spec import Floats, Source, Spec
 
@@ -88,8 +89,6 @@ class Diagnoser(ABC):
         progress: Progress | None = None,
     ) -> Self:
         """Learn from `train`; stop early and calibrate the confidence on `validation`."""
-        from .metrics import best_temperature
-
         validation = train[:0] if validation is None else validation
         for data in (train, validation):
             self.spec.check_fit(data.spec)
@@ -98,9 +97,13 @@ class Diagnoser(ABC):
             raise InputError("there are no rows to train on")
         self.source = train.source
         self.learn(train, validation, seed, progress or quiet)
+        self.calibrate(train, validation)
+        return self
+
+    def calibrate(self, train: "Dataset", validation: "Dataset") -> None:
+        """Fit what follows from the learnt model; call it again after further training."""
         if len(validation):
             self.temperature = best_temperature(self.logits(validation.x), validation.y)
-        return self
 
     def predict_proba(self, x: ArrayLike) -> Scores:
         """Return each class's probability for (row, channel, sample) or (row, feature), in SI."""

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -26,6 +26,7 @@ class TorchSettings(Section):
     batch_size: int = Field(64, ge=1)
     learning_rate: Positive = 3e-3
     weight_decay: NonNegative = 1e-2
+    optimiser: Literal["adamw", "muon"] = "adamw"
     patience: int = Field(15, ge=1)  # epochs without a better validation loss before it stops
     device: str | None = None  # by default a GPU if there is one
     trainer: str = "plain"  # or an entry of a package's TRAINERS

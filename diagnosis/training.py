@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 Batch = dict[str, Tensor]
 
 _WARM_UP_SHARE = 0.1
-_LARGEST_GRADIENT = 5.0
 _VALIDATION_ROWS = 256
 
 
@@ -51,6 +50,7 @@ class Trainer:
     """AdamW on a warm-up and cosine schedule. It keeps the epoch with the least validation loss."""
 
     Settings: ClassVar[type[Section]] = Section
+    largest_gradient: ClassVar[float] = 5.0
     changes_signals: ClassVar[bool] = False  # if so, batches hold `x` and never ready features
 
     def __init__(self, model: "TorchDiagnoser", train: "Dataset", validation: "Dataset") -> None:
@@ -91,6 +91,16 @@ class Trainer:
                 total += float(self.model.loss(batch)) * len(batch["y"])
         return total / count
 
+    def optimisers(self, parameters: list[torch.nn.Parameter]) -> list[torch.optim.Optimizer]:
+        """Return AdamW, with Muon beside it for the matrices if the settings ask for that."""
+        decay, found = self.model.settings.weight_decay, list[torch.optim.Optimizer]()
+        if self.model.settings.optimiser == "muon":
+            matrices = [part for part in parameters if part.ndim == 2]
+            parameters = [part for part in parameters if part.ndim != 2]
+            options: dict[str, Any] = {"momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
+            found.append(torch.optim.Muon(matrices, weight_decay=decay, **options))
+        return [*found, torch.optim.AdamW(parameters, weight_decay=decay, fused=True)]
+
     def learning_rate(self, done: float) -> float:
         """Return the rate when a share of all steps is done."""
         shape = min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * min(done, 1))) / 2)
@@ -103,18 +113,19 @@ class Trainer:
     def run(self, progress: "Progress") -> None:
         module, settings = self.model.module.to(self.device), self.model.settings
         parameters = list(module.parameters())
-        optimiser = torch.optim.AdamW(parameters, weight_decay=settings.weight_decay, fused=True)
+        optimisers = self.optimisers(parameters)
         least, best_epoch, best = math.inf, 0, None
         for epoch in range(self.epochs):
             module.train()
             for step, batch in enumerate(self.batches(epoch), 1):
                 done = (epoch + min(step / self._steps_an_epoch, 1)) / self.epochs
-                optimiser.param_groups[0]["lr"] = self.learning_rate(done)
                 loss = self.loss(batch, epoch)
-                optimiser.zero_grad()
+                module.zero_grad()
                 torch.autograd.backward(loss)
-                torch.nn.utils.clip_grad_norm_(parameters, _LARGEST_GRADIENT, foreach=True)
-                optimiser.step()
+                torch.nn.utils.clip_grad_norm_(parameters, self.largest_gradient, foreach=True)
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = self.learning_rate(done)
+                    optimiser.step()
                 progress(done)
             module.eval()
             if not loss.isfinite():

@@ -10,3 +10,4 @@ METHODS = {
     "cnn": "networks:Cnn",
     "bilstm": "networks:BiLstm",
 }
+TABLES = {"summary": "summaries:summary_of"}

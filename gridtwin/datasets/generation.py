@@ -26,11 +26,12 @@ from ..diagnosis.shards import (
 )
 from ..diagnosis.spec import Source
 from ..twin.errors import InputError
+from ..twin.grid.network import Element
 from ..twin.runs import run_alike
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
 from ..twin.setup.rig import structure
-from ..twin.study import Draw, whole_number
+from ..twin.study import whole_number
 from .recipe import Recipe, Row, recipe_named, recipe_names
 
 CASES_A_SHARD = 256
@@ -90,14 +91,19 @@ def simulate_shard(recipe: Recipe, number: int, is_test: bool = False) -> Datase
     source, study, labels = recipe.source, recipe.study, _round_of(recipe)
     first_seed = stream_key(source.seed, "evaluation" if is_test else "dataset")
     numbers = range(number * CASES_A_SHARD, min((number + 1) * CASES_A_SHARD, source.cases))
-    alike: dict[object, list[tuple[Draw, Row, np.random.Generator]]] = defaultdict(list)
+    cases = []
     for k in numbers:
         seed, (turn, place) = first_seed + k, divmod(k, len(labels))
         tree, rng = study.drawn_tree(seed), np.random.default_rng(seed)
         split = "test" if is_test else DEAL[turn % len(DEAL)]
         case = {"seed": seed, "split": split, "label": labels[place], "onset": np.nan, "attack": ""}
         case |= recipe.draw_case(labels[place], tree, rng)
-        draw = study.bound(tree, seed)
+        cases.append((study.bound(tree, seed), case, rng))
+    # Cases that step different loads can run side by side, if each is built for all those steps.
+    stepped = frozenset[Element]().union(*(draw.needs.changed for draw, _, _ in cases))
+    alike = defaultdict(list)
+    for draw, case, rng in cases:
+        draw = draw._replace(needs=draw.needs._replace(changed=stepped))
         alike[structure(draw)].append((draw, case, rng))
     rows: list[Row] = []
     for group in alike.values():

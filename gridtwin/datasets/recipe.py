@@ -12,7 +12,7 @@ import numpy as np
 from ..diagnosis.dataset import Dataset
 from ..diagnosis.spec import Floats, Source, Spec
 from ..twin.batch import start_batch
-from ..twin.cyber.sampling import ON_STEP
+from ..twin.cyber.sampling import ON_STEP, RECEIVED, TRUTH
 from ..twin.errors import InputError, ScenarioError, suggest
 from ..twin.recording.recording import Recording
 from ..twin.scenario.distributions import draw
@@ -31,6 +31,10 @@ Fresh = Callable[..., Dataset]  # simulates test data; keywords change the recip
 
 class CaseStudy(Study):
     """A study whose draws can be edited before they are checked."""
+
+    @property
+    def random_events(self) -> Any:
+        return self._tree.get("events")
 
     def drawn_tree(self, seed: int) -> Tree:
         tree: Tree = draw(self._tree, seed)
@@ -120,6 +124,13 @@ class Recipe(ABC):
             **more,
         )
 
+    @cached_property
+    def _positions(self) -> list[tuple[int, int]]:
+        """Where the channels, and then `align`, lie in a recording."""
+        spec = self.spec
+        prefix, read = f"{spec.sensor}." if spec.sensor else "", (*spec.channels, spec.align)
+        return [self.plant.scenario.signal_position(prefix + name) for name in read if name]
+
     def window(
         self, recording: Recording, end_s: float, onset_s: float = np.nan, truth: bool = False
     ) -> Row:
@@ -127,9 +138,9 @@ class Recipe(ABC):
         spec = self.spec
         assert spec.rate_hz is not None
         end = int(end_s * spec.rate_hz + ON_STEP) + 1
-        first, prefix = end - spec.history, f"{spec.sensor}." if spec.sensor else ""
-        read = (*spec.channels, *([spec.align] if spec.align else []))
-        stretch = np.array([[recording.read(prefix + x, truth)[max(first, 0) : end] for x in read]])
+        first, layer = end - spec.history, TRUTH if truth else RECEIVED
+        span, tapes = slice(max(first, 0), end), recording.samples
+        stretch = np.array([[tapes[row][layer, span, column] for row, column in self._positions]])
         if stretch.shape[2] < spec.history:
             raise InputError(f"the run holds no {spec.history} samples that end at {end_s:g} s")
         x, starts = spec.newest_windows(stretch[:, : len(spec.channels)], stretch[:, -1])
