@@ -13,7 +13,7 @@ _HELD_BELOW_PU = 0.8
 
 
 class Corner(NamedTuple):
-    """A point of a profile, from which the kernel ramps to the next."""
+    """A point of a profile or a recorded voltage, from which the kernel ramps to the next."""
 
     profile: int
     point: int
@@ -21,11 +21,15 @@ class Corner(NamedTuple):
 
 def turn_corner(rig: Rig, lane: int, draw: Draw, corner: Corner, step: int) -> int | None:
     """Set the value and slope from here on, and return the next corner's step if there is one."""
-    profile = draw.scenario.profiles[corner.profile]
-    t_s, values, peak = draw.curves[corner.profile]
+    t_s, values, peak, grid = draw.curves[corner.profile]
     value, slope, following = values[corner.point], 0.0, None
     if corner.point + 1 < len(t_s):
         following = max(round(t_s[corner.point + 1] / rig.step_s), step + 1)
+    if grid:
+        rig.memory.put(lane, "sources", rig.supply_row(grid), cosine=value[0], sine=value[1])
+        return following
+    profile = draw.scenario.profiles[corner.profile]
+    if following:
         slope = (values[corner.point + 1] - value) / ((following - step) * rig.step_s)
     if profile.device:
         row = rig.dc.device_rows[profile.device]

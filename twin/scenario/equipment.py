@@ -157,9 +157,24 @@ class CommandLink(Link):
 
 
 class Grid(Section):
-    """Changes the strength of an external grid."""
+    """Changes the strength of an external grid, or plays a recorded voltage into it."""
 
     ext_grid: Reference | None = described("The external grid; by default, every one.", None)
     s_sc_va: Positive | None = described("Short-circuit power.", None)
     rx: NonNegative | None = described("Resistance over reactance.", None)
     impedance_scale: Positive = described("A factor on its impedance.", 1.0)
+    recording: str | None = described(
+        "A COMTRADE, CSV or Parquet file, beside the scenario, whose voltages it follows.", None
+    )
+    channels: str | None = described("Which those are, as in va_v=U1,vb_v=U2,vc_v=U3.", None)
+    start_s: NonNegative = described("Where in the recording the run starts.", 0.0)
+    nominal_v: Positive | None = described(
+        "The recording's nominal line voltage, which is scaled to the bus's.", None
+    )
+
+    @model_validator(mode="after")
+    def _check_recording(self) -> Self:
+        given = self.given("channels", "nominal_v") + ["start_s"] * bool(self.start_s)
+        if given and self.recording is None:
+            raise ScenarioError((given[0],), "needs a recording beside it")
+        return self

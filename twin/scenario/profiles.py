@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import Place, ScenarioError, suggest
+from ..grid.network import Element
 from ..recording.clock import Clock, find_clock, read_clock
 from ..recording.layout import words
 from ..recording.tables import Table, Values
@@ -20,11 +21,15 @@ _UNIT = re.compile(r"(?:^|[\[(_ ])([km]?w)(?=$|[\])_ ])", re.IGNORECASE)
 
 
 class Curve(NamedTuple):
-    """Values in W or W/m² from t = 0 to the run's end or just past it, joined by straight lines."""
+    """Values in W or W/m² from t = 0 to the run's end or just past it, joined by straight lines.
+
+    For a `grid`, they are the sinusoids that its voltage follows from each time on.
+    """
 
     t_s: Values
     values: Values
     peak: float  # the largest magnitude
+    grid: Element | None = None
 
 
 class Sheet(Table):
