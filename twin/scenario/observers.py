@@ -18,8 +18,8 @@ class Watching(Section):
     interval_s: Positive | None = described(
         "Time between looks; by default the model's, or 0.01.", None, ge=1e-4, le=60
     )
-    confirm: Annotated[int, Field(ge=1, le=1000)] = described(
-        "Looks in a row that must agree before the verdict changes.", 2
+    confirm: Annotated[int, Field(ge=1, le=1000)] | None = described(
+        "Looks in a row that must agree on a change; by default the model's, or 2.", None
     )
     confidence_pu: Share = described("The least probability that counts towards a change.", 0.8)
     cross_check: bool = described(

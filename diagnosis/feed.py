@@ -1,0 +1,160 @@
+"""One sensor's recent samples in each lane, checked as they arrive, and windows cut from them."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ..twin.scenario.fields import COLUMNS
+from ..twin.scenario.schema import Scenario
+from .integrity import MEMORY, RULES, WIDTH, take_samples
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Owner = TypeVar("Owner")
+
+ON_SAMPLE = 1e-6  # a time this close to a sample, in samples, is on it
+_LEAST_ERROR_PU = 1e-3
+_LEAST_PHASE_SAMPLES = 32  # a cycle; a slower sensor follows the frequency between its samples
+_CHANCE_OF_HOLD = 1e-12
+_LEAST_HOLD = 8
+
+
+@dataclass(frozen=True)
+class Meter:
+    """What the operator knows of a sensor. Mappings are by channel, in the channel's unit."""
+
+    name: str
+    rate_hz: float
+    f_hz: float  # the grid's nominal frequency
+    full_scale: Mapping[str, float]  # of every channel that it gives
+    noise: Mapping[str, float] = field(default_factory=dict)  # standard deviations
+    quantum: Mapping[str, float] = field(default_factory=dict)
+    loss_pu: float = 0.0
+    jitter_s: float = 0.0
+    is_redundant: bool = True  # whether its RMS, power and frequency come from its own waves
+
+    def counts(self, time_s: Any) -> Indices:
+        """Return how many samples, the one at t = 0 included, have been taken by each time."""
+        counts: Indices = (time_s * self.rate_hz + (1 + ON_SAMPLE)).astype(np.int64)
+        return counts
+
+    def rules(self) -> NDArray[Any]:
+        rules = np.zeros(1, RULES)
+        rule, cycle = rules[0], self.rate_hz / self.f_hz
+        rule["variance"], rule["f_hz"], rule["is_dc"] = (
+            np.nan,
+            self.f_hz,
+            "vdc_v" in self.full_scale,
+        )
+        for channel, scale in self.full_scale.items():
+            c, noise, step = (
+                COLUMNS[channel],
+                self.noise.get(channel, 0),
+                self.quantum.get(channel, 0),
+            )
+            rule["level"][c], rule["is_noisy"][c] = scale, noise > step / 2
+            if self.is_redundant:
+                rule["variance"][c] = noise**2 + step**2 / 4 + (_LEAST_ERROR_PU * scale) ** 2
+            same = math.erf(step / (noise * math.sqrt(8))) if rule["is_noisy"][c] else 0
+            same = min(self.loss_pu + (1 - self.loss_pu) * same, 0.99)
+            hold = math.log(_CHANCE_OF_HOLD, same) if same else 0
+            hold += _LEAST_HOLD + self.jitter_s * self.rate_hz
+            if not rule["is_noisy"][c]:  # a wave sampled once a cycle stands still
+                hold = hold + cycle / 2 if cycle > 2 else 2**62
+            rule["longest_hold"][c] = hold
+        is_whole = not (self.loss_pu or self.jitter_s or rule["is_dc"]) and self.is_redundant
+        rule["cycle"] = cycle if is_whole and cycle >= _LEAST_PHASE_SAMPLES else 0
+        return rules
+
+
+def meters_of(scenario: Scenario, f_hz: float, full_scale: Floats) -> list[Meter]:
+    """Describe a scenario's sensors. `full_scale` is over (sensor, column)."""
+    meters = []
+    for sensor, row in zip(scenario.sensors, full_scale, strict=True):
+        scales = {str(c): float(row[COLUMNS[c]]) for c in scenario.channels_of(sensor)}
+        step_pu = 2.0 ** (1 - sensor.bits) if sensor.bits else 0
+        noise, quantum = (
+            {c: pu * x for c, x in scales.items()} for pu in (sensor.noise_pu, step_pu)
+        )
+        link = sensor.loss_pu, sensor.jitter_s
+        meters.append(
+            Meter(sensor.name, scenario.rate_of(sensor), f_hz, scales, noise, quantum, *link)
+        )
+    return meters
+
+
+class Feed:
+    """Rings over each lane's last `kept_s` seconds."""
+
+    def __init__(self, meter: Meter, lanes: int, kept_s: float) -> None:
+        self.meter, self.rules = meter, meter.rules().repeat(lanes)
+        size = math.ceil(kept_s * meter.rate_hz) + 4
+        self.counts = np.zeros(lanes, np.int64)
+        self.samples = np.zeros((lanes, WIDTH, size), np.float32)
+        self.marks = np.zeros((lanes, size), np.int32)
+        self.log_odds = np.zeros((lanes, size), np.float32)
+        self._memory = np.zeros(lanes, MEMORY)
+        self._phasors = np.zeros((lanes, int(meter.rate_hz / meter.f_hz) + 1), complex)
+
+    def take(self, new: Floats, new_end: Indices, goals: Indices) -> None:
+        """File samples up to the counts in `goals`, from rows that end at those in `new_end`."""
+        take_samples(
+            self.rules, self._memory, self._phasors, new, new_end, self.counts, goals,
+            self.samples, self.marks, self.log_odds,
+        )  # fmt: skip
+
+    def cut(
+        self, lanes: Indices, ends: Indices, channels: Indices, rate_hz: float, x: Any, fill: bool
+    ) -> None:
+        """Write windows that end at the positions `ends` into x, over (look, channel, sample).
+
+        `channels` holds pairs of a column here and a channel of x. The time before the first
+        sample is NaN, or with `fill` a repetition of the first cycle, since a run starts settled.
+        """
+        meter = self.meter
+        cycle = meter.rate_hz / meter.f_hz if fill else 0.0
+        _cut(self.samples, lanes, ends, channels, meter.rate_hz / rate_hz, cycle, x)
+
+    def restart(self, lanes: Any) -> None:
+        self.counts[lanes] = self._phasors[lanes] = 0
+        self._memory.view(np.uint8).reshape(len(self.counts), -1)[lanes] = 0
+
+
+def with_own_arrays(owner: Owner) -> Owner:
+    """Return a copy that shares everything but its arrays."""
+    twin = copy.copy(owner)
+    vars(twin).update({k: x.copy() for k, x in vars(owner).items() if isinstance(x, np.ndarray)})
+    return twin
+
+
+@njit(cache=True, nogil=True)
+def _cut(
+    ring: Any, lanes: Indices, ends: Indices, channels: Indices, stride: float, cycle: float, x: Any
+) -> None:
+    size, window = ring.shape[2], x.shape[2]
+    for n in range(len(lanes)):
+        lane, first = ring[lanes[n]], ends[n] - (window - 1) * stride
+        if stride == 1 and first >= 0 and first % 1 == 0:
+            for column, channel in channels:
+                at = int(first) % size
+                for m in range(window):
+                    x[n, channel, m] = lane[column, at]
+                    at = at + 1 if at + 1 < size else 0
+            continue
+        for m in range(window):
+            position = first + m * stride + ON_SAMPLE
+            if position < 0 and cycle:
+                position = min(position % cycle, ends[n] + ON_SAMPLE)
+            at, share = int(position) % size, position % 1 - ON_SAMPLE
+            after = at + 1 if at + 1 < size else 0
+            for column, channel in channels:
+                value = lane[column, at] if position >= 0 else np.nan
+                if share > ON_SAMPLE:
+                    value += share * (lane[column, after] - value)
+                x[n, channel, m] = value

@@ -1,0 +1,238 @@
+"""One observer sliding over its sensors' feeds, in every lane."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..twin.errors import InputError, suggest
+from ..twin.scenario.fields import COLUMNS
+from . import classes
+from .debounce import (
+    AT_START,
+    FORGED,
+    GAP,
+    NO_CLASS,
+    NOTHING_NEW,
+    REASONS,
+    STALE,
+    STANDING,
+    STARTING,
+    SURE,
+    UNSURE,
+    are_new,
+    debounce,
+)
+from .diagnoser import Diagnoser
+from .feed import Feed, Floats, Indices, Meter
+from .integrity import review
+from .observer import Observer
+from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
+
+SAME_TIME_S = 1e-9
+_INTERVAL_S, _CONFIRM = 0.01, 2
+_CHECKS_A_CYCLE = 4  # for a new aligned window
+_ATTACK_HOLD_S = 0.1
+_LEAST_SAMPLES_A_CYCLE = 8
+
+
+class Watch:
+    """Its arrays are over lanes, and hold each one's standing verdict."""
+
+    def __init__(self, observer: Observer, name: str, meters: Sequence[Meter], lanes: int) -> None:
+        self.observer, self.name = observer, name
+        model, settings = observer.model, observer.settings
+        self._reads = _channels_by_sensor(observer, meters)
+        self._bits = {row: sum({1 << int(c) for c in x[:, 0]}) for row, x in self._reads.items()}
+        own = [meters[row] for row in self._reads]
+        self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
+        self.spec = spec = observer.spec(own[0].rate_hz, own[0].f_hz)
+        self.classes = spec.classes
+        self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
+        self._states = np.array([FAULT] * len(spec.classes) + [UNKNOWN])
+        self._states[: len(spec.classes)][self._healthy : self._healthy + 1] = HEALTHY
+        self._cuts_itself = hasattr(model, "cut")
+        if self._cuts_itself:
+            self._rate_hz = own[0].rate_hz
+            self._length = math.ceil(model.history_s * self._rate_hz)
+        else:
+            self._rate_hz, self._length = float(spec.rate_hz or 0), spec.history
+            self._check_meters(own)
+        self.history_s = self._length / self._rate_hz
+        usual_s = 1 / (_CHECKS_A_CYCLE * spec.f_hz) if spec.align else _INTERVAL_S
+        self.interval_s = float(settings.interval_s or getattr(model, "interval_s", usual_s))
+        self.kept_s = max(self.history_s, _ATTACK_HOLD_S, self.interval_s) + 2 / spec.f_hz
+        self._confirm = int(settings.confirm or getattr(model, "confirm", _CONFIRM))
+        first_s = 0 if self._cuts_itself else min(1 / spec.f_hz, self.history_s)
+        self._first_look = max(math.ceil(first_s / self.interval_s - 1e-6), 1)
+        self._next_look = np.empty(lanes, np.int64)
+        self._last_start = np.empty(lanes)
+        self._standing = np.empty(lanes, STANDING)
+        self.probabilities = np.empty((lanes, len(spec.classes)))  # of the newest look
+        self.restart(slice(None))
+
+    @property
+    def label(self) -> Indices:
+        """The class, or -1 if the state is unknown."""
+        return self._standing["label"]
+
+    @property
+    def state(self) -> Indices:
+        return self._states.take(self.label)
+
+    @property
+    def confidence(self) -> Floats:
+        return self._standing["confidence"]
+
+    @property
+    def under_attack(self) -> NDArray[np.bool_]:
+        return self._standing["under_attack"]
+
+    @property
+    def attack_confidence(self) -> Floats:
+        return self._standing["attack_confidence"]
+
+    @property
+    def since_s(self) -> Floats:
+        return self._standing["since_s"]
+
+    @property
+    def has_verdict(self) -> NDArray[np.bool_]:
+        started: NDArray[np.bool_] = self._standing["reason"] != STARTING
+        return started
+
+    @property
+    def due_s(self) -> Floats:
+        return self._next_look * self.interval_s - SAME_TIME_S
+
+    def verdict(self, lane: int = 0) -> Verdict:
+        return self._verdict(self._standing[lane], lane)
+
+    def restart(self, lanes: Any) -> None:
+        self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
+        self._standing[lanes], self.probabilities[lanes] = AT_START, 0
+
+    def look(self, feeds: Mapping[int, Feed], until_s: Floats) -> list[Verdict]:
+        """Take every look that is due by each lane's time, and return the changes."""
+        following = ((until_s + 2 * SAME_TIME_S) / self.interval_s).astype(np.int64) + 1
+        due = np.maximum(following - self._next_look, 0)
+        lanes = np.arange(len(due)).repeat(due)
+        if not (count := len(lanes)):
+            return []
+        self._next_look += due
+        times = (np.arange(count) + (self._next_look - due.cumsum())[lanes]) * self.interval_s
+        history, (missing, stale, log_odds, recent_odds) = self._gather(feeds, lanes, times)
+        x, findings = self._rows(history, lanes, times)
+        findings[stale > 0] = STALE
+        findings[missing > 0] = GAP
+        proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
+        if len(seen := (findings == SURE).nonzero()[0]):
+            rows = x if len(seen) == count else x[seen]
+            findings[seen], proba[seen], forged[seen] = self._judge(rows, recent_odds[seen] > 0)
+            self.probabilities[lanes[seen]] = proba[seen]
+        after = np.empty(count, STANDING)
+        changes = debounce(
+            self._standing, lanes, times, findings, proba, forged, log_odds,
+            self._healthy, self._confirm, after,
+        )  # fmt: skip
+        return [self._verdict(after[n], lanes[n]) for n in changes]
+
+    def _gather(self, feeds: Mapping[int, Feed], lanes: Indices, times: Floats) -> tuple[Any, Any]:
+        """Return each look's history at the model's rate, and what `review` makes of it."""
+        history = np.empty((len(lanes), len(self.observer.channels), self._length), np.float32)
+        found = np.zeros((4, len(lanes)))
+        found[2:] = -np.inf
+        for row, channels in self._reads.items():
+            feed = feeds[row]
+            ends = np.minimum(feed.meter.counts(times), feed.counts[lanes]) - 1
+            feed.cut(lanes, ends, channels, self._rate_hz, history, fill=not self._cuts_itself)
+            rate_hz, cross_check = feed.meter.rate_hz, self.observer.settings.cross_check
+            spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
+            review(
+                feed.marks, feed.log_odds, lanes, ends, spans, self._bits[row], cross_check, found
+            )
+        return history, found
+
+    def _rows(self, history: Any, lanes: Indices, times: Floats) -> tuple[Any, Indices]:
+        """Return what the model takes at each look, and SURE for those that it should see."""
+        spec, x, findings = self.spec, history, np.full(len(lanes), SURE)
+        if self._cuts_itself:
+            x = self.observer.model.cut(history, self._rate_hz)
+            findings[~np.isfinite(x).reshape(len(x), -1).all(axis=1)] = STARTING
+        elif spec.align:
+            x, starts = spec.newest_windows(history[:, :-1], history[:, -1])
+            starts_at = times * self._rate_hz + starts
+            is_new = are_new(lanes, starts_at, self._last_start, 0.6 * spec.samples_per_cycle)
+            findings[~is_new] = NOTHING_NEW
+        return x, findings
+
+    def _judge(self, x: Any, is_attacked: NDArray[np.bool_]) -> tuple[Indices, Any, Any]:
+        model = self.observer.model
+        if isinstance(model, Diagnoser) and self.spec.table:
+            x = self.spec.tabulated(x)  # once, for all who read it
+        proba = self.observer.probabilities(x)
+        findings = np.where(proba.max(axis=1) >= self.observer.settings.confidence_pu, SURE, UNSURE)
+        if not hasattr(model, "forged_proba") or (forged := model.forged_proba(x)) is None:
+            return findings, proba, 0.0
+        findings[np.asarray(forged) > 0.5] = FORGED
+        return findings, proba, forged
+
+    def _verdict(self, standing: Any, lane: int) -> Verdict:
+        since_s, label, reason, confidence, attack_confidence, *_, under_attack = standing.item()
+        fault = None if label in (NO_CLASS, self._healthy) else self.classes[label]
+        alternatives = getattr(self.observer.model, "alternatives", None)
+        return Verdict(
+            t_s=round(since_s, 9),
+            observer=self.name,
+            state=STATES[self._states[label]],
+            fault=fault,
+            confidence=confidence,
+            under_attack=under_attack,
+            attack_confidence=attack_confidence,
+            reason=REASONS.get(reason),
+            alternatives=tuple(alternatives(fault)) if fault and alternatives else (),
+            lane=int(lane),
+        )
+
+    def _check_meters(self, meters: Sequence[Meter]) -> None:
+        least_hz = min(_LEAST_SAMPLES_A_CYCLE * self.spec.f_hz, 0.999 * self._rate_hz)
+        for meter in meters:
+            if meter.rate_hz < least_hz:
+                raise InputError(
+                    f"{meter.name} has {meter.rate_hz:g} samples a second, too few for "
+                    f"{self.name}, which was trained on {self._rate_hz:g}"
+                )
+
+
+def _channels_by_sensor(observer: Observer, meters: Sequence[Meter]) -> dict[int, Indices]:
+    """Return, for each sensor that is read, pairs of its column and the model's channel."""
+    names, pairs = [meter.name for meter in meters], dict[int, list[tuple[int, int]]]()
+    for k, signal in enumerate(observer.channels):
+        sensor, _, channel = signal.rpartition(".")
+        sensor = sensor or _own_sensor(observer, meters)
+        if sensor not in names:
+            hint = suggest(sensor, names)
+            raise InputError(f"{observer.name} reads sensor {sensor!r}, which is not there{hint}")
+        if channel not in (known := meters[row := names.index(sensor)].full_scale):
+            hint = suggest(channel, known)
+            raise InputError(f"{observer.name} reads {channel}, which {sensor} lacks{hint}")
+        pairs.setdefault(row, []).append((COLUMNS[channel], k))
+    if observer.settings.sensor not in (None, *(names[row] for row in pairs)):
+        read = ", ".join(names[row] for row in pairs)
+        raise InputError(f"{observer.name} reads {read}, not {observer.settings.sensor}")
+    return {row: np.array(found, np.int64) for row, found in pairs.items()}
+
+
+def _own_sensor(observer: Observer, meters: Sequence[Meter]) -> str:
+    channels = {name for name in observer.channels if "." not in name}
+    able = [meter.name for meter in meters if channels <= meter.full_scale.keys()]
+    able = able or [meters[0].name]
+    if sensor := observer.settings.sensor or (
+        observer.trained_sensor in able and observer.trained_sensor
+    ):
+        return sensor
+    if len(able) > 1:
+        raise InputError(f"{observer.name} needs a sensor{suggest(None, able)}")
+    return able[0]
