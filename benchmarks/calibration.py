@@ -1,0 +1,77 @@
+"""How closely and quickly calibration recovers five parameters: python benchmarks/calibration.py"""
+
+import argparse
+import time
+
+import numpy as np
+
+import gridtwin
+from gridtwin.calibration import calibrate
+
+PLANT = {
+    "extends": "four_inverters",
+    "duration_s": 1.0,
+    "grids": [{"impedance_scale": 1.0}],
+    "loads": [{"scale": 1.0}],
+    "sensors": [{"name": "inv1", "inverter": "inv1"}],
+    "events": [
+        {"type": "grid_sag", "at_s": 0.2, "for_s": 0.2, "v_pu": 0.95},
+        {"type": "phase_jump", "at_s": 0.6, "angle_deg": 3},
+    ],
+}
+TRUE = {
+    "inverters.inv1.inertia_s": 2.0,
+    "inverters.inv1.droop_pu": 0.012,
+    "inverters.inv1.virtual_x_pu": 0.3,
+    "grids.0.impedance_scale": 1.2,
+    "loads.0.scale": 0.9,
+}
+WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a")
+
+
+class Record:
+    """What a recorder keeps: waves only, noisy, at its own rate, from any point on the wave."""
+
+    def __init__(self, plant, true, seed, rate_hz=3200.0, noise_pu=0.005, channels=WAVES):
+        late = int(np.random.default_rng(seed).integers(rate_hz // 50))
+        changes = {"duration_s": plant["duration_s"] + late / rate_hz}
+        for k, event in enumerate(plant["events"]):
+            changes[f"events.{k}.at_s"] = event["at_s"] + late / rate_hz
+        for name in ("pcc", "inv1"):
+            changes |= {f"sensors.{name}.rate_hz": rate_hz}
+        run, noise = gridtwin.simulate(plant, seed, true | changes), np.random.default_rng(seed)
+        self.signals = [f"{name}.{channel}" for name in ("pcc", "inv1") for channel in channels]
+        self._t_s = run.times("pcc")[late:] - late / rate_hz
+        self._values = {
+            signal: noise.normal(run.read(signal, True), noise_pu * run.full_scale_of(signal))
+            for signal in self.signals
+        }
+
+    def times(self, signal):
+        return self._t_s
+
+    def read(self, signal):
+        return self._values[signal][-len(self._t_s) :]
+
+
+def trial(seed):
+    """Return the result, each parameter's error as a share of its true value, and the CPU time."""
+    record, random = Record(PLANT, TRUE, seed), np.random.default_rng([seed, 1])
+    offsets = random.uniform(0.1, 0.3, len(TRUE)) * random.choice([-1, 1], len(TRUE))
+    starts = {key: x * (1 + offset) for (key, x), offset in zip(TRUE.items(), offsets, strict=True)}
+    began = time.process_time()
+    result = calibrate(PLANT, record, starts, seed=seed)
+    errors = np.array([result.values[key] / value - 1 for key, value in TRUE.items()])
+    return result, errors, time.process_time() - began
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=20)
+    results, errors, seconds = zip(*map(trial, range(parser.parse_args().records)), strict=True)
+    for key, worst in zip(TRUE, np.abs(errors).max(axis=0), strict=True):
+        print(f"{key:32} worst error {worst:.2%}")
+    held = [abs(p.value - TRUE[p.key]) <= p.uncertainty for r in results for p in r.parameters]
+    print(f"95% intervals that hold the true value: {sum(held)} of {len(held)}")
+    print(f"CPU time: median {np.median(seconds):.1f} s, longest {max(seconds):.1f} s")
+    print(f"runs: median {np.median([result.runs for result in results]):.0f}")

@@ -1,0 +1,132 @@
+"""Fitting a scenario's parameters to a record of the real plant."""
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..twin.errors import InputError, ScenarioError
+from ..twin.grid.circuit import Array
+from ..twin.recording.reading import read_recording
+from ..twin.scenario.document import ScenarioSource
+from ..twin.study import Draw, Study
+from .candidates import Candidates
+from .comparison import Trace
+from .fitting import Fit
+from .outputs import write_plot, write_scenario
+from .parameters import Wanted, parameters_of, usual_keys
+
+
+class Record(Protocol):
+    @property
+    def signals(self) -> list[str]: ...
+    def read(self, signal: str) -> Array: ...
+    def times(self, signal: str, /) -> Array: ...
+
+
+class Calibration:
+    """What `calibrate` found.
+
+    Attributes
+    ----------
+    parameters
+        Each one's `key`, `start`, `value`, `uncertainty` (95%) and `doubt`.
+    errors
+        Each signal's RMS difference from the record, before and after.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        fit: Fit,
+        traces: list[Trace],
+        base: Draw,
+        progress: Callable[[float], None],
+    ) -> None:
+        self.parameters = fit.solve(progress)
+        before, after = fit.errors(fit.before), fit.errors(fit.after)
+        self.errors = {signal: (before[signal], after[signal]) for signal in before}
+        self.runs = candidates.count
+        self._document = candidates.study(fit.values).document
+        self._network, self._base = candidates.network(fit.values), base
+        self._curves = traces, fit.before, fit.after
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {parameter.key: parameter.value for parameter in self.parameters}
+
+    @property
+    def undetermined(self) -> list[str]:
+        return [parameter.key for parameter in self.parameters if parameter.doubt]
+
+    def save(self, path: str | PathLike[str]) -> list[Path]:
+        """Write the fitted scenario, and return the files that it takes."""
+        is_changed = self._network is not self._base.network
+        return write_scenario(
+            self._document, self._base.seed, self._network, is_changed, Path(path)
+        )
+
+    def plot(self, path: str | PathLike[str]) -> None:
+        """Write a page with the record, and the twin before and after."""
+        write_plot(*self._curves, Path(path))
+
+
+def calibrate(
+    scenario: ScenarioSource,
+    recording: str | PathLike[str] | Record,
+    fit: Wanted | None = None,
+    *,
+    sensor: str | None = None,
+    seed: int = 0,
+    overrides: Mapping[str, Any] | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Calibration:
+    """Fit a scenario's parameters to a record of the disturbance that its events describe.
+
+    Parameters
+    ----------
+    recording
+        A file that `read_recording` takes, or a recording. Events are timed from its start.
+    fit
+        Keys as in `overrides`, or such as `network.line.cable1.length_km`; in a mapping, each
+        with its start. By default inertias, droops, the grid's impedance and the load.
+    sensor
+        The scenario's sensor for channels that name none.
+    seed
+        Fixes the scenario's random values.
+    """
+    base = Study(scenario, overrides).draw(seed)
+    parameters = parameters_of(base, [fit] if isinstance(fit, str) else fit or usual_keys(base))
+    record = read_recording(recording) if isinstance(recording, str | PathLike) else recording
+    traces = _traces(record, base, sensor)
+    candidates = Candidates(scenario, overrides or {}, base, parameters, traces)
+    return Calibration(candidates, Fit(candidates, parameters, traces), traces, base, progress)
+
+
+def _traces(record: Record, base: Draw, sensor: str | None) -> list[Trace]:
+    scenario = base.scenario
+    known = [f"{s.name}.{channel}" for s in scenario.sensors for channel in scenario.channels_of(s)]
+    names = [s.name for s in scenario.sensors]
+    if sensor is not None:
+        try:
+            scenario.sensor_row(sensor)
+        except ScenarioError as error:
+            raise InputError(f"--sensor: {error.cause}") from None
+    owner = sensor or (names[0] if len(names) == 1 else None)
+    pairs = {name: name if "." in name else f"{owner}.{name}" for name in record.signals}
+    pairs = {name: signal for name, signal in pairs.items() if signal in known}
+    if not pairs:
+        listed = ", ".join(record.signals[:8])
+        raise InputError(
+            f"the record's signals ({listed}) match none of the scenario's; say which sensor took "
+            f"them with --sensor ({', '.join(names[:8])}), or name them with --channels"
+        )
+    start_s = min(record.times(name)[0] for name in pairs)
+    return [
+        Trace(
+            signal, record.times(name) - start_s, np.asarray(record.read(name)), base.network.f_hz
+        )
+        for name, signal in pairs.items()
+    ]

@@ -1,0 +1,132 @@
+"""Runs of a scenario with other values for its parameters, side by side in lanes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from ..twin.errors import DivergenceError, InputError
+from ..twin.grid.circuit import Array
+from ..twin.grid.network import Element, Network
+from ..twin.recording.recording import Recording
+from ..twin.runs import run_alike
+from ..twin.scenario.document import ScenarioSource
+from ..twin.scenario.events import AnyEvent
+from ..twin.setup.rig import structure
+from ..twin.solver.compiled import BATCH_WIDTH
+from ..twin.study import Draw, Study, bind
+from .comparison import Trace
+from .parameters import Parameter
+
+Run = dict[str, Array]  # each signal, reduced as its trace is
+Outcome = Run | InputError | DivergenceError
+
+_PROBE_HZ = 4000.0
+_PROBE = " (probe)"  # no user's name has brackets
+
+
+class Candidates:
+    def __init__(
+        self,
+        source: ScenarioSource,
+        overrides: Mapping[str, Any],
+        base: Draw,
+        parameters: list[Parameter],
+        traces: list[Trace],
+    ) -> None:
+        self._source, self._overrides, self._base = source, dict(overrides), base
+        self._parameters, self._traces = parameters, traces
+        self._end_s = max(trace.t_s[-1] for trace in traces) + 1 / base.network.f_hz
+        self.lead_s = 0.0  # the run's time at the record's start
+        self.full_scale: dict[str, float] = {}
+        self.count = 0
+
+    def start_at_angle(self, angle: float) -> None:
+        """Let the record begin where the run's waves have turned this far.
+
+        Events move with it, so that each meets the point on the wave that it met in the plant.
+        """
+        step_s = self._base.scenario.solver_step_s
+        self.lead_s = step_s * round(angle / (math.tau * self._base.network.f_hz * step_s))
+
+    def study(self, values: Array, **more: Any) -> Study:
+        pairs = zip(self._parameters, values.tolist(), strict=True)
+        changes = {parameter.key: value for parameter, value in pairs if not parameter.cell}
+        return Study(self._source, self._overrides | changes | more)
+
+    def network(self, values: Array) -> Network:
+        changes: dict[Element, dict[str, float]] = defaultdict(dict)
+        for parameter, value in zip(self._parameters, values.tolist(), strict=True):
+            if parameter.cell:
+                changes[parameter.cell[0]][parameter.cell[1]] = value
+        return self._base.network.changed(changes) if changes else self._base.network
+
+    def run(self, candidates: Sequence[Array]) -> list[Outcome]:
+        """Return each one's run, or why it has none."""
+        outcomes: dict[int, Outcome] = {}
+        networks: dict[bytes, Network] = {}
+        alike: dict[object, dict[int, Draw]] = defaultdict(dict)
+        in_network = [bool(parameter.cell) for parameter in self._parameters]
+        for k, values in enumerate(candidates):
+            network = networks.setdefault(values[in_network].tobytes(), self.network(values))
+            try:
+                duration_s = max(self._end_s, self._base.scenario.duration_s)
+                study = self.study(values, duration_s=duration_s)
+                draw = self._probed(study.draw(self._base.seed), network)
+                alike[structure(draw)][k] = draw
+            except InputError as error:
+                outcomes[k] = error
+        for draws in alike.values():
+            rows = list(draws)
+            for first in range(0, len(rows), BATCH_WIDTH):
+                block = rows[first : first + BATCH_WIDTH]
+                outcomes |= zip(block, self._block(study, [draws[k] for k in block]), strict=True)
+        self.count += len(candidates)
+        return [outcomes[k] for k in range(len(candidates))]
+
+    def _block(self, study: Study, draws: list[Draw]) -> list[Outcome]:
+        try:
+            return [self._reduced(recording) for recording in run_alike(study, draws)]
+        except (InputError, DivergenceError) as error:
+            if len(draws) == 1:
+                return [error]
+            return [self._block(study, [draw])[0] for draw in draws]
+
+    def _probed(self, draw: Draw, network: Network) -> Draw:
+        """Add a fast, ideal sensor beside each recorded one, and move events by the lead."""
+        scenario, recorded = draw.scenario, {x.signal.partition(".")[0] for x in self._traces}
+        ideal = {"noise_pu": 0.0, "bits": None, "jitter_s": 0.0, "loss_pu": 0.0}
+        ideal["rate_hz"] = min(_PROBE_HZ, 1 / scenario.solver_step_s)
+        probes = [
+            sensor.model_copy(update=ideal | {"name": sensor.name + _PROBE})
+            for sensor in scenario.sensors
+            if sensor.name in recorded
+        ]
+        scenario = scenario.model_copy(
+            update={
+                "sensors": scenario.sensors + probes,
+                "events": [self._delayed(event) for event in scenario.events],
+                "duration_s": self._end_s,
+            }
+        )
+        bound = bind(draw.seed, scenario, network)
+        return bound._replace(curves=draw.curves, outside=self._base.outside)
+
+    def _delayed(self, event: AnyEvent) -> AnyEvent:
+        until_s = event.until_s and max(event.until_s + self.lead_s, 0)
+        return event.model_copy(
+            update={"at_s": max(event.at_s + self.lead_s, 0), "until_s": until_s}
+        )
+
+    def _reduced(self, recording: Recording) -> Run:
+        run, rate_hz = {}, recording.scenario.rate_of(recording.scenario.sensors[-1])
+        for trace in self._traces:
+            probe, t_s = trace.signal.replace(".", _PROBE + ".", 1), trace.t_s + self.lead_s
+            t_s = t_s + (t_s < 0) / recording.network.f_hz  # before the run, a cycle later will do
+            samples = map_coordinates(recording.read(probe), [t_s * rate_hz], mode="nearest")
+            run[trace.signal] = trace.reduced(np.asarray(samples))
+            self.full_scale[trace.signal] = recording.full_scale_of(probe)
+        return run
