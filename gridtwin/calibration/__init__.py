@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol
-
-import numpy as np
+from typing import Any
 
 from ..twin.errors import InputError, ScenarioError
-from ..twin.grid.circuit import Array
 from ..twin.recording.reading import read_recording
+from ..twin.recording.record import Record
+from ..twin.recording.recording import Recording
 from ..twin.scenario.document import ScenarioSource
 from ..twin.study import Draw, Study
 from .candidates import Candidates
@@ -17,13 +16,6 @@ from .comparison import Trace
 from .fitting import Fit
 from .outputs import write_plot, write_scenario
 from .parameters import Wanted, parameters_of, usual_keys
-
-
-class Record(Protocol):
-    @property
-    def signals(self) -> list[str]: ...
-    def read(self, signal: str) -> Array: ...
-    def times(self, signal: str, /) -> Array: ...
 
 
 class Calibration:
@@ -35,6 +27,8 @@ class Calibration:
         Each one's `key`, `start`, `value`, `uncertainty` (95%) and `doubt`.
     errors
         Each signal's RMS difference from the record, before and after.
+    is_explained
+        Whether what is left of that difference looks like noise.
     """
 
     def __init__(
@@ -48,7 +42,7 @@ class Calibration:
         self.parameters = fit.solve(progress)
         before, after = fit.errors(fit.before), fit.errors(fit.after)
         self.errors = {signal: (before[signal], after[signal]) for signal in before}
-        self.runs = candidates.count
+        self.is_explained, self.runs = fit.is_explained, candidates.count
         self._document = candidates.study(fit.values).document
         self._network, self._base = candidates.network(fit.values), base
         self._curves = traces, fit.before, fit.after
@@ -75,7 +69,7 @@ class Calibration:
 
 def calibrate(
     scenario: ScenarioSource,
-    recording: str | PathLike[str] | Record,
+    recording: str | PathLike[str] | Record | Recording,
     fit: Wanted | None = None,
     *,
     sensor: str | None = None,
@@ -93,7 +87,7 @@ def calibrate(
         Keys as in `overrides`, or such as `network.line.cable1.length_km`; in a mapping, each
         with its start. By default inertias, droops, the grid's impedance and the load.
     sensor
-        The scenario's sensor for channels that name none.
+        The scenario's sensor that took the record. By default, the channels' names say.
     seed
         Fixes the scenario's random values.
     """
@@ -105,28 +99,25 @@ def calibrate(
     return Calibration(candidates, Fit(candidates, parameters, traces), traces, base, progress)
 
 
-def _traces(record: Record, base: Draw, sensor: str | None) -> list[Trace]:
+def _traces(record: Record | Recording, base: Draw, sensor: str | None) -> list[Trace]:
+    """Pair the record's channels with the scenario's signals, of one sensor or of all."""
     scenario = base.scenario
-    known = [f"{s.name}.{channel}" for s in scenario.sensors for channel in scenario.channels_of(s)]
-    names = [s.name for s in scenario.sensors]
-    if sensor is not None:
-        try:
-            scenario.sensor_row(sensor)
-        except ScenarioError as error:
-            raise InputError(f"--sensor: {error.cause}") from None
-    owner = sensor or (names[0] if len(names) == 1 else None)
-    pairs = {name: name if "." in name else f"{owner}.{name}" for name in record.signals}
-    pairs = {name: signal for name, signal in pairs.items() if signal in known}
+    try:
+        sensors = [scenario.sensors[scenario.sensor_row(sensor)]] if sensor else scenario.sensors
+    except ScenarioError as error:
+        raise InputError(f"--sensor: {error.cause}") from None
+    known = [f"{s.name}.{channel}" for s in sensors for channel in scenario.channels_of(s)]
+    pairs = {signal: signal for signal in known if signal in record.signals}
+    if not pairs and len(sensors) == 1 and isinstance(record, Record):
+        pairs = {signal: c for signal in known if record.has(c := signal.partition(".")[2])}
     if not pairs:
-        listed = ", ".join(record.signals[:8])
         raise InputError(
-            f"the record's signals ({listed}) match none of the scenario's; say which sensor took "
-            f"them with --sensor ({', '.join(names[:8])}), or name them with --channels"
+            f"the record's channels ({', '.join(record.signals[:8])}) match no signal of the "
+            f"scenario; say which sensor took them with --sensor "
+            f"({', '.join(s.name for s in sensors[:8])}), or what they are with --channels"
         )
-    start_s = min(record.times(name)[0] for name in pairs)
+    start_s = min(record.times(name)[0] for name in pairs.values())
     return [
-        Trace(
-            signal, record.times(name) - start_s, np.asarray(record.read(name)), base.network.f_hz
-        )
-        for name, signal in pairs.items()
+        Trace(signal, record.times(name) - start_s, record.read(name), base.network.f_hz)
+        for signal, name in pairs.items()
     ]

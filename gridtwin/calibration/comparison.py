@@ -21,9 +21,8 @@ class Trace:
         self.signal, self.is_wave = signal, signal.partition(".")[2] in WAVES
         blocks = np.floor(2 * f_hz * t_s + 1e-6).astype(int)
         is_kept = np.isfinite(values)
-        if self.is_wave:
-            counts = np.bincount(blocks[is_kept], minlength=blocks.max(initial=0) + 1)
-            is_kept &= counts[blocks] >= max(_FEWEST_FOR_A_PHASOR, counts.max() / 2)
+        counts = np.bincount(blocks[is_kept], minlength=blocks.max(initial=0) + 1)
+        is_kept &= counts[blocks] >= max(_FEWEST_FOR_A_PHASOR * self.is_wave, counts.max() / 2)
         self.t_s = t_s[is_kept]
         self.blocks, self._starts, self._counts = np.unique(
             blocks[is_kept], return_index=True, return_counts=True

@@ -22,7 +22,7 @@ _LEAST_NOISE_PU = 1e-5
 _ROUNDS = 3  # of weighing the signals anew
 _MOST_TRIES = 25
 _TANGLED = 0.8
-_MOST_PERSISTENCE = 0.98
+_LIKE_NOISE, _MOST_PERSISTENCE = 0.5, 0.98
 
 
 class Fitted(NamedTuple):
@@ -53,13 +53,18 @@ class Fit:
     def values(self) -> Array:
         return self._values(self._x)
 
+    @property
+    def is_explained(self) -> bool:
+        return self._persistence() < _LIKE_NOISE
+
     def solve(self, progress: Callable[[float], None]) -> list[Fitted]:
         is_free = np.ones(len(self._x), bool)
         for done in range(_ROUNDS):
             progress(done / (_ROUNDS + 1))
             jacobian = self._improve(is_free)
         progress(_ROUNDS / (_ROUNDS + 1))
-        jacobian *= self._credit()
+        persistence, spread = self._persistence(), np.mean(self._residuals(self.after) ** 2)
+        jacobian *= np.sqrt((1 - persistence) / (1 + persistence) / max(spread, 1))
         covariance = _covariance(jacobian)
         doubts = [self._doubt(k, jacobian, covariance) for k in range(len(is_free))]
         # What the record leaves open goes back to its start, the worst first. That may pin others.
@@ -155,11 +160,10 @@ class Fit:
             columns.append((above - below) / (sound * _STEP))
         return np.stack(columns, axis=1)
 
-    def _credit(self) -> float:
+    def _persistence(self) -> float:
         """Errors that persist from block to block are a wrong model's, and average out less."""
         r = self._residuals(self.after)
-        persistence = np.clip(r[1:] @ r[:-1] / max(r @ r, len(r)), 0, _MOST_PERSISTENCE)
-        return float(np.sqrt((1 - persistence) / (1 + persistence) / max(np.mean(r**2), 1)))
+        return float(np.clip(r[1:] @ r[:-1] / max(r @ r, len(r)), 0, _MOST_PERSISTENCE))
 
     def _doubt(self, k: int, jacobian: Array, covariance: Array) -> str | None:
         spreads = np.sqrt(covariance.diagonal())

@@ -1,9 +1,12 @@
-"""How closely and quickly calibration recovers five parameters: python benchmarks/calibration.py"""
+"""How closely and quickly calibration recovers five parameters: python benchmarks/calibrating.py"""
 
 import argparse
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 import gridtwin
 from gridtwin.calibration import calibrate
@@ -27,36 +30,31 @@ TRUE = {
     "loads.0.scale": 0.9,
 }
 WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a")
+SIGNALS = [f"{sensor}.{wave}" for sensor in ("pcc", "inv1") for wave in WAVES]
 
 
-class Record:
-    """What a recorder keeps: waves only, noisy, at its own rate, from any point on the wave."""
-
-    def __init__(self, plant, true, seed, rate_hz=3200.0, noise_pu=0.005, channels=WAVES):
-        late = int(np.random.default_rng(seed).integers(rate_hz // 50))
-        changes = {"duration_s": plant["duration_s"] + late / rate_hz}
-        for k, event in enumerate(plant["events"]):
-            changes[f"events.{k}.at_s"] = event["at_s"] + late / rate_hz
-        for name in ("pcc", "inv1"):
-            changes |= {f"sensors.{name}.rate_hz": rate_hz}
-        run, noise = gridtwin.simulate(plant, seed, true | changes), np.random.default_rng(seed)
-        self.signals = [f"{name}.{channel}" for name in ("pcc", "inv1") for channel in channels]
-        self._t_s = run.times("pcc")[late:] - late / rate_hz
-        self._values = {
-            signal: noise.normal(run.read(signal, True), noise_pu * run.full_scale_of(signal))
-            for signal in self.signals
-        }
-
-    def times(self, signal):
-        return self._t_s
-
-    def read(self, signal):
-        return self._values[signal][-len(self._t_s) :]
+def write_record(path, plant, true, seed, rate_hz=3200.0, noise_pu=0.005, signals=SIGNALS):
+    """Write what a recorder keeps: noisy, at its own rate, from any point on the wave."""
+    random = np.random.default_rng(seed)
+    late = int(random.integers(rate_hz // 50))
+    changes = {"duration_s": plant["duration_s"] + late / rate_hz}
+    for k, event in enumerate(plant["events"]):
+        changes[f"events.{k}.at_s"] = event["at_s"] + late / rate_hz
+    changes |= {f"sensors.{signal.partition('.')[0]}.rate_hz": rate_hz for signal in signals}
+    run = gridtwin.simulate(plant, seed, true | changes)
+    columns = {"t_s": run.times(signals[0]) - late / rate_hz}
+    for signal in signals:
+        columns[signal] = random.normal(
+            run.read(signal, True), noise_pu * run.full_scale_of(signal)
+        )
+    pd.DataFrame(columns)[late:].to_csv(path, index=False)
+    return path
 
 
-def trial(seed):
+def trial(seed, folder):
     """Return the result, each parameter's error as a share of its true value, and the CPU time."""
-    record, random = Record(PLANT, TRUE, seed), np.random.default_rng([seed, 1])
+    record = write_record(Path(folder, "record.csv"), PLANT, TRUE, seed)
+    random = np.random.default_rng([seed, 1])
     offsets = random.uniform(0.1, 0.3, len(TRUE)) * random.choice([-1, 1], len(TRUE))
     starts = {key: x * (1 + offset) for (key, x), offset in zip(TRUE.items(), offsets, strict=True)}
     began = time.process_time()
@@ -68,7 +66,9 @@ def trial(seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=20)
-    results, errors, seconds = zip(*map(trial, range(parser.parse_args().records)), strict=True)
+    with TemporaryDirectory() as folder:
+        trials = [trial(seed, folder) for seed in range(parser.parse_args().records)]
+    results, errors, seconds = zip(*trials, strict=True)
     for key, worst in zip(TRUE, np.abs(errors).max(axis=0), strict=True):
         print(f"{key:32} worst error {worst:.2%}")
     held = [abs(p.value - TRUE[p.key]) <= p.uncertainty for r in results for p in r.parameters]
