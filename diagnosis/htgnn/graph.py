@@ -1,0 +1,99 @@
+"""Bodies that turn node features (n, 10, features) into one vector a window."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from .nodes import NODES, RELATIONS, TYPE_OF_NODE, TYPES, edges
+
+WIDTHS = (96, 72, 48)
+BODY_WIDTH = NODES * WIDTHS[-1]
+_NEIGHBOUR_STEP = 0.5  # the paper's two coefficients, whose values its text does not give
+_RESIDUAL = 0.3
+
+
+class HeterogeneousGraph(nn.Module):
+    """A projection for each node type, then three convolutions over the scaled relations."""
+
+    edges: Tensor
+    types: Tensor
+
+    def __init__(self, features: int, learn_scales: bool) -> None:
+        super().__init__()
+        self.register_buffer("edges", edges(), persistent=False)
+        self.register_buffer("types", torch.tensor(TYPE_OF_NODE), persistent=False)
+        bound = features**-0.5
+        self.type_weights = nn.Parameter(
+            torch.empty(len(TYPES), features, features).uniform_(-bound, bound)
+        )
+        self.type_biases = nn.Parameter(torch.zeros(len(TYPES), 1, features))
+        self.log_scales = nn.Parameter(torch.zeros(len(RELATIONS)), requires_grad=learn_scales)
+        self.layers = _layers(features)
+
+    def propagation(self) -> Tensor:
+        """Return each edge's share of all that enters its node, over (target, source)."""
+        strengths = self.edges @ self.log_scales.exp()
+        return strengths / strengths.sum(1, keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights, biases = self.type_weights[self.types], self.type_biases[self.types]
+        nodes = torch.baddbmm(biases, x.transpose(0, 1), weights).relu()  # nodes first
+        propagation = self.propagation()
+        for layer in self.layers:
+            own = layer(nodes)
+            by_node = own.flatten(1)
+            updated = torch.addmm(by_node, propagation, by_node, alpha=_NEIGHBOUR_STEP).relu()
+            nodes = torch.add(updated.view_as(own), own, alpha=_RESIDUAL)
+        return nodes.transpose(0, 1).flatten(1)
+
+
+class Gcn(nn.Module):
+    """Kipf and Welling's convolution on the same edges, with one kind of node and of edge."""
+
+    propagation: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        joined = edges().amax(2) + torch.eye(NODES)
+        degree = joined.sum(1)
+        self.register_buffer("propagation", joined / degree.outer(degree).sqrt(), persistent=False)
+        self.layers = _layers(features)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            x = layer(self.propagation @ x).relu()
+        return x.flatten(1)
+
+
+class GraphSage(nn.Module):
+    """Each node beside the mean of its neighbours, which are too few to need sampling."""
+
+    averaging: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        joined = edges().amax(2)
+        self.register_buffer("averaging", joined / joined.sum(1, keepdim=True), persistent=False)
+        self.layers = _layers(features, inputs=2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            x = layer(torch.cat([x, self.averaging @ x], dim=2)).relu()
+        return x.flatten(1)
+
+
+class NodeLstm(nn.Module):
+    """Reads the nodes one after another, with no graph."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(features, WIDTHS[-1], batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        states: Tensor = self.lstm(x)[0]
+        return states.flatten(1)
+
+
+def _layers(features: int, inputs: int = 1) -> nn.ModuleList:
+    return nn.ModuleList(nn.Linear(inputs * a, b) for a, b in pairwise((features, *WIDTHS)))

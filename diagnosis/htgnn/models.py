@@ -1,0 +1,111 @@
+"""VSG-PI-HTGNN, and the baselines that share its features, classifier and training."""
+
+from abc import abstractmethod
+from itertools import pairwise
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from ...twin.scenario.fields import NonNegative, Positive
+from .features import BASIC_FEATURES, GLOBAL_FEATURES, VSG_FEATURES, PhysicalFeatures
+from .graph import BODY_WIDTH, Gcn, GraphSage, HeterogeneousGraph, NodeLstm
+from .heads import Compress, HeadSettings, MultiTask
+from .nodes import NODES
+
+_DENSE_WIDTHS = (BODY_WIDTH, 48, 32, 24)
+
+
+class PaperSettings(HeadSettings):
+    epochs: int = Field(150, ge=1)
+    batch_size: int = Field(32, ge=4)  # batch normalisation needs two rows, in the last one too
+    learning_rate: Positive = 4e-4
+    weight_decay: NonNegative = 2e-4
+    patience: int = Field(80, ge=1)
+    trainer: str = "warm_restarts"
+    auxiliary_weight: NonNegative = 0.25
+    dropout: NonNegative = Field(0.3, lt=1)
+    vsg_features: bool = True
+    global_features: bool = True
+    inertia_s: Positive = 1.0  # the converter's, for the swing equation's residual
+    droop_pu: Positive = 0.01
+
+
+class _PlainSettings(PaperSettings):
+    vsg_features: bool = False
+    global_features: bool = False
+
+
+class _Columns(nn.Module):
+    def __init__(self, kept: list[int]) -> None:
+        super().__init__()
+        self.kept = kept
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x if len(self.kept) == x.shape[2] else x[:, :, self.kept]
+
+
+class NodeClassifier(MultiTask):
+    """Node features, a body, and three dense layers."""
+
+    Settings: ClassVar[type[PaperSettings]] = PaperSettings
+
+    @abstractmethod
+    def body(self, features: int) -> nn.Module:
+        """Return a module from (n, nodes, features) to (n, BODY_WIDTH)."""
+
+    def parts(self) -> tuple[nn.Module, nn.Module, int]:
+        settings = self.settings
+        is_kept = [True] * len(BASIC_FEATURES) + [settings.vsg_features] * len(VSG_FEATURES)
+        is_kept += [settings.global_features] * len(GLOBAL_FEATURES)
+        kept = [column for column, keep in enumerate(is_kept) if keep]
+        features = PhysicalFeatures(self.spec, settings.inertia_s, settings.droop_pu)
+        trunk = nn.Sequential(Compress(NODES, len(kept)), self.body(len(kept)))
+        for inputs, outputs in pairwise(_DENSE_WIDTHS):
+            trunk += nn.Sequential(
+                nn.Linear(inputs, outputs),
+                nn.BatchNorm1d(outputs),
+                nn.ReLU(),
+                nn.Dropout(settings.dropout),
+            )
+        return nn.Sequential(features, _Columns(kept)), trunk, _DENSE_WIDTHS[-1]
+
+
+class Htgnn(NodeClassifier):
+    name = "htgnn"
+
+    class Settings(PaperSettings):
+        heterogeneous: bool = True
+        learn_scales: bool = True
+
+    def body(self, features: int) -> nn.Module:
+        if not self.settings.heterogeneous:
+            return Gcn(features)
+        return HeterogeneousGraph(features, self.settings.learn_scales)
+
+
+class PhyGcn(NodeClassifier):
+    name = "phygcn"
+
+    def body(self, features: int) -> nn.Module:
+        return Gcn(features)
+
+
+class GcnBaseline(PhyGcn):
+    name = "gcn"
+    Settings = _PlainSettings
+
+
+class GraphSageBaseline(NodeClassifier):
+    name = "graphsage"
+    Settings = _PlainSettings
+
+    def body(self, features: int) -> nn.Module:
+        return GraphSage(features)
+
+
+class PhyLstm(NodeClassifier):
+    name = "phy_lstm"
+
+    def body(self, features: int) -> nn.Module:
+        return NodeLstm(features)

@@ -1,0 +1,28 @@
+"""The paper's training: Adam with an L2 penalty, clipped, on a cosine that restarts."""
+
+import math
+
+import torch
+from pydantic import Field
+from torch import nn
+
+from ...twin.scenario.fields import Section
+from ..training import Trainer
+
+_LOWEST_SHARE = 0.01  # of the first learning rate
+
+
+class WarmRestarts(Trainer):
+    largest_gradient = 1.5
+
+    class Settings(Section):
+        period: int = Field(50, ge=1)  # epochs
+
+    def optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        penalty = self.model.settings.weight_decay
+        return torch.optim.Adam(parameters, weight_decay=penalty, fused=True)
+
+    def learning_rate(self, done: float) -> float:
+        phase = done * self.epochs / self.settings.period % 1
+        shape = _LOWEST_SHARE + (1 - _LOWEST_SHARE) * (1 + math.cos(math.pi * phase)) / 2
+        return float(self.model.settings.learning_rate * shape)

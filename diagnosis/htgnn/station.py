@@ -1,0 +1,54 @@
+"""What features of a storage station's ten signals share: window, per unit and sequences."""
+
+import cmath
+import math
+
+import torch
+from torch import Tensor, nn
+
+from ...twin.errors import InputError
+from ..spec import Spec
+from .nodes import CHANNELS, FREQUENCY
+
+TRANSIENT_CYCLES = 3  # the end of a window; all before it is the steady part
+_FEWEST_SAMPLES_A_CYCLE = 8
+
+
+class StationFeatures(nn.Module):
+    """The base of a module from raw windows (n, 10, samples) to features."""
+
+    per_unit: Tensor
+    sequences: Tensor  # phasors of a, b and c, times this, are zero, positive and negative
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        _check(spec)
+        self.cycle_samples = round(spec.samples_per_cycle)
+        bases = torch.tensor([spec.full_scale[name] for name in spec.channels])
+        bases[FREQUENCY] = spec.f_hz
+        a = cmath.exp(1j * math.tau / 3)
+        self.keep(
+            per_unit=1 / bases[:, None],
+            sequences=torch.tensor([[1, 1, 1], [1, a, a * a], [1, a * a, a]]) / 3,
+        )
+
+    def keep(self, **constants: Tensor) -> None:
+        for name, value in constants.items():
+            self.register_buffer(name, value, persistent=False)
+
+
+def _check(spec: Spec) -> None:
+    if tuple(name.rpartition(".")[2] for name in spec.channels) != CHANNELS or spec.features:
+        raise InputError(
+            f"this method needs windows of {', '.join(CHANNELS)}, as the hess_station recipe "
+            f"makes, but the data has {', '.join(spec.columns):.200}"
+        )
+    if missing := [name for name in spec.channels if not spec.full_scale.get(name, 0) > 0]:
+        raise InputError(f"this method works in per unit, and needs a full_scale for {missing[0]}")
+    cycle = spec.samples_per_cycle
+    is_whole = cycle % 1 == 0 and spec.window % cycle == 0
+    if not is_whole or cycle < _FEWEST_SAMPLES_A_CYCLE or spec.window <= TRANSIENT_CYCLES * cycle:
+        raise InputError(
+            f"this method needs over {TRANSIENT_CYCLES} whole cycles of {_FEWEST_SAMPLES_A_CYCLE} "
+            f"or more whole samples, but a window has {spec.window} and a cycle {cycle:g}"
+        )

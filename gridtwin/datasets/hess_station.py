@@ -1,0 +1,165 @@
+"""The ten conditions of hess_station, in the paper's windows or as a live observer meets them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ..diagnosis.classes import HEALTHY
+from ..diagnosis.dataset import Dataset
+from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.spec import Source, Spec
+from ..twin.recording.recording import Recording
+from ..twin.scenario.distributions import draw, mark_distributions
+from ..twin.scenario.document import load_document
+from ..twin.scenario.fields import Number, Section
+from .hess_hardware import HardwareStudy
+from .recipe import Fresh, Recipe, Rng, Row, Tree, with_noise
+
+DC_SHORT, DISCONNECT, OPEN_SWITCH = "dc_short", "battery disconnect", "converter open_switch"
+CLASSES = (  # F0 to F9, in the order of the choices in hess_station_faults
+    *(HEALTHY, DC_SHORT, DISCONNECT, OPEN_SWITCH, "grid symmetric_sag", "grid asymmetric_sag"),
+    *("line phase_earth", "line phase_phase", "line two_phase_earth", "line three_phase"),
+)
+DC_SIDE_CLASSES = 3  # F0 to F2, which only the DC voltage tells apart
+_AC = ("ia_a", "ib_a", "ic_a", "va_v", "vb_v", "vc_v", "f_hz", "p_w", "q_var")
+_STEADY_S, _TRANSIENT_S = 0.1, 0.06
+_WINDOW_S = _STEADY_S + _TRANSIENT_S
+_LIVE_DELAY_S, _LIVE_RUN_S = 0.1, 1.0
+_SHOWS_AFTER_S, _SWITCH_SHOWS_AFTER_S = 0.008, 0.014  # a switch rests for half of each cycle
+_SETTLED_S = 0.04  # after a fault clears
+
+
+class HessStation(Recipe):
+    method = "phasor_net"
+
+    class Settings(Section):
+        windows: Literal["live", "paper"] = "live"
+        snr_db: Number | None = Field(18.0, ge=-20)  # of the paper's windows; null for no noise
+        draws: int = Field(4, ge=1, le=100)  # of that noise, for each scenario
+        hardware: bool = False  # a switching bridge, 12-bit late sensors and 10% parameter error
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.is_live = self.settings.windows == "live"
+        self.cases = 2600 if self.is_live else 800
+        if self.settings.hardware:
+            self.study = HardwareStudy(source.scenario, source.overrides)
+
+    def describe(self) -> Spec:
+        scenario = self.plant.scenario
+        rate_hz = scenario.rate_of(scenario.sensors[scenario.signal_position("dc.vdc_v")[0]])
+        signals = ["dc.vdc_v", *(f"ac.{channel}" for channel in _AC)]
+        return self.window_spec(CLASSES, signals, round(_WINDOW_S * rate_hz))
+
+    def shares(self) -> Mapping[str, int]:
+        return {HEALTHY: 4} if self.is_live else {}
+
+    @cached_property
+    def _events(self) -> dict[str, Any]:
+        choices = load_document("hess_station_faults").tree["events"]["choice"]
+        return dict(zip(CLASSES, mark_distributions(choices), strict=True))
+
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+        events = draw(self._events[label], int(rng.integers(2**62)))
+        event = events[-1] if events else {"at_s": rng.uniform(_STEADY_S, _STEADY_S + 0.02)}
+        tree |= {"events": events, "attacks": [], "duration_s": _WINDOW_S + 0.021}
+        if self.is_live:
+            _enliven(label, event, tree, rng)
+        return {
+            "onset_s": event["at_s"],
+            "cleared_s": event.get("until_s", math.nan),
+            "position_pu": event.get("position_pu", math.nan),
+            "log10_r_ohm": math.log10(event.get("r_ohm", math.nan)),
+            "sag_v_pu": event.get("v_pu", math.nan),
+        }
+
+    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+        onset_s = case["onset_s"]
+        yield self.window(recording, onset_s + _TRANSIENT_S, onset_s)
+        if not self.is_live:
+            return
+        has_tripped = any(getattr(event, "cause", None) for event in recording.events)
+        for low_s, high_s in _ages(case["label"], _LIVE_RUN_S - onset_s):
+            end_s = onset_s + rng.uniform(low_s, high_s)
+            row = self.window(recording, end_s, onset_s)
+            if not end_s > case["cleared_s"]:
+                yield row
+            elif end_s > case["cleared_s"] + _SETTLED_S and not has_tripped:
+                blank = dict.fromkeys(("position_pu", "log10_r_ohm", "sag_v_pu"), math.nan)
+                yield row | blank | {"label": HEALTHY}
+
+    def copies(self, data: Dataset, rng: Rng) -> Dataset:
+        if self.is_live:
+            return _with_any_noise(data, rng)
+        if self.settings.snr_db is None:
+            return data
+        draws = self.settings.draws
+        copies = data[np.arange(len(data)).repeat(draws)]
+        noisy = with_noise(copies.x, self.settings.snr_db, rng)
+        return copies.changed(noisy, draw=np.tile(np.arange(draws), len(data)))
+
+    def conditions(self, fresh: Fresh, model: Diagnoser) -> Iterator[tuple[str, Dataset]]:
+        clean = fresh(windows="paper", snr_db=None, hardware=False)
+        rng = np.random.default_rng(clean.rows["seed"].iloc[0])
+        for snr_db in (18, 10, 30):
+            yield f"{snr_db}_db", clean.changed(with_noise(clean.x, snr_db, rng))
+        yield "clean", clean
+        yield "hardware", fresh(windows="paper", snr_db=None, hardware=True)
+
+    def figures(self, model: Diagnoser, tests: Mapping[str, Dataset]) -> dict[str, Any]:
+        merged = {name: merged_accuracy(model, data) for name, data in tests.items()}
+        return {"accuracy_with_f0_to_f2_merged": merged}
+
+
+def merged_accuracy(model: Diagnoser, data: Dataset) -> float:
+    """Return the accuracy when F0, F1 and F2 count as one class."""
+    last = DC_SIDE_CLASSES - 1
+    said = model.predict_proba(data.x).argmax(axis=1)
+    return float(np.mean(said.clip(min=last) == data.y.clip(min=last)))
+
+
+def _enliven(label: str, event: Row, tree: Tree, rng: Rng) -> None:
+    """Make room for a whole window before the onset, add ordinary steps, and clear some faults."""
+    event["at_s"] += _LIVE_DELAY_S
+    tree["duration_s"] = _LIVE_RUN_S
+    steps = [
+        {"type": "setpoint", "inverter": "converter", "p_w": rng.uniform(50e3, 450e3)},
+        {"type": "setpoint", "inverter": "converter", "q_var": rng.uniform(-200e3, 200e3)},
+        {"type": "setpoint", "device": "pv", "irradiance_w_m2": rng.uniform(0, 1000)},
+        {"type": "load_step", "scale": rng.uniform(0, 10)},
+    ]
+    for step in steps:
+        if rng.random() < (0.4 if label == HEALTHY else 0.15):
+            is_with_onset = label == HEALTHY and rng.random() < 0.5
+            at_s = event["at_s"] if is_with_onset else rng.uniform(0, _LIVE_RUN_S - _WINDOW_S)
+            tree["events"].append(step | {"at_s": at_s})
+    if label not in (HEALTHY, DISCONNECT) and rng.random() < 0.3:
+        event["until_s"] = event["at_s"] + rng.uniform(_TRANSIENT_S, 0.2)
+
+
+def _ages(label: str, oldest_s: float) -> list[tuple[float, float]]:
+    """Return ranges of the time since onset: just begun, anywhere in the window, long present."""
+    shows_s = {HEALTHY: 0.0, OPEN_SWITCH: _SWITCH_SHOWS_AFTER_S}.get(label, _SHOWS_AFTER_S)
+    begun = [(shows_s, 0.025), (0.025, _TRANSIENT_S)]
+    if label == DISCONNECT:  # once its dip has left the window, no channel shows it
+        return [*begun, (_TRANSIENT_S, _WINDOW_S - _SHOWS_AFTER_S)]
+    return [*begun, (_TRANSIENT_S, _WINDOW_S), (_WINDOW_S, 0.3), (0.3, oldest_s)]
+
+
+def _with_any_noise(data: Dataset, rng: Rng) -> Dataset:
+    """Leave a quarter of the rows clean; give the rest a sensor's noise, or the paper's kind."""
+    full_scale = np.array([data.spec.full_scale[name] for name in data.spec.channels])[:, None]
+    x = data.x.copy()
+    for row, kind in zip(x, rng.random(len(x)), strict=True):
+        if kind < 0.4:
+            row[:] = with_noise(row, rng.triangular(8, 8, 40), rng)
+        elif kind < 0.75:
+            row += 10 ** rng.uniform(-4, -2) * full_scale * rng.standard_normal(row.shape)
+    return data.changed(x)
+
+
+RECIPE = HessStation
