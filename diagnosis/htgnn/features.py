@@ -3,7 +3,7 @@
 import math
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..spec import Spec
 from .nodes import DC, FREQUENCY, NODES, TYPE_OF_NODE, P, Q
@@ -34,6 +34,7 @@ class PhysicalFeatures(StationFeatures):
 
     basis: Tensor
     thresholds: Tensor
+    ac_type: Tensor  # over (node, current or voltage)
     is_ac: Tensor
     is_power: Tensor
 
@@ -46,11 +47,13 @@ class PhysicalFeatures(StationFeatures):
         angle = torch.arange(samples) * (math.tau / self.cycle_samples)
         halves = (torch.arange(samples) - (samples - 1) / 2).sign()
         types = torch.tensor(TYPE_OF_NODE)
+        ac_type = types[:, None] == torch.tensor([1, 2])
         thresholds = torch.tensor([_ABNORMAL_CHANGE, _NORMAL_VALUE, _LIMIT, _RATED_SWING])
         self.keep(
             basis=torch.stack([halves, angle.cos(), -angle.sin()], dim=1) * (2 / samples),
             thresholds=thresholds[:, types, None],
-            is_ac=(types == 1) | (types == 2),
+            ac_type=ac_type.float(),
+            is_ac=ac_type.any(1, keepdim=True),
             is_power=(types == 4).float()[:, None],
         )
 
@@ -70,7 +73,6 @@ class PhysicalFeatures(StationFeatures):
         phasors = torch.complex(real, imaginary)[:, 1:7].reshape(-1, 2, 3)
         zero, positive, negative = (phasors @ self.sequences).abs().unbind(2)
         unbalance = negative / (positive + _SMALLEST_MEAN_PU)
-        ac_unbalance = nn.functional.pad(unbalance.repeat_interleave(3, dim=1), (1, 3))
         abnormal = _share_above((transient - steady_mean).abs(), abnormal_change)
 
         correlation = (centred[:, P] * centred[:, Q]).mean(1, keepdim=True) / (
@@ -89,7 +91,7 @@ class PhysicalFeatures(StationFeatures):
             *(steady_mean, mean, steady_std, std, torch.maximum(high, -low), _rms(transient)),
             std / rated_swing,
             (high - low) / rated_swing,
-            torch.where(self.is_ac, ac_unbalance, abnormal[..., 0])[..., None],
+            torch.where(self.is_ac, self.ac_type @ unbalance[..., None], abnormal),
             _share_above((transient - normal_value).abs(), limit),
             (squared * centred).mean(2, keepdim=True) / spread**3,
             (squared * squared).mean(2, keepdim=True) / (spread * spread) ** 2,

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from .nodes import NODES, RELATIONS, TYPE_OF_NODE, TYPES, edges
+from .nodes import NODES, TYPE_OF_NODE, edges
 
 WIDTHS = (96, 72, 48)
 BODY_WIDTH = NODES * WIDTHS[-1]
@@ -14,21 +14,24 @@ _RESIDUAL = 0.3
 
 
 class HeterogeneousGraph(nn.Module):
-    """A projection for each node type, then three convolutions over the scaled relations."""
+    """A projection for each node type, then three convolutions over the scaled relations.
+
+    Without `is_typed`, all nodes are of one type and all edges of one relation.
+    """
 
     edges: Tensor
     types: Tensor
 
-    def __init__(self, features: int, learn_scales: bool) -> None:
+    def __init__(self, features: int, is_typed: bool, learn_scales: bool) -> None:
         super().__init__()
-        self.register_buffer("edges", edges(), persistent=False)
-        self.register_buffer("types", torch.tensor(TYPE_OF_NODE), persistent=False)
-        bound = features**-0.5
-        self.type_weights = nn.Parameter(
-            torch.empty(len(TYPES), features, features).uniform_(-bound, bound)
-        )
-        self.type_biases = nn.Parameter(torch.zeros(len(TYPES), 1, features))
-        self.log_scales = nn.Parameter(torch.zeros(len(RELATIONS)), requires_grad=learn_scales)
+        joined = edges() if is_typed else edges().amax(2, keepdim=True)
+        self.register_buffer("edges", joined, persistent=False)
+        self.register_buffer("types", torch.tensor(TYPE_OF_NODE) * is_typed, persistent=False)
+        types, bound = int(self.types.max()) + 1, features**-0.5
+        weights = torch.empty(types, features, features).uniform_(-bound, bound)
+        self.type_weights = nn.Parameter(weights)
+        self.type_biases = nn.Parameter(torch.zeros(types, 1, features))
+        self.log_scales = nn.Parameter(torch.zeros(joined.shape[2]), requires_grad=learn_scales)
         self.layers = _layers(features)
 
     def propagation(self) -> Tensor:
@@ -37,7 +40,8 @@ class HeterogeneousGraph(nn.Module):
         return strengths / strengths.sum(1, keepdim=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        weights, biases = self.type_weights[self.types], self.type_biases[self.types]
+        weights = self.type_weights.index_select(0, self.types)
+        biases = self.type_biases.index_select(0, self.types)
         nodes = torch.baddbmm(biases, x.transpose(0, 1), weights).relu()  # nodes first
         propagation = self.propagation()
         for layer in self.layers:

@@ -1,7 +1,7 @@
 """Diagnosers whose one trunk feeds a classifier, an auxiliary one, and position and severity."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import torch
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ...twin.scenario.fields import NonNegative
 from ..diagnoser import Scores
 from ..neural import Pipeline, Standardise, TorchDiagnoser, TorchSettings, in_parts
+from ..spec import Floats
 from ..training import Batch
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 TARGETS = ("position_pu", "log10_r_ohm", "sag_v_pu")
 _LINEAR_SPREADS = 3.0
 _FINEST_SCALE = 1e-3
+_LOCATOR_WIDTH = 48
 _SQUARED_BELOW = 0.05  # the error up to which a target's loss is quadratic
 
 
@@ -32,36 +34,48 @@ class Compress(Standardise):
         return ((x - self.mean) / self.std).asinh()
 
 
+class Parts(NamedTuple):
+    features: nn.Module
+    trunk: nn.Module  # shared by all heads
+    trunk_width: int
+    neck: nn.Module  # shared by the two classifiers
+    neck_width: int
+
+
 class Heads(nn.Module):
     has_target: Tensor  # over (class, target)
 
-    def __init__(self, trunk: nn.Module, width: int, classes: int) -> None:
+    def __init__(self, parts: Parts, classes: int) -> None:
         super().__init__()
-        self.trunk = trunk
-        self.primary, self.auxiliary = nn.Linear(width, classes), nn.Linear(width, classes)
-        self.targets = nn.Linear(width, len(TARGETS))
+        self.trunk, self.neck = parts.trunk, parts.neck
+        self.primary, self.auxiliary = (nn.Linear(parts.neck_width, classes) for _ in range(2))
+        self.targets = nn.Sequential(
+            *(nn.Linear(parts.trunk_width, _LOCATOR_WIDTH), nn.GELU()),
+            *(nn.Linear(_LOCATOR_WIDTH, _LOCATOR_WIDTH), nn.GELU()),
+            nn.Linear(_LOCATOR_WIDTH, len(TARGETS)),
+        )
         self.register_buffer("has_target", torch.zeros(classes, len(TARGETS), dtype=torch.bool))
 
     def forward(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.primary(self.trunk(features))
+        logits: Tensor = self.primary(self.neck(self.trunk(features)))
         return logits
 
 
 class HeadSettings(TorchSettings):
     auxiliary_weight: NonNegative = 0.0
-    target_weight: NonNegative = 1.0  # of position and severity; 0 leaves them out
+    target_weight: NonNegative = 5.0  # of position and severity; 0 leaves them out
 
 
 class MultiTask(TorchDiagnoser):
     Settings: ClassVar[type[HeadSettings]] = HeadSettings
 
     @abstractmethod
-    def parts(self) -> tuple[nn.Module, nn.Module, int]:
-        """Return the features, the trunk that follows them, and the width of its output."""
+    def parts(self) -> Parts:
+        """Return the untrained modules that lead up to the heads."""
 
     def build(self) -> nn.Module:
-        self.extract, trunk, width = self.parts()
-        self.heads = Heads(trunk, width, len(self.spec.classes))
+        parts = self.parts()
+        self.extract, self.heads = parts.features, Heads(parts, len(self.spec.classes))
         return Pipeline(self.extract, self.heads)
 
     def prepare(self, train: "Dataset") -> None:
@@ -74,9 +88,10 @@ class MultiTask(TorchDiagnoser):
     def loss(self, batch: Batch) -> Tensor:
         heads, settings, y = self.heads, self.settings, batch["y"]
         shared = heads.trunk(self.features(batch))
-        loss = nn.functional.cross_entropy(heads.primary(shared), y)
+        narrow = heads.neck(shared)
+        loss = nn.functional.cross_entropy(heads.primary(narrow), y)
         if weight := settings.auxiliary_weight:
-            loss = loss + weight * nn.functional.cross_entropy(heads.auxiliary(shared), y)
+            loss = loss + weight * nn.functional.cross_entropy(heads.auxiliary(narrow), y)
         if weight := settings.target_weight:
             absent = shared.new_full(y.shape, torch.nan)
             truth = torch.stack([batch.get(name, absent) for name in TARGETS], dim=1)
@@ -86,14 +101,20 @@ class MultiTask(TorchDiagnoser):
             loss = loss + weight * len(TARGETS) * errors
         return loss
 
+    def logits(self, x: Floats) -> Scores:
+        with torch.inference_mode():  # a tenth faster for one window
+            return super().logits(x)
+
     def embed(self, x: ArrayLike) -> Scores:
-        return in_parts(nn.Sequential(self.extract, self.heads.trunk), self.checked(x)).numpy()
+        layers = nn.Sequential(self.extract, self.heads.trunk, self.heads.neck)
+        return in_parts(layers, self.checked(x)).numpy()
 
     def predict_targets(self, x: ArrayLike) -> dict[str, Scores]:
         """An estimate is NaN where the likeliest class has no such quantity."""
-        heads, shared = self.heads, torch.from_numpy(self.embed(x))
-        applies = heads.has_target[in_parts(heads.primary, shared).argmax(1)]
-        estimates = torch.where(applies, in_parts(heads.targets, shared), torch.nan).numpy()
+        heads, features = self.heads, in_parts(self.extract, self.checked(x))
+        applies = heads.has_target[in_parts(heads, features).argmax(1)]
+        found = in_parts(nn.Sequential(heads.trunk, heads.targets), features)
+        estimates = torch.where(applies, found, torch.nan).numpy()
         return {
             name: column.clip(0, 1) if name.endswith("_pu") else column
             for name, column, classes in zip(TARGETS, estimates.T, heads.has_target.T, strict=True)

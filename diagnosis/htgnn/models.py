@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...twin.scenario.fields import NonNegative, Positive
 from .features import BASIC_FEATURES, GLOBAL_FEATURES, VSG_FEATURES, PhysicalFeatures
 from .graph import BODY_WIDTH, Gcn, GraphSage, HeterogeneousGraph, NodeLstm
-from .heads import Compress, HeadSettings, MultiTask
+from .heads import Compress, HeadSettings, MultiTask, Parts
 from .nodes import NODES
 
 _DENSE_WIDTHS = (BODY_WIDTH, 48, 32, 24)
@@ -54,21 +54,23 @@ class NodeClassifier(MultiTask):
     def body(self, features: int) -> nn.Module:
         """Return a module from (n, nodes, features) to (n, BODY_WIDTH)."""
 
-    def parts(self) -> tuple[nn.Module, nn.Module, int]:
+    def parts(self) -> Parts:
         settings = self.settings
         is_kept = [True] * len(BASIC_FEATURES) + [settings.vsg_features] * len(VSG_FEATURES)
         is_kept += [settings.global_features] * len(GLOBAL_FEATURES)
         kept = [column for column, keep in enumerate(is_kept) if keep]
         features = PhysicalFeatures(self.spec, settings.inertia_s, settings.droop_pu)
         trunk = nn.Sequential(Compress(NODES, len(kept)), self.body(len(kept)))
+        neck = nn.Sequential()
         for inputs, outputs in pairwise(_DENSE_WIDTHS):
-            trunk += nn.Sequential(
+            neck += nn.Sequential(
                 nn.Linear(inputs, outputs),
                 nn.BatchNorm1d(outputs),
                 nn.ReLU(),
                 nn.Dropout(settings.dropout),
             )
-        return nn.Sequential(features, _Columns(kept)), trunk, _DENSE_WIDTHS[-1]
+        chosen = nn.Sequential(features, _Columns(kept))
+        return Parts(chosen, trunk, BODY_WIDTH, neck, _DENSE_WIDTHS[-1])
 
 
 class Htgnn(NodeClassifier):
@@ -79,9 +81,7 @@ class Htgnn(NodeClassifier):
         learn_scales: bool = True
 
     def body(self, features: int) -> nn.Module:
-        if not self.settings.heterogeneous:
-            return Gcn(features)
-        return HeterogeneousGraph(features, self.settings.learn_scales)
+        return HeterogeneousGraph(features, self.settings.heterogeneous, self.settings.learn_scales)
 
 
 class PhyGcn(NodeClassifier):

@@ -10,8 +10,7 @@ NODES = len(CHANNELS)
 DC, FREQUENCY, P, Q = 0, 7, 8, 9
 CURRENTS, VOLTAGES = (1, 2, 3), (4, 5, 6)
 
-TYPES = ("dc", "current", "voltage", "frequency", "power")
-TYPE_OF_NODE = [0, 1, 1, 1, 2, 2, 2, 3, 4, 4]
+TYPE_OF_NODE = [0, 1, 1, 1, 2, 2, 2, 3, 4, 4]  # DC, current, voltage, frequency and power
 
 RELATIONS = {
     "power balance": [(DC, P)],

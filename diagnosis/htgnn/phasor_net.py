@@ -6,9 +6,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...twin.scenario.fields import NonNegative
+from ...twin.scenario.fields import NonNegative, Positive
 from ..spec import Spec
-from .heads import Compress, HeadSettings, MultiTask
+from .heads import Compress, HeadSettings, MultiTask, Parts
 from .nodes import DC, FREQUENCY, P, Q
 from .station import TRANSIENT_CYCLES, StationFeatures
 
@@ -53,7 +53,13 @@ class PhasorFeatures(StationFeatures):
         turn = _direction(i_2)
         ripple = seconds[..., P:] * frame * frame
         unbalance = torch.cat([i_2, v_2, ripple], dim=2) * turn.conj()
-        phasors = torch.cat([i_1, v_1, unbalance, v_0 * turn, i_2 * turn * turn], dim=2)
+        # The angle of a voltage's change is that of the impedance up to the fault, at any size.
+        v_change = v_1 - v_1[:, :1]
+        bearings = torch.cat([_direction(v_change), _direction(v_2) ** 3], dim=2)
+        earthing = v_0 * v_2 / (v_2.abs() + _FAINT_PU).square()
+        phasors = torch.cat(
+            [i_1, v_1, unbalance, v_0 * turn, i_2 * turn * turn, bearings, earthing], dim=2
+        )
         distortion = torch.stack([means[..., 1:4], seconds[..., 1:4]], dim=2).abs().mean(3)
         levels = means.real[..., [DC, FREQUENCY, P, Q]]
         spans = torch.cat(
@@ -78,17 +84,19 @@ class PhasorNet(MultiTask):
     name = "phasor_net"
 
     class Settings(HeadSettings):
-        epochs: int = Field(60, ge=1)
-        patience: int = Field(60, ge=1)
+        epochs: int = Field(150, ge=1)
+        patience: int = Field(150, ge=1)
+        batch_size: int = Field(128, ge=1)
+        learning_rate: Positive = 5e-3
         weight_decay: NonNegative = 0.05
         width: int = Field(128, ge=1, le=4096)
-        dropout: NonNegative = Field(0.1, lt=1)
+        dropout: NonNegative = Field(0.3, lt=1)
 
-    def parts(self) -> tuple[nn.Module, nn.Module, int]:
+    def parts(self) -> Parts:
         features, width = PhasorFeatures(self.spec), self.settings.width
         size = features(torch.zeros(1, *self.spec.shape)).shape[1]
-        trunk = nn.Sequential(
-            *(Compress(size), nn.Linear(size, width), nn.GELU(), nn.Dropout(self.settings.dropout)),
-            *(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), nn.GELU()),
+        neck = nn.Sequential(
+            *(nn.Linear(size, width), nn.GELU(), nn.Dropout(self.settings.dropout)),
+            *(nn.Linear(width, width), nn.GELU()),
         )
-        return features, trunk, width
+        return Parts(features, Compress(size), size, neck, width)

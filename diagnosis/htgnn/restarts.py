@@ -18,9 +18,9 @@ class WarmRestarts(Trainer):
     class Settings(Section):
         period: int = Field(50, ge=1)  # epochs
 
-    def optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+    def optimisers(self, parameters: list[nn.Parameter]) -> list[torch.optim.Optimizer]:
         penalty = self.model.settings.weight_decay
-        return torch.optim.Adam(parameters, weight_decay=penalty, fused=True)
+        return [torch.optim.Adam(parameters, weight_decay=penalty, fused=True)]
 
     def learning_rate(self, done: float) -> float:
         phase = done * self.epochs / self.settings.period % 1
