@@ -1,20 +1,24 @@
 """Labelled windows or feature rows, in memory."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from numpy.typing import ArrayLike, NDArray
 
 from ..twin.errors import InputError, suggest
+from ..twin.scenario.validation import validate
 from .classes import HEALTHY
 from .spec import Floats, Source, Spec
 
 if TYPE_CHECKING:
     from torch.utils.data import TensorDataset
 
+MOST_CLASSES = 1000
 SPLITS = ("train", "validation", "test")
 # A class's scenarios are dealt in this order: 70, 10 and 20%, with some of each from the third on.
 DEAL = ("train", "validation", "test", "train", "train", "train", "train", "test", "train", "train")
@@ -85,20 +89,31 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, x: ArrayLike, labels: ArrayLike, seed: int = 0, **spec: Any) -> "Dataset":
-        """Deal independent rows into splits. The keywords are the Spec's, such as `features`."""
-        x, labels = np.asarray(x, np.float32), np.asarray(labels).astype(str)
-        found = sorted(set(labels.tolist()), key=lambda name: (name != HEALTHY, name))
-        described = Spec(**{"classes": found} | spec)
+        """Deal rows into splits, equal rows into the same. Keywords are Spec's, like `features`."""
+        x, labels = np.ascontiguousarray(x, np.float32), np.asarray(labels, str)
+        found = sorted(np.unique(labels).tolist(), key=lambda name: (name != HEALTHY, name))
+        described = validate(Spec, {"classes": found} | spec)
         if x.shape != (shape := (len(labels), *described.shape)):
             raise InputError(f"x has shape {x.shape}, but its labels and names need {shape}")
-        if strange := [name for name in found if name not in described.classes]:
-            hint = suggest(strange[0], described.classes)
-            raise InputError(f"the class {strange[0]!r} is unknown{hint}")
-        y = pd.Index(described.classes).get_indexer(pd.Index(labels)).astype(np.int64)
-        shuffled = pd.Series(y).sample(frac=1, random_state=np.random.default_rng(seed))
+        y = described.class_numbers(labels)
+        _, firsts, seeds = np.unique(row_keys(x), return_index=True, return_inverse=True)
+        shuffled = pd.Series(y[firsts]).sample(frac=1, random_state=np.random.default_rng(seed))
         turns = shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
-        splits = np.array(DEAL)[turns % len(DEAL)]
-        return cls(x, y, pd.DataFrame({"seed": np.arange(len(y)), "split": splits}), described)
+        splits = np.array(DEAL, object)[turns[seeds] % len(DEAL)]
+        return cls(x, y, pd.DataFrame({"seed": seeds, "split": splits}), described)
+
+
+def row_keys(x: Floats) -> NDArray[np.void]:
+    """Return one comparable value for each row."""
+    size = math.prod(x.shape[1:])
+    return np.ascontiguousarray(x).reshape(len(x), size).view(f"V{x.itemsize * size}")[:, 0]
+
+
+def refuse_past_memory(size_bytes: float, remedy: str) -> None:
+    """Joining and splitting a dataset holds it twice."""
+    if 2 * size_bytes > (free := psutil.virtual_memory().available):
+        needs = f"needs {2 * size_bytes / 1e9:.3g} GB of memory, and {free / 1e9:.3g} GB is free"
+        raise InputError(f"this dataset {needs}; {remedy}")
 
 
 def concatenate(parts: Sequence[Dataset]) -> Dataset:

@@ -156,7 +156,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
 ) -> Diagnoser:
     """Fit a method on a dataset's training split. By default it is the recipe's choice."""
-    usual = "random_forest" if data.spec.features else "cnn"
+    usual = "neural_network" if data.spec.channels else "random_forest"
     method = method or (data.source and data.source.method) or usual
     model = method_named(method)(data.spec, **(settings or {}))
     return model.fit(data.split("train"), data.split("validation"), seed, progress)

@@ -45,11 +45,14 @@ class Standardise(nn.Module):
         self.register_buffer("std", torch.ones(shape))
         self.is_adapting = False
 
+    def adapt(self, x: Tensor) -> None:
+        axes = [0, *(k + 1 for k, size in enumerate(self.mean.shape) if size == 1)]
+        std, mean = torch.std_mean(x, axes, correction=0, keepdim=True)
+        self.mean, self.std = mean[0], torch.where(std > 1e-6 * mean.abs(), std, 1.0)[0]
+
     def forward(self, x: Tensor) -> Tensor:
         if self.is_adapting:
-            axes = [0, *(k + 1 for k, size in enumerate(self.mean.shape) if size == 1)]
-            std, mean = torch.std_mean(x, axes, correction=0, keepdim=True)
-            self.mean, self.std = mean[0], torch.where(std > 1e-6 * mean.abs(), std, 1.0)[0]
+            self.adapt(x)
         return (x - self.mean) / self.std
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 from pydantic import Field
@@ -15,7 +14,7 @@ from pydantic import Field
 from ..twin.atomic import replacing
 from ..twin.errors import InputError
 from ..twin.scenario.fields import Section
-from .dataset import Dataset, concatenate
+from .dataset import Dataset, concatenate, refuse_past_memory
 from .formats import header_text, read_header
 from .spec import Source, Spec
 
@@ -71,13 +70,13 @@ def _read_shard(path: Path, manifest: Manifest) -> Dataset:
         table = parquet.ParquetFile(path, page_checksum_verification=True).read()
         x = table["x"].combine_chunks().flatten().to_numpy().reshape(len(table), *spec.shape)
         rows = table.drop_columns(["x", "label"]).to_pandas(ignore_metadata=True)
-        y = pd.Index(spec.classes).get_indexer(table["label"].to_pylist())
-        if (y < 0).any() or not {"seed", "split"} <= set(rows):
-            raise ValueError("its classes or columns are not the dataset's")
+        y = spec.class_numbers(table["label"].to_pylist())
+        if not {"seed", "split"} <= set(rows):
+            raise ValueError("it lacks the columns seed and split")
     except (OSError, ValueError, KeyError, AttributeError, pa.ArrowException) as error:
         cause = "delete it, and run the same `gridtwin dataset` command to simulate it again"
         raise InputError(f"{path}: is damaged ({error!s:.100}); {cause}") from None
-    return Dataset(x.astype(np.float32), y.astype(np.int64), rows, spec, manifest.source)
+    return Dataset(x.astype(np.float32), y, rows, spec, manifest.source)
 
 
 def load_shards(path: str | PathLike[str]) -> Iterator[Dataset]:
@@ -94,4 +93,7 @@ def load_shards(path: str | PathLike[str]) -> Iterator[Dataset]:
 
 def load_dataset(path: str | PathLike[str]) -> Dataset:
     """Read the folder that `gridtwin dataset` wrote."""
-    return concatenate(list(load_shards(path)))
+    shards = load_shards(path)
+    size_bytes = sum(shard.stat().st_size for shard in Path(path).glob("shard-*.parquet"))
+    refuse_past_memory(size_bytes, "read it with load_shards, or simulate fewer cases")
+    return concatenate(list(shards))

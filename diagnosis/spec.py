@@ -4,10 +4,10 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
-from ..twin.errors import InputError
+from ..twin.errors import InputError, suggest
 from ..twin.scenario.fields import Positive, Section
 
 Floats = NDArray[np.float32]
@@ -90,6 +90,12 @@ class Spec(Section):
 
         assert self.table is not None
         return np.asarray(find("TABLES", self.table)(windows, self), np.float32)
+
+    def class_numbers(self, labels: ArrayLike) -> NDArray[np.int64]:
+        names, rows = np.unique(np.asarray(labels, str), return_inverse=True)
+        for name in set(names.tolist()) - set(self.classes):
+            raise InputError(f"the class {name!r} is unknown{suggest(name, self.classes)}")
+        return np.array([self.classes.index(name) for name in names], np.int64)[rows]
 
     def check_fit(self, other: "Spec") -> None:
         """Refuse data that a model of this spec would misread."""

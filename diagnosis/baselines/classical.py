@@ -17,7 +17,7 @@ from ...twin.errors import InputError
 from ...twin.scenario.fields import Positive, Section
 from ..diagnoser import Diagnoser, Progress, Scores
 from ..spec import Floats
-from .summaries import summarise
+from .summaries import summary_of
 
 if TYPE_CHECKING:
     from ..dataset import Dataset
@@ -34,7 +34,7 @@ class Classical(Diagnoser):
         """Return an unfitted classifier."""
 
     def tabulate(self, x: Floats) -> Floats:
-        return summarise(x, self.spec)
+        return x if self.spec.features else summary_of(x, self.spec)
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         self.seen, y = np.unique(train.y, return_inverse=True)

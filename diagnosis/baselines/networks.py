@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from ...twin.errors import InputError
 from ..neural import Pipeline, Standardise, TorchDiagnoser, TorchSettings
 from ..spec import Spec
-from .summaries import summarise
+from .summaries import statistics, summary_names
 
 _SAMPLES_A_CYCLE = 20  # what the first layer thins faster signals to
 _LSTM_STEPS = 50
+_DROPOUT = 0.2
 
 
 class _Summaries(nn.Module):
@@ -21,7 +22,20 @@ class _Summaries(nn.Module):
         self.spec = spec
 
     def forward(self, x: Tensor) -> Tensor:
-        return x if self.spec.features else torch.from_numpy(summarise(x.numpy(), self.spec))
+        found: Tensor = statistics(x, self.spec, torch)
+        return found
+
+
+class _Compress(Standardise):
+    """Linear about each feature's median and logarithmic beyond, so small faults count too."""
+
+    def adapt(self, x: Tensor) -> None:
+        self.mean = x.median(dim=0).values
+        spread = (x - self.mean).abs().median(dim=0).values + 1e-3 * x.std(dim=0, correction=0)
+        self.std = torch.where(spread > 1e-6 * self.mean.abs(), spread, 1.0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x).asinh()
 
 
 class NeuralNetwork(TorchDiagnoser):
@@ -29,16 +43,17 @@ class NeuralNetwork(TorchDiagnoser):
 
     class Settings(TorchSettings):
         width: int = Field(128, ge=1, le=4096)
-        epochs: int = Field(60, ge=1)
-        patience: int = Field(30, ge=1)
-        batch_size: int = Field(128, ge=1)
+        epochs: int = Field(40, ge=1)
 
     def build(self) -> nn.Module:
-        features, width = _Summaries(self.spec), self.settings.width
-        size = features(torch.zeros(1, *self.spec.shape)).shape[1]
+        spec, width = self.spec, self.settings.width
+        size = len(spec.features or summary_names(spec))
+        features = nn.Sequential(*([] if spec.features else [_Summaries(spec), _Compress(size)]))
+        # A window's statistics are many and alike; each column of a table may be needed.
+        dropout = nn.Dropout(0.0 if spec.features else _DROPOUT)
         layers = [nn.Linear(size, width), nn.GELU(), nn.Linear(width, width), nn.GELU()]
         head = nn.Linear(width, len(self.spec.classes))
-        return Pipeline(features, nn.Sequential(Standardise(size), *layers, head))
+        return Pipeline(features, nn.Sequential(Standardise(size), dropout, *layers, head))
 
 
 class Levels(nn.Module):

@@ -3,6 +3,7 @@
 import math
 from functools import lru_cache
 from itertools import product
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from ..spec import Floats, Spec
 
 _STRETCHES = 5
-_ORDERS = np.arange(1, 4)
+_ORDERS = (1, 2, 3)
 _STATISTICS = (
     *("mean", "std", "min", "max"),
     *(f"h{order}{part}" for part in ("", "cos", "sin") for order in _ORDERS),
@@ -19,18 +20,9 @@ _STATISTICS = (
 _ROWS_AT_ONCE = 256
 
 
-def summarise(x: Floats, spec: Spec) -> Floats:
-    """Return a table as it is, and windows as their summaries."""
-    return x if spec.features else summary_of(x, spec)
-
-
 def summary_of(x: Floats, spec: Spec) -> Floats:
-    """Return statistics of each channel over a few stretches, and their change since the first.
-
-    The harmonics' phases count from `align`, or else from the first channel's fundamental.
-    """
     parts = range(0, max(len(x), 1), _ROWS_AT_ONCE)
-    return np.concatenate([_statistics(x[k : k + _ROWS_AT_ONCE], spec) for k in parts])
+    return np.concatenate([statistics(x[k : k + _ROWS_AT_ONCE], spec, np) for k in parts])
 
 
 def summary_names(spec: Spec) -> tuple[str, ...]:
@@ -40,27 +32,36 @@ def summary_names(spec: Spec) -> tuple[str, ...]:
     return tuple(f"{s}{k}.{c}" for c, k, s in product(spec.channels, stretches, _STATISTICS))
 
 
-@lru_cache(maxsize=8)
-def _stretches(window: int, cycle: float) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """Return the stretches' samples, whole cycles each; their Fourier basis; and each one's phase."""
-    length = min(max(round(max(window // _STRETCHES // cycle, 1) * cycle), 1), window)
-    count = min(math.ceil(window / length), _STRETCHES)
-    starts = np.linspace(0, window - length, count).round().astype(int)[:, None]
-    turn = -1j * math.tau / cycle * _ORDERS
-    basis = (np.exp(np.arange(length)[:, None] * turn) * 2 / length).astype(np.complex64)
-    return starts + np.arange(length), basis.view(np.float32), np.exp(starts * turn)
+def statistics(x: Any, spec: Spec, xp: ModuleType) -> Any:
+    """Return statistics of each channel over a few stretches, and their change since the first.
 
-
-def _statistics(x: Floats, spec: Spec) -> Floats:
-    samples, basis, phases = _stretches(spec.window, spec.samples_per_cycle)
-    stretches = x[..., samples]
-    mean = stretches.mean(axis=-1, keepdims=True)
+    `xp` is numpy, or torch where gradients are wanted. The harmonics' phases count from `align`,
+    or else from the first channel's fundamental.
+    """
+    constants = _stretches(spec.window, spec.samples_per_cycle)
+    samples, basis, phases, orders = (xp.asarray(part, device=x.device) for part in constants)
+    stretches, along = x[..., samples], {"axis": -1, "keepdims": True}
+    mean = stretches.mean(**along)
     ripple = stretches - mean
-    phasors = np.ascontiguousarray(ripple @ basis).view(np.complex64) * phases
+    waves = ripple @ basis
+    phasors = (waves[..., : len(_ORDERS)] + 1j * waves[..., len(_ORDERS) :]) * phases
     if not spec.align:
-        phasors *= np.exp(-1j * _ORDERS * np.angle(phasors[:, :1, :1, :1]))
-    spread = [f(ripple, axis=-1, keepdims=True) for f in (np.std, np.min, np.max)]
-    parts = [mean, *spread, np.abs(phasors), phasors.real, phasors.imag]
-    found = np.concatenate(parts, axis=-1, dtype=np.float32)
-    found = np.concatenate([found, found[:, :, 1:] - found[:, :, :1]], axis=2)
+        phasors = phasors * xp.exp(-1j * orders * xp.angle(phasors[:, :1, :1, :1]))
+    std = xp.sqrt((ripple * ripple).mean(**along) + 1e-20)  # which keeps its slope finite
+    extremes = xp.amin(ripple, **along), xp.amax(ripple, **along)
+    found = xp.concatenate([mean, std, *extremes, abs(phasors), phasors.real, phasors.imag], axis=3)
+    found = xp.concatenate([found, found[:, :, 1:] - found[:, :, :1]], axis=2)
     return found.reshape(len(x), math.prod(found.shape[1:]))
+
+
+@lru_cache(maxsize=8)
+def _stretches(window: int, cycle: float) -> tuple[NDArray[Any], ...]:
+    """Return the stretches' samples, whole cycles each, and the constants of their harmonics."""
+    length = min(max(round(math.ceil(window / cycle / _STRETCHES - 0.01) * cycle), 2), window)
+    count = min(math.ceil(window / length - 0.1), _STRETCHES)
+    starts = np.linspace(window - length, 0, count)[::-1, None].round().astype(int)
+    orders = np.array(_ORDERS, np.float32)
+    turn = -1j * math.tau / cycle * orders
+    basis = np.exp(np.arange(length)[:, None] * turn) * 2 / length
+    real_basis = np.hstack([basis.real, basis.imag]).astype(np.float32)
+    return starts + np.arange(length), real_basis, np.exp(starts * turn).astype("c8"), orders

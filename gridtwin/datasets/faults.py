@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..diagnosis.classes import GROUP_MARK
+from ..diagnosis.dataset import MOST_CLASSES
 from ..twin.errors import InputError
 from ..twin.runs import run_alike
 from ..twin.scenario.distributions import Random, draw
@@ -21,7 +22,6 @@ FAULT_TYPES = (
     "open_switch", "short_circuit", "dc_short", "disconnect", "trip", "grid_sag", "phase_jump",
     "frequency_ramp",
 )  # fmt: skip
-MOST_CLASSES = 1000
 _NAMING_KEYS = ("type", "inverter", "device", "bus", "line", "switches", "phases")
 _PHASE_ORDER = {"ac": "ca", "acg": "cag"}
 _SAME_SIGNATURE = 0.02  # of its own size

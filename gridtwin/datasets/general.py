@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "vdc_v", "idc_a")
 _LEVELS = ("v_v", "p_w", "q_var", "f_hz", "vdc_v", "idc_a")
 _LEAST_SAMPLES = 8  # in a window, and in a cycle for its waves to be of use
-_CASES_A_FAULT = 120
+_CASES_A_FAULT = 200
 _SILENT_CYCLES = 0.65  # an open switch shows nothing while the other half-wave flows
 _SHORTEST_CYCLES = 0.15
 _ONSETS_S = 0.01, 0.07
@@ -46,10 +47,9 @@ class General(Recipe):
 
     @cached_property
     def _signals(self) -> list[str]:
-        scenario, settings = self.plant.scenario, self.settings
-        rates = {sensor.name: scenario.rate_of(sensor) for sensor in scenario.sensors}
+        settings, rates = self.settings, {x: self.rate_of(x) for x in self.plant.sensors}
         sensors = settings.sensors or [x for x in rates if rates[x] == max(rates.values())]
-        rate_hz = [scenario.rate_of(scenario.sensors[scenario.sensor_row(x)]) for x in sensors][0]
+        rate_hz = min(map(self.rate_of, sensors))
         has_waves = rate_hz >= _LEAST_SAMPLES * self.plant.network.f_hz
         channels = settings.channels or (_WAVES if has_waves else _LEVELS)
         wanted = dict.fromkeys(f"{sensor}.{channel}" for sensor in sensors for channel in channels)
@@ -80,8 +80,7 @@ class General(Recipe):
 
     def describe(self) -> Spec:
         signals, f_hz = self._signals, self.plant.network.f_hz
-        scenario = self.plant.scenario
-        rate_hz = scenario.rate_of(scenario.sensors[scenario.signal_position(signals[0])[0]])
+        rate_hz = self.rate_of(signals[0])
         window = max(round((self.settings.window_s or 2 / f_hz) * rate_hz), _LEAST_SAMPLES)
         # V, P and Q are the same whichever phase is faulted, unless the window's phase is known.
         references = (f"{x.partition('.')[0]}.va_v" for x in signals)
@@ -128,7 +127,7 @@ class General(Recipe):
         # Once protection has acted, later windows no longer show the fault.
         trips_s = [x.at_s for x in recording.events if getattr(x, "cause", None)]
         cleared_s = min((t for t in trips_s if t >= onset_s and label != HEALTHY), default=math.inf)
-        for ages in zip(ages_s[:-1], ages_s[1:], strict=True):
+        for ages in pairwise(ages_s):
             end_s = min(onset_s + rng.uniform(*ages), cleared_s + rng.uniform(*ages_s[:2]))
             attack = " ".join(sorted({x.type for x in recording.attacks if x.at_s <= end_s}))
             row = self.window(recording, end_s, np.nan if label == HEALTHY else onset_s)

@@ -27,7 +27,6 @@ from ..diagnosis.shards import (
 from ..diagnosis.spec import Source
 from ..twin.errors import InputError
 from ..twin.grid.network import Element
-from ..twin.runs import run_alike
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
 from ..twin.setup.rig import structure
@@ -109,7 +108,7 @@ def simulate_shard(recipe: Recipe, number: int, is_test: bool = False) -> Datase
     for group in alike.values():
         for start in range(0, len(group), _LANES):
             chunk = group[start : start + _LANES]
-            recordings = run_alike(study, [draw for draw, _, _ in chunk])
+            recordings = recipe.run([draw for draw, _, _ in chunk], [x for _, x, _ in chunk])
             for recording, (_, case, rng) in zip(recordings, chunk, strict=True):
                 rows += [case | row for row in recipe.cut(recording, case, rng)]
     rows.sort(key=lambda row: row["seed"])

@@ -15,6 +15,7 @@ from ..twin.batch import start_batch
 from ..twin.cyber.sampling import ON_STEP, RECEIVED, TRUTH
 from ..twin.errors import InputError, ScenarioError, suggest
 from ..twin.recording.recording import Recording
+from ..twin.runs import run_alike
 from ..twin.scenario.distributions import draw
 from ..twin.scenario.fields import Section
 from ..twin.scenario.validation import validate
@@ -79,6 +80,10 @@ class Recipe(ABC):
         """Return how many cases of a class each round holds; one, where it is not named."""
         return {}
 
+    def run(self, draws: Sequence[Draw], cases: Sequence[Row]) -> list[Recording]:
+        """Run cases of one structure side by side."""
+        return run_alike(self.study, draws)
+
     def copies(self, data: Dataset, rng: Rng) -> Dataset:
         """Return a shard's windows with any noisy or attacked copies. Tables are made after."""
         return data
@@ -100,6 +105,11 @@ class Recipe(ABC):
         """The first instant of seed 0, for its scenario, network and full scales."""
         return start_batch(self.study, [self.study.draw(0)], 1, is_bounded=False).recording(0)
 
+    def rate_of(self, sensor: str) -> float:
+        """Return a sensor's rate; a signal's name will do."""
+        scenario = self.plant.scenario
+        return scenario.rate_of(scenario.sensors[scenario.sensor_row(sensor.partition(".")[0])])
+
     def window_spec(
         self, classes: Sequence[str], signals: Sequence[str], window: int, **more: Any
     ) -> Spec:
@@ -107,7 +117,7 @@ class Recipe(ABC):
         scenario, align = self.plant.scenario, more.pop("align", None)
         read = [*signals, *([align] if align else [])]
         sensors = {scenario.sensors[scenario.signal_position(x)[0]].name: x for x in read}
-        rates = {scenario.rate_of(s) for s in scenario.sensors if s.name in sensors}
+        rates = set(map(self.rate_of, sensors))
         if len(rates) > 1:
             raise InputError(f"sensors {', '.join(sensors)} differ in rate_hz; a window has one")
         sensor = next(iter(sensors)) if len(sensors) == 1 else None

@@ -1,0 +1,101 @@
+"""Users' labelled tables as datasets: numeric columns, and one column of classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from ..twin.recording.layout import words
+from ..twin.recording.tables import Table
+from .dataset import MOST_CLASSES, SPLITS, Dataset, concatenate, row_keys
+from .spec import Spec
+
+_LABEL_WORDS = {"label", "class", "fault", "target", "condition"}
+# These number or date the rows. In a table sorted by class, they would give the class away.
+_BOOKKEEPING = {"", "id", "index", "row", "seed", "time", "time s", "t", "t s", "timestamp"}
+_LEAST_COUNTED_ROWS = 5
+
+
+def read_labelled(
+    path: str | PathLike[str],
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    features: Sequence[str] | None = None,
+) -> Dataset:
+    """Read a CSV or Parquet table, and deal its rows into splits, the same way every time.
+
+    The features are those named, or else all numeric columns but counters, times and `ignore`.
+    Columns `seed` and `split`, as `gridtwin dataset` writes them, are kept to.
+    """
+    table = Table(path)
+    label_column = table.find(label) if label else _label_column(table)
+    if features is None:
+        left_out = {label_column, *map(table.find, ignore)}
+        columns = [k for k in range(len(table.headings)) if k not in left_out]
+        features = [table.headings[k] for k in columns if _is_feature(table, k)]
+    if not features:
+        raise table.error("has no numeric column beside its labels")
+    with np.errstate(over="ignore"):
+        x = np.array([table.checked_numbers(table.find(name)) for name in features], np.float32).T
+    for row, column in np.argwhere(np.isinf(x))[:1]:
+        raise table.error(f"{features[column]} is too large for single precision", row)
+    data = Dataset.from_arrays(x, _labels(table, label_column), features=features)
+    if {"seed", "split"} <= set(table.headings):
+        seeds, splits = (table.cells(table.find(name)) for name in ("seed", "split"))
+        if set(splits) <= set(SPLITS):
+            return data.changed(seed=pd.factorize(np.array(seeds))[0], split=splits)
+    return data
+
+
+def with_classes(data: Dataset, spec: Spec) -> Dataset:
+    """Return the rows under another spec, whose classes must include theirs in any letter case."""
+    spelling = {name.casefold(): name for name in spec.classes}
+    names = np.array([spelling.get(name.casefold(), name) for name in data.spec.classes])
+    return replace(data, y=spec.class_numbers(names[data.y]), spec=spec)
+
+
+def with_training_rows(data: Dataset, more: Dataset) -> Dataset:
+    """Add rows, such as synthetic ones, to the training split. Copies of held-out rows stay out."""
+    known = {name.casefold() for name in data.spec.classes}
+    new = tuple(name for name in more.spec.classes if name.casefold() not in known)
+    spec = data.spec.model_copy(update={"classes": data.spec.classes + new})
+    held_out = data.x[(data.rows["split"] != "train").to_numpy()]
+    more = with_classes(more, spec)[~np.isin(row_keys(more.x), row_keys(held_out))]
+    seeds = more.rows["seed"] + data.rows["seed"].max() + 1
+    more = more.changed(
+        seed=seeds, split="train", **({"attack": ""} if "attack" in data.rows else {})
+    )
+    return concatenate([replace(data, spec=spec), more])
+
+
+def _label_column(table: Table) -> int:
+    columns = range(len(table.headings))
+    texts = [k for k in columns if not table.is_numeric(k) and not table.is_empty(k)]
+    named = [k for k in columns if " ".join(words(table.headings[k])) in _LABEL_WORDS]
+    if len(found := named or texts) != 1:
+        choices = ", ".join(table.headings[k] for k in found or columns)
+        raise table.error(f"name the column of classes with --label, from {choices:.300}")
+    return found[0]
+
+
+def _is_feature(table: Table, column: int) -> bool:
+    if not table.is_numeric(column) or " ".join(words(table.headings[column])) in _BOOKKEEPING:
+        return False
+    values = table.numbers(column)
+    is_counter = len(values) >= _LEAST_COUNTED_ROWS and (np.diff(values) == 1).all()
+    return not is_counter and not np.isnan(values).all()
+
+
+def _labels(table: Table, column: int) -> np.ndarray:
+    """Return each row's class. Names that differ only in letter case are one, spelled as first."""
+    codes, names = pd.factorize(np.array(table.cells(column), object))
+    heading = table.headings[column]
+    if "" in names.tolist():
+        raise table.error(f"{heading} is empty", int(np.argmax(names[codes] == "")))
+    if len(names) > MOST_CLASSES:
+        cause = f"has {len(names):,} different values, but classes are limited to {MOST_CLASSES:,}"
+        raise table.error(f"{heading} {cause}")
+    spelling: dict[str, str] = {}
+    return np.array([spelling.setdefault(name.casefold(), name) for name in names])[codes]
