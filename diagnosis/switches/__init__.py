@@ -1,0 +1,3 @@
+"""Open switches of any two-level inverter, from its three currents alone."""
+
+METHODS = {"switches": "model:Switches"}

@@ -1,0 +1,93 @@
+"""The last two cycles of three currents, whatever their frequency, amplitude and sample rate."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..spec import Floats
+
+Array = NDArray[Any]
+
+CYCLES, POINTS = 2, 64
+SHORTEST_PERIOD = 6  # samples
+
+_PERIODS_AN_OCTAVE = 6
+_SEARCH_POINTS = 20
+_LEAST_FUNDAMENTAL = 0.25  # of the alternating power; a ramp or a step has less
+_MOST_RESIDUAL = 0.3  # of the amplitude; three wires sum to zero, so a sensor is wrong
+_AXES = np.exp(2j * np.pi / 3 * np.arange(3))
+_BINS = np.exp(2j * np.pi * np.outer(np.arange(_SEARCH_POINTS) / _SEARCH_POINTS, [CYCLES, -CYCLES]))
+
+
+class Cycles(NamedTuple):
+    """Each is over (signal, look) first, and NaN where no fundamental is found."""
+
+    windows: Floats  # then over (phase, point), with an RMS value of one
+    period: Array  # in samples
+    rms: Array  # of the alternating part
+
+
+class _Integral:
+    """Gives a signal's means between any instants, at a cost that does not grow with their span."""
+
+    def __init__(self, x: Array) -> None:
+        self._x, self._length = x.ravel(), x.shape[1]
+        self._sums = (np.cumsum(x, axis=1) - x / 2).ravel()
+
+    def means(self, ends: Array, spans: Array, points: int) -> Array:
+        """Divide each span before its end into equal parts. Arrays are over signals first."""
+        edges = (ends[..., None] - spans[..., None] * np.linspace(1, 0, points + 1)).clip(min=0)
+        before = edges.astype(np.intp).clip(max=self._length - 2)
+        share = edges - before
+        before += self._length * np.arange(len(edges)).reshape(-1, *[1] * (edges.ndim - 1))
+        x = self._x[before]
+        areas = self._sums[before] + share * (x + 0.5 * share * (self._x[before + 1] - x))
+        return np.asarray(np.diff(areas) * (points / spans[..., None]))
+
+
+def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
+    """Look back from the samples `ends`, over (signal, look), in (signal, phase, sample).
+
+    A look uses at most `history` samples, and none before a NaN.
+    """
+    is_missing = ~np.isfinite(currents).all(axis=1)
+    known = ends
+    if is_missing.any():
+        currents = np.where(is_missing[:, None], 0, currents)
+        last_gap = np.maximum.accumulate(
+            np.where(is_missing, np.arange(is_missing.shape[1]), -1), 1
+        )
+        known = ends - 1 - np.take_along_axis(last_gap, ends, axis=1)
+    a, b, c = currents.astype(float).transpose(1, 0, 2)
+    vector = _Integral((2 * a - b - c) / 3 + 1j / np.sqrt(3) * (b - c))
+    period = _period(vector, ends, np.minimum(known, history - 1), history)
+    spans = CYCLES * np.nan_to_num(period, nan=1)
+    points = vector.means(ends, spans, POINTS)
+    residual = _Integral(a + b + c).means(ends, spans, _SEARCH_POINTS).std(axis=-1)
+    phases, rms = (points[..., None, :] / _AXES[:, None]).real, points.std(axis=-1) / np.sqrt(2)
+    is_found = np.isfinite(period) & (residual < 2 * _MOST_RESIDUAL * rms)
+    size = np.where(is_found, np.sqrt(np.square(phases).mean(axis=(-2, -1))), np.nan)
+    windows = (phases / size[..., None, None]).astype(np.float32)
+    return Cycles(windows, np.where(is_found, period, np.nan), np.where(is_found, rms, np.nan))
+
+
+def _period(vector: _Integral, ends: Array, known: Array, history: int) -> Array:
+    """Try each period on its own last two cycles, and keep the strongest, purest fundamental.
+
+    Both sequences count, since an open leg leaves a current that pulsates and does not turn.
+    """
+    octaves = np.log2(max(history / CYCLES / SHORTEST_PERIOD, 2))
+    steps = np.arange(-1, octaves * _PERIODS_AN_OCTAVE + 1)
+    spans = CYCLES * SHORTEST_PERIOD * 2 ** (steps / _PERIODS_AN_OCTAVE)
+    points = vector.means(ends[..., None], spans, _SEARCH_POINTS)
+    fundamental = np.square(np.abs(points @ _BINS)).sum(axis=-1) / _SEARCH_POINTS**2
+    purity = fundamental / (points.var(axis=-1) + np.finfo(float).tiny)
+    scores = np.where(spans <= known[..., None], np.sqrt(fundamental * purity), -1)
+    best = scores.argmax(axis=-1)[..., None]
+    around = np.take_along_axis(scores, (best + np.arange(-1, 2)).clip(0, len(steps) - 1), -1)
+    below, peak, above = np.moveaxis(around, -1, 0)
+    is_pure = np.take_along_axis(purity, best, -1)[..., 0] > _LEAST_FUNDAMENTAL
+    is_peak = is_pure & (below < peak) & (above < peak) & (above >= 0)
+    shift = 0.5 * (above - below) / np.where(is_peak, 2 * peak - below - above, np.nan)
+    return np.asarray(spans[best[..., 0]] / CYCLES * 2 ** (shift / _PERIODS_AN_OCTAVE))

@@ -1,0 +1,123 @@
+"""A small convolutional network on the last two cycles, averaged over the bridge's symmetries."""
+
+import copy
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ...twin.errors import InputError
+from ..classes import parse_class
+from ..neural import TorchDiagnoser, TorchSettings
+from ..spec import Floats
+from ..training import Batch
+from .classes import CLASSES, SYMMETRIES, masked_by
+from .cycles import POINTS, Array, newest_cycles
+
+_PROBES = 200
+_LOOKS_A_CYCLE = 4
+_HISTORY_CYCLES = 3.5  # of the slowest fundamental, which leaves room to search beyond it
+_STOPPED_BELOW = 0.02  # of the record's largest current
+_NEAR_ZERO = 0.15  # of the RMS value
+
+
+class Network(nn.Module):
+    orders: Tensor
+    signs: Tensor
+    images: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        for name, values in zip(
+            ("orders", "signs", "images"), zip(*SYMMETRIES, strict=True), strict=True
+        ):
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+        sizes = [9, 2 * width // 3, width, width]
+        self.filters = nn.ModuleList(
+            nn.Linear(4 * before, after) for before, after in zip(sizes, sizes[1:], strict=False)
+        )
+        self.head = nn.Sequential(
+            nn.Flatten(),
+            nn.Linear(width * POINTS // 8, 128),
+            nn.LayerNorm(128),
+            nn.ReLU(),
+            nn.Linear(128, len(CLASSES)),
+        )
+
+    def view(self, x: Tensor) -> Tensor:
+        """Return the log-probabilities of one view. An open switch holds its phase near zero."""
+        size = x.square().mean(dim=1, keepdim=True).sqrt()
+        x = torch.cat([x, torch.tanh(x / _NEAR_ZERO), x / (size + 0.05)], dim=1).transpose(1, 2)
+        for layer in self.filters:  # convolutions of width 4 and stride 2, as matrix products
+            pairs = nn.functional.pad(x, (0, 0, 1, 1)).unflatten(1, (-1, 2)).flatten(2)
+            x = torch.relu(layer(torch.cat([pairs[:, :-1], pairs[:, 1:]], dim=2)))
+        return torch.log_softmax(self.head(x), dim=1)
+
+    def random_view(self, x: Tensor) -> Tensor:
+        which = torch.randint(len(SYMMETRIES), (len(x),), device=x.device)
+        moved = x.take_along_dim(self.orders[which, :, None], 1) * self.signs[which, None, None]
+        return self.view(moved).gather(1, self.images[which])
+
+    def forward(self, x: Tensor) -> Tensor:
+        views = self.view((x[:, self.orders] * self.signs[:, None, None]).flatten(0, 1))
+        views = views.unflatten(0, (len(x), -1)).take_along_dim(self.images[None], 2)
+        return views.logsumexp(dim=1)
+
+
+class Switches(TorchDiagnoser):
+    """`predict_proba` takes what `cut` returns."""
+
+    name = "switches"
+    module: Network
+    three_wire, silence = True, "no steady three-phase current of a known kind"
+    # Live, these suit fundamentals from about 25 to 100 Hz.
+    history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
+
+    class Settings(TorchSettings):
+        epochs: int = Field(16, ge=1)
+        batch_size: int = Field(256, ge=1)
+        width: int = Field(48, ge=3, le=512)
+
+    def build(self) -> Network:
+        if self.spec.classes != CLASSES or self.spec.shape != (3, POINTS):
+            raise InputError("switches learns only from the dataset of the switches recipe")
+        return Network(self.settings.width)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Any answer that is not wrong counts, so the network never has to guess early."""
+        bits = torch.arange(len(CLASSES), device=batch["x"].device)
+        is_wrong = (batch["acceptable"].long()[:, None] >> bits) & 1 == 0
+        answers = self.module.random_view(batch["x"]).masked_fill(is_wrong, -torch.inf)
+        return -answers.logsumexp(dim=1).mean()
+
+    def cut(self, history: Array, rate_hz: float) -> Floats:
+        """Return the newest window of each of (row, phase, sample), or NaN if it has none."""
+        samples = history.shape[2]
+        found = newest_cycles(history, np.full((len(history), 1), samples - 1), samples)
+        return np.where(found.rms[..., None] > self.floor_a, found.windows[:, 0], np.nan)
+
+    def for_record(self, currents: Array, rate_hz: float) -> Self:
+        """Return a copy whose looks and memory suit the fundamentals of one record."""
+        samples, model = currents.shape[1], copy.copy(self)
+        ends = np.linspace(0, samples - 1, _PROBES).astype(int)
+        _, periods, rms = newest_cycles(currents[None], ends[None], samples)
+        if np.isfinite(rms).any():
+            model.floor_a = _STOPPED_BELOW * float(np.nanmax(rms))
+            # A look at noise or at a step may find any period, but seldom the same one twice.
+            periods = periods[rms > model.floor_a]
+            support = (np.abs(np.log(periods / periods[:, None])) < 0.1).sum(axis=1)
+            periods = periods[support >= min(_PROBES // 40, support.max())]
+            model.history_s = _HISTORY_CYCLES * float(periods.max()) / rate_hz
+            model.interval_s = float(periods.min()) / _LOOKS_A_CYCLE / rate_hz
+        return model
+
+    def alternatives(self, name: str) -> list[str]:
+        """Return the faults that give the same currents as this one."""
+        switches = parse_class(name).switches
+        if third := masked_by(switches):
+            return [" ".join(sorted([*switches, third]))]
+        if len(switches) == 2 and switches[0][0] == switches[1][0]:
+            return [f"open_phase_{switches[0][0]}"]
+        return []

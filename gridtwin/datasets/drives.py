@@ -1,0 +1,175 @@
+"""Motor drives and R-L benches on the twin's bridge.
+
+The inverter's L filter is the winding, and the stiff grid behind it is the back EMF. A controller
+and a machine outside the solver set the legs and that EMF. All is in pu of peak phase values, and
+time is in radians of the nominal frequency.
+"""
+
+import cmath
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ..twin.batch import start_batch
+from ..twin.cyber.sampling import TRUTH
+from ..twin.effects import LEGS
+from ..twin.recording.recording import Recording
+from ..twin.scenario.fields import COLUMNS
+from ..twin.solver.compiled import BATCH_WIDTH
+from ..twin.solver.modes import PEAK_PER_RMS
+from ..twin.study import Draw, Study
+from .recipe import Rng
+
+Array = NDArray[Any]
+
+VOLTS, RATING_VA, OMEGA = 400.0, 100e3, 2 * math.pi * 50
+OHMS = VOLTS**2 / RATING_VA
+_PEAK_A = RATING_VA / VOLTS * PEAK_PER_RMS
+_STEPS_A_TICK = 2
+_IA = COLUMNS["ia_a"]
+_TURN = cmath.rect(1.0, 2 * math.pi / 3)
+_CORNERS = 6
+
+_REALS = (
+    "r x flux rotor_r magnetising half_dc dead_time injection feed_forward kp ki windup start_s "
+    "speed_bandwidth stiffness angle push slow_push"
+)
+DRIVE = np.dtype(
+    [(name, float) for name in _REALS.split()]
+    + [("times_s", float, _CORNERS), ("speeds", float, _CORNERS), ("wanted", complex, _CORNERS)]
+    + [("rotor_flux", complex), ("integral", complex)]
+)
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def draw_drive(rng: Rng, duration_s: float) -> Any:
+    """Return an R-L load, or a synchronous or induction machine, with its control and duty."""
+    drive = np.zeros((), DRIVE).view(np.recarray)
+    kind = rng.choice(["load", "synchronous", "induction"])
+    speed, is_closed = log_uniform(rng, 0.45, 1.5), rng.random() < (0.3 if kind == "load" else 0.65)
+    if kind == "load":
+        angle = math.radians(rng.uniform(5, 87))
+        drive.r, drive.x = 0.6 * math.cos(angle), 0.6 * math.sin(angle) / speed
+    else:
+        drive.x, drive.flux = log_uniform(rng, 0.1, 0.7), rng.uniform(0.1, 0.9) / speed
+        drive.r = drive.x * speed * log_uniform(rng, 0.03, 3 if is_closed else 1.2)
+    if kind == "induction":
+        drive.magnetising = rng.uniform(0.25, 0.7)
+        drive.rotor_r = drive.flux * speed * log_uniform(rng, 0.015, 0.15)
+    _draw_duty(drive, kind, speed, duration_s, rng)
+    impedance = np.abs(drive.r + 1j * drive.speeds * drive.x)
+    needed = np.max(impedance * np.abs(drive.wanted) + np.abs(drive.speeds) * drive.flux)
+    drive.half_dc = needed * log_uniform(rng, 1.0, 5.0 if rng.random() < 0.4 else 1.5)
+    drive.injection, drive.feed_forward = rng.random() < 0.6, 1.0
+    if is_closed:
+        bandwidth = min(speed * log_uniform(rng, 1.5, 40), 25)
+        drive.kp, drive.feed_forward = bandwidth * drive.x, rng.random() < 0.5
+        drive.ki = drive.kp * bandwidth * log_uniform(rng, 0.03, 0.3)
+        drive.windup = drive.half_dc * (log_uniform(rng, 0.02, 2) if drive.feed_forward else 1.5)
+    if kind != "load" and (is_closed or kind == "induction") and rng.random() < 0.7:
+        drive.speed_bandwidth = speed * log_uniform(rng, 0.02, 0.4)
+        drive.stiffness = log_uniform(rng, 4, 60) / speed
+    if rng.random() < 0.7:
+        drop = np.min(impedance * np.abs(drive.wanted))
+        drive.dead_time = rng.random() ** 2 * (0.06 * drive.half_dc if is_closed else 0.5 * drop)
+    drive.rotor_flux = drive.flux
+    return drive
+
+
+def _draw_duty(drive: Any, kind: str, speed: float, duration_s: float, rng: Rng) -> None:
+    """Draw two changes of speed, current or both, each from a step to a long ramp."""
+
+    def current() -> complex:
+        size = log_uniform(rng, 0.12, 1.1)
+        torque = size if rng.random() < 0.8 else -size
+        if kind == "induction":
+            return complex(drive.magnetising, torque * rng.random() ** 0.3)
+        return 1j * torque * cmath.rect(1.0, rng.normal(0, 0.5 if rng.random() < 0.4 else 0.05))
+
+    first_s, second_s = np.sort(rng.uniform(0.04, duration_s, 2))
+    rises_s = [log_uniform(rng, 2e-4, 0.15) for _ in range(2)]
+    drive.times_s = np.maximum.accumulate(
+        [0, first_s, first_s + rises_s[0], second_s, second_s + rises_s[1], np.inf]
+    ).clip(max=10)
+    speeds, wanted = [speed], [current()]
+    for rise_s in rises_s:
+        factor = log_uniform(rng, 0.45, 2.2) if rng.random() < 0.4 else 1
+        size = min(max(abs(speeds[-1]) * factor, 0.4), 1.8)
+        reverses = rise_s > 0.02 and rng.random() < 0.15
+        speeds.append(math.copysign(size, speeds[-1]) * (-1 if reverses else 1))
+        wanted.append(current() if rng.random() < 0.6 else wanted[-1])
+    drive.speeds, drive.wanted = np.repeat(speeds, 2), np.repeat(wanted, 2)
+
+
+@njit(cache=True)
+def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, complex]:
+    """Advance the machine and its controller. Return the voltage to apply and the back EMF."""
+    k = np.searchsorted(drive.times_s, t_s, side="right")
+    share = (t_s - drive.times_s[k - 1]) / (drive.times_s[k] - drive.times_s[k - 1])
+    speed = drive.speeds[k - 1] + share * (drive.speeds[k] - drive.speeds[k - 1])
+    wanted = drive.wanted[k - 1] + share * (drive.wanted[k] - drive.wanted[k - 1])
+    rotor_speed, is_running = speed, t_s >= drive.start_s
+    if drive.speed_bandwidth and is_running:  # `push` is what the speed error asks of the current
+        torque = (i * drive.rotor_flux.conjugate()).imag / drive.flux
+        change = dt * drive.speed_bandwidth * (wanted.imag - torque)
+        limit = 0.25 * drive.stiffness * abs(speed)
+        drive.push = min(max(drive.push + change, -limit), limit)
+        drive.slow_push += dt * 0.2 * drive.speed_bandwidth * drive.push
+        drive.slow_push = min(max(drive.slow_push, -1.0), 1.0)
+        rotor_speed -= drive.push / drive.stiffness
+        if drive.kp:
+            asked = wanted.imag + drive.push + drive.slow_push
+            wanted, speed = complex(wanted.real, min(max(asked, -1.5), 1.5)), rotor_speed
+    drive.rotor_flux *= cmath.rect(1.0, dt * rotor_speed)
+    growth = 0j
+    if drive.rotor_r:  # the inverse-gamma model, under indirect field orientation
+        growth = drive.rotor_r * (i - drive.rotor_flux * drive.magnetising / drive.flux)
+        drive.rotor_flux += dt * growth
+        speed += drive.rotor_r * wanted.imag / drive.flux
+    error = (wanted - i * cmath.rect(1.0, -drive.angle)) * is_running
+    drive.integral += dt * drive.ki * error
+    drive.integral *= min(drive.windup / (abs(drive.integral) + 1e-12), 1.0)
+    steady = complex(drive.r, speed * drive.x) * wanted + 1j * speed * drive.flux
+    drive.angle += dt * speed
+    voltage = drive.feed_forward * steady + drive.kp * error + drive.integral
+    return voltage * cmath.rect(1.0, drive.angle), growth + 1j * rotor_speed * drive.rotor_flux
+
+
+@njit(cache=True)
+def _tick(
+    drives: Array, t_s: float, dt: float, samples: Array, legs: tuple[Array, ...], emf: Array
+) -> None:
+    for lane, drive in enumerate(drives):
+        block, w = divmod(lane, emf.shape[1])
+        i = samples[lane, _IA : _IA + 3] / _PEAK_A
+        voltage, back = _control(drive, t_s, dt, (i[0] + i[1] * _TURN + i[2] / _TURN) / 1.5)
+        emf[block, w, 0, 0], emf[block, w, 0, 1] = back.real, back.imag
+        phases = (voltage.real, (voltage / _TURN).real, (voltage * _TURN).real)
+        common = 0.5 * drive.injection * (max(phases) + min(phases))
+        for k in range(3):
+            lost = drive.dead_time * min(max(i[k] / 0.02, -1.0), 1.0)
+            legs[k][block, w, 0, 0] = (phases[k] - common - lost) / drive.half_dc
+
+
+def run_drives(study: Study, draws: Sequence[Draw], drives: Sequence[Any]) -> list[Recording]:
+    batch = start_batch(study, draws, BATCH_WIDTH)
+    rig, state = batch.rig, np.array(drives, DRIVE)
+    memory, tick_s = rig.memory, _STEPS_A_TICK * rig.step_s
+    # A speed of -1 stills the source's own rotor, so that its gain is the EMF's space vector.
+    memory.fill("sources", speed=-1, rotor=1, cosine=[VOLTS, 0, 0], sine=[0, VOLTS, 0])
+    half_dc_v = np.resize(state["half_dc"], len(batch.lanes)) * VOLTS * PEAK_PER_RMS
+    memory.fill("inverters", modulation_pu=0, half_dc_v=half_dc_v[:, None])
+    legs = tuple(memory.view("inverters", name) for name in LEGS)
+    emf, samples = memory.view("sources", "gain"), rig.tapes.array[:, TRUTH]
+    while batch.step + _STEPS_A_TICK <= batch.final_step:
+        newest = samples[:, rig.tapes.first_rows[0] + batch.step]
+        _tick(state, batch.step * rig.step_s, OMEGA * tick_s, newest, legs, emf)
+        batch.advance(_STEPS_A_TICK)
+    return [batch.recording(k) for k in range(len(draws))]

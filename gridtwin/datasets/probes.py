@@ -1,0 +1,47 @@
+"""Three currents as a bench's probes, converter and logger would record them."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from .drives import Array, log_uniform
+from .recipe import Rng
+
+
+def measured(currents: Array, period: float, size: float, rng: Rng) -> tuple[Array, float]:
+    """Return a record of (phase, sample), and the number of given samples to each of its own.
+
+    `period` is the shortest fundamental, in samples. Errors are shares of the amplitude `size`.
+    """
+
+    def sometimes(chance: float, low: float, high: float) -> float:
+        return log_uniform(rng, low, high) if rng.random() < chance else 0.0
+
+    stride = max(period / log_uniform(rng, 8, 400), 1)
+    if stride > 2 and rng.random() < 0.6:  # in step with the carrier, which hides the ripple
+        stride = 4 * max(stride // 4, 0.5)
+    if lag := period * sometimes(0.3, 0.003, 0.03):
+        currents = _smoothed(currents, lag)
+    if rng.random() < 0.03:  # current transformers pass no DC
+        currents = currents - _smoothed(currents, period * log_uniform(rng, 2, 10))
+    given = np.arange(currents.shape[1])
+    times = np.arange(0, given[-1], stride)
+    skews = min(stride, period / 40) * (rng.random() < 0.15) * rng.random(3)
+    x = np.array([np.interp(times + skews[k], given, currents[k]) for k in range(3)])
+    x *= 1 + sometimes(0.8, 0.005, 0.1) * rng.uniform(-1, 1, (3, 1))
+    x += size * sometimes(0.85, 0.005, 0.2) * rng.uniform(-1, 1, (3, 1))
+    x += size * sometimes(0.9, 0.002, 0.1) * rng.standard_normal(x.shape)
+    x += size * sometimes(0.2, 0.01, 0.1) * _smoothed(rng.standard_normal(x.shape), 4) * 3
+    if chance := sometimes(0.15, 0.001, 0.02):  # spikes from the switching edges
+        x += size * 0.4 * rng.standard_normal(x.shape) * (rng.random(x.shape) < chance)
+    if rng.random() < 0.05:
+        x = x.clip(*np.array([-1, 1]) * np.abs(x).max() * rng.uniform(0.6, 1))
+    if quantum := size * sometimes(0.3, 0.005, 0.12):
+        x = quantum * np.round(x / quantum)
+    if rng.random() < 0.45:
+        x[rng.integers(3)] -= x.sum(axis=0)
+    return x, stride
+
+
+def _smoothed(x: Array, lag: float) -> Array:
+    kept = np.exp(-1 / lag)
+    return np.asarray(lfilter([1 - kept], [1, -kept], x))
