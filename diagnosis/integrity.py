@@ -56,6 +56,16 @@ MEMORY = np.dtype(
 )
 
 
+def derived(va: Any, vb: Any, vc: Any, ia: Any, ib: Any, ic: Any) -> tuple[Any, Any, Any]:
+    """Return the line-to-line RMS voltage and the two powers at each instant."""
+    ab, bc, ca = va - vb, vb - vc, vc - va
+    q = (bc * ia + ca * ib + ab * ic) / np.sqrt(3)
+    return np.sqrt((ab**2 + bc**2 + ca**2) / 3), va * ia + vb * ib + vc * ic, q
+
+
+_derived = njit(inline="always")(derived)
+
+
 @njit(cache=True, inline="always")
 def _weigh(memory: Any, test: int, residual: float, variance: float) -> None:
     if math.isfinite(residual) and variance > 0:
@@ -71,12 +81,10 @@ def _cross_check(rules: Any, memory: Any, x: Any) -> None:
         spread = var_v * x[IA] ** 2 + var_i * x[VA] ** 2
         _weigh(memory, 1, x[P] - x[VA] * x[IA], rules.variance[P] + spread)
         return
-    ab, bc, ca = x[VA] - x[VB], x[VB] - x[VC], x[VC] - x[VA]
-    _weigh(memory, 0, x[V] - math.sqrt((ab**2 + bc**2 + ca**2) / 3), rules.variance[V] + var_v)
+    v, p, q = _derived(x[VA], x[VB], x[VC], x[IA], x[IB], x[IC])
+    _weigh(memory, 0, x[V] - v, rules.variance[V] + var_v)
     spread = var_v * (x[IA] ** 2 + x[IB] ** 2 + x[IC] ** 2)
     spread += var_i * (x[VA] ** 2 + x[VB] ** 2 + x[VC] ** 2)
-    p = x[VA] * x[IA] + x[VB] * x[IB] + x[VC] * x[IC]
-    q = (bc * x[IA] + ca * x[IB] + ab * x[IC]) / math.sqrt(3)
     _weigh(memory, 1, x[P] - p, rules.variance[P] + spread)
     _weigh(memory, 2, x[Q] - q, rules.variance[Q] + spread)
 

@@ -24,7 +24,7 @@ def observe(
     `observers` is a model or an `Observer`, or a list of them; by default, the scenario's.
     """
     panel = panel_for(recording, observers)
-    return closed(panel, take_part(panel, recording, progress))
+    return panel.closed(take_part(panel, recording, progress))
 
 
 def panel_for(recording: Recording, observers: Any = None) -> Panel:
@@ -38,11 +38,6 @@ def take_part(
     """Bring a panel up to the end of a recording, which starts no later than the panel stands."""
     tapes = [tape[RECEIVED] for tape in part.samples]
     return panel.replay(tapes, part.first_samples, part.duration_s, progress)
-
-
-def closed(panel: Panel, changes: list[Verdict]) -> list[Verdict]:
-    """Add an "unknown" for each observer that the run was too short for."""
-    return [watch.verdict() for watch in panel.watches if not watch.has_verdict[0]] + changes
 
 
 class TwinObserver:

@@ -104,6 +104,11 @@ class Panel:
             if progress:
                 progress(time_s / until_s)
 
+    def closed(self, changes: list[Verdict]) -> list[Verdict]:
+        """Add to one lane's changes an "unknown" for each observer that never reached a verdict."""
+        heard = {verdict.observer for verdict in changes}
+        return [watch.verdict() for watch in self.watches if watch.name not in heard] + changes
+
     def restart(self, lanes: Any) -> None:
         """Forget these lanes, given by number or by mask. Their clocks start again at zero."""
         for part in (*self._feeds.values(), *self.watches):

@@ -21,6 +21,7 @@ from .debounce import (
     STANDING,
     STARTING,
     SURE,
+    UNFAMILIAR,
     UNSURE,
     are_new,
     debounce,
@@ -48,6 +49,12 @@ class Watch:
         self._bits = {row: sum({1 << int(c) for c in x[:, 0]}) for row, x in self._reads.items()}
         own = [meters[row] for row in self._reads]
         self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
+        signals = {
+            int(k): f"{meters[row].name}.{observer.channels[k].rpartition('.')[2]}"
+            for row, pairs in self._reads.items()
+            for k in pairs[:, 1]
+        }
+        self.signals = list(dict.fromkeys(signals[k] for k in sorted(signals)))
         self.spec = spec = observer.spec(own[0].rate_hz, own[0].f_hz)
         self.classes = spec.classes
         self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
@@ -174,6 +181,8 @@ class Watch:
             x = self.spec.tabulated(x)  # once, for all who read it
         proba = self.observer.probabilities(x)
         findings = np.where(proba.max(axis=1) >= self.observer.settings.confidence_pu, SURE, UNSURE)
+        if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain
+            findings[proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])] = UNFAMILIAR
         if not hasattr(model, "forged_proba") or (forged := model.forged_proba(x)) is None:
             return findings, proba, 0.0
         findings[np.asarray(forged) > 0.5] = FORGED
@@ -199,6 +208,9 @@ class Watch:
     def _check_meters(self, meters: Sequence[Meter]) -> None:
         least_hz = min(_LEAST_SAMPLES_A_CYCLE * self.spec.f_hz, 0.999 * self._rate_hz)
         for meter in meters:
+            if meter.f_hz != self.spec.f_hz:
+                cause = f"was trained at {self.spec.f_hz:g} Hz, but the grid has {meter.f_hz:g} Hz"
+                raise InputError(f"{self.name} {cause}")
             if meter.rate_hz < least_hz:
                 raise InputError(
                     f"{meter.name} has {meter.rate_hz:g} samples a second, too few for "

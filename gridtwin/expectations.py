@@ -1,19 +1,24 @@
 """Whether a run shows what its scenario expects, judged over one recording or over its parts."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .twin.errors import InputError
 from .twin.recording.recording import Recording, Signal
 from .twin.scenario.monitoring import Expectation
+from .twin.study import Draw, Study
+
+if TYPE_CHECKING:
+    from .observed import Observed
 
 _SAME_TIME_S = 1e-9
 
 
-class Verdict(NamedTuple):
+class Outcome(NamedTuple):
     passed: bool
     expected: str
     got: str
@@ -28,13 +33,28 @@ def window_text(from_s: float, until_s: float | None) -> str:
     return f"{from_s:.6g} s" if until_s is None else f"{from_s:.6g} to {until_s:.6g} s"
 
 
+def check_before_run(study: Study, draw: Draw) -> None:
+    """Refuse observers that do not fit the scenario, naming the file and line."""
+    if draw.scenario.observers:
+        from .observed import check_observers
+
+        with study.document.locating():
+            check_observers(draw)
+
+
 class Judge:
     """Keeps only the samples that expectations name, so that a streamed run can be judged."""
 
     def __init__(self) -> None:
         self._kept: dict[int, list[tuple[Signal, Signal]]] = {}
+        self.observed: Observed | None = None
 
-    def add(self, part: Recording) -> None:
+    def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
+        if part.scenario.observers:
+            from .observed import Observed  # here, so that other runs do not wait for it
+
+            self.observed = self.observed or Observed(part)
+            self.observed.add(part, progress)
         for row, expected in enumerate(part.scenario.expect):
             if part.start_s and (expected.matches or expected.alarm):
                 raise InputError(
@@ -49,7 +69,7 @@ class Judge:
                 inside[0] &= not part.start_s  # the part before holds that sample
                 self._kept.setdefault(row, []).append((t_s[inside], values[inside]))
 
-    def verdicts(self, last: Recording, stored: dict[int, Path]) -> list[Verdict]:
+    def outcomes(self, last: Recording, stored: dict[int, Path]) -> list[Outcome]:
         """`stored` gives the file of each expectation with `matches`; others are left out."""
         found = []
         for row, expected in enumerate(last.scenario.expect):
@@ -57,6 +77,8 @@ class Judge:
             window = f"over {window_text(expected.from_s, until_s)}"
             if expected.matches:
                 found += [_compare(last, expected, stored[row], window)] if row in stored else []
+            elif expected.verdict and self.observed:
+                found += self.observed.outcomes(last, expected)
             elif expected.signal:
                 t_s, values = map(np.concatenate, zip(*self._kept[row], strict=True))
                 found.append(_bound(expected, t_s, values, window))
@@ -82,7 +104,7 @@ _STATISTICS = {
 }
 
 
-def _bound(expected: Expectation, t_s: Signal, values: Signal, window: str) -> Verdict:
+def _bound(expected: Expectation, t_s: Signal, values: Signal, window: str) -> Outcome:
     low = -math.inf if expected.min is None else expected.min
     high = math.inf if expected.max is None else expected.max
     if expected.within is not None and (expected.near is not None or len(values)):
@@ -95,21 +117,21 @@ def _bound(expected: Expectation, t_s: Signal, values: Signal, window: str) -> V
         f"{subject} within [{low:g}, {high:g}] {window if by_s is None else f'from {by_s:g} s on'}"
     )
     if not len(values) or t_s[-1] <= (by_s or -1):
-        return Verdict(False, text, "no sample in that window")
+        return Outcome(False, text, "no sample in that window")
     if expected.stat:
         value = float(_STATISTICS[expected.stat](values))  # type: ignore[operator]
-        return Verdict(low <= value <= high, text, f"{value:.6g}")
+        return Outcome(low <= value <= high, text, f"{value:.6g}")
     excess = np.maximum(low - values, values - high)
     if by_s is not None:
         last = np.flatnonzero(excess > 0).max(initial=-1)
-        return Verdict(
+        return Outcome(
             bool(last < 0 or t_s[last] < by_s), text, f"{values[last]:.6g} as late as", t_s[last]
         )
     worst = excess.argmax()
-    return Verdict(bool(excess[worst] <= 0), text, f"{values[worst]:.6g}", t_s[worst])
+    return Outcome(bool(excess[worst] <= 0), text, f"{values[worst]:.6g}", t_s[worst])
 
 
-def _occurrence(recording: Recording, expected: Expectation, window: str) -> Verdict:
+def _occurrence(recording: Recording, expected: Expectation, window: str) -> Outcome:
     if expected.alarm:
         subject = "alarm" if expected.alarm == "any" else f"{expected.alarm} alarm"
         alarms = (a for a in recording.alarms() if expected.alarm in ("any", a.kind))
@@ -128,17 +150,17 @@ def _occurrence(recording: Recording, expected: Expectation, window: str) -> Ver
     inside = [item for item in seen if _inside(expected, np.array(item[0]))]
     text = f"{'some' if expected.happens else 'no'} {subject} {window}"
     at_s, got = (inside or seen)[0] if seen else (None, "none")
-    return Verdict(bool(inside) == expected.happens, text, got, at_s)
+    return Outcome(bool(inside) == expected.happens, text, got, at_s)
 
 
-def _compare(recording: Recording, expected: Expectation, path: Path, window: str) -> Verdict:
+def _compare(recording: Recording, expected: Expectation, path: Path, window: str) -> Outcome:
     import pyarrow as pa
     from pyarrow import parquet
 
     subject = expected.signal or "every signal"
     text = f"{subject} within {expected.tolerance_pu:g} pu of {path.name} {window}"
     if not path.is_file():
-        return Verdict(False, text, f"no file {path}; `gridtwin test --update` writes it")
+        return Outcome(False, text, f"no file {path}; `gridtwin test --update` writes it")
     try:
         table = parquet.read_table(path)
         stored = {name: table[name].to_numpy() for name in table.column_names}
@@ -149,12 +171,12 @@ def _compare(recording: Recording, expected: Expectation, path: Path, window: st
     if len(stored.get("t_s", ())) != len(t_s) or not np.allclose(
         stored["t_s"], t_s, rtol=0, atol=_SAME_TIME_S
     ):
-        return Verdict(False, text, "other sample times than the stored ones")
+        return Outcome(False, text, "other sample times than the stored ones")
     inside, worst = _inside(expected, t_s), (-math.inf, "no sample in that window", 0.0)
     for signal in [expected.signal] if expected.signal else recording.signals:
         for name in (signal, f"truth.{signal}") if inside.any() else ():
             if name not in stored:
-                return Verdict(False, text, f"{name}, which is not stored")
+                return Outcome(False, text, f"{name}, which is not stored")
             # A signal that is all but zero is judged against a thousandth of its full scale.
             scale = max(np.abs(stored[name]).max(), 1e-3 * recording.full_scale_of(signal))
             error = np.nan_to_num(np.abs(ours[name] - stored[name]) / scale, nan=math.inf) * inside
@@ -162,4 +184,4 @@ def _compare(recording: Recording, expected: Expectation, path: Path, window: st
             worst = max(
                 worst, (error[k], f"{name} = {ours[name][k]:.6g} for {stored[name][k]:.6g}", t_s[k])
             )
-    return Verdict(bool(0 <= worst[0] <= expected.tolerance_pu), text, worst[1], worst[2])
+    return Outcome(bool(0 <= worst[0] <= expected.tolerance_pu), text, worst[1], worst[2])

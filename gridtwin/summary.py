@@ -1,5 +1,6 @@
 """What a recording shows, in a few numbers: for the terminal, for JSON and for reports."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ class Tally:
         self.signals: dict[str, dict[str, dict[str, float]]] = {}
         self.judge = Judge()
 
-    def add(self, part: Recording) -> None:
+    def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
         for name in part.signals:
             sides = self.signals.setdefault(name, {})
             for side in ("received", "truth"):
@@ -32,7 +33,7 @@ class Tally:
                     max(old["max"], float(signal.max())),
                 )
                 sides[side] = old | {"end": float(signal[-1]), "min": low, "max": high}
-        self.judge.add(part)
+        self.judge.add(part, progress)
 
 
 def summarise(
@@ -41,8 +42,9 @@ def summarise(
     """Summarise a whole run, or one whose last part this is, with the tally of all its parts."""
     if tally is None:
         (tally := Tally()).add(recording)
-    verdicts = tally.judge.verdicts(recording, stored or {})
-    checks = [{"passed": bool(verdict.passed), "text": str(verdict)} for verdict in verdicts]
+    outcomes = tally.judge.outcomes(recording, stored or {})
+    checks = [{"passed": bool(outcome.passed), "text": str(outcome)} for outcome in outcomes]
+    observed = tally.judge.observed
     is_watched = recording.scenario.monitor and not recording.start_s
     return {
         "scenario": recording.name,
@@ -58,6 +60,7 @@ def summarise(
             {"at_s": a.at_s, "until_s": None, "type": a.kind, "text": f"{a.kind}: {a.detail}"}
             for a in (recording.alarms() if is_watched else ())
         ],
+        **(observed.as_data() if observed else {"observers": [], "verdicts": []}),
         "signals": tally.signals,
         "expectations": checks,
         "passed": all(check["passed"] for check in checks),
@@ -74,8 +77,12 @@ def headline(summary: dict[str, Any]) -> str:
 
 
 def timeline(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
-    """Return when, "event", "attack" or "alarm", and what, in order of time."""
+    """Return when, "event", "attack", "alarm" or "verdict", and what, in order of time."""
     items = [(kind, item) for kind in ("event", "attack", "alarm") for item in summary[f"{kind}s"]]
+    items += [
+        ("verdict", {"at_s": x["t_s"], "until_s": None, "text": f"{x['observer']}: {x['text']}"})
+        for x in summary["verdicts"]
+    ]
     return [
         (window_text(item["at_s"], item["until_s"]), kind, item["text"])
         for kind, item in sorted(items, key=lambda pair: pair[1]["at_s"])

@@ -19,11 +19,11 @@ Settings = Annotated[
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     """Return `--set a.b=1` as {"a": {"b": 1}}."""
-    from ..run_command import _parse_setting
+    from ..run_command import parse_setting
     from ..twin.scenario.document import Document
 
     document = Document("settings", {}, {})
-    for key, value in map(_parse_setting, settings or []):
+    for key, value in map(parse_setting, settings or []):
         document.set(key, value)
     return document.tree
 

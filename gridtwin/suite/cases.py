@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..expectations import Verdict
+from ..expectations import Outcome
 from ..twin.errors import InputError, ScenarioError
 from ..twin.scenario.document import built_in_scenarios, load_document
 from ..twin.scenario.monitoring import Seeds
@@ -27,7 +27,7 @@ class Case:
     overrides: dict[str, Any] = field(default_factory=dict)
     seeds: Seeds = field(default_factory=Seeds)
     error: str | None = None  # bad input or a crash, so that it could not be judged
-    failures: dict[int, list[Verdict]] = field(default_factory=dict)  # by seed
+    failures: dict[int, list[Outcome]] = field(default_factory=dict)  # by seed
     seconds: float = 0.0
 
     @property
@@ -64,7 +64,7 @@ class Case:
             lines.append(
                 f"{count - len(self.failures)} of {count} seeds passed, and {rate}. Seed {seed}:"
             )
-        lines += [f"expected {verdict}" for verdict in self.failures[seed]]
+        lines += [f"expected {outcome}" for outcome in self.failures[seed]]
         return "\n".join([*lines, f"reproduce: {self.command(seed)}"])
 
 

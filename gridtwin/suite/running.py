@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from ..expectations import Judge, Verdict
+from ..expectations import Judge, Outcome, check_before_run
 from ..twin.errors import DivergenceError, InputError, ScenarioError
 from ..twin.runs import run_alike
 from ..twin.setup.rig import structure
@@ -58,6 +58,7 @@ def _runs_of(case: Case) -> list[_Run]:
     with study.document.locating():
         if not all(run.draw.scenario.expect for run in runs):
             raise ScenarioError(("expect",), "a test needs at least one expectation")
+    check_before_run(study, runs[0].draw)
     return runs
 
 
@@ -77,7 +78,7 @@ def _run_group(runs: list[_Run], update: bool) -> None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 recording.save(path)
             (judge := Judge()).add(recording)
-            outcomes.append(judge.verdicts(recording, stored))
+            outcomes.append(judge.outcomes(recording, stored))
     except Exception as error:
         if len(runs) > 1:  # to find whose it is
             for run in runs:
@@ -87,9 +88,9 @@ def _run_group(runs: list[_Run], update: bool) -> None:
             runs[0].case.error = _described(error)
             return
         outcomes = [
-            [Verdict(False, "a run to the end", f"divergence at {error.where}", error.time_s)]
+            [Outcome(False, "a run to the end", f"divergence at {error.where}", error.time_s)]
         ]
-    for run, verdicts in zip(runs, outcomes, strict=True):
+    for run, checks in zip(runs, outcomes, strict=True):
         run.case.seconds += (time.perf_counter() - started) / len(runs)
-        if failed := [verdict for verdict in verdicts if not verdict.passed]:
+        if failed := [check for check in checks if not check.passed]:
             run.case.failures[run.draw.seed] = failed

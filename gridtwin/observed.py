@@ -1,0 +1,136 @@
+"""A scenario's observers over one run: their verdicts, and whether those are as expected."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .diagnosis.observing import panel_for, take_part
+from .diagnosis.panel import Panel
+from .diagnosis.verdict import STATES, Verdict
+from .diagnosis.watch import SAME_TIME_S, Watch
+from .expectations import Outcome, window_text
+from .twin.errors import InputError, Place, ScenarioError, suggest
+from .twin.recording.recording import Recording
+from .twin.scenario.fields import CHANNELS
+from .twin.scenario.monitoring import Expectation
+from .twin.study import Draw
+
+_ATTACK = "attack"
+_ROUTINE = ("load_step", "setpoint")  # events that no deadline counts from, if there are others
+
+
+def check_observers(draw: Draw) -> None:
+    """Raise, before a run, if an observer cannot watch it or cannot give an expected verdict."""
+    scenario = draw.scenario
+    plant = scenario, draw.network.f_hz, np.ones((len(scenario.sensors), len(CHANNELS)))
+    for row, entry in enumerate(scenario.observers):
+        try:
+            Panel.for_scenario(*plant, observers=entry)
+        except InputError as error:
+            raise ScenarioError(("observers", row), str(error)) from None
+    watches = Panel.for_scenario(*plant).watches
+    for row, expected in enumerate(scenario.expect):
+        if expected.verdict:
+            _concerned(watches, expected, ("expect", row))
+
+
+def described(panel: Panel, changes: Sequence[Verdict]) -> dict[str, Any]:
+    """Return the observers and each change of verdict, as JSON values."""
+    return {
+        "observers": [{"name": watch.name, "signals": watch.signals} for watch in panel.watches],
+        "verdicts": [verdict.as_data() | {"text": str(verdict)} for verdict in changes],
+    }
+
+
+class Observed:
+    """Takes a run whole, or part by part."""
+
+    def __init__(self, first: Recording) -> None:
+        self.panel, self._changes = panel_for(first), list[Verdict]()
+
+    def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
+        self._changes += take_part(self.panel, part, progress)
+
+    @property
+    def changes(self) -> list[Verdict]:
+        return self.panel.closed(self._changes)
+
+    def as_data(self) -> dict[str, Any]:
+        return described(self.panel, self.changes)
+
+    def outcomes(self, last: Recording, expected: Expectation) -> list[Outcome]:
+        return [
+            _judged(last, expected, watch, [x for x in self.changes if x.observer == watch.name])
+            for watch in _concerned(self.panel.watches, expected, ("expect",))
+        ]
+
+
+def _plain(name: str | None) -> list[str]:
+    return sorted((name or "").casefold().split())
+
+
+def _names(verdict: str, wanted: str | None) -> bool:
+    """A group, as in `inv1|inv2 a+`, also answers to each of its members."""
+    group, _, rest = verdict.partition(" ")
+    return _plain(wanted) in (_plain(f"{place} {rest}") for place in (group, *group.split("|")))
+
+
+def _concerned(watches: Sequence[Watch], expected: Expectation, place: Place) -> list[Watch]:
+    named = [watch for watch in watches if expected.observer in (None, watch.name)]
+    if not named:
+        hint = suggest(expected.observer, (watch.name for watch in watches))
+        raise ScenarioError((*place, "observer"), f"none is named {expected.observer!r}{hint}")
+    known = {watch: (*STATES, _ATTACK, *watch.classes) for watch in named}
+    able = [watch for watch in named if any(_names(x, expected.verdict) for x in known[watch])]
+    if not able:
+        hint = suggest(expected.verdict, dict.fromkeys(x for xs in known.values() for x in xs))
+        raise ScenarioError((*place, "verdict"), f"no observer gives {expected.verdict!r}{hint}")
+    return able
+
+
+def _judged(run: Recording, expected: Expectation, watch: Watch, changes: list[Verdict]) -> Outcome:
+    def fits(verdict: Verdict) -> bool:
+        names = verdict.state, verdict.name, _ATTACK * verdict.under_attack
+        return any(_names(name, expected.verdict) for name in names)
+
+    from_s, until_s = _window(run, expected)
+    before = [verdict for verdict in changes if verdict.t_s <= from_s + SAME_TIME_S][-1:]
+    after = [verdict for verdict in changes if verdict.t_s > from_s + SAME_TIME_S]
+    standing = before + [verdict for verdict in after if verdict.t_s <= until_s + SAME_TIME_S]
+    subject, window = f"{watch.name}: {expected.verdict}", f"over {window_text(from_s, until_s)}"
+    kind = " ".join(_plain(expected.verdict))
+    if not expected.happens:
+        text, wrong = f"{watch.name}: no {expected.verdict} {window}", filter(fits, standing)
+    elif kind == "healthy" and not expected.within_s:
+        text, wrong = f"{subject} {window}", filter(lambda verdict: not fits(verdict), standing)
+    else:
+        text = f"{subject} {window}"
+        if expected.within_s:
+            text = f"{subject} within {1e3 * expected.within_s:g} ms of {from_s:.6g} s"
+            if before and fits(before[0]) and before[0].t_s < from_s - SAME_TIME_S:
+                return Outcome(False, text, f"{before[0]} already", before[0].t_s)
+        right = next(filter(fits, before + after), None)
+        if right not in standing:
+            shown = right or (standing or [None])[-1]
+            return Outcome(False, text, str(shown or "no verdict"), shown and shown.t_s)
+        # Naming another fault first would have sent someone to the wrong place.
+        earlier = [x for x in standing[: standing.index(right)] if x.t_s > from_s and x.fault]
+        is_news = [x for x in earlier if not (before and x.fault == before[0].fault)]
+        wrong = filter(lambda _: kind not in (_ATTACK, "healthy"), is_news)
+    if not standing:
+        return Outcome(False, text, "no verdict in that window")
+    first = next(wrong, None)
+    return Outcome(first is None, text, str(first), first and first.t_s)
+
+
+def _window(run: Recording, expected: Expectation) -> tuple[float, float]:
+    from_s = expected.from_s
+    if not expected.within_s:
+        return from_s, run.scenario.duration_s if expected.until_s is None else expected.until_s
+    if "from_s" not in expected.model_fields_set:
+        is_attack = _plain(expected.verdict) == [_ATTACK]
+        faults = [event for event in run.events if event.type not in _ROUTINE]
+        causes = run.attacks if is_attack else faults or run.events or run.attacks
+        from_s = min((cause.at_s for cause in causes), default=0.0)
+    return from_s, from_s + expected.within_s

@@ -1,0 +1,81 @@
+"""An observer's verdicts as bands, above the signals that it reads."""
+
+from html import escape
+from itertools import groupby, pairwise
+from typing import Any
+
+from ..twin.recording.recording import Recording, Signal
+from .waveforms import ATTACK, PANELS, Curve, figure, marks_on, panels_of
+
+Data = dict[str, Any]
+
+_COLOURS = {
+    "healthy": "#1a9850",
+    "fault": "#e07b00",
+    "unknown": "#8a94a1",
+    "not flagged": "#b8c0ca",
+    "under attack": ATTACK,
+}
+_TITLES = {channel: title for title, channels in PANELS for channel in channels}
+_MOST_PANELS, _MOST_BANDS = 6, 2000
+_PANEL_PX = 125
+
+
+def observer_figure(recording: Recording, observer: Data, verdicts: list[Data]) -> Data:
+    sensors = list(dict.fromkeys(signal.partition(".")[0] for signal in observer["signals"]))
+    panels = panels_of(recording, _grouped(observer["signals"]))
+    own = [verdict for verdict in verdicts if verdict["observer"] == observer["name"]]
+    return _with_bands(panels, recording.duration_s, marks_on(recording, sensors), own)
+
+
+def record_figure(t_s: Signal, signals: dict[str, Signal], verdicts: list[Data]) -> Data:
+    panels = {
+        title: [Curve(label, t_s, signals[name]) for label, name in labelled.items()]
+        for title, labelled in _grouped(list(signals)).items()
+    }
+    return _with_bands(panels, float(t_s[-1]), [], verdicts)
+
+
+def _grouped(signals: list[str]) -> dict[str, dict[str, str]]:
+    """Give each sensor's signals of one kind a panel."""
+    sensors = {signal.rpartition(".")[0] for signal in signals}
+    panels: dict[str, dict[str, str]] = {}
+    for signal in signals:
+        sensor, _, channel = signal.rpartition(".")
+        title = f"{sensor}<br>" * (len(sensors) > 1) + _TITLES.get(channel, channel)
+        panels.setdefault(title, {})[channel] = signal
+    return dict(list(panels.items())[:_MOST_PANELS])
+
+
+def _with_bands(
+    panels: dict[str, list[Curve]], duration_s: float, marks: list[Any], verdicts: list[Data]
+) -> Data:
+    drawn = figure({"": [], **panels}, duration_s, marks, _PANEL_PX)
+    rows = {
+        "Plant": lambda x: (x["state"], x["fault"] or x["state"]),
+        "Data": lambda x: ("under attack" if x["under_attack"] else "not flagged",) * 2,
+    }
+    for row, kind_of in rows.items():
+        starts = [next(alike) for _, alike in groupby(verdicts, kind_of)]
+        spans = list(pairwise([*starts, {"t_s": duration_s}]))[:_MOST_BANDS]
+        drawn["data"].append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "y": [row] * len(spans),
+                "base": [first["t_s"] for first, _ in spans],
+                "x": [following["t_s"] - first["t_s"] for first, following in spans],
+                "text": [escape(kind_of(first)[1]) for first, _ in spans],
+                "hovertext": [escape(f"{x['t_s']:g} s: {x['text']}") for x, _ in spans],
+                "hoverinfo": "text",
+                "marker": {"color": [_COLOURS[kind_of(first)[0]] for first, _ in spans]},
+                "textposition": "inside",
+                "insidetextanchor": "middle",
+                "textangle": 0,
+                "textfont": {"color": "white", "size": 14},
+                "showlegend": False,
+            }
+        )
+    drawn["layout"]["yaxis"] |= {"type": "category", "range": [1.5, -0.5], "showgrid": False}
+    drawn["layout"]["barmode"] = "overlay"
+    return drawn
