@@ -16,6 +16,7 @@ from ..twin.scenario.validation import validate
 from .methods import find
 from .metrics import best_temperature
 from .model_file import LARGEST_BYTES, Header, Packed, pack, unpack
+from .novelty import fit_novelty
 from .spec import Floats, Source, Spec
 
 if TYPE_CHECKING:
@@ -104,6 +105,7 @@ class Diagnoser(ABC):
         """Fit what follows from the learnt model; call it again after further training."""
         if len(validation):
             self.temperature = best_temperature(self.logits(validation.x), validation.y)
+        self.novelty = fit_novelty(train, validation)
 
     def predict_proba(self, x: ArrayLike) -> Scores:
         """Return each class's probability for (row, channel, sample) or (row, feature), in SI."""

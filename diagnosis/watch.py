@@ -29,6 +29,7 @@ from .debounce import (
 from .diagnoser import Diagnoser
 from .feed import Feed, Floats, Indices, Meter
 from .integrity import review
+from .novelty import are_unfamiliar
 from .observer import Observer
 from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
 
@@ -183,6 +184,9 @@ class Watch:
         findings = np.where(proba.max(axis=1) >= self.observer.settings.confidence_pu, SURE, UNSURE)
         if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain
             findings[proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])] = UNFAMILIAR
+        if isinstance(model, Diagnoser) and model.novelty:
+            labels = proba.argmax(axis=1)
+            findings[are_unfamiliar(model.novelty, self.spec, x, labels, is_attacked)] = UNFAMILIAR
         if not hasattr(model, "forged_proba") or (forged := model.forged_proba(x)) is None:
             return findings, proba, 0.0
         findings[np.asarray(forged) > 0.5] = FORGED

@@ -47,7 +47,7 @@ def calibrate(
       gridtwin calibrate plant.yaml relay.cfg --sensor pcc --fit inverters.inv1.inertia_s
     """
     from .. import calibration
-    from ..run_command import _parse_setting, progress_bar
+    from ..run_command import parse_setting, progress_bar
     from ..twin.recording.reading import read_recording
 
     if out is None and (out := Path(f"{Path(scenario).stem}_fitted.yaml")).exists():
@@ -67,7 +67,7 @@ def calibrate(
             dict(_key_and_start(item) for text in fit or () for item in text.split(",")),
             sensor=sensor,
             seed=seed,
-            overrides=dict(map(_parse_setting, settings or [])),
+            overrides=dict(map(parse_setting, settings or [])),
             progress=progress,
         )
     files = [str(path) for path in (*result.save(out), plot)]

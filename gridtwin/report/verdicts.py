@@ -12,8 +12,8 @@ Data = dict[str, Any]
 _COLOURS = {
     "healthy": "#1a9850",
     "fault": "#e07b00",
-    "unknown": "#8a94a1",
-    "not flagged": "#b8c0ca",
+    "unknown": "#6b7683",
+    "not flagged": "#dde2e8",
     "under attack": ATTACK,
 }
 _TITLES = {channel: title for title, channels in PANELS for channel in channels}
@@ -72,7 +72,7 @@ def _with_bands(
                 "textposition": "inside",
                 "insidetextanchor": "middle",
                 "textangle": 0,
-                "textfont": {"color": "white", "size": 14},
+                "textfont": {"size": 14},
                 "showlegend": False,
             }
         )
