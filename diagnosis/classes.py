@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 HEALTHY = "healthy"
+MOST_CLASSES = 1000
 GROUP_MARK = "|"  # joins places that cannot be told apart, as in `inv1|inv2 a+`
 
 _SWITCHES = re.compile(r"(?:(.*?) )??([abc][+-](?: [abc][+-])*)")

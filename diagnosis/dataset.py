@@ -18,7 +18,6 @@ from .spec import Floats, Source, Spec
 if TYPE_CHECKING:
     from torch.utils.data import TensorDataset
 
-MOST_CLASSES = 1000
 SPLITS = ("train", "validation", "test")
 # A class's scenarios are dealt in this order: 70, 10 and 20%, with some of each from the third on.
 DEAL = ("train", "validation", "test", "train", "train", "train", "train", "test", "train", "train")

@@ -7,14 +7,16 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from ..twin.recording.clock import unit_of_time
 from ..twin.recording.layout import words
 from ..twin.recording.tables import Table
-from .dataset import MOST_CLASSES, SPLITS, Dataset, concatenate, row_keys
+from .classes import MOST_CLASSES
+from .dataset import SPLITS, Dataset, concatenate, row_keys
 from .spec import Spec
 
 _LABEL_WORDS = {"label", "class", "fault", "target", "condition"}
 # These number or date the rows. In a table sorted by class, they would give the class away.
-_BOOKKEEPING = {"", "id", "index", "row", "seed", "time", "time s", "t", "t s", "timestamp"}
+_BOOKKEEPING = {"", "id", "index", "row", "seed", "time", "timestamp"}
 _LEAST_COUNTED_ROWS = 5
 
 
@@ -81,7 +83,9 @@ def _label_column(table: Table) -> int:
 
 
 def _is_feature(table: Table, column: int) -> bool:
-    if not table.is_numeric(column) or " ".join(words(table.headings[column])) in _BOOKKEEPING:
+    heading = table.headings[column]
+    is_bookkeeping = " ".join(words(heading)) in _BOOKKEEPING or unit_of_time(heading)
+    if is_bookkeeping or not table.is_numeric(column):
         return False
     values = table.numbers(column)
     is_counter = len(values) >= _LEAST_COUNTED_ROWS and (np.diff(values) == 1).all()

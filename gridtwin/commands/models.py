@@ -44,7 +44,7 @@ def dataset(
     Example:
       gridtwin dataset four_inverters --out windows
     """
-    from ..datasets.generation import plan, write_dataset
+    from ..datasets import plan, write_dataset
     from ..run_command import progress_bar
 
     folder = out or Path(f"{Path(scenario).stem}.dataset")

@@ -13,12 +13,13 @@ from pydantic import Field
 from ..diagnosis.baselines.summaries import summary_names
 from ..diagnosis.classes import HEALTHY, parse_class
 from ..diagnosis.dataset import Dataset
+from ..diagnosis.faults import FAULT_TYPES, catalogue
 from ..diagnosis.spec import Spec
 from ..twin.errors import InputError
 from ..twin.recording.recording import Recording
 from ..twin.scenario.distributions import draw
 from ..twin.scenario.fields import AnyCase, Channel, OneOrMore, Positive, Section, Share
-from .faults import FAULT_TYPES, catalogue, inverter_groups
+from .groups import inverter_groups
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ class General(Recipe):
     @cached_property
     def _faults(self) -> dict[str, list[Tree]]:
         places, found = inverter_groups(self, self._signals), defaultdict(list)
-        for name, events in catalogue(self, self.settings.switches).items():
+        plant, with_switches = self.plant, self.settings.switches
+        listed = catalogue(self.study.random_events, plant.scenario, plant.network, with_switches)
+        for name, events in listed.items():
             place = parse_class(name).place
             found[places.get(place, place) + name.removeprefix(place)] += events
         if not found:

@@ -1,34 +1,28 @@
 """From a recipe to a dataset: balanced cases, run side by side, one shard at a time."""
 
-import json
 import math
+import re
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from functools import lru_cache
-from os import PathLike
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..diagnosis.dataset import DEAL, Dataset, concatenate
+from ..diagnosis.dataset import DEAL, Dataset, concatenate, refuse_past_memory
 from ..diagnosis.diagnoser import Progress, quiet
-from ..diagnosis.shards import (
-    MANIFEST,
-    Manifest,
-    read_manifest,
-    shard_path,
-    write_manifest,
-    write_shard,
-)
 from ..diagnosis.spec import Source
 from ..twin.errors import InputError
 from ..twin.grid.network import Element
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
+from ..twin.scenario.schema import Scenario
+from ..twin.scenario.trees import is_pandapower_net
 from ..twin.setup.rig import structure
 from ..twin.study import whole_number
 from .recipe import Recipe, Row, recipe_named, recipe_names
@@ -36,7 +30,7 @@ from .recipe import Recipe, Row, recipe_named, recipe_names
 CASES_A_SHARD = 256
 MOST_CASES = 25_000_000
 _LANES = 64
-_SHARDS_IN_FLIGHT = 32
+_SHARDS_IN_FLIGHT = 64
 
 
 def plan(
@@ -48,22 +42,34 @@ def plan(
     overrides: Mapping[str, Any] | None = None,
 ) -> Source:
     """Settle what to simulate. A testbed gets its own recipe, and any other the general one."""
-    load_document(scenario)
-    where: str | dict[str, Any]
-    if isinstance(scenario, Mapping):
-        where, own = dict(scenario), ""
-    elif scenario in built_in_scenarios() and not Path(scenario).is_file():
-        where, own = str(scenario), str(scenario).removesuffix("_faults")
-    else:
-        where, own = str(Path(scenario).resolve()), ""
+    where = located(scenario)
+    own = where.removesuffix("_faults") if isinstance(where, str) else ""
     source = Source(
         scenario=where,
         recipe=recipe or (own if own in recipe_names() else "general"),
-        settings=dict(settings or {}),
         overrides=dict(overrides or {}),
         seed=whole_number("seed", seed, least=0),
     )
-    return sized(source, cases)
+    return sized(with_settings(source, settings or {}), cases)
+
+
+def located(scenario: ScenarioSource) -> str | dict[str, Any]:
+    """Return a scenario in a form that finds it again from any folder."""
+    load_document(scenario)
+    if isinstance(scenario, Mapping):
+        return {"network": scenario} if is_pandapower_net(scenario) else dict(scenario)
+    is_built_in = scenario in built_in_scenarios() and not Path(scenario).is_file()
+    return str(scenario if is_built_in else Path(scenario).resolve())
+
+
+def with_settings(source: Source, changes: Mapping[str, Any]) -> Source:
+    """Change the recipe's settings; keys such as `sensors.pcc.noise_pu` change the scenario."""
+    own = recipe_named(source.recipe).Settings.model_fields
+    settings, overrides = dict(source.settings), dict(source.overrides)
+    for key, value in changes.items():
+        is_scenarios = key not in own and re.split(r"[.\[]", key)[0] in Scenario.model_fields
+        (overrides if is_scenarios else settings)[key] = value
+    return source.model_copy(update={"settings": settings, "overrides": overrides})
 
 
 def sized(source: Source, cases: int | None) -> Source:
@@ -78,6 +84,21 @@ def sized(source: Source, cases: int | None) -> Source:
 
 def recipe_for(source: Source) -> Recipe:
     return recipe_named(source.recipe)(source)
+
+
+def shard_count(source: Source) -> int:
+    return math.ceil(source.cases / CASES_A_SHARD)
+
+
+def portable(source: Source) -> Source:
+    """Return a source that can be written down or sent to another process, or refuse it."""
+    if _holds_a_net(source):
+        raise InputError("save the network with pandapower.to_json, and name that file instead")
+    return source
+
+
+def _holds_a_net(source: Source) -> bool:
+    return isinstance(source.scenario, dict) and is_pandapower_net(source.scenario.get("network"))
 
 
 def _round_of(recipe: Recipe) -> list[str]:
@@ -115,7 +136,7 @@ def simulate_shard(recipe: Recipe, number: int, is_test: bool = False) -> Datase
     spec = recipe.spec
     x = np.array([row.pop("x") for row in rows], np.float32)
     y = np.array([spec.classes.index(row.pop("label")) for row in rows], np.int64)
-    data = Dataset(x, y, pd.DataFrame(rows), spec, source)
+    data = Dataset(x, y, pd.DataFrame(rows), spec, None if _holds_a_net(source) else source)
     data = recipe.copies(data, np.random.default_rng([first_seed, number]))
     return data.changed(spec.tabulated(data.x)) if spec.table else data
 
@@ -130,13 +151,13 @@ def _shard_of(source: str, inputs: str, number: int, is_test: bool) -> Dataset:
     return simulate_shard(_workers_recipe(source, inputs), number, is_test)
 
 
-def _shards(
+def simulate_shards(
     recipe: Recipe, numbers: Sequence[int], is_test: bool, executor: Executor | None
 ) -> Iterator[Dataset]:
     if executor is None:
         yield from (simulate_shard(recipe, number, is_test) for number in numbers)
         return
-    job = recipe.source.model_dump_json(), _digest(recipe)
+    job = portable(recipe.source).model_dump_json(), digest(recipe)
     waiting: deque[Future[Dataset]] = deque()
     try:
         for number in numbers:
@@ -157,60 +178,18 @@ def simulate_dataset(
     progress: Progress = quiet,
 ) -> Dataset:
     """Return a dataset in memory."""
-    count, parts = math.ceil(source.cases / CASES_A_SHARD), []
-    for part in _shards(recipe_for(source), range(count), is_test, executor):
+    count, parts = shard_count(source), []
+    for part in simulate_shards(recipe_for(source), range(count), is_test, executor):
         parts.append(part)
+        refuse_past_memory(part.x.nbytes * (count - len(parts) / 2), "simulate fewer cases")
         progress(len(parts) / count)
     return concatenate(parts)
 
 
-def write_dataset(
-    source: Source,
-    path: str | PathLike[str],
-    executor: Executor | None = None,
-    progress: Progress = quiet,
-) -> int:
-    """Write the shards that a folder still lacks, and return how many that was."""
-    folder, recipe = Path(path), recipe_for(source)
-    manifest = Manifest(
-        spec=recipe.spec,
-        units=recipe.spec.units,
-        source=source,
-        scenario=recipe.study.document.tree,
-        inputs=_digest(recipe),
-        shards=math.ceil(source.cases / CASES_A_SHARD),
-    )
-    _claim(folder, manifest)
-    missing = [k for k in range(manifest.shards) if not shard_path(folder, k).exists()]
-    for done, shard in enumerate(_shards(recipe, missing, False, executor)):
-        write_shard(shard_path(folder, missing[done]), shard)
-        progress(1 - (len(missing) - done - 1) / manifest.shards)
-    return len(missing)
-
-
-def _claim(folder: Path, manifest: Manifest) -> None:
-    """Start a dataset in an empty folder, or check that the one there is the same."""
-    if (folder / MANIFEST).exists():
-        ours, theirs = (json.loads(m.model_dump_json()) for m in (manifest, read_manifest(folder)))
-        for tree in (ours, theirs):
-            tree |= tree.pop("source") | {"scenario": tree["scenario"]}
-        if differing := [key for key in ours if ours[key] != theirs[key]]:
-            cause = f"holds a dataset that differs in {', '.join(differing)}"
-            raise InputError(f"{folder}: {cause}; delete it, or choose another --out")
-        return
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        is_used = any(path.suffix != ".part" for path in folder.iterdir())
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be a dataset's folder: {error.strerror}") from None
-    if is_used:
-        raise InputError(f"{folder}: holds other files; choose an empty or new folder for --out")
-    write_manifest(folder, manifest)
-
-
-def _digest(recipe: Recipe) -> str:
-    """Sum up the scenario and the files that it reads, to notice when they change."""
+def digest(recipe: Recipe) -> str:
+    """Sum up this release, the scenario and the files that it reads, to notice when they change."""
     draw = recipe.study.draw(0)
     rows = [row.values for row in draw.network.rows(*draw.network.tables)]
     curves = [np.asarray(part).tolist() for curve in draw.curves for part in curve]
-    return f"{zlib.crc32(repr((recipe.study.document.tree, rows, curves)).encode()):08x}"
+    inputs = version("gridtwin"), recipe.study.document.tree, rows, curves
+    return f"{zlib.crc32(repr(inputs).encode()):08x}"
