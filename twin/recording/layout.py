@@ -14,6 +14,7 @@ STAMP = re.compile(
 MISSING = re.compile(r"|-+|#?n/?a|[-+]?(nan|inf)|null|none|\?", re.IGNORECASE)
 GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
 _GROUPED_BY_POINTS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
+_COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?]$|#{3,}$)")  # but no spreadsheet's error
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -37,7 +38,7 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
     line = 1
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if any(cells) and not cells[0].startswith(("#", "```")):
+        if any(cells) and not _COMMENT.match(cells[0]):
             yield line, cells
         line = reader.line_num + 1
 
@@ -53,8 +54,14 @@ def find_layout(lines: list[str]) -> Layout | None:
     first = next(k for k, (_, cells) in enumerate(rows) if _is_data(cells, usual))
     if first == 0 and len(rows) > 1 and _counts_from_zero(rows[0][1]):
         first = 1
-    body = [cells for _, cells in rows[first:]]
-    headings = _headings([cells for _, cells in rows[:first]], max(usual) + 1)
+    elif first > 1 and _is_spoilt(rows[first - 1][1], rows[first - 2][1], usual):
+        first -= 1
+    above, body = [cells for _, cells in rows[:first]], [cells for _, cells in rows[first:]]
+    if not above and rows[0][0] > 1:  # numpy writes its headings as a comment
+        comment = next(csv.reader([lines[rows[0][0] - 2].lstrip("# ")], delimiter=separator), [])
+        if len(comment) == len(body[0]) > 1 and not _shape(comment):
+            above = [[cell.strip() for cell in comment]]
+    headings = _headings(above, max(usual) + 1)
     headings += [""] * (len(body[0]) - len(headings))
     columns = [[cells[k] for cells in body if k < len(cells)] for k in range(len(headings))]
     numeric = frozenset(k for k, cells in enumerate(columns) if _are_numbers(cells))
@@ -89,12 +96,20 @@ def _shape(cells: list[str]) -> frozenset[int]:
 
 def _is_data(cells: list[str], usual: frozenset[int]) -> bool:
     """A title or an instrument's setting may hold a number too, but not where the rows do."""
-    found, first = _shape(cells) & usual, min(usual)
+    found = _shape(cells) & usual
+    missing = {k for k in usual if k < len(cells) and MISSING.fullmatch(cells[k])}
     return (
-        len(cells) > max(usual)
-        and 2 * len(found) >= len(usual)
-        and (first in found or bool(MISSING.fullmatch(cells[first])))
+        bool(found)
+        and len(cells) >= min(len(usual), 2)
+        and 2 * (len(found) + sum(bool(cells[k]) for k in missing)) >= len(usual)
+        and min(usual) in found | missing
     )
+
+
+def _is_spoilt(cells: list[str], before: list[str], usual: frozenset[int]) -> bool:
+    """A row of mostly numbers just under the headings is data, whatever else it holds."""
+    is_under_headings = len(before) == len(cells) and not _shape(before)
+    return is_under_headings and 2 * len(_shape(cells) & usual) >= len(usual)
 
 
 def _counts_from_zero(cells: list[str]) -> bool:

@@ -21,6 +21,7 @@ from .tables import Table
 Choice = str | Sequence[str] | Mapping[str, str] | None
 
 _LONGEST_UNNAMED_STEP_S = 0.01
+_SPREADSHEET_DAYS = (30_000, 70_000)  # dates, as days since 1900
 
 
 def read_recording(
@@ -146,9 +147,10 @@ def _read_table(table: Table, named: list[tuple[str, str]], rate_hz: float | Non
 def _unnamed_clock(table: Table, notes: list[str], is_needed: bool) -> Clock | None:
     """Take `Time` without a unit as seconds, if that makes it a waveform's."""
     for k, heading in enumerate(table.headings):
-        if re.fullmatch("t|time|tout|timestamp", heading, re.IGNORECASE):
-            steps = np.diff(table.numbers(k)[:100])
-            if is_needed and np.any(steps > _LONGEST_UNNAMED_STEP_S):
+        if re.fullmatch("t|time|tout|timestamp", heading, re.IGNORECASE) and table.is_numeric(k):
+            times = table.numbers(k)[:100]
+            may_be_days = _SPREADSHEET_DAYS[0] < times[0] < _SPREADSHEET_DAYS[1]
+            if is_needed and (may_be_days or np.any(np.diff(times) > _LONGEST_UNNAMED_STEP_S)):
                 raise table.error(
                     f"{heading} has no unit; give it with channels, as t_s={heading} "
                     f"or t_ms={heading}"

@@ -156,7 +156,9 @@ class Table:
                 raise self.error(f"holds more than {largest_bytes // 4:,} values")
             self.metadata = file.metadata.metadata or {}
             table = file.read()
-        return table.drop_columns([x for x in table.column_names if x.startswith("__index_level_")])
+        return table.drop_columns(  # pandas's row numbers
+            [x.name for x in table.schema if x.name == "__index_level_0__" and x.type == "int64"]
+        )
 
     def _read_csv(self) -> Any:
         import pyarrow as pa
