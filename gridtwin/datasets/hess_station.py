@@ -11,6 +11,7 @@ from pydantic import Field
 from ..diagnosis.classes import HEALTHY
 from ..diagnosis.dataset import Dataset
 from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.metrics import Array, confusion_of
 from ..diagnosis.spec import Source, Spec
 from ..twin.recording.recording import Recording
 from ..twin.scenario.distributions import draw, mark_distributions
@@ -24,7 +25,7 @@ CLASSES = (  # F0 to F9, in the order of the choices in hess_station_faults
     *(HEALTHY, DC_SHORT, DISCONNECT, OPEN_SWITCH, "grid symmetric_sag", "grid asymmetric_sag"),
     *("line phase_earth", "line phase_phase", "line two_phase_earth", "line three_phase"),
 )
-DC_SIDE_CLASSES = 3  # F0 to F2, which only the DC voltage tells apart
+_DC_SIDE = 3  # F0 to F2, which only the DC voltage tells apart
 _AC = ("ia_a", "ib_a", "ic_a", "va_v", "vb_v", "vc_v", "f_hz", "p_w", "q_var")
 _STEADY_S, _TRANSIENT_S = 0.1, 0.06
 _WINDOW_S = _STEADY_S + _TRANSIENT_S
@@ -111,15 +112,17 @@ class HessStation(Recipe):
         yield "hardware", fresh(windows="paper", snr_db=None, hardware=True)
 
     def figures(self, model: Diagnoser, tests: Mapping[str, Dataset]) -> dict[str, Any]:
-        merged = {name: merged_accuracy(model, data) for name, data in tests.items()}
+        merged = {}
+        for name, data in tests.items():
+            said = model.predict_proba(data.x).argmax(axis=1)
+            merged[name] = merged_accuracy(confusion_of(data.y, said, len(CLASSES)))
         return {"accuracy_with_f0_to_f2_merged": merged}
 
 
-def merged_accuracy(model: Diagnoser, data: Dataset) -> float:
+def merged_accuracy(confusion: Array) -> float:
     """Return the accuracy when F0, F1 and F2 count as one class."""
-    last = DC_SIDE_CLASSES - 1
-    said = model.predict_proba(data.x).argmax(axis=1)
-    return float(np.mean(said.clip(min=last) == data.y.clip(min=last)))
+    dc_side, others = confusion[:_DC_SIDE, :_DC_SIDE], confusion[_DC_SIDE:, _DC_SIDE:]
+    return float((dc_side.sum() + others.trace()) / confusion.sum())
 
 
 def _enliven(label: str, event: Row, tree: Tree, rng: Rng) -> None:
