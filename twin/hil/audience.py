@@ -11,7 +11,8 @@ from .stream import KEPT_S, Feed, Samples, Stream
 Finding = dict[str, Any]  # plain JSON, with at least `t_s` and a line of `text`
 
 _LONGEST_BACKLOG = 1000  # deliveries
-_ON_TIME_S = 1e-9
+_ON_TIME_S = 1e-6
+_ALL = 10**9
 
 
 class Listener(Protocol):
@@ -40,7 +41,7 @@ class Audience:
     def __init__(self, scenario: Scenario, listeners: Sequence[Listener], is_aside: bool) -> None:
         self.skipped = 0  # deliveries that listeners were too slow for
         self._listeners, self._stream = listeners, Stream(scenario, KEPT_S)
-        self._counts = dict.fromkeys(self._stream.tracks, 0)
+        self._counts: dict[str, int] = {}
         self._is_fresh = True
         self._pool = ThreadPoolExecutor(1, "listeners") if is_aside else None
         self._backlog: deque[Future[None]] = deque()
@@ -48,7 +49,7 @@ class Audience:
 
     def mark_gap(self) -> None:
         """The next samples do not continue those before."""
-        self._is_fresh, self._counts = True, dict.fromkeys(self._counts, 0)
+        self._is_fresh, self._counts = True, {}
 
     def offer(self, feed: Feed) -> None:
         """Hand over the samples that are new."""
@@ -59,11 +60,12 @@ class Audience:
             self._backlog = deque(work for work in self._backlog if not work.cancelled())
             self._is_fresh = True
         blocks, starts_s = {}, []
-        for sensor, offered in self._counts.items() if self._listeners else ():
+        for sensor, track in self._stream.tracks.items() if self._listeners else ():
             count = feed.sample_count(sensor)
-            if len(rows := feed.newest(sensor, count - offered)):
+            new = count - self._counts[sensor] if sensor in self._counts else _ALL
+            if len(rows := feed.newest(sensor, new)):
                 blocks[sensor], self._counts[sensor] = (count - len(rows), rows.copy()), count
-                starts_s.append((count - len(rows)) / self._stream.tracks[sensor].rate_hz)
+                starts_s.append((count - len(rows)) / track.rate_hz)
         if not blocks:
             return
         delivery = _Delivery(min(starts_s) if self._is_fresh else None, feed.time_s, blocks)

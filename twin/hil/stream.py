@@ -40,6 +40,9 @@ class Track:
         self.tape = np.zeros((2, 0, CHANNEL_COUNT))
         self.first = self.count = self.dropped = 0
 
+    def forget(self) -> None:
+        self.tape, self.first = self.tape[:, :0], self.count
+
     def append(self, first: int, rows: Samples) -> None:
         """Add samples from number `first` on. After a gap, the earlier ones are forgotten."""
         if first != self.count or not self.tape.size:
@@ -72,7 +75,7 @@ class Stream:
 
     def newest(self, sensor: str, samples: int, truth: bool = False) -> Samples:
         track, end = self.tracks[sensor], self.sample_count(sensor)
-        start = max(end - samples, track.first, track.dropped)
+        start = min(max(end - samples, track.first, track.dropped), end)
         return track.tape[TRUTH if truth else RECEIVED, start - track.dropped : end - track.dropped]
 
     @overload

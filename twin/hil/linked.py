@@ -1,0 +1,174 @@
+"""What the four roles share: a peer, a watchdog, a record, and replay from it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ..errors import InputError
+from .audience import Finding
+from .health import Health
+from .journal import NOTE, RECEIVED, SENT, HilRecord, Journal
+from .link import End, Frame, Link, MapRow, are_sound
+from .peer import Peer
+from .run import Run
+from .safety import Limit
+from .signals import SignalMap
+
+
+class LinkedRun(Run):
+    """A role changes only in `_take`, `_fall_silent`, `_inject` and by sending.
+
+    Each of these is recorded, so a replay makes the same calls with no link and no clock.
+    """
+
+    health: Health
+    safe_state = "nothing changes"
+
+    def join(self, signals: SignalMap, link: Link, limits: Sequence[Limit] = ()) -> None:
+        self.signals, self.settings, self.link, self.limits = (
+            signals,
+            signals.settings,
+            link,
+            limits,
+        )
+        self.ends: list[End] = [link] if type(link) is not Link else []
+        self.health, self.peer = link.health, Peer(link, signals.watchdog_s)
+        self.journal: Journal | None = None
+        self.replay_error = 0.0  # the most that a replay's output has differed from the record's
+
+    def about(self) -> dict[str, Any]:
+        """What a record and a scenario must agree on."""
+        return {
+            "role": self.settings.role,
+            "rate_hz": self.signals.rate_hz,
+            "send": [wire.name for wire in self.signals.sent],
+            "receive": [wire.name for wire in self.signals.received],
+        }
+
+    def map_rows(self) -> dict[str, list[MapRow]]:
+        rows = self.link.rows()
+        commands = rows["receive" if self.settings.holds_plant else "send"]
+        for row, limit in zip(reversed(commands), reversed(self.limits), strict=False):
+            bounds = {"min": limit.least, "max": limit.most, "max_per_s": limit.per_s}
+            row |= {k: x for k, x in bounds.items() if abs(x) < 1e15} | {"safe": limit.safe_text()}
+        return rows
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "role": self.settings.role,
+            "elapsed_s": self.elapsed_s,
+            "health": asdict(self.health),
+            "last_complaint": self.link.complaint or None,
+            "pacing": self.pacer.figures() if self.pacer else None,
+            "skipped_deliveries": self.audience.skipped,
+            "error": self.failure,
+        }
+
+    def report(self, finding: Finding) -> None:
+        super().report(finding)
+        if self.journal:
+            self.journal.note(finding)
+
+    def replay(self, record: HilRecord) -> None:
+        """Go through a recorded run as fast as possible. Listeners look at it anew."""
+        for key, own in self.about().items():
+            if record.about[key] != own:
+                cause = (
+                    f"its {key} is {record.about[key]!s:.200}, but the scenario's is {own!s:.200}"
+                )
+                raise InputError(f"{record.path}: {cause}")
+        try:
+            for kind, item in record:
+                if kind == RECEIVED:
+                    _, time_s, skipped, *values = item
+                    if not are_sound([x for x in item if x == x]):
+                        raise InputError(f"{record.path}: is damaged")
+                    self.health.received += 1
+                    self.peer.skipped = int(skipped) if skipped > 0 else 0
+                    self._hear(Frame(values, None if math.isnan(time_s) else time_s))
+                elif kind == SENT:
+                    self._replay_sent(item[0], item[1:])
+                elif kind == NOTE:
+                    self._replay_note(item)
+                self._attend()
+        finally:
+            self._finish()
+
+    def close(self) -> None:
+        """Leave the peer safe."""
+
+    def _replay_note(self, note: dict[str, Any]) -> None:
+        if note.get("kind") == "silence":
+            self._notice_silence(str(note.get("text")))
+        elif note.get("kind") == "injection":
+            self._obey("inject", note.get("action"))
+
+    def _take(self, frame: Frame) -> None:
+        raise NotImplementedError
+
+    def _fall_silent(self) -> None:
+        """Bring about the safe state."""
+
+    def _replay_sent(self, time_s: float, values: Sequence[float]) -> None:
+        """Do what led to these values being sent."""
+
+    def _time_of(self, frame: Frame) -> float:
+        return self.feed.time_s
+
+    def _hear(self, frame: Frame) -> None:
+        if self.health.state != "live":
+            word = "is back" if self.health.state == "silent" else "is heard"
+            self.health.state = "live"
+            self._notice("link", f"the peer {word}")
+        if self.journal:
+            time_s = math.nan if frame.time_s is None else frame.time_s
+            head = self._time_of(frame), time_s, self.peer.skipped
+            self.journal.add(RECEIVED, *head, *frame.values)
+        self._take(frame)
+
+    def _send(self, values: Sequence[float], stamp_s: float | None = None) -> None:
+        time_s = self.feed.time_s
+        self.peer.send(time_s if stamp_s is None else stamp_s, values)
+        if self.journal:
+            self.journal.add(SENT, time_s, *values)
+
+    def _check_silence(self) -> None:
+        """Call this when nothing is waiting to be read."""
+        settings, silence_s = self.settings, self.peer.silence_s
+        if self.health.state == "live" and silence_s > self.peer.watchdog_s:
+            cause = self._with_complaint(f"the peer was silent for {self.peer.watchdog_s:g} s")
+            self._notice_silence(f"{cause}; {self.safe_state}")
+            if settings.on_silence == "stop":
+                self._fail(cause)
+        elif self.health.state != "live" and settings.wait_s and silence_s > settings.wait_s:
+            self._fail(self._with_complaint(f"no peer was heard for {settings.wait_s:g} s"))
+
+    def _notice_silence(self, text: str) -> None:
+        self.health.state = "silent"
+        self.health.silences += 1
+        self.peer.forget()
+        self._notice("silence", text)
+        self._fall_silent()
+
+    def _with_complaint(self, cause: str) -> str:
+        return f"{cause} ({self.link.complaint})" if self.link.complaint else cause
+
+    def _notice(self, kind: str, text: str, **more: Any) -> None:
+        self.report({"kind": kind, "t_s": self.feed.time_s, "text": text, **more})
+
+    def _fail(self, cause: str) -> None:
+        self.failure = self.failure or cause
+        self.stop()
+
+    def _obey(self, kind: str, value: Any) -> None:
+        super()._obey(kind, value)
+        if kind == "inject":
+            self._notice("injection", f"injected {value.get('type')}", action=dict(value))
+        elif kind == "pause":
+            self.peer.hear_from_now()
+
+    def _do_chores(self, now_s: float) -> None:
+        super()._do_chores(now_s)
+        if self.journal:
+            self.journal.flush()

@@ -1,0 +1,109 @@
+"""From a scenario's `hil` section to a run, live or replayed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from itertools import count
+from os import PathLike
+from pathlib import Path
+
+from ..errors import InputError
+from ..live import Twin
+from ..study import Study
+from .audience import Listener
+from .journal import Journal
+from .link import Link
+from .linked import LinkedRun
+from .monitor import MonitorRun
+from .plant import CoupledRun, PlantRun
+from .remote import RemoteRun
+from .signals import SignalMap
+from .udp import UdpLink
+
+Listeners = Callable[[Twin], Sequence[Listener]]
+
+
+def build_run(
+    study: Study, seed: int = 0, listeners: Listeners | None = None, is_live: bool = True
+) -> LinkedRun:
+    """Return the scenario's role. It has touched no socket or file yet."""
+    twin = Twin(study, seed)
+    start = twin.recording()
+    with study.document.locating():
+        signals, f_hz = SignalMap(twin.scenario), start.network.f_hz
+        link = _link(study, signals, f_hz) if is_live else Link()
+        audience, role = listeners(twin) if listeners else (), signals.settings.role
+        if role in ("monitor", "remote"):
+            kind = MonitorRun if role == "monitor" else RemoteRun
+            return kind(start, signals, link, audience, is_live)
+        outside = study.draw(seed).outside if role == "coupled" else None
+        return (CoupledRun if outside else PlantRun)(
+            twin,
+            signals,
+            link,
+            audience,
+            is_live,
+            f_hz=f_hz,
+            boundary_v=abs(outside.start_v) if outside else 0.0,
+        )
+
+
+def needs_arming(run: LinkedRun) -> bool:
+    """Return whether the run would act on equipment, rather than be acted on."""
+    settings = run.settings
+    writes = bool(settings.modbus_client and run.signals.sent)
+    return writes or settings.role in ("coupled", "remote")
+
+
+@contextmanager
+def connected(
+    run: LinkedRun, study: Study, seed: int, arm: bool, record: str | PathLike[str] | None
+) -> Iterator[LinkedRun]:
+    """Open a run's link and its record. However the block ends, it closes safe."""
+    if needs_arming(run) and arm is not True:
+        raise InputError(
+            f"{study.document.name} sends to outside equipment over {run.link.label}. Check the "
+            "wiring, then add --arm, or arm=True in Python. Nothing was sent."
+        )
+    with ExitStack() as stack:
+        with study.document.locating():
+            for end in run.ends:
+                end.open()
+                stack.callback(end.close)
+        now = datetime.now().astimezone()
+        about = {"name": study.document.name, "seed": seed, "started": now.isoformat()}
+        about |= run.about() | {
+            "scenario": run.feed.scenario.model_dump(mode="json", exclude_unset=True)
+        }
+        run.journal = journal = Journal(record or _new_name(study.document.name, now), about)
+        stack.callback(journal.close)
+        stack.callback(lambda: journal.note({"kind": "summary"} | run.summary()))
+        stack.callback(run.close)
+        yield run
+
+
+def _new_name(name: str, now: datetime) -> Path:
+    stem = f"{name}-{now:%Y%m%d-%H%M%S}"
+    paths = (Path(f"{stem}{f'-{k}' * (k > 1)}.hil") for k in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _link(study: Study, signals: SignalMap, f_hz: float) -> Link:
+    settings = signals.settings
+    if settings.udp:
+        return UdpLink(settings.udp, signals)
+    if settings.file:
+        from .watched import FileLink
+
+        folder = study.document.origin_of(("hil", "file", "path")).folder
+        return FileLink(settings.file, signals, folder, f_hz)
+    if not (settings.modbus_server or settings.modbus_client):
+        return Link()
+    try:
+        from .modbus import ModbusClientLink, ModbusServerLink
+    except ImportError:
+        raise InputError("Modbus needs the extra hil: pip install 'gridtwin[hil]'") from None
+    if settings.modbus_client:
+        return ModbusClientLink(settings.modbus_client, signals)
+    assert settings.modbus_server
+    return ModbusServerLink(settings.modbus_server, signals)
