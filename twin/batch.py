@@ -3,8 +3,11 @@
 import copy
 import heapq
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from .alarms import take_alarms
 from .cues import Corner, exchange, turn_corner
@@ -16,56 +19,98 @@ from .lane import Lane
 from .lanes.memory import ROOT
 from .recording.recording import Recording
 from .scenario.attacks import AnyAttack, ChannelAttack, StealthyInjection
-from .scenario.events import AnyEvent
+from .scenario.events import AnyEvent, Breaker
+from .scenario.inputs import Inputs, split_tap
 from .scenario.supervision import Boundary
 from .setup.attacks import load_tamperings, load_wave, rows_of
+from .setup.rig import Rig
 from .setup.settling import settled_rig
 from .solver.compiled import kernel_for
 from .solver.step import DIVERGED, FINISHED
 from .study import Draw, Study
+from .taps import channel_row
+from .threads import run_blocks
 
 # About a second of work, after which Python can notice Ctrl-C.
 _NODE_STEPS_PER_CALL = 50_000_000
 _NEVER_S = 1e9
 
+Recurring = Corner | Boundary | StealthyInjection | Inputs
+
 
 class Moment(NamedTuple):
-    """An event's start or end, a profile's corner or an exchange. At one step, ends are first."""
+    """When a cue starts or ends, on the batch's clock. At one step, ends are first."""
 
     step: int
     starts: bool
     lane: int
     token: int
-    cue: AnyEvent | AnyAttack | Corner | Boundary | Command
+    cue: AnyEvent | AnyAttack | Recurring | Command
 
 
 class Batch:
-    """Python is entered once for each advance, and once more at each event."""
+    """Python is entered once for each advance, and once more at each event.
+
+    Lanes step together, but each can start a new run, and so has a clock of its own.
+    """
 
     def __init__(self, name: str, draws: Sequence[Draw], width: int) -> None:
-        self.name, self.step, self.from_step = name, 0, 0
-        padded = [*draws, *[draws[-1]] * (-len(draws) % width)]
-        self.rig = settled_rig(padded, width)
+        self.name, self.step, self.from_step, self.oldest_origin = name, 0, 0, 0
+        self.rig = settled_rig(draws := padded(draws, width), width)
         self.final_step = math.floor(draws[0].scenario.duration_s / self.rig.step_s + ON_STEP)
-        self.lanes = [Lane(draw, Effects(k)) for k, draw in enumerate(padded)]
+        self.lanes = [Lane(draw, Effects(k)) for k, draw in enumerate(draws)]
         self.agendas: list[list[Moment]] = [[] for _ in range(self.rig.memory.blocks)]
-        self._longest_call = max(_NODE_STEPS_PER_CALL // (width * len(self.rig.circuit.nodes)), 1)
-        for k, draw in enumerate(padded):
-            for key in ("events", "attacks"):
-                for row, action in enumerate(getattr(draw.scenario, key)):
-                    self.schedule(k, action, (key, row))
-            cues: list[Corner | Boundary] = [Corner(n, 0) for n in range(len(draw.curves))]
-            if draw.outside and draw.scenario.boundary:
-                self.lanes[k].outside = draw.outside.new_net()
-                cues.append(draw.scenario.boundary)
-            for cue in cues:
-                self._enter(k, 0, cue)
+        self.switched: set[int] = set()  # lanes in which a breaker may have moved
+        self.has_command_link = False  # whether any command may be delayed or lost
+        self._steps = np.zeros(len(self.agendas), int)
+        self._longest_call = max(
+            _NODE_STEPS_PER_CALL // len(draws) // len(self.rig.circuit.nodes), 1
+        )
+        for k in range(len(draws)):
+            self._begin(k)
+
+    def _begin(self, k: int) -> None:
+        draw = self.lanes[k].draw
+        self.switched.add(k)
+        self.has_command_link |= draw.scenario.commands is not None
+        for key in ("events", "attacks"):
+            for row, action in enumerate(getattr(draw.scenario, key)):
+                self.schedule(k, action, (key, row))
+        cues: list[Recurring] = [Corner(n, 0) for n in range(len(draw.curves))]
+        if draw.outside and draw.scenario.boundary:
+            self.lanes[k].outside = draw.outside.new_net()
+            cues.append(draw.scenario.boundary)
+        for cue in cues:
+            self._enter(k, 0, cue)
+        if draw.inputs:  # an agent acts after all else, and its commands keep their tokens
+            moment = Moment(self.lanes[k].origin, True, k, sys.maxsize, draw.inputs)
+            heapq.heappush(self._agenda(k), moment)
+
+    def restart(self, k: int, draw: Draw, ready: Rig, source: int) -> None:
+        """Begin a new run in one lane. Its first samples are taken by the next advance."""
+        self.rig.adopt(k, ready, source)
+        agenda = self._agenda(k)
+        agenda[:] = sorted(moment for moment in agenda if moment.lane != k)
+        self.lanes[k] = Lane(draw, Effects(k), self.step)
+        self.oldest_origin = min(lane.origin for lane in self.lanes)
+        self._begin(k)
+
+    def clock(self, k: int) -> int:
+        """Return how many steps a lane's run has taken."""
+        return self.step - self.lanes[k].origin
 
     def copied(self) -> "Batch":
         batch = copy.copy(self)
-        batch.rig, batch.agendas = self.rig.copied(self.step), [list(a) for a in self.agendas]
-        batch.lanes = [lane.copied() for lane in self.lanes]
+        batch.rig = self.rig.copied(self.step - self.oldest_origin)
+        batch.agendas, batch.lanes = (
+            [list(a) for a in self.agendas],
+            [x.copied() for x in self.lanes],
+        )
+        batch.switched, batch._steps = set(self.switched), self._steps.copy()
         return batch
+
+    def __deepcopy__(self, memo: Any) -> "Batch":
+        return self.copied()
 
     def schedule(self, k: int, action: AnyEvent | AnyAttack, place: Place = ()) -> None:
         lane = self.lanes[k]
@@ -81,23 +126,40 @@ class Batch:
             self._start_attack(k, action, lane.attack_count)
         lane.attack_count += 1
 
-    def send(self, k: int, owner: str, changes: dict[str, float]) -> None:
+    def send(self, k: int, owner: str, changes: dict[str, float], step: int | None = None) -> None:
         """Put set-points on the command link."""
-        lane = self.lanes[k]
+        lane, step = self.lanes[k], self.clock(k) if step is None else step
         lane.issued += 1
         command = Command(lane.issued, owner, changes)
-        if (step := arrival_step(self.rig, lane.draw, command, self.step)) is not None:
-            self._enter(k, step, command)
+        if (arrival := arrival_step(self.rig, lane.draw, command, step)) is not None:
+            self._enter(k, arrival, command)
+
+    def feed(self, k: int, names: Sequence[str], values: Sequence[float], step: int) -> None:
+        """Do what agents do at one of their steps: set offsets and substitutes, and command."""
+        commands: dict[str, dict[str, float]] = {}
+        for name, value in zip(names, values, strict=True):
+            kind, owner, key = split_tap(name)
+            if kind == "command":
+                commands.setdefault(owner, {})[key] = value
+            else:
+                row = channel_row(self.lanes[k].draw.scenario, f"{owner}.{key}")
+                self.rig.memory.put(k, "channels", row, **{kind: value})
+        for owner, changes in commands.items():
+            self.send(k, owner, changes, step)
 
     def _step_of(self, time_s: float) -> int:
         return math.ceil(time_s / self.rig.step_s - ON_STEP)
 
+    def _agenda(self, k: int) -> list[Moment]:
+        return self.agendas[k // self.rig.memory.width]
+
     def _enter(self, k: int, step: int, cue: Any, end_step: int | None = None) -> None:
-        lane, agenda = self.lanes[k], self.agendas[k // self.rig.memory.width]
+        lane, agenda = self.lanes[k], self._agenda(k)
         lane.issued += 1
-        heapq.heappush(agenda, Moment(step, True, k, lane.issued, cue))
+        heapq.heappush(agenda, Moment(lane.origin + step, True, k, lane.issued, cue))
         if end_step is not None:
-            heapq.heappush(agenda, Moment(max(end_step, step + 1), False, k, lane.issued, cue))
+            end_step = lane.origin + max(end_step, step + 1)
+            heapq.heappush(agenda, Moment(end_step, False, k, lane.issued, cue))
 
     def _enter_timed(self, k: int, action: AnyEvent | AnyAttack) -> None:
         end_step = None if action.end_s is None else self._step_of(action.end_s)
@@ -109,7 +171,7 @@ class Batch:
         if isinstance(attack, StealthyInjection):
             self._enter(k, self._step_of(attack.at_s), attack)
         elif isinstance(attack, ChannelAttack) and attack.sensor:
-            taken = rig.tapes.counts(self.step - 1)
+            taken = rig.tapes.counts(self.clock(k) - 1)
             lane.tamperings = [row for row in lane.tamperings if row.end > taken[row.sensor]]
             lane.tamperings += [
                 row._replace(wave=lane.wave_count)
@@ -120,77 +182,88 @@ class Batch:
                 load_wave(rig, k, lane.wave_count, values)
                 lane.wave_count += len(values)
         else:
+            self.has_command_link = True
             self._enter_timed(k, attack)
 
-    def advance(self, steps: int) -> None:
-        rig, goal = self.rig, self.step + steps
-        if goal > rig.tapes.last_step:
-            rig.reserve(max(goal, int(1.5 * rig.tapes.last_step)))
-        width = rig.memory.width
-        run = kernel_for(width)
+    def advance(self, steps: int, workers: int = 1) -> None:
+        rig, goal, left = self.rig, self.step + steps, self._steps
+        if goal - self.oldest_origin > rig.tapes.last_step:
+            rig.reserve(max(goal - self.oldest_origin, int(1.5 * rig.tapes.last_step)))
+        # Blocks with nothing on their agenda go in one call, which threads can share.
+        left.fill(steps)
+        is_long, busy = steps > self._longest_call, {}
         for block, agenda in enumerate(self.agendas):
-            now = self.step
-            while True:
-                stop = min(goal, agenda[0].step if agenda else goal, now + self._longest_call)
-                left = run(rig.memory.data[block], rig.tapes.array, block * width, stop - now)
-                if left == DIVERGED:
-                    raise self._divergence(block)
-                now = stop if left == FINISHED else stop - left
-                if left != FINISHED:
-                    self._answer_alarms(block, now)
-                while agenda and agenda[0].step <= now:
-                    if again := self._act(heapq.heappop(agenda)):
-                        heapq.heappush(agenda, again)
-                if now == goal:
-                    break
+            if is_long or (agenda and agenda[0].step <= goal):
+                left[block], busy[block] = FINISHED, self.step
+        if run_blocks(rig.memory, rig.tapes.array, left, workers):
+            for block in np.flatnonzero(left != FINISHED).tolist():
+                busy[block] = self._stopped(block, goal)
+        for block, now in busy.items():
+            self._walk(block, now, goal)
         self.step = goal
 
-    def _answer_alarms(self, block: int, step: int) -> None:
-        rig, width = self.rig, self.rig.memory.width
-        for k in range(block * width, (block + 1) * width):
-            for event in take_alarms(rig, k, self.lanes[k].draw, step * rig.step_s):
-                self.schedule(k, event)
+    def _walk(self, block: int, now: int, goal: int) -> None:
+        """Take one block to the goal, from cue to cue."""
+        rig, agenda, run = self.rig, self.agendas[block], kernel_for(self.rig.memory.width)
+        while True:
+            stop = min(goal, agenda[0].step if agenda else goal, now + self._longest_call)
+            self._steps[block] = max(stop - now, 0)
+            is_cut_short = run(rig.memory.data, rig.tapes.array, self._steps, block, block + 1)
+            now = self._stopped(block, stop) if is_cut_short else max(stop, now)
+            while agenda and agenda[0].step <= now:
+                self._act(heapq.heappop(agenda))
+            if now == goal:
+                return
 
-    def _act(self, moment: Moment) -> Moment | None:
-        """Do what is due, and return when it is next due if it recurs."""
-        step, starts, k, token, cue = moment
+    def _stopped(self, block: int, goal: int) -> int:
+        """Answer what stopped a block short of its goal, and return the step that it is at."""
+        rig, width, left = self.rig, self.rig.memory.width, int(self._steps[block])
+        if left == DIVERGED:
+            raise self._divergence(block)
+        for k in range(block * width, (block + 1) * width):
+            now_s = (goal - left - self.lanes[k].origin) * rig.step_s
+            for event in take_alarms(rig, k, self.lanes[k].draw, now_s):
+                self.schedule(k, event)
+        return goal - left
+
+    def _act(self, moment: Moment) -> None:
+        _, starts, k, token, cue = moment
         rig, lane = self.rig, self.lanes[k]
-        if isinstance(cue, Corner):
-            following = turn_corner(rig, k, lane.draw, cue, step)
-            return (
-                Moment(following, True, k, token, cue._replace(point=cue.point + 1))
-                if following
-                else None
-            )
-        if isinstance(cue, Boundary):
-            steps = round(cue.interval_s / rig.step_s)
-            if not exchange(rig, k, lane.draw, lane.outside, steps * rig.step_s) and not lane.notes:
-                lane.notes.append(
-                    f"The flow outside the boundary first failed at {step * rig.step_s:g} s."
-                )
-            return moment._replace(step=step + steps)
         if isinstance(cue, Command):
             deliver(rig, k, lane.draw, cue, lane.newest_commands)
-            return None
+        elif isinstance(cue, Recurring):
+            step, cue = self._repeat(k, cue, moment.step - lane.origin)
+            if step is not None:
+                heapq.heappush(self._agenda(k), moment._replace(step=lane.origin + step, cue=cue))
+        else:
+            lane.effects.change(rig, lane.draw, cue, token, starts)
+            if isinstance(cue, Breaker):
+                self.switched.add(k)
+            for number, attack in lane.attacks_after(cue) if starts else ():
+                self._start_attack(k, attack, number)
+
+    def _repeat(self, k: int, cue: Recurring, step: int) -> tuple[int | None, Recurring]:
+        """Do what recurs, and return when it is next due, if ever, and in what form."""
+        rig, lane = self.rig, self.lanes[k]
+        if isinstance(cue, Corner):
+            return turn_corner(rig, k, lane.draw, cue, step), cue._replace(point=cue.point + 1)
         if isinstance(cue, StealthyInjection):
-            now_s = (step + ON_STEP) * rig.step_s
-            lane.forge(rig, now_s)
-            following = min(
-                step + max(round(1 / (cue.rate_hz * rig.step_s)), 1),
-                self._step_of(cue.end_s or _NEVER_S),
+            lane.forge(rig, (step + ON_STEP) * rig.step_s)
+            steps = max(round(1 / (cue.rate_hz * rig.step_s)), 1)
+            following = min(step + steps, self._step_of(cue.end_s or _NEVER_S))
+            return following if following > step else None, cue
+        steps = max(round(cue.interval_s / rig.step_s), 1)
+        if isinstance(cue, Inputs):
+            self.feed(k, cue.names, cue.values[step // steps].tolist(), step)
+            return step + steps if step // steps + 1 < len(cue.values) else None, cue
+        if not exchange(rig, k, lane.draw, lane.outside, steps * rig.step_s) and not lane.notes:
+            lane.notes.append(
+                f"The flow outside the boundary first failed at {step * rig.step_s:g} s."
             )
-            return moment._replace(step=following) if following > step else None
-        lane.effects.change(rig, lane.draw, cue, token, starts)
-        for item in [item for item in lane.waiting if starts and item[1].after == cue.type]:
-            lane.waiting.remove(item)
-            number, attack = item
-            end_s = attack.end_s and attack.end_s + cue.at_s
-            times = {"at_s": attack.at_s + cue.at_s, "until_s": end_s, "for_s": None, "after": None}
-            self._start_attack(k, attack.model_copy(update=times), number)
-        return None
+        return step + steps, cue
 
     def recording(self, k: int, step: int | None = None) -> Recording:
-        lane, step = self.lanes[k], self.step if step is None else step
+        lane, step = self.lanes[k], self.clock(k) if step is None else step
         rig, draw, from_step = self.rig, lane.draw, min(self.from_step, step)
         return Recording(
             name=self.name,
@@ -232,6 +305,11 @@ class Batch:
         return DivergenceError(
             step * rig.step_s, where, self.lanes[k].draw.seed, self.recording(k, sound)
         )
+
+
+def padded(draws: Sequence[Draw], width: int) -> list[Draw]:
+    """Fill the last block of lanes with copies."""
+    return [*draws, *[draws[-1]] * (-len(draws) % width)]
 
 
 def start_batch(study: Study, draws: Sequence[Draw], width: int, is_bounded: bool = True) -> Batch:

@@ -5,7 +5,6 @@ import math
 from typing import Any, NamedTuple
 
 from .errors import ScenarioError
-from .grid.circuit import Value
 from .setup.rig import Rig
 from .study import Draw
 
@@ -58,11 +57,7 @@ def exchange(rig: Rig, lane: int, draw: Draw, net: Any, interval_s: float) -> bo
         outer_v = draw.outside.voltage(net, power)
     except ScenarioError:
         return False
-    emf = outer_v + (power / outer_v).conjugate() / _in_lane(branch.y, lane)
+    emf = outer_v + (power / outer_v).conjugate() / rig.supply_y[lane, row]
     change = emf / rig.supply_emf[lane, row, 0] - memory.get(lane, "sources", row, "gain")
     memory.put(lane, "sources", row, gain_slope=change / interval_s)
     return cmath.isfinite(change)
-
-
-def _in_lane(value: Value, lane: int) -> complex:
-    return complex(value[lane] if hasattr(value, "__len__") else value)

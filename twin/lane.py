@@ -23,6 +23,7 @@ _TIMING = {"at_s", "until_s", "for_s", "after"}
 class Lane:
     draw: Draw
     effects: Effects
+    origin: int = 0  # the batch's step at which this run began
     events: list[AnyEvent] = field(default_factory=list)
     attacks: list[AnyAttack] = field(default_factory=list)
     tamperings: list[Tampering] = field(default_factory=list)
@@ -48,6 +49,21 @@ class Lane:
         lane.effects = Effects(self.effects.lane, stacks, dict(self.effects.faults))
         lane.outside = copy.deepcopy(self.outside)
         return lane
+
+    def attacks_after(self, event: AnyEvent | AnyAttack) -> list[tuple[int, AnyAttack]]:
+        """Take out the attacks that waited for an event like this, with their times from now."""
+        due = [item for item in self.waiting if item[1].after == event.type]
+        self.waiting = [item for item in self.waiting if item not in due]
+        for row, (number, attack) in enumerate(due):
+            end_s = attack.end_s and attack.end_s + event.at_s
+            times = {
+                "at_s": attack.at_s + event.at_s,
+                "until_s": end_s,
+                "for_s": None,
+                "after": None,
+            }
+            due[row] = number, attack.model_copy(update=times)
+        return due
 
     def operator(self, rig: Rig) -> Operator:
         if self.known_operator is None:

@@ -7,8 +7,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .batch import start_batch
-from .cyber.sampling import CHANNEL_COUNT, ON_STEP
+from .batch import Batch, start_batch
+from .cyber.sampling import ON_STEP
 from .errors import DivergenceError, InputError, ScenarioError
 from .monitor.estimator import Estimate, Estimator
 from .monitor.stealth import Stealth
@@ -23,6 +23,7 @@ from .setup.rig import Rig
 from .snapshot import snapshot
 from .solver.compiled import source_digest
 from .study import Study, bind, resolve, study_of
+from .taps import channel_row
 
 _UNBOUNDED = 1e15
 _FREE_SET_POINTS = ("p_w", "q_var")
@@ -48,15 +49,24 @@ class Twin:
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
         study = study_of(scenario, overrides)
-        self._batch = start_batch(study, [study.draw(seed)], width=1, is_bounded=False)
-        self._owed_steps = 0.0
+        self._take(start_batch(study, [study.draw(seed)], width=1, is_bounded=False))
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> "Twin":
+        """Return the twin of a run that is under way alone in a batch."""
+        twin = object.__new__(cls)
+        twin._take(batch)
+        return twin
+
+    def _take(self, batch: Batch) -> None:
+        self._batch, self._owed_steps = batch, 0.0
         self._failure: DivergenceError | None = None
         self._refinements: list[AnyEvent] = []
         self._slots: dict[Any, Any] = {}
 
     @property
     def time_s(self) -> float:
-        return self._batch.step * self._batch.rig.step_s
+        return self._batch.clock(0) * self._batch.rig.step_s
 
     @property
     def scenario(self) -> Scenario:
@@ -195,7 +205,7 @@ class Twin:
         stream = f"applied/{len(lane.events) + lane.attack_count}"
         start = {} if action.get("after") else {"at_s": self.time_s}
         checked = validate_action(start | dict(action), lane.draw.seed, stream)
-        if start and checked.at_s / batch.rig.step_s < batch.step - ON_STEP:
+        if start and checked.at_s / batch.rig.step_s < batch.clock(0) - ON_STEP:
             raise ScenarioError(
                 ("at_s",), f"is {checked.at_s:g}, in the past; it is now {self.time_s:g} s"
             )
@@ -238,7 +248,7 @@ class Twin:
         batch, lane = self._batch, self._batch.lanes[0]
         old, refinements = lane.draw, [*self._refinements, event]
         new = bind(old.seed, old.scenario, old.network, refinements)._replace(
-            curves=old.curves, outside=old.outside
+            curves=old.curves, outside=old.outside, inputs=old.inputs
         )
         if (new.needs, new.cuts) != (old.needs, old.cuts):
             rig = Rig([new], 1, batch.rig.start)
@@ -249,8 +259,7 @@ class Twin:
     def _signal_slots(self, signal: str | Sequence[str], field: str) -> Any:
         if not isinstance(signal, str):
             return np.array([self._signal_slots(name, field) for name in signal], int)
-        row, column = self.scenario.signal_position(signal)
-        return self._batch.rig.memory.slot("channels", row * CHANNEL_COUNT + column, field)
+        return self._batch.rig.memory.slot("channels", channel_row(self.scenario, signal), field)
 
     def _set_point(self, name: str) -> tuple[str, str]:
         owner, _, key = name.partition(".")

@@ -14,8 +14,18 @@ from .grid.wiring import Needs
 from .scenario.distributions import draw, extremes, mark_distributions
 from .scenario.document import ScenarioSource, load_document
 from .scenario.equipment import Grid, Sensor
-from .scenario.events import AnyEvent, Breaker, Demand, GridEvent, LoadChange, ShortCircuit, Trip
+from .scenario.events import (
+    AnyEvent,
+    Breaker,
+    Demand,
+    GridEvent,
+    LoadChange,
+    OpenElement,
+    ShortCircuit,
+    Trip,
+)
 from .scenario.fields import AtConsumer
+from .scenario.inputs import Inputs, read_inputs
 from .scenario.profiles import Curve, Sheet, read_curve
 from .scenario.schema import Scenario
 from .scenario.supervision import Generator, Profile, Relay
@@ -43,6 +53,10 @@ class Draw(NamedTuple):
     cuts: dict[Element, list[float]]  # where faults divide each line, in order
     curves: tuple[Curve, ...] = ()  # of its profiles
     outside: Outside | None = None  # with a boundary, `network` is only the inside
+    inputs: Inputs | None = None
+
+    def __deepcopy__(self, memo: Any) -> "Draw":
+        return self  # it never changes, and lanes know their network by its identity
 
 
 class Study:
@@ -53,6 +67,7 @@ class Study:
         self._outsides: dict[object, Outside] = {}
         self._sheets: dict[object, Sheet] = {}
         self._curves: dict[object, Curve] = {}
+        self._read_inputs: dict[object, Inputs] = {}
         self._fixed: Draw | None = None
         with self.document.locating():
             self._tree = mark_distributions(
@@ -69,6 +84,9 @@ class Study:
         with self.document.locating(f" (seed {seed})"):
             return self._bind(draw(self._tree, seed), seed)
 
+    def __deepcopy__(self, memo: Any) -> "Study":
+        return self
+
     @property
     def is_random(self) -> bool:
         return self._fixed is None
@@ -76,10 +94,15 @@ class Study:
     def _bind(self, tree: Any, seed: int) -> Draw:
         scenario = validate(Scenario, tree)
         spec = scenario.network
-        key = repr(spec) if type(spec) in (str, dict) else id(spec)
+        key: object = repr(spec) if type(spec) in (str, dict) else id(spec)
         if key not in self._networks:
             self._networks[key] = read_network(spec, self.document.origin_of(("network",)).folder)
         network, outside = self._networks[key], None
+        if scenario.start_open:
+            key = key, tuple(scenario.start_open)
+            if key not in self._networks:
+                self._networks[key] = _opened(network, scenario.start_open)
+            network = self._networks[key]
         if scenario.boundary:
             if (key, scenario.boundary) not in self._outsides:
                 self._outsides[key, scenario.boundary] = Outside(network, scenario.boundary)
@@ -95,7 +118,17 @@ class Study:
         curves = tuple(
             self._curve(k, x, scenario.duration_s) for k, x in enumerate(scenario.profiles)
         )
-        return bind(seed, scenario, network)._replace(curves=curves, outside=outside)
+        return bind(seed, scenario, network)._replace(
+            curves=curves, outside=outside, inputs=self._inputs(scenario)
+        )
+
+    def _inputs(self, scenario: Scenario) -> Inputs | None:
+        if scenario.episode is None:
+            return None
+        path = self.document.origin_of(("episode", "file")).folder / scenario.episode.file
+        if path not in self._read_inputs:
+            self._read_inputs[path] = read_inputs(path, scenario)
+        return self._read_inputs[path]
 
     def _curve(self, row: int, profile: Profile, duration_s: float) -> Curve:
         path = self.document.origin_of(("profiles", row, "file")).folder / profile.file
@@ -107,6 +140,11 @@ class Study:
             self._curves[key] = curve = read_curve(self._sheets[row, path], profile, duration_s)
             return curve
         return self._curves[key]
+
+
+def _opened(network: Network, items: Sequence[OpenElement]) -> Network:
+    found = (resolve(network, item, ("start_open", k)) for k, item in enumerate(items))
+    return network.switched(dict.fromkeys(filter(None, found), False))
 
 
 def study_of(scenario: ScenarioSource | Study, overrides: Mapping[str, Any] | None) -> Study:

@@ -183,6 +183,12 @@ def sample(lane: State, tape: Tape, w: int) -> None:
         lane.due = min(lane.due, sensor.due)
 
 
+@kernel
+def received_phases(tape: Tape, w: int, row: int, first: int) -> Triple:
+    at = tape[w, RECEIVED, row]
+    return triple(at[first], at[first + 1], at[first + 2])
+
+
 @rare_kernel
 def publish(lane: State, tape: Tape, w: int) -> None:
     """Copy each sensor's newest sample to where `read` finds it."""

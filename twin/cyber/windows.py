@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import float64, void
+from numba import float64, int64, void
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
@@ -16,24 +16,30 @@ from .rows import Tampering, tamperings_of
 from .tampering import DELAY, PLAY, Samples, source_of, tamper
 
 
-def _apply(window: Samples, rows: Samples, waves: Samples) -> None:
+def _apply(
+    window: Samples, sent: Samples, rows: Samples, waves: Samples, start: int, dropped: int
+) -> None:
     """Sample by sample, as live, since a replay plays back what later attacks did too."""
-    sent = window.copy()
-    for k in range(len(window)):
+    for at in range(start, len(window)):
+        k = at + dropped
         for n in range(len(rows)):
-            _, channel, code, start, end, size, key, wave = rows[n]
-            if start <= k < end:
-                c, kind, first, source = int(channel), int(code), int(start), 0.0
+            _, channel, code, begins, end, size, key, wave = rows[n]
+            if begins <= k < end:
+                c, kind, first, source = int(channel), int(code), int(begins), 0.0
                 if kind == DELAY:
-                    source = sent[source_of(k, first, kind, size), c]
+                    source = sent[source_of(k, first, kind, size) - dropped, c]
                 elif kind == PLAY:
                     source = waves[int(wave) + source_of(k, first, kind, size)]
-                tamper(window[:, c], k, k, first, kind, size, int(key), source)
+                tamper(window[:, c], at, k, first, kind, size, int(key), source)
 
 
 @cache
-def _compiled() -> Any:
-    signature = void(float64[:, :], float64[:, :], float64[:])
+def compiled_attacks() -> Any:
+    """Return apply(window, sent, rows, waves, start, dropped), which changes `window` in place.
+
+    It begins at row `start`. A stream that has let go of its oldest samples says how many.
+    """
+    signature = void(float64[:, :], float64[:, :], float64[:, :], float64[:], int64, int64)
     return compile_cached(_apply, "window", signature, {}, _nrt=True)
 
 
@@ -67,9 +73,6 @@ def attack_windows(
             )
             rows += [row._replace(wave=len(waves)) for row in found]
             waves += getattr(attack, "values", None) or []
-        _compiled()(
-            window,
-            np.array(rows, float).reshape(-1, len(Tampering._fields)),
-            np.array(waves, float),
-        )
+        table = np.array(rows, float).reshape(-1, len(Tampering._fields))
+        compiled_attacks()(window, window.copy(), table, np.array(waves, float), 0, 0)
     return result

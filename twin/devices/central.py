@@ -7,14 +7,15 @@ of your own dispatch, and add this active and reactive power.
 import math
 
 from ..cyber.links import newest_arrived
-from ..cyber.sampling import RECEIVED, Tape
-from ..lanes.values import Phasor, clip, conjugate, kernel, parts, rare_kernel, triple
+from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape, received_phases
+from ..lanes.values import Phasor, clip, conjugate, kernel, parts, rare_kernel
+from ..scenario.fields import COLUMNS
 from ..solver.modes import space_vector, to_modes
 from ..solver.state import Central, State
 
 CONNECTED, LEAVING, ISLANDED, JOINING = range(4)
 OPEN_AS_PLANNED, OPEN_ON_GRID_LOSS, CLOSE, SHED = range(1, 5)
-_V, _P, _Q, _F = 6, 7, 8, 9  # columns of the tape
+_V, _P, _Q, _F = (COLUMNS[name] for name in ("v_v", "p_w", "q_var", "f_hz"))
 
 _INTEGRAL_RATE = 3.0  # 1/s, of dispatch and of restoration
 _HANDOVER_RATE = 4.0  # 1/s, between own dispatch and sharing by rating
@@ -27,19 +28,15 @@ _SYNC_RAD, _SYNC_HZ, _SYNC_PU = math.radians(2), 0.05, 0.01
 
 @kernel
 def _newest(lane: State, tape: Tape, w: int, row: int, column: int) -> float:
-    sensor = lane.sensors[row]
+    sensor, substitute = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + column].substitute
     value: float = tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1, column]
-    return value
+    return value if math.isnan(substitute) else substitute
 
 
 @kernel
 def _vector(lane: State, tape: Tape, w: int, row: int) -> Phasor:
-    a, b, c = (
-        _newest(lane, tape, w, row, 0),
-        _newest(lane, tape, w, row, 1),
-        _newest(lane, tape, w, row, 2),
-    )
-    return space_vector(to_modes(triple(a, b, c)))
+    newest = lane.sensors[row].first_row + int(lane.sensors[row].samples) - 1
+    return space_vector(to_modes(received_phases(tape, w, newest, 0)))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 
-from ..cyber.sampling import RECEIVED, Tape
+from ..cyber.sampling import Tape, received_phases
 from ..lanes.values import (
     Phasor,
     Triple,
@@ -15,7 +15,6 @@ from ..lanes.values import (
     rare_kernel,
     sqrt,
     total,
-    triple,
     where,
 )
 from ..solver.modes import to_modes
@@ -42,15 +41,6 @@ def watch_inverters(state: State) -> bool:
         guard.timer_s = where(is_out, guard.timer_s + state.step_s, 0.0)
         has_tripped |= any_lane(guard.timer_s > guard.for_s)
     return has_tripped
-
-
-@kernel
-def _phases(tape: Tape, w: int, row: int, first: int) -> Triple:
-    return triple(
-        tape[w, RECEIVED, row, first],
-        tape[w, RECEIVED, row, first + 1],
-        tape[w, RECEIVED, row, first + 2],
-    )
 
 
 @kernel
@@ -111,11 +101,11 @@ def watch_relays(lane: State, tape: Tape, w: int) -> None:
         while relay.samples < sensor.samples:
             k = int(relay.samples)
             row = sensor.first_row + k
-            v, i = _phases(tape, w, row, 0), _phases(tape, w, row, 3)
+            v, i = received_phases(tape, w, row, 0), received_phases(tape, w, row, 3)
             if k >= relay.window:
                 v, i = (
-                    v - _phases(tape, w, row - relay.window, 0),
-                    i - _phases(tape, w, row - relay.window, 3),
+                    v - received_phases(tape, w, row - relay.window, 0),
+                    i - received_phases(tape, w, row - relay.window, 3),
                 )
             angle, to_rms = (
                 math.tau * (k % relay.window) / relay.window,

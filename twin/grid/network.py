@@ -112,6 +112,18 @@ class Network:
         """Return a copy in which these elements lie beyond a boundary."""
         return self.changed(dict.fromkeys(elements, {"in_service": False, "is_outside": True}))  # noqa: RUF024
 
+    def switched(self, states: Mapping[Element, bool]) -> "Network":
+        """Return a copy with elements closed or open. Closing one closes its switches too."""
+        changes = {
+            switch.element: {"closed": True}
+            for switch in self.rows("switch")
+            if states.get(Element(SWITCHED_KINDS.get(switch.get("et"), ""), switch.get("element")))
+        }
+        changes |= {
+            e: {"closed" if e.kind == "switch" else "in_service": on} for e, on in states.items()
+        }
+        return self.changed(changes)
+
     def changed(self, changes: Mapping[Element, Mapping[str, Any]]) -> "Network":
         tables = {
             kind: {

@@ -1,6 +1,7 @@
 """The state of many lanes in one array, and numpy's view of its tables."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Memory:
                 rows = layout_of(field.rows, width)
                 self._tables[name] = (size, counts[name], rows)
                 size += aligned(counts[name] * rows.size, _CACHE_LINE_SLOTS)
+        self._views: dict[tuple[str, str], NDArray[Any]] = {}
         spare = np.zeros(blocks * size + _CACHE_LINE_SLOTS)
         skip = -spare.ctypes.data // SLOT_BYTES % _CACHE_LINE_SLOTS
         self.data = spare[skip : skip + blocks * size].reshape(blocks, size)
@@ -45,6 +47,11 @@ class Memory:
 
     def view(self, table: str, name: str) -> NDArray[Any]:
         """Return a field as (block, lane, row, part), or as (block, row) if lanes share it."""
+        if (view := self._views.get((table, name))) is None:
+            view = self._views[table, name] = self._new_view(table, name)
+        return view
+
+    def _new_view(self, table: str, name: str) -> NDArray[Any]:
         start, count, layout = self._tables[table]
         field = layout.fields[name]
         shape: tuple[int, ...] = (self.blocks, self.width, count, field.parts)
@@ -91,6 +98,30 @@ class Memory:
 
     def lane_fields(self, table: str) -> list[str]:
         return [name for name, f in self._tables[table][2].fields.items() if f.parts != SHARED]
+
+    @cached_property
+    def _lane_slots(self) -> NDArray[np.int64]:
+        """Where in a block the first lane's own values lie, table by table."""
+        slots = []
+        for start, count, layout in self._tables.values():
+            fields = layout.fields.values()
+            own = [f.offset + part * self.width for f in fields for part in range(f.parts)]
+            slots.append((start + layout.size * np.arange(count)[:, None] + own).ravel())
+        return np.concatenate(slots).astype(int)
+
+    def adopt(self, lane: int, other: "Memory", source: int) -> None:
+        """Give a lane another memory's values. Only the last tables may be longer here."""
+        (block, w), (from_block, from_w) = divmod(lane, self.width), divmod(source, self.width)
+        values = other.data[from_block, from_w:].take(self._lane_slots[: other.lane_size])
+        self.data[block, w:].put(self._lane_slots[: len(values)], values)
+        self.data[block, w:].put(self._lane_slots[len(values) :], 0.0)
+
+    @cached_property
+    def lane_size(self) -> int:
+        return sum(
+            count * sum(f.parts for f in layout.fields.values())
+            for _, count, layout in self._tables.values()
+        )
 
     def resized(self, **counts: int) -> "Memory":
         """Return a copy whose named tables are longer; the new rows are zero."""

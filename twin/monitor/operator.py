@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..grid.circuit import Array
-from ..grid.network import SWITCHED_KINDS, Element, Network
+from ..grid.network import Element, Network
 from ..scenario.events import AnyEvent, Breaker, LoadStep, Trip
 from ..scenario.fields import COLUMNS
 from ..scenario.monitoring import Monitor
@@ -49,17 +49,8 @@ class Operator:
 
     def estimator(self, topology: Topology) -> Estimator:
         if topology not in self._estimators:
-            closed = {element for element, is_closed in topology if is_closed}
-            changes = {
-                switch.element: {"closed": True}
-                for switch in self.network.rows("switch")
-                if (SWITCHED_KINDS.get(switch.get("et")), switch.get("element")) in closed
-            }
-            changes |= {
-                e: {"closed" if e.kind == "switch" else "in_service": on} for e, on in topology
-            }
             absent = frozenset(element for element, is_closed in topology if not is_closed)
-            model = Model(self.network.changed(changes), self.scenario, self._spots, absent)
+            model = Model(self.network.switched(dict(topology)), self.scenario, self._spots, absent)
             self._estimators[topology] = Estimator(model, self.scenario, self._full_scale)
         return self._estimators[topology]
 

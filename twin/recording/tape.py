@@ -1,5 +1,6 @@
 """The array that sensors record into, and the check that it fits in memory."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -40,6 +41,7 @@ class Tapes:
         self.array: Tape = np.zeros((lanes, 2, 0, CHANNEL_COUNT))
         self.first_rows: list[int] = []  # where sample 0 is, or would be had it been kept
         self.last_step = -1
+        self._starts: list[int] = []  # each sensor's oldest sample that there is room for
 
     def reserve(self, last_step: int, kept_from_step: int = 0) -> None:
         """Make room up to a step, and drop what is older than another. This moves `first_rows`."""
@@ -48,20 +50,27 @@ class Tapes:
         refuse_if_too_large(len(self.array) * int(sizes.sum()) * ROW_BYTES)
         array = np.zeros((len(self.array), 2, sizes.sum(), CHANNEL_COUNT))
         first_rows = (np.cumsum(sizes) - sizes - starts).tolist()
-        kept = zip(self.first_rows, first_rows, starts, self.counts(self.last_step), strict=False)
+        oldest = map(max, starts.tolist(), self._starts)
+        kept = zip(self.first_rows, first_rows, oldest, self.counts(self.last_step), strict=False)
         for old, new, start, count in kept:
             array[:, :, new + start : new + count] = self.array[:, :, old + start : old + count]
         self.array, self.first_rows, self.last_step = array, first_rows, last_step
+        self._starts = starts.tolist()
+
+    def lengthen_leads(self, other: "Tapes") -> bool:
+        """Allow for another tape's delays from the next `reserve`, and say if one is needed."""
+        before, self._leads = self._leads, list(map(max, self._leads, other._leads))
+        return self._leads != before
 
     def counts(self, step: int) -> list[int]:
         return [samples_by(step, steps) for steps in self.steps_per_sample]
 
     def copied(self, step: int) -> "Tapes":
         """Return a copy with room only for what is recorded by `step`."""
-        copy = Tapes(len(self.array), self.steps_per_sample, self._leads)
-        copy.array, copy.first_rows, copy.last_step = self.array, self.first_rows, step
-        copy.reserve(step)
-        return copy
+        tapes = copy.copy(self)
+        tapes.last_step = step
+        tapes.reserve(step)
+        return tapes
 
     def recorded(self, lane: int, from_step: int, step: int) -> list[Tape]:
         """Return each sensor's samples over (truth or received, sample, channel).

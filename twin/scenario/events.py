@@ -73,6 +73,17 @@ class OpenSwitch(Timed):
     )
 
 
+class OpenElement(AtElement):
+    """Names one switch or other element of the network."""
+
+    @model_validator(mode="after")
+    def _check_element(self) -> Self:
+        self.at_most_one(*self.KINDS, required=True)
+        if self.inverter:
+            raise ScenarioError(("inverter",), "cannot start open; give it bridge: blocked")
+        return self
+
+
 class Breaker(AtElement, Timed):
     """Operates a switch, or breakers at all ends of an element. Poles open at current zero."""
 

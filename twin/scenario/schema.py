@@ -11,7 +11,16 @@ from ..errors import Place, ScenarioError, suggest
 from .attacks import AnyAttack, Attack, ChannelAttack, Replay, StealthyInjection
 from .distributions import draw, mark_distributions
 from .equipment import CommandLink, Grid, Inverter, Sensor
-from .events import EVENT_TYPES, AnyEvent, DcShort, Event, LoadChange, Request, SetPointChange
+from .events import (
+    EVENT_TYPES,
+    AnyEvent,
+    DcShort,
+    Event,
+    LoadChange,
+    OpenElement,
+    Request,
+    SetPointChange,
+)
 from .fields import (
     CHANNELS,
     COLUMNS,
@@ -27,6 +36,7 @@ from .monitoring import Expectation, Monitor
 from .observers import Observer
 from .storage import AnyDevice, HydrogenTank, Pv
 from .supervision import Boundary, Controller, Generator, Profile, Relay
+from .tasks import Episode, TaskSettings
 from .trees import Origin, plain
 from .validation import validate
 
@@ -60,6 +70,10 @@ class Scenario(Section):
     loads: Annotated[list[LoadChange], EmptyIfBlank] = described(
         "Changes to loads, sgens and storage before the run; `scale` alone acts on every load.", []
     )
+    start_open: Annotated[list[OpenElement], EmptyIfBlank] = described(
+        "Switches and other elements that are open from the start, which is settled without them.",
+        [],
+    )
     grids: Annotated[list[Grid], EmptyIfBlank] = described("Changes to external grids.", [])
     generators: Annotated[list[Generator], EmptyIfBlank] = described("Settings of gens.", [])
     profiles: Annotated[list[Profile], EmptyIfBlank] = described("Time series from files.", [])
@@ -77,6 +91,8 @@ class Scenario(Section):
     events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
     attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
     observers: Annotated[list[Observer], EmptyIfBlank] = described("Diagnosers that watch.", [])
+    task: TaskSettings | None = described("Settings of the environments.", None)
+    episode: Episode | None = described("What agents did in an exported episode.", None)
     hil: Hil | None = described("The link to outside equipment.", None)
     expect: Annotated[list[Expectation], EmptyIfBlank] = described("What must hold.", [])
 

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from ..lanes.memory import ROOT, Memory
-from ..solver.compiled import kernel_for
 from ..solver.state import AFTER_JUMP
 from .rig import Rig
 
@@ -95,7 +94,7 @@ def _carry_currents(old: Rig, new: Rig) -> None:
     # Taking away each branch's conductance leaves its whole current in h.
     old.memory.fill("branches", g_wanted=np.zeros(3))
     old.memory.fill(ROOT, is_stale=1)
-    kernel_for(1)(old.memory.data[0], old.tapes.array, 0, 0)
+    old.stand_still()
     rows = _matches((b.key for b in old.circuit.branches), (b.key for b in new.circuit.branches))
     currents = new.memory.view("branches", "h")[0, 0]
     currents[:] = 0

@@ -2,14 +2,18 @@
 
 import copy
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..grid.build import wire_network
-from ..grid.circuit import Array
+from ..grid.circuit import Array, is_nonzero
 from ..grid.consumers import apply_demands, power_terms, set_peak
+from ..grid.islands import links_of, reach
 from ..grid.network import Element
+from ..lanes.memory import ROOT
 from ..scenario.distributions import stream_key
+from ..solver.compiled import kernel_for
 from ..study import Draw
 from .consumers import Consumers
 from .dc_sides import DcSides
@@ -43,11 +47,13 @@ def structure(draw: Draw) -> Hashable:
 
 
 class Rig:
-    """Only `memory`, `tapes` and `consumers.power` change during a run."""
+    """Only `memory`, `tapes` and `consumers.power` change during a run; `adopt` starts another."""
 
     def __init__(self, draws: Sequence[Draw], width: int, start: Start) -> None:
         first, scenarios = draws[0], [draw.scenario for draw in draws]
         self.step_s, self.start = first.scenario.solver_step_s, start
+        self.structure = structure(first)
+        self.memo: dict[Hashable, Any] = {}  # for what its users work out from the structure
         wiring = wire_network(first.network, first.needs, scenarios, [draw.cuts for draw in draws])
         self.circuit = circuit = wiring.circuit
         if first.outside:
@@ -101,6 +107,7 @@ class Rig:
             sensors.tapes,
         )
         self.sensor_v, self.start_v = sensors.nominal_v, settled.mode_voltages()
+        self.supply_y = circuit.stacked([circuit.branches[s.branch].y for s in circuit.supplies])
         self.notes = first.network.notes + self._assumptions()
         # For `settling`.
         self.asked_pu, self.is_floating = (
@@ -143,8 +150,48 @@ class Rig:
         rig.memory, rig.tapes = copy.copy(self.memory), self.tapes.copied(step)
         rig.memory.fill("sensors", first_row=rig.tapes.first_rows)
         rig.consumers = copy.copy(self.consumers)
-        rig.consumers.power = self.consumers.power.copy()
+        for owner, name in rig._lane_arrays():
+            setattr(owner, name, getattr(owner, name).copy())
         return rig
+
+    def _lane_arrays(self) -> list[tuple[object, str]]:
+        """Name what events and attacks look up by lane."""
+        own = ("supply_emf", "supply_y", "full_scale", "sensor_v")
+        of_consumers = ("power", "rated_power", "u", "v", "stretch")
+        return [(self, name) for name in own] + [(self.consumers, name) for name in of_consumers]
+
+    def adopt(self, lane: int, other: "Rig", source: int) -> None:
+        """Put a lane at the start of a run that a rig of the same structure holds `ready`."""
+        self.memory.adopt(lane, other.memory, source)
+        for (owner, name), (giver, _) in zip(
+            self._lane_arrays(), other._lane_arrays(), strict=True
+        ):
+            getattr(owner, name)[lane] = getattr(giver, name)[source]
+        if self.tapes.lengthen_leads(other.tapes):
+            self.reserve(self.tapes.last_step)
+
+    def make_ready(self) -> None:
+        """Settle the DC sides, which the kernel does for whole blocks only, but sample nothing."""
+        self.reserve(0)
+        self.memory.fill(ROOT, due=1)
+        self.stand_still()
+        self.memory.fill(ROOT, due=-1)
+
+    def stand_still(self) -> None:
+        """Let the kernel do all that is due now, and no step."""
+        memory, steps = self.memory, np.zeros(self.memory.blocks, int)
+        kernel_for(memory.width)(memory.data, self.tapes.array, steps, 0, memory.blocks)
+
+    def is_connected(self, lane: int) -> bool:
+        """Return whether any inverter reaches a grid, once the breakers have done as told."""
+        circuit, wanted = self.circuit, self.memory.get(lane, "breakers", slice(None), "wanted")
+        if (key := ("connected", wanted.tobytes())) not in self.memo:
+            closed = [b for b, poles in zip(circuit.breakers, wanted, strict=True) if poles.any()]
+            links = links_of(circuit, [b for b in circuit.branches if is_nonzero(b.y)] + closed)
+            grids = [s for s in circuit.supplies if s.element.kind != "gen"]
+            fed = dict(reach(links, [circuit.branches[grid.branch].end for grid in grids]))
+            self.memo[key] = any(circuit.bus_nodes[bus] in fed for bus in self._inverters.buses)
+        return bool(self.memo[key])
 
     def reserve(self, last_step: int, kept_from_step: int = 0) -> None:
         self.tapes.reserve(last_step, kept_from_step)

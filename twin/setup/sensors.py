@@ -168,6 +168,7 @@ class Sensors:
             i_sine=-i.imag,
         )
         memory.fill(ROOT, due=-1)
+        memory.fill("channels", substitute=np.nan)
         columns = np.array([term for terms in self.terms for term in terms]).reshape(-1, 4).T
         memory.fill("terms", **dict(zip(_Term._fields, columns, strict=True)))
         for name, share in (("noise", self._noise), ("quantum", self._quantum)):

@@ -9,7 +9,6 @@ from ..errors import ScenarioError
 from ..grid.circuit import Array
 from ..lanes.memory import Memory
 from ..scenario.fields import COLUMNS
-from ..solver.compiled import kernel_for
 from ..study import Draw
 from .rig import Rig
 from .start import Start
@@ -41,9 +40,8 @@ def _field(memory: Memory, table: str, name: str) -> Array:
 def _improved(rig: Rig, draws: Sequence[Draw], start: Start) -> Start:
     """Look at t = 0 in a copy, and correct each lane that is not at rest."""
     probe = rig.copied(0)
-    memory, width = probe.memory, probe.memory.width
-    for block in range(memory.blocks):
-        kernel_for(width)(memory.data[block], probe.tapes.array, block * width, 0)
+    probe.stand_still()
+    memory = probe.memory
     limits = (_field(memory, "inverters", name) for name in ("p_floor", "p_ceiling"))
     withheld = rig.asked_pu - np.clip(rig.asked_pu, *limits)
     is_islanded, p_step, q_step = _controller_errors(rig, memory, draws)

@@ -7,30 +7,37 @@ from hashlib import blake2b
 from pathlib import Path
 from threading import Lock
 from types import FunctionType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numba import float64, int64, njit
+from numba import boolean, float64, int64, njit
 from numba.core import event
 from numpy.typing import NDArray
 
 from ..lanes.rows import root_reader
 from ..lanes.values import OPTIONS
 from .state import State
-from .step import advance
+from .step import FINISHED, advance
 
-Kernel = Callable[[NDArray[np.float64], NDArray[np.float64], int, int], int]
+Floats, Steps = NDArray[np.float64], NDArray[np.int64]
+Kernel = Callable[[Floats, Floats, Steps, int, int], bool]
 
 BATCH_WIDTH = 8
 _KERNEL_FOLDERS = ("lanes", "solver", "devices", "cyber")
-_SIGNATURE = int64(float64[::1], float64[:, :, :, ::1], int64, int64)
+_SIGNATURE = boolean(float64[:, ::1], float64[:, :, :, ::1], int64[::1], int64, int64)
 _log = logging.getLogger("gridtwin")
 _lock = Lock()
+_kernels: dict[int, Kernel] = {}
 _root: Any = None  # each width's copy of `_entry` has its own
 
 
-def _entry(block: NDArray[np.float64], tape: NDArray[np.float64], lane: int, steps: int) -> int:
-    return advance(_root(block), tape, lane, steps)
+def _entry(data: Floats, tape: Floats, steps: Steps, first: int, end: int) -> bool:
+    is_cut_short, width = False, len(tape) // len(data)
+    for block in range(first, end):
+        if steps[block] >= 0:
+            steps[block] = advance(_root(data[block]), tape, block * width, steps[block])
+            is_cut_short |= steps[block] != FINISHED
+    return is_cut_short
 
 
 @cache
@@ -65,16 +72,17 @@ def compile_cached(
     return njit(signature, cache=True, nogil=True, **OPTIONS | options)(entry)
 
 
-@cache
-def _compile(width: int) -> Kernel:
-    with event.install_listener("numba:compile", _Announcer()):
-        dispatcher = compile_cached(
-            _entry, f"advance_{width}", _SIGNATURE, {"_root": root_reader(State, width)}
-        )
-    return cast(Kernel, dispatcher.get_overload(_SIGNATURE))
-
-
 def kernel_for(width: int) -> Kernel:
-    """Return advance(block, tape, first_lane, steps) for blocks of `width` lanes."""
-    with _lock:
-        return _compile(width)
+    """Return run(data, tape, steps, first, end) for blocks of `width` lanes.
+
+    Each block from `first` to `end` takes its `steps`, unless they are negative, and leaves there
+    what `advance` returned. The result is whether any stopped early.
+    """
+    if width not in _kernels:
+        with _lock, event.install_listener("numba:compile", _Announcer()):
+            if width not in _kernels:
+                names = {"_root": root_reader(State, width)}
+                _kernels[width] = compile_cached(
+                    _entry, f"advance_{width}", _SIGNATURE, names
+                ).get_overload(_SIGNATURE)
+    return _kernels[width]

@@ -362,6 +362,7 @@ class Channel:
     quantum: Real
     arrived: Real
     offset: Real  # added by an attacker in Python
+    substitute: Real  # what a defender gives the central controller instead, or NaN
     truth: Real
     received: Real
 

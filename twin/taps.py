@@ -1,0 +1,103 @@
+"""Values of a run by name, and their quick passage between the solver's memory and a board.
+
+A board has a row for each run and a column for each name. A name is `kind:owner.key`:
+
+    received, truth                   a signal's newest sample; received:pcc.p_w[-3] is an older one
+    inverters, dc_buses, dc_devices   a field of the solver's record for that owner
+    command                           a set-point to write
+    offset, substitute                a field of a signal's link to write
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from .cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape
+from .effects import set_point_fields
+from .scenario.inputs import WRITTEN_KINDS, split_tap
+from .scenario.schema import Scenario
+from .setup.rig import Rig
+from .study import Draw
+
+Floats, Integers = NDArray[np.float64], NDArray[np.int64]
+
+_ONE = -1  # as a column: a flag that the set-point beside it raises
+
+
+class Taps(NamedTuple):
+    reads: Integers  # rows of slot and column, like the next
+    writes: Integers
+    past: Integers  # rows of sensor, the slot of its sample count, tape column, age and column
+
+
+def channel_row(scenario: Scenario, signal: str) -> int:
+    row, column = scenario.signal_position(signal)
+    return row * CHANNEL_COUNT + column
+
+
+def find_taps(rig: Rig, draw: Draw, names: Sequence[str]) -> Taps:
+    """Locate a board's columns. Those of any other kind are left alone."""
+    memory, scenario = rig.memory, draw.scenario
+    reads, writes, past = [], [], []
+    owners = {
+        "inverters": {unit.name: row for row, unit in enumerate(scenario.inverters)},
+        "dc_buses": rig.dc.bus_of_inverter,
+        "dc_devices": rig.dc.device_rows,
+    }
+    for column, name in enumerate(names):
+        kind, owner, key = split_tap(name)
+        key, _, age = key.partition("[-")
+        if age:
+            row, channel = scenario.signal_position(f"{owner}.{key}")
+            past.append(
+                (row, memory.slot("sensors", row, "samples"), channel, int(age[:-1]), column)
+            )
+        elif kind in owners:
+            reads.append((memory.slot(kind, owners[kind][owner], key), column))
+        elif kind == "command":
+            table, row, fields = set_point_fields(rig, draw, owner, {key: math.nan})
+            writes += [
+                (memory.slot(table, row, field), column if math.isnan(value) else _ONE)
+                for field, value in fields.items()
+            ]
+        elif kind in ("received", "truth", *WRITTEN_KINDS):
+            slot = memory.slot("channels", channel_row(scenario, f"{owner}.{key}"), kind)
+            (writes if kind in WRITTEN_KINDS else reads).append((slot, column))
+    return Taps(*(np.array(x, int).reshape(-1, n) for x, n in ((reads, 2), (writes, 2), (past, 5))))
+
+
+# `places` has a row for each run: its row on the board, its block, and its lane in the block.
+
+
+@njit(cache=True)
+def gather(data: Floats, places: Integers, reads: Integers, board: Floats) -> None:
+    for n in range(len(places)):
+        row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
+        for j in range(len(reads)):
+            row[np.uint64(reads[j, 1])] = lane[np.uint64(reads[j, 0])]
+
+
+@njit(cache=True)
+def scatter(data: Floats, places: Integers, writes: Integers, board: Floats) -> None:
+    for n in range(len(places)):
+        row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
+        for j in range(len(writes)):
+            lane[writes[j, 0]] = 1.0 if writes[j, 1] == _ONE else row[writes[j, 1]]
+
+
+@njit(cache=True)
+def gather_past(
+    data: Floats, tape: Tape, first_rows: Integers, places: Integers, past: Integers, board: Floats
+) -> None:
+    """Before a run's start, its first sample stands in."""
+    width = len(tape) // len(data)
+    for n in range(len(places)):
+        row, block, w = places[n, 0], places[n, 1], places[n, 2]
+        samples = tape[block * width + w, RECEIVED]
+        for j in range(len(past)):
+            sample = max(int(data[block, past[j, 1] + w]) - 1 - past[j, 3], 0)
+            board[row, past[j, 4]] = samples[first_rows[past[j, 0]] + sample, past[j, 2]]
