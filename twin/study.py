@@ -11,6 +11,7 @@ from .grid.consumers import SCALED_TOGETHER, check_demand
 from .grid.network import Element, Network, Row
 from .grid.reading import read_network
 from .grid.wiring import Needs
+from .playback import Playbacks, refuse_if_played
 from .scenario.distributions import draw, extremes, mark_distributions
 from .scenario.document import ScenarioSource, load_document
 from .scenario.equipment import Grid, Sensor
@@ -51,7 +52,7 @@ class Draw(NamedTuple):
     spots: tuple[Spot, ...]
     needs: Needs
     cuts: dict[Element, list[float]]  # where faults divide each line, in order
-    curves: tuple[Curve, ...] = ()  # of its profiles
+    curves: tuple[Curve, ...] = ()  # of its profiles, then of its recorded grids
     outside: Outside | None = None  # with a boundary, `network` is only the inside
     inputs: Inputs | None = None
 
@@ -68,6 +69,7 @@ class Study:
         self._sheets: dict[object, Sheet] = {}
         self._curves: dict[object, Curve] = {}
         self._read_inputs: dict[object, Inputs] = {}
+        self._playbacks = Playbacks(self.document)
         self._fixed: Draw | None = None
         with self.document.locating():
             self._tree = mark_distributions(
@@ -112,14 +114,20 @@ class Study:
         changes: dict[str, Any] = {} if type(spec) in (str, dict) else {"network": network.label}
         if not scenario.sensors:
             changes["sensors"] = _default_sensors(scenario, network)
+        if scenario.observers:
+            changes["observers"] = [
+                x.beside(self.document.origin_of(("observers", k, "model")).folder)
+                for k, x in enumerate(scenario.observers)
+            ]
         if changes:
             scenario = scenario.model_copy(update=changes)
         scenario.check()
         curves = tuple(
             self._curve(k, x, scenario.duration_s) for k, x in enumerate(scenario.profiles)
         )
+        network, played = self._playbacks.bind(scenario, network)
         return bind(seed, scenario, network)._replace(
-            curves=curves, outside=outside, inputs=self._inputs(scenario)
+            curves=curves + played, outside=outside, inputs=self._inputs(scenario)
         )
 
     def _inputs(self, scenario: Scenario) -> Inputs | None:
@@ -238,6 +246,8 @@ def resolve(network: Network, item: object, place: Place = ()) -> Element | None
         if not line.in_service:
             raise ScenarioError((*place, "line"), f"{line} is out of service")
         return line.element
+    if isinstance(item, GridEvent):
+        refuse_if_played(network, item, place)
     if isinstance(item, GridEvent | Grid):
         if item.ext_grid is not None:
             return network.find("ext_grid", item.ext_grid, (*place, "ext_grid")).element
