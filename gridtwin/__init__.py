@@ -11,13 +11,24 @@ if (_ROOT / "twin" / "solver").is_dir():
     __path__.append(str(_ROOT))
 
 if TYPE_CHECKING:
+    from . import diagnosis as diagnosis
     from . import envs as envs
+    from .calibration import calibrate as calibrate
+    from .diagnosis.diagnoser import Diagnoser as Diagnoser
+    from .diagnosis.diagnoser import load_model as load_model
+    from .diagnosis.observer import Observer as Observer
+    from .diagnosis.observing import TwinObserver as TwinObserver
+    from .diagnosis.observing import observe as observe
+    from .diagnosis.shards import load_dataset as load_dataset
+    from .diagnosis.verdict import Verdict as Verdict
     from .report import write_report as write_report
     from .twin.cyber.windows import attack_windows as attack_windows
     from .twin.errors import DivergenceError as DivergenceError
     from .twin.errors import InputError as InputError
     from .twin.live import Twin as Twin
     from .twin.plant import Plant as Plant
+    from .twin.recording.reading import read_recording as read_recording
+    from .twin.recording.record import Record as Record
     from .twin.recording.recording import Recording as Recording
     from .twin.runs import simulate as simulate
     from .twin.runs import simulate_in_parts as simulate_in_parts
@@ -25,27 +36,38 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `gridtwin --help` does not wait for numba.
 _HOMES = {
+    "Diagnoser": ".diagnosis.diagnoser",
     "DivergenceError": ".twin.errors",
     "InputError": ".twin.errors",
+    "Observer": ".diagnosis.observer",
     "Plant": ".twin.plant",
+    "Record": ".twin.recording.record",
     "Recording": ".twin.recording.recording",
     "Twin": ".twin.live",
+    "TwinObserver": ".diagnosis.observing",
+    "Verdict": ".diagnosis.verdict",
     "attack_windows": ".twin.cyber.windows",
+    "calibrate": ".calibration",
+    "load_dataset": ".diagnosis.shards",
+    "load_model": ".diagnosis.diagnoser",
+    "observe": ".diagnosis.observing",
+    "read_recording": ".twin.recording.reading",
     "simulate": ".twin.runs",
     "simulate_in_parts": ".twin.runs",
     "simulate_many": ".twin.runs",
     "write_report": ".report",
 }
+_PACKAGES = ("diagnosis", "envs")
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "envs":
-        return import_module(".envs", __name__)
+    if name in _PACKAGES:
+        return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'gridtwin' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "envs"]
+    return [*__all__, *_PACKAGES]

@@ -55,7 +55,8 @@ class Batch:
     """
 
     def __init__(self, name: str, draws: Sequence[Draw], width: int) -> None:
-        self.name, self.step, self.from_step, self.oldest_origin = name, 0, 0, 0
+        self.name, self.step, self.from_step = name, 0, 0
+        self._tape_origin = 0  # no lane's run began before this
         self.rig = settled_rig(draws := padded(draws, width), width)
         self.final_step = math.floor(draws[0].scenario.duration_s / self.rig.step_s + ON_STEP)
         self.lanes = [Lane(draw, Effects(k)) for k, draw in enumerate(draws)]
@@ -92,7 +93,6 @@ class Batch:
         agenda = self._agenda(k)
         agenda[:] = sorted(moment for moment in agenda if moment.lane != k)
         self.lanes[k] = Lane(draw, Effects(k), self.step)
-        self.oldest_origin = min(lane.origin for lane in self.lanes)
         self._begin(k)
 
     def clock(self, k: int) -> int:
@@ -101,7 +101,7 @@ class Batch:
 
     def copied(self) -> "Batch":
         batch = copy.copy(self)
-        batch.rig = self.rig.copied(self.step - self.oldest_origin)
+        batch.rig = self.rig.copied(max(map(self.clock, range(len(self.lanes)))))
         batch.agendas, batch.lanes = (
             [list(a) for a in self.agendas],
             [x.copied() for x in self.lanes],
@@ -187,8 +187,10 @@ class Batch:
 
     def advance(self, steps: int, workers: int = 1) -> None:
         rig, goal, left = self.rig, self.step + steps, self._steps
-        if goal - self.oldest_origin > rig.tapes.last_step:
-            rig.reserve(max(goal - self.oldest_origin, int(1.5 * rig.tapes.last_step)))
+        if goal - self._tape_origin > rig.tapes.last_step:
+            self._tape_origin = min(lane.origin for lane in self.lanes)
+            if goal - self._tape_origin > rig.tapes.last_step:
+                rig.reserve(max(goal - self._tape_origin, int(1.5 * rig.tapes.last_step)))
         # Blocks with nothing on their agenda go in one call, which threads can share.
         left.fill(steps)
         is_long, busy = steps > self._longest_call, {}

@@ -9,7 +9,7 @@ from .cyber.rows import Tampering
 from .effects import Effects
 from .errors import Place, ScenarioError
 from .intrusion import Forgery, forge, honest_state, work_out
-from .monitor.operator import Operator
+from .monitor.operator import Operator, Topology, next_change_s
 from .monitor.stealth import Stealth
 from .scenario.attacks import AnyAttack, StealthyInjection
 from .scenario.events import AnyEvent
@@ -34,6 +34,8 @@ class Lane:
     stealths: dict[Any, Stealth] = field(default_factory=dict)
     forgeries: dict[int, Forgery] = field(default_factory=dict)
     known_operator: Operator | None = None
+    known_topology: tuple[int, float, float, Topology] = (-1, 0.0, 0.0, frozenset())
+    looks: int = 0  # that the operator has taken
     issued: int = 0  # tokens, which tell apart whatever is on the agenda
     attack_count: int = 0
     wave_count: int = 0
@@ -66,17 +68,30 @@ class Lane:
         return due
 
     def operator(self, rig: Rig) -> Operator:
+        """Lanes share one, with its estimators, while their sensors and settings are equal."""
         if self.known_operator is None:
-            full_scale = rig.full_scale[self.effects.lane]
-            self.known_operator = Operator(self.draw.scenario, self.draw.network, full_scale)
+            scenario, full_scale = self.draw.scenario, rig.full_scale[self.effects.lane]
+            key = scenario.monitor, [s.noise_pu for s in scenario.sensors], full_scale.tobytes()
+            if rig.memo.get("operator", [None])[0] != key:
+                rig.memo["operator"] = key, Operator(scenario, self.draw.network, full_scale.copy())
+            self.known_operator = rig.memo["operator"][1]
         return self.known_operator
+
+    def topology(self, rig: Rig, time_s: float) -> Topology:
+        """Return how the operator knows the breakers to stand."""
+        events, from_s, until_s, topology = self.known_topology
+        if events != len(self.events) or not from_s <= time_s <= until_s:
+            topology = self.operator(rig).topology(self.events, time_s)
+            until_s = next_change_s(self.events, time_s)
+            self.known_topology = len(self.events), time_s, until_s, topology
+        return topology
 
     def stealth(
         self, rig: Rig, attack: StealthyInjection, time_s: float, place: Place = ()
     ) -> Stealth:
         """Return the attacker's solver for the breakers as they stand at a time."""
         operator, draw = self.operator(rig), self.draw
-        topology = operator.topology(self.events, time_s)
+        topology = self.topology(rig, time_s)
         if (key := (attack.model_dump_json(exclude=_TIMING), topology)) not in self.stealths:
             estimator = operator.estimator(topology)
             self.stealths[key] = Stealth(

@@ -11,6 +11,7 @@ from .batch import Batch, start_batch
 from .cyber.sampling import ON_STEP
 from .errors import DivergenceError, InputError, ScenarioError
 from .monitor.estimator import Estimate, Estimator
+from .monitor.operator import Topology
 from .monitor.stealth import Stealth
 from .recording.recording import Recording
 from .scenario.attacks import AnyAttack, StealthyInjection
@@ -148,8 +149,25 @@ class Twin:
     @property
     def estimator(self) -> Estimator:
         """The state estimator for the breakers as they now stand."""
-        operator = self._batch.lanes[0].operator(self._batch.rig)
-        return operator.estimator(operator.topology(self._batch.lanes[0].events, self.time_s))
+        return self._batch.lanes[0].operator(self._batch.rig).estimator(self.topology)
+
+    @property
+    def topology(self) -> Topology:
+        """Each element that an event has opened or closed, and whether it is now closed."""
+        return self._batch.lanes[0].topology(self._batch.rig, self.time_s)
+
+    @property
+    def controller_orders(self) -> tuple[float, float, float] | None:
+        """The central controller's newest message: keep, and offsets of P and Q in pu."""
+        if not self.scenario.controller:
+            return None
+        memory = self._batch.rig.memory
+        due, period = (memory.view("centrals", name).item() for name in ("due", "period_steps"))
+        row = (int(due) // period - 1) % memory.counts["messages"]
+        keep, p, q = (
+            memory.view("messages", x).item(row) for x in ("keep", "p_offset", "q_offset")
+        )
+        return keep, p, q
 
     def estimate(self) -> Estimate:
         """Estimate the state from the newest received samples."""

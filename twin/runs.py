@@ -68,7 +68,7 @@ def simulate_many(
     )
     with study.document.locating():
         refuse_if_too_large(n * (rows * ROW_BYTES + _BYTES_A_RUN))
-    size = _chunk_size(n, workers, len(first.network.tables["bus"]))
+    size = lanes_a_chunk(first, -(-n // workers))
     seeds = range(first.seed, first.seed + n)
     chunks = [seeds[start : start + size] for start in range(0, n, size)]
     if workers == 1:
@@ -80,10 +80,14 @@ def simulate_many(
         pool.shutdown(cancel_futures=True)
 
 
-def _chunk_size(n: int, workers: int, buses: int) -> int:
+def lanes_a_chunk(draw: Draw, most: int = _MOST_LANES_A_CHUNK) -> int:
     """Large chunks share their set-up; small ones fit the cache and keep every worker busy."""
-    lanes = min(_MOST_LANES_A_CHUNK, _BUS_LANES_A_CHUNK // buses, -(-n // workers))
+    lanes = min(_MOST_LANES_A_CHUNK, _BUS_LANES_A_CHUNK // len(draw.network.tables["bus"]), most)
     return max(-(-lanes // BATCH_WIDTH), 1) * BATCH_WIDTH
+
+
+def width_for(runs: int) -> int:
+    return BATCH_WIDTH if runs >= _FEWEST_FOR_A_BLOCK else 1
 
 
 def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
@@ -98,6 +102,6 @@ def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
 
 def run_alike(study: Study, draws: Sequence[Draw]) -> list[Recording]:
     """Run draws of one structure to their end."""
-    batch = start_batch(study, draws, BATCH_WIDTH if len(draws) >= _FEWEST_FOR_A_BLOCK else 1)
+    batch = start_batch(study, draws, width_for(len(draws)))
     batch.advance(batch.final_step)
     return [batch.recording(k) for k in range(len(draws))]

@@ -90,6 +90,11 @@ class Study:
         return self
 
     @property
+    def random_events(self) -> Any:
+        """The events with their distributions still to be drawn."""
+        return self._tree.get("events")
+
+    @property
     def is_random(self) -> bool:
         return self._fixed is None
 

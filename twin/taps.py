@@ -4,6 +4,7 @@ A board has a row for each run and a column for each name. A name is `kind:owner
 
     received, truth                   a signal's newest sample; received:pcc.p_w[-3] is an older one
     inverters, dc_buses, dc_devices   a field of the solver's record for that owner
+    alarm, attacked                   see `lookout`
     command                           a set-point to write
     offset, substitute                a field of a signal's link to write
 """

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.special import chdtri, ndtri
 
 from ..errors import InputError
@@ -15,6 +16,7 @@ from ..scenario.monitoring import Monitor
 from ..scenario.schema import Scenario
 from .model import Model
 
+TESTS = ("chi_squared", "residual", "unobservable")
 _MOST_ITERATIONS = 30
 _SETTLED = 1e-5  # Newton's next step would be a few per cent of this
 _RANK_TOLERANCE = 1e-10
@@ -38,12 +40,23 @@ class Estimate:
     alarms: tuple[str, ...]  # of chi_squared, residual and unobservable
 
 
+class Fit(NamedTuple):
+    """Arrays with a row for each set of measurements."""
+
+    x: Array
+    converged: Array
+    chi_squared: Array
+    normalised: Array  # residuals
+    raised: Array  # by `TESTS`
+
+
 class _Coverage(NamedTuple):
     """What follows from the set of measurements that are present."""
 
     weights: Array
     anchor: Array  # added to the gain matrix, to hold still what cannot be seen
     is_hidden: Array
+    hides_bus: Array
     freedom: int
     chi_squared_limit: float
     residual_limit: float
@@ -62,6 +75,7 @@ class Estimator:
         ]
         used = list(dict.fromkeys((k, channel) for terms in sums for k, channel, _ in terms))
         self.signals = [f"{names[k]}.{channel}" for k, channel in used]
+        self.places = [k for k, _ in used], [COLUMNS[channel] for _, channel in used]
         self.combination = np.zeros((model.size, len(used)))
         for row, terms in enumerate(sums):
             for k, channel, sign in terms:
@@ -98,52 +112,56 @@ class Estimator:
             return np.where(np.abs(self.combination) @ is_lost > 0, np.nan, z)
         return np.asarray(self.combination @ values)
 
-    def solve(self, z: Array) -> tuple[Array, Array, Array, bool]:
-        """Return the state, the weighted residuals, their variances, and whether it converged."""
-        coverage, x = self._coverage(np.isnan(z)), self.model.flat.copy()
-        z, converged = np.where(coverage.weights > 0, z, 0), False
+    def solve(self, z: Array) -> Fit:
+        """Fit each row of z. All must lack the same measurements, if any."""
+        coverage, x = self._coverage(np.isnan(z[0])), np.tile(self.model.flat, (len(z), 1))
+        z, going = np.where(coverage.weights > 0, z, 0), list(range(len(z)))
+        residuals, variances, converged = np.zeros_like(z), np.ones_like(z), np.zeros(len(z), bool)
         for _ in range(_MOST_ITERATIONS):
-            h, jacobian = self.model.predict(x)
-            residual = (z - h) * coverage.weights
-            jacobian *= coverage.weights[:, None]
-            gain = jacobian.T @ jacobian + coverage.anchor
-            factor, step, failure = lapack.dposv(gain, jacobian.T @ residual, lower=1)
-            if failure or not (length := np.abs(step).max()) < 10:
+            rows, going = going, []
+            h, jacobians = self.model.predict(x[rows])
+            residuals[rows] = misses = (z[rows] - h) * coverage.weights
+            jacobians *= coverage.weights[:, None]
+            gains, pulls = jacobians.mT @ jacobians + coverage.anchor, misses[:, None] @ jacobians
+            for k, jacobian, gain, pull in zip(rows, jacobians, gains, pulls, strict=True):
+                factor, step, failure = lapack.dposv(gain, pull[0], lower=1)
+                if failure or not (length := abs(step[blas.idamax(step)])) < 10:
+                    continue
+                x[k] += step
+                if length >= _SETTLED:
+                    going.append(k)
+                    continue
+                seen = blas.dtrsm(1.0, factor, jacobian.T, lower=1)
+                converged[k], variances[k] = True, 1 - np.einsum("ij,ij->j", seen, seen)
+                residuals[k] -= jacobian @ step
+            if not going:
                 break
-            x += step
-            if converged := bool(length < _SETTLED):
-                seen = lapack.dtrtri(factor, lower=1)[0]
-                leverage = np.square(jacobian @ np.tril(seen).T).sum(axis=1)
-                return x, residual - jacobian @ step, 1 - leverage, converged
-        return x, residual, np.ones_like(residual), converged
+        critical = np.where(variances > _CRITICAL_BELOW, variances, np.inf)
+        normalised, chi_squared = np.abs(residuals) / np.sqrt(critical), (residuals**2).sum(axis=1)
+        raised = np.empty((len(z), len(TESTS)), bool)
+        raised[:, 0] = ~converged | (chi_squared > coverage.chi_squared_limit)
+        raised[:, 1] = converged & (normalised.max(axis=1, initial=0) > coverage.residual_limit)
+        raised[:, 2] = coverage.hides_bus.any()
+        return Fit(x, converged, chi_squared, normalised, raised)
 
     def estimate(self, values: Mapping[str, float] | Array) -> Estimate:
         z = self.measurements(values)
-        coverage, (x, residual, variance, converged) = self._coverage(np.isnan(z)), self.solve(z)
-        normalised = np.abs(residual) / np.sqrt(
-            np.where(variance > _CRITICAL_BELOW, variance, np.inf)
-        )
-        chi_squared, largest = float(residual @ residual), float(normalised.max(initial=0))
-        angle, size = np.where(coverage.is_hidden | (not converged), np.nan, x).reshape(2, -1)[
-            :, self._bus_nodes
-        ]
-        hidden = np.logical_or(*coverage.is_hidden.reshape(2, -1))[self._bus_nodes]
-        raised = {
-            "chi_squared": not converged or chi_squared > coverage.chi_squared_limit,
-            "residual": converged and largest > coverage.residual_limit,
-            "unobservable": hidden.any(),
-        }
+        coverage = self._coverage(np.isnan(z))
+        x, converged, chi_squared, normalised, raised = (part[0] for part in self.solve(z[None]))
+        state = np.where(coverage.is_hidden | ~converged, np.nan, x)
+        angle, size = state.reshape(2, -1)[:, self._bus_nodes]
+        largest = float(normalised.max(initial=0))
         return Estimate(
             buses=self.buses,
             vm_pu=size,
             va_degree=np.degrees(angle),
-            unobservable=[self.buses[k] for k in np.flatnonzero(hidden)],
-            converged=converged,
-            chi_squared=chi_squared,
+            unobservable=list(compress(self.buses, coverage.hides_bus)),
+            converged=bool(converged),
+            chi_squared=float(chi_squared),
             degrees_of_freedom=coverage.freedom,
             largest_residual=largest,
             suspect=self.labels[normalised.argmax()] if largest else None,
-            alarms=tuple(name for name, is_raised in raised.items() if is_raised),
+            alarms=tuple(compress(TESTS, raised)),
         )
 
     def _coverage(self, is_lost: Array) -> _Coverage:
@@ -159,10 +177,12 @@ class Estimator:
             freedom, count = len(jacobian) + len(references) - rank, max(len(jacobian), 1)
             weights = ~is_lost / self.sigma
             stiffness = np.mean(np.square(whole * weights[:, None]).sum(axis=0)) + 1
+            is_hidden = np.abs(directions[rank:]).max(axis=0, initial=0) > 1e-6
             self._coverages[key] = _Coverage(
                 weights=weights,
                 anchor=stiffness * held.T @ held,
-                is_hidden=np.abs(directions[rank:]).max(axis=0, initial=0) > 1e-6,
+                is_hidden=is_hidden,
+                hides_bus=np.logical_or(*is_hidden.reshape(2, -1))[self._bus_nodes],
                 freedom=freedom,
                 chi_squared_limit=float(chdtri(freedom, rate)) if freedom else np.inf,
                 residual_limit=float(-ndtri(rate / 2 / count)),  # the same rate, over all of them

@@ -122,21 +122,22 @@ class Model:
         return list(dict.fromkeys(branch.owner for branch in self._branches if branch.owner))
 
     def predict(self, x: Array, admittances: Array | None = None) -> tuple[Array, Array]:
-        """Return h(x), in volts, watts and vars, and its Jacobian."""
+        """Return h(x), in volts, watts and vars, and its Jacobian, for one state or for rows."""
         n, k, m = len(self.nominal_v), len(self.sensors), len(self.meters)
-        size, at = x[n:], self.meter_nodes
-        v = size * np.exp(1j * x[:n])
+        size, at = x[..., n:], self.meter_nodes
+        v = size * np.exp(1j * x[..., :n])
         y = self.admittances if admittances is None else admittances
-        terms = (v * self.nominal_v)[at, None] * (y * v).conj()
-        power, rows = terms.sum(axis=1), np.arange(m)
-        by_state = np.concatenate([-1j * terms, terms / size], axis=1)
-        by_state[rows, at] += 1j * power
-        by_state[rows, n + at] += power / size[at]
-        jacobian = np.zeros((self.size, 2 * n))
+        terms = (v * self.nominal_v)[..., at, None] * (y * v[..., None, :]).conj()
+        power, rows = terms.sum(axis=-1), np.arange(m)
+        by_state = np.concatenate([-1j * terms, terms / size[..., None, :]], axis=-1)
+        by_state[..., rows, at] += 1j * power
+        by_state[..., rows, n + at] += power / size[..., at]
+        jacobian = np.zeros((*x.shape[:-1], self.size, 2 * n))
         volts = self.nominal_v[self.sensor_nodes]
-        jacobian[np.arange(k), n + self.sensor_nodes] = volts
-        jacobian[k : k + m], jacobian[k + m :] = by_state.real, by_state.imag
-        return np.concatenate([size[self.sensor_nodes] * volts, power.real, power.imag]), jacobian
+        jacobian[..., np.arange(k), n + self.sensor_nodes] = volts
+        jacobian[..., k : k + m, :], jacobian[..., k + m :, :] = by_state.real, by_state.imag
+        h = [size[..., self.sensor_nodes] * volts, power.real, power.imag]
+        return np.concatenate(h, axis=-1), jacobian
 
 
 def _passive_branches(circuit: Circuit) -> list[Branch]:

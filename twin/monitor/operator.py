@@ -1,6 +1,7 @@
 """The operator's view of a run: the estimator for the breakers' present state, and the alarms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,15 @@ from ..scenario.fields import COLUMNS
 from ..scenario.monitoring import Monitor
 from ..scenario.schema import Scenario
 from ..study import bind, resolve
-from .estimator import Estimator
+from .estimator import TESTS, Estimator
 from .model import Model
 
 Topology = frozenset[tuple[Element, bool]]
 
+ALARM_KINDS = (*TESTS, "range", "rate", "frequency")
+_CHECKED = ("v_v", "f_hz")
+_CHECKED_COLUMNS = [[COLUMNS[channel]] for channel in _CHECKED]
+_JACOBIAN_VALUES = 100_000  # that are worked on at once
 _NOISE_MARGIN = 6.0  # deviations of a difference that are not yet a change
 
 
@@ -34,6 +39,9 @@ class Operator:
         self.settings = scenario.monitor or Monitor()
         self._spots = bind(0, scenario, network).spots
         self._estimators: dict[Topology, Estimator] = {}
+        self._limits: dict[Model, tuple[Array, ...]] = {}
+        # Looks in a row for each kind. A jump is over after one, so it needs no confirming.
+        self.needed = np.where(np.array(ALARM_KINDS) == "rate", 1, self.settings.confirm)
 
     def topology(self, events: Iterable[AnyEvent], time_s: float) -> Topology:
         states = {}
@@ -54,60 +62,79 @@ class Operator:
             self._estimators[topology] = Estimator(model, self.scenario, self._full_scale)
         return self._estimators[topology]
 
-    def findings(self, estimator: Estimator, now: Array, before: Array) -> dict[str, str]:
-        """Return each kind of alarm that one look raises. Samples are over (sensor, column)."""
-        places = (self.scenario.signal_position(name) for name in estimator.signals)
-        estimate = estimator.estimate(np.array([now[place] for place in places]))
-        freedom = estimate.degrees_of_freedom
-        details = {
-            "chi_squared": f"{estimate.chi_squared:.4g} for {freedom} degrees of freedom",
-            "residual": f"{estimate.largest_residual:.3g} at {estimate.suspect}",
-            "unobservable": f"bus {', '.join(map(str, estimate.unobservable[:8]))}",
-        }
-        return {kind: details[kind] for kind in estimate.alarms} | self._plain(
-            estimator.model, now, before
+    def findings(self, estimator: Estimator, now: Array, before: Array) -> Array:
+        """Return what is raised, over (look, kind). Samples are over (look, sensor, column)."""
+        z = now[:, *estimator.places] @ estimator.combination.T
+        plain = self._plain(estimator.model, now, before)
+        found = [x.reshape(len(now), -1).any(axis=1) for x in plain]
+        return np.column_stack([estimator.solve(z).raised, *found])
+
+    def _plain(self, model: Model, now: Array, before: Array) -> tuple[Array, Array, Array]:
+        """Return what is out of range and what jumps, over (look, channel, sensor), and which
+        sensor reads a higher frequency than which other."""
+        if model not in self._limits:
+            self._limits[model] = self._plain_limits(model)
+        centre, band, jump, spread = self._limits[model]
+        value, old = (x[:, model.sensors, _CHECKED_COLUMNS] for x in (now, before))
+        apart = value[:, 1, :, None] - value[:, 1, None, :]
+        return np.abs(value - centre) > band, np.abs(value - old) > jump, apart > spread
+
+    def _plain_limits(self, model: Model) -> tuple[Array, ...]:
+        limits, rows = self.settings, model.sensors
+        noise = _NOISE_MARGIN * np.array([self.scenario.sensors[k].noise_pu for k in rows])
+        margin = noise * self._full_scale[rows, _CHECKED_COLUMNS]
+        volts, islands = model.nominal_v[model.sensor_nodes], model.islands[model.sensor_nodes]
+        unit = np.stack([volts, np.ones_like(volts)])
+        slope = unit * [[limits.v_pu_per_s], [limits.f_hz_per_s]]
+        spread = limits.f_spread_hz + margin[1, :, None] + margin[1]
+        return (
+            unit * [[1], [self.network.f_hz]],
+            unit * [[limits.v_band_pu], [limits.f_band_hz]],
+            slope / limits.rate_hz + margin,
+            np.where(islands[:, None] == islands, spread, np.inf),
         )
 
-    def _plain(self, model: Model, now: Array, before: Array) -> dict[str, str]:
-        limits, rows, found = self.settings, model.sensors, {}
-        names = [self.scenario.sensors[k].name for k in rows]
-        noise = _NOISE_MARGIN * np.array([self.scenario.sensors[k].noise_pu for k in rows])
-        volts = model.nominal_v[model.sensor_nodes]
-        for channel, centre, band, slope in (
-            ("v_v", volts, limits.v_band_pu * volts, limits.v_pu_per_s * volts),
-            ("f_hz", self.network.f_hz, limits.f_band_hz, limits.f_hz_per_s),
-        ):
-            value, margin = (
-                now[rows, COLUMNS[channel]],
-                noise * self._full_scale[rows, COLUMNS[channel]],
-            )
-            change = np.abs(value - before[rows, COLUMNS[channel]])
-            for kind, is_out in (
-                ("range", np.abs(value - centre) > band),
-                ("rate", change > slope / limits.rate_hz + margin),
-            ):
-                for k in np.flatnonzero(is_out)[:1]:
-                    found[kind] = f"{names[k]}.{channel} is {value[k]:.6g}"
-        islands = model.islands[model.sensor_nodes]
-        apart = (value[:, None] - value - margin[:, None] - margin) * (islands[:, None] == islands)
-        for high, low in np.argwhere(apart > limits.f_spread_hz)[:1]:
-            found["frequency"] = (
-                f"{names[high]} reads {value[high] - value[low]:.3g} Hz above {names[low]}"
-            )
-        return found
+    def _detail(self, kind: str, estimator: Estimator, now: Array, before: Array) -> str:
+        if kind in TESTS:
+            estimate = estimator.estimate(now[estimator.places])
+            freedom = estimate.degrees_of_freedom
+            return {
+                "chi_squared": f"{estimate.chi_squared:.4g} for {freedom} degrees of freedom",
+                "residual": f"{estimate.largest_residual:.3g} at {estimate.suspect}",
+                "unobservable": f"bus {', '.join(map(str, estimate.unobservable[:8]))}",
+            }[kind]
+        rows, sensors = estimator.model.sensors, self.scenario.sensors
+        found = self._plain(estimator.model, now[None], before[None])
+        first, second = np.argwhere(found[ALARM_KINDS.index(kind) - len(TESTS)][0])[0]
+        if kind == "frequency":
+            high, low = rows[first], rows[second]
+            apart = now[high, COLUMNS["f_hz"]] - now[low, COLUMNS["f_hz"]]
+            return f"{sensors[high].name} reads {apart:.3g} Hz above {sensors[low].name}"
+        row, channel = rows[second], _CHECKED[first]
+        return f"{sensors[row].name}.{channel} is {now[row, COLUMNS[channel]]:.6g}"
 
-    def alarms(self, events: Iterable[AnyEvent], times: Array, samples: Array) -> list[Alarm]:
+    def alarms(self, events: Sequence[AnyEvent], times: Array, samples: Array) -> list[Alarm]:
         """Return each alarm when it is confirmed. Samples are over (look, sensor, column)."""
-        streaks: dict[str, int] = {}
-        raised = []
-        for k, time_s in enumerate(times.tolist()):
-            found = self.findings(
-                self.estimator(self.topology(events, time_s)), samples[k], samples[max(k - 1, 0)]
-            )
-            streaks = {kind: streaks.get(kind, 0) + 1 for kind in found}
-            # A jump is over after one look, so it needs no confirming.
-            needed = {kind: 1 if kind == "rate" else self.settings.confirm for kind in found}
-            raised += [
-                Alarm(time_s, kind, found[kind]) for kind in found if streaks[kind] == needed[kind]
-            ]
+        earlier = np.concatenate([samples[:1], samples[:-1]])
+        streaks, raised, first = np.zeros(len(ALARM_KINDS), int), [], 0
+        while first < len(times):
+            estimator = self.estimator(self.topology(events, times[first]))
+            end = np.searchsorted(times, next_change_s(events, times[first]), "right")
+            looks = slice(first, first := min(end, first + looks_at_once(estimator)))
+            found = self.findings(estimator, samples[looks], earlier[looks])
+            for k, flags in enumerate(found, looks.start):
+                streaks = (streaks + 1) * flags
+                for kind in compress(ALARM_KINDS, streaks == self.needed):
+                    detail = self._detail(kind, estimator, samples[k], earlier[k])
+                    raised.append(Alarm(float(times[k]), kind, detail))
         return raised
+
+
+def next_change_s(events: Iterable[AnyEvent], time_s: float) -> float:
+    """Return the last time at which the topology is still as at `time_s`."""
+    times = (t for event in events for t in (event.at_s, event.end_s))
+    return min((t for t in times if t is not None and t >= time_s), default=np.inf)
+
+
+def looks_at_once(estimator: Estimator) -> int:
+    return max(_JACOBIAN_VALUES // max(estimator.model.size * len(estimator.model.flat), 1), 1)

@@ -106,7 +106,7 @@ class Stealth:
     def changes(self, values: Mapping[str, float] | Array) -> tuple[dict[str, float], Array]:
         """Given honest values, return what to add to each signal in hand, and each node's c."""
         estimator, model = self.estimator, self.estimator.model
-        x = estimator.solve(estimator.measurements(values))[0]
+        x = estimator.solve(estimator.measurements(values)[None]).x[0]
         c, change = self._solve(x, self.held, self._is_exact)
         added = {
             f"{self._names[k]}.v_v": change[row]

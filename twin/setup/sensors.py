@@ -114,6 +114,7 @@ class Sensors:
                         getattr(d.scenario.device(spec.device), "rating_w", 1) for d in draws
                     ]
                 volts = 2 * inverters.half_dc_v[:, draws[0].scenario.inverter_row(str(element.key))]
+                self.nominal_v[:, row] = volts
                 scale[COLUMNS["vdc_v"]], scale[COLUMNS["soc_pu"]] = volts, 1
                 scale[COLUMNS["idc_a"]] = scale[COLUMNS["p_w"]] / volts
 

@@ -1,0 +1,62 @@
+"""Settled starts of runs. Setting up many at once costs a tenth as much for each."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from .batch import padded, start_batch
+from .errors import InputError
+from .runs import lanes_a_chunk
+from .setup.rig import Rig, structure
+from .setup.settling import settled_rig
+from .study import Draw, Study
+
+
+class Ready(NamedTuple):
+    draw: Draw
+    rig: Rig
+    lane: int
+
+    def __deepcopy__(self, memo: Any) -> "Ready":
+        return self
+
+
+class Starts:
+    """A cache: what it returns depends on the seed alone, so forks share it."""
+
+    def __init__(self, study: Study, width: int) -> None:
+        self.study, self.width = study, width
+        self.at_once = lanes_a_chunk(study.draw(0))
+        self._ready: dict[int, Ready] = {}
+
+    def __deepcopy__(self, memo: Any) -> "Starts":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ready": {}}
+
+    def take(self, seeds: Sequence[int], likely: Iterable[int]) -> list[Ready]:
+        """Return these seeds' starts. If any has to be set up, so are the `likely` next ones."""
+        ready = self._ready
+        if any(seed not in ready for seed in seeds):
+            wanted = dict.fromkeys([*seeds, *likely])
+            ready = {seed: ready[seed] for seed in wanted if seed in ready}
+            with suppress(InputError):  # a seed that has no start fails only when its turn comes
+                self._prepare([seed for seed in wanted if seed not in ready], ready)
+            for seed in (seed for seed in seeds if seed not in ready):
+                start_batch(self.study, [self.study.draw(seed)], 1, is_bounded=False)
+                self._prepare([seed], ready)
+            self._ready = ready
+        return [ready[seed] for seed in seeds]
+
+    def _prepare(self, seeds: Sequence[int], ready: dict[int, Ready]) -> None:
+        alike: dict[Hashable, list[Draw]] = defaultdict(list)
+        for draw in map(self.study.draw, seeds):
+            alike[structure(draw)].append(draw)
+        for draws in alike.values():
+            for first in range(0, len(draws), self.at_once):
+                chunk = draws[first : first + self.at_once]
+                rig = settled_rig(padded(chunk, self.width), self.width)
+                rig.make_ready()
+                ready |= {draw.seed: Ready(draw, rig, k) for k, draw in enumerate(chunk)}
