@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.
-SURE, NOTHING_NEW, GAP, STALE, FORGED, UNFAMILIAR, UNSURE, STARTING = range(8)
+SURE, NOTHING_NEW, GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING = range(9)
 REASONS = {
     GAP: "samples are missing",
     STALE: "the data is frozen or replayed",
     FORGED: "the data looks forged",
     UNFAMILIAR: "unlike the training data",
     UNSURE: "no class is likely enough",
+    SILENT: "the model finds nothing to judge",
     STARTING: "too little signal so far",
 }
 _EXTRA_PATIENCE = 3  # looks, beyond those that confirm, for which a doubted verdict stands
@@ -82,10 +83,7 @@ def debounce(
             # An attacker who hides a fault must not thereby clear it.
             if finding == GAP or label in (healthy, NO_CLASS):
                 _give_up(now, finding)
-        elif finding == STARTING:
-            if not was_starting:
-                _give_up(now, UNFAMILIAR)
-        elif finding != NOTHING_NEW:
+        elif finding != NOTHING_NEW and not (finding == SILENT and was_starting):
             _hear(now, finding, proba[n], healthy, confirm)
         if finding != NOTHING_NEW:
             now.forged += (forged[n] - now.forged) / (confirm + _EXTRA_PATIENCE)

@@ -17,6 +17,7 @@ from .debounce import (
     NO_CLASS,
     NOTHING_NEW,
     REASONS,
+    SILENT,
     STALE,
     STANDING,
     STARTING,
@@ -61,6 +62,7 @@ class Watch:
         self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
         self._states = np.array([FAULT] * len(spec.classes) + [UNKNOWN])
         self._states[: len(spec.classes)][self._healthy : self._healthy + 1] = HEALTHY
+        self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
         self._cuts_itself = hasattr(model, "cut")
         if self._cuts_itself:
             self._rate_hz = own[0].rate_hz
@@ -168,7 +170,7 @@ class Watch:
         spec, x, findings = self.spec, history, np.full(len(lanes), SURE)
         if self._cuts_itself:
             x = self.observer.model.cut(history, self._rate_hz)
-            findings[~np.isfinite(x).reshape(len(x), -1).all(axis=1)] = STARTING
+            findings[~np.isfinite(x).reshape(len(x), -1).all(axis=1)] = SILENT
         elif spec.align:
             x, starts = spec.newest_windows(history[:, :-1], history[:, -1])
             starts_at = times * self._rate_hz + starts
@@ -204,7 +206,7 @@ class Watch:
             confidence=confidence,
             under_attack=under_attack,
             attack_confidence=attack_confidence,
-            reason=REASONS.get(reason),
+            reason=self._reasons.get(reason),
             alternatives=tuple(alternatives(fault)) if fault and alternatives else (),
             lane=int(lane),
         )
