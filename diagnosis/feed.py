@@ -45,32 +45,31 @@ class Meter:
         return counts
 
     def rules(self) -> NDArray[Any]:
-        rules = np.zeros(1, RULES)
-        rule, cycle = rules[0], self.rate_hz / self.f_hz
-        rule["variance"], rule["f_hz"], rule["is_dc"] = (
-            np.nan,
-            self.f_hz,
-            "vdc_v" in self.full_scale,
-        )
+        rules, cycle = np.zeros(1, RULES), self.rate_hz / self.f_hz
+        rule, is_dc = rules[0], "vdc_v" in self.full_scale
+        is_lossy = bool(self.loss_pu or self.jitter_s)
+        rule["f_hz"], rule["is_dc"], rule["is_lossy"] = self.f_hz, is_dc, is_lossy
+        if self.is_redundant and not (is_dc or is_lossy) and cycle >= _LEAST_PHASE_SAMPLES:
+            rule["cycle"] = cycle
+        rule["variance"] = np.nan
         for channel, scale in self.full_scale.items():
-            c, noise, step = (
-                COLUMNS[channel],
-                self.noise.get(channel, 0),
-                self.quantum.get(channel, 0),
-            )
+            c = COLUMNS[channel]
+            noise, step = self.noise.get(channel, 0), self.quantum.get(channel, 0)
             rule["level"][c], rule["is_noisy"][c] = scale, noise > step / 2
+            rule["longest_hold"][c] = self._longest_hold(noise, step)
             if self.is_redundant:
                 rule["variance"][c] = noise**2 + step**2 / 4 + (_LEAST_ERROR_PU * scale) ** 2
-            same = math.erf(step / (noise * math.sqrt(8))) if rule["is_noisy"][c] else 0
-            same = min(self.loss_pu + (1 - self.loss_pu) * same, 0.99)
-            hold = math.log(_CHANCE_OF_HOLD, same) if same else 0
-            hold += _LEAST_HOLD + self.jitter_s * self.rate_hz
-            if not rule["is_noisy"][c]:  # a wave sampled once a cycle stands still
-                hold = hold + cycle / 2 if cycle > 2 else 2**62
-            rule["longest_hold"][c] = hold
-        is_whole = not (self.loss_pu or self.jitter_s or rule["is_dc"]) and self.is_redundant
-        rule["cycle"] = cycle if is_whole and cycle >= _LEAST_PHASE_SAMPLES else 0
         return rules
+
+    def _longest_hold(self, noise: float, step: float) -> float:
+        """Return how many equal samples in a row chance and the link can explain."""
+        cycle, is_noisy = self.rate_hz / self.f_hz, noise > step / 2
+        if not is_noisy and cycle <= 2:  # a wave that is sampled once a cycle stands still
+            return 2**62
+        same = math.erf(step / (noise * math.sqrt(8))) if is_noisy else 0
+        same = min(self.loss_pu + (1 - self.loss_pu) * same, 0.99)
+        by_chance = math.log(_CHANCE_OF_HOLD, same) if same else 0
+        return _LEAST_HOLD + by_chance + self.jitter_s * self.rate_hz + (not is_noisy) * cycle / 2
 
 
 def meters_of(scenario: Scenario, f_hz: float, full_scale: Floats) -> list[Meter]:

@@ -34,6 +34,7 @@ RULES = np.dtype(
         ("longest_hold", "i8", WIDTH),  # equal samples in a row that are still honest
         ("level", "f8", WIDTH),  # full scale
         ("is_dc", "?"),
+        ("is_lossy", "?"),
         ("f_hz", "f8"),
         ("cycle", "f8"),  # samples in a nominal cycle; zero if the phase cannot be followed
     ],
@@ -134,6 +135,14 @@ def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
 
 
 @njit(cache=True, inline="always")
+def _is_held(rules: Any, memory: Any, x: Any) -> bool:
+    changed = 0
+    for c in range(WIDTH):
+        changed += rules.level[c] > 0 and x[c] != memory.last[c]
+    return changed == 0
+
+
+@njit(cache=True, inline="always")
 def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
     marks = 0
     for c in range(WIDTH):
@@ -187,7 +196,8 @@ def take_samples(
                 value = new[lane, new.shape[1] - new_end[lane] + k, c]
                 x[c] = value if rules.level[c] > 0 and abs(value) < _LARGEST else np.nan
                 samples[lane, c, at] = x[c]
-            _cross_check(rules, memory, x)
+            if not (rules.is_lossy and _is_held(rules, memory, x)):  # or its noise counts twice
+                _cross_check(rules, memory, x)
             if rules.cycle:
                 _check_phase(rules, memory, past[lane], x, k)
             marks[lane, at] = _marks(rules, memory, x, bits)

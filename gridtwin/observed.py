@@ -7,7 +7,7 @@ import numpy as np
 
 from .diagnosis.observing import panel_for, take_part
 from .diagnosis.panel import Panel
-from .diagnosis.verdict import STATES, Verdict
+from .diagnosis.verdict import HEALTHY, STATES, Verdict
 from .diagnosis.watch import SAME_TIME_S, Watch
 from .expectations import Outcome, window_text
 from .twin.errors import InputError, Place, ScenarioError, suggest
@@ -61,8 +61,8 @@ class Observed:
 
     def outcomes(self, last: Recording, expected: Expectation) -> list[Outcome]:
         return [
-            _judged(last, expected, watch, [x for x in self.changes if x.observer == watch.name])
-            for watch in _concerned(self.panel.watches, expected, ("expect",))
+            _judged(last, expected, name, [x for x in self.changes if x.observer == name])
+            for name in _concerned(self.panel.watches, expected, ("expect",))
         ]
 
 
@@ -76,52 +76,57 @@ def _names(verdict: str, wanted: str | None) -> bool:
     return _plain(wanted) in (_plain(f"{place} {rest}") for place in (group, *group.split("|")))
 
 
-def _concerned(watches: Sequence[Watch], expected: Expectation, place: Place) -> list[Watch]:
+def _concerned(watches: Sequence[Watch], expected: Expectation, place: Place) -> list[str]:
     named = [watch for watch in watches if expected.observer in (None, watch.name)]
     if not named:
         hint = suggest(expected.observer, (watch.name for watch in watches))
         raise ScenarioError((*place, "observer"), f"none is named {expected.observer!r}{hint}")
     known = {watch: (*STATES, _ATTACK, *watch.classes) for watch in named}
-    able = [watch for watch in named if any(_names(x, expected.verdict) for x in known[watch])]
+    able = [watch.name for watch in named if any(_names(x, expected.verdict) for x in known[watch])]
     if not able:
         hint = suggest(expected.verdict, dict.fromkeys(x for xs in known.values() for x in xs))
         raise ScenarioError((*place, "verdict"), f"no observer gives {expected.verdict!r}{hint}")
     return able
 
 
-def _judged(run: Recording, expected: Expectation, watch: Watch, changes: list[Verdict]) -> Outcome:
-    def fits(verdict: Verdict) -> bool:
-        names = verdict.state, verdict.name, _ATTACK * verdict.under_attack
-        return any(_names(name, expected.verdict) for name in names)
+def _fits(verdict: Verdict, wanted: str | None) -> bool:
+    names = verdict.state, verdict.name, _ATTACK * verdict.under_attack
+    return any(_names(name, wanted) for name in names)
 
-    from_s, until_s = _window(run, expected)
-    before = [verdict for verdict in changes if verdict.t_s <= from_s + SAME_TIME_S][-1:]
-    after = [verdict for verdict in changes if verdict.t_s > from_s + SAME_TIME_S]
-    standing = before + [verdict for verdict in after if verdict.t_s <= until_s + SAME_TIME_S]
-    subject, window = f"{watch.name}: {expected.verdict}", f"over {window_text(from_s, until_s)}"
-    kind = " ".join(_plain(expected.verdict))
-    if not expected.happens:
-        text, wrong = f"{watch.name}: no {expected.verdict} {window}", filter(fits, standing)
-    elif kind == "healthy" and not expected.within_s:
-        text, wrong = f"{subject} {window}", filter(lambda verdict: not fits(verdict), standing)
-    else:
-        text = f"{subject} {window}"
-        if expected.within_s:
-            text = f"{subject} within {1e3 * expected.within_s:g} ms of {from_s:.6g} s"
-            if before and fits(before[0]) and before[0].t_s < from_s - SAME_TIME_S:
-                return Outcome(False, text, f"{before[0]} already", before[0].t_s)
-        right = next(filter(fits, before + after), None)
-        if right not in standing:
-            shown = right or (standing or [None])[-1]
-            return Outcome(False, text, str(shown or "no verdict"), shown and shown.t_s)
-        # Naming another fault first would have sent someone to the wrong place.
-        earlier = [x for x in standing[: standing.index(right)] if x.t_s > from_s and x.fault]
-        is_news = [x for x in earlier if not (before and x.fault == before[0].fault)]
-        wrong = filter(lambda _: kind not in (_ATTACK, "healthy"), is_news)
+
+def _judged(run: Recording, expected: Expectation, name: str, changes: list[Verdict]) -> Outcome:
+    wanted, (from_s, until_s) = expected.verdict, _window(run, expected)
+    start = max(sum(verdict.t_s <= from_s + SAME_TIME_S for verdict in changes) - 1, 0)
+    standing = [verdict for verdict in changes[start:] if verdict.t_s <= until_s + SAME_TIME_S]
+    when = f"over {window_text(from_s, until_s)}"
+    if expected.within_s:
+        when = f"within {1e3 * expected.within_s:g} ms of {from_s:g} s"
+    text = (
+        f"{name} says {wanted} {when}" if expected.happens else f"{name} never says {wanted} {when}"
+    )
     if not standing:
         return Outcome(False, text, "no verdict in that window")
-    first = next(wrong, None)
-    return Outcome(first is None, text, str(first), first and first.t_s)
+    right = next((verdict for verdict in changes[start:] if _fits(verdict, wanted)), None)
+    if not expected.happens:
+        wrong = [verdict for verdict in standing if _fits(verdict, wanted)]
+    elif _plain(wanted) == [STATES[HEALTHY]] and not expected.within_s:
+        wrong = [verdict for verdict in standing if not _fits(verdict, wanted)]
+    elif right is None or right not in standing:
+        wrong = [right or standing[-1]]
+    elif expected.within_s and right.t_s < from_s - SAME_TIME_S:
+        return Outcome(False, text, f"{right} already", right.t_s)
+    elif _plain(wanted) == [_ATTACK]:
+        wrong = []
+    else:
+        known = standing[0].fault if standing[0].t_s <= from_s else None
+        wrong = [x for x in standing[: standing.index(right)] if _misleads(x, right, known)]
+    return Outcome(False, text, str(wrong[0]), wrong[0].t_s) if wrong else Outcome(True, text, "")
+
+
+def _misleads(earlier: Verdict, right: Verdict, known: str | None) -> bool:
+    """Say whether a new fault was named on the way, other than a part of the right one."""
+    is_part = earlier.place == right.place and set() < set(earlier.switches) < set(right.switches)
+    return earlier.fault not in (None, known) and right.state != STATES[HEALTHY] and not is_part
 
 
 def _window(run: Recording, expected: Expectation) -> tuple[float, float]:
