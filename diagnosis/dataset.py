@@ -66,7 +66,8 @@ class Dataset:
 
     def share(self, share: float, seed: int = 0) -> "Dataset":
         """Return a share of each class's scenarios, at least one, with all their copies."""
-        rng, seeds, kept = np.random.default_rng(seed), self.rows["seed"].to_numpy(), []
+        rng, seeds = np.random.default_rng(seed), self.rows["seed"].to_numpy()
+        kept = [seeds[:0]]
         firsts = np.unique(seeds, return_index=True)[1]
         for label in np.unique(self.y[firsts]):
             own = rng.permutation(seeds[firsts[self.y[firsts] == label]])

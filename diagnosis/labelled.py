@@ -63,13 +63,14 @@ def with_training_rows(data: Dataset, more: Dataset) -> Dataset:
     known = {name.casefold() for name in data.spec.classes}
     new = tuple(name for name in more.spec.classes if name.casefold() not in known)
     spec = data.spec.model_copy(update={"classes": data.spec.classes + new})
-    held_out = data.x[(data.rows["split"] != "train").to_numpy()]
-    more = with_classes(more, spec)[~np.isin(row_keys(more.x), row_keys(held_out))]
-    seeds = more.rows["seed"] + data.rows["seed"].max() + 1
-    more = more.changed(
-        seed=seeds, split="train", **({"attack": ""} if "attack" in data.rows else {})
-    )
-    return concatenate([replace(data, spec=spec), more])
+    more, is_held_out = with_classes(more, spec), (data.rows["split"] != "train").to_numpy()
+    if data.source and more.source:  # two simulations of one seed share their operating point
+        more = more[~more.rows["seed"].isin(data.rows["seed"][is_held_out])]
+    else:
+        more = more[~np.isin(row_keys(more.x), row_keys(data.x[is_held_out]))]
+        more = more.changed(seed=more.rows["seed"] + data.rows["seed"].max() + 1)
+    joined = concatenate([replace(data, spec=spec), more.changed(split="train")])
+    return replace(joined, rows=joined.rows.fillna({"attack": ""}))
 
 
 def _label_column(table: Table) -> int:

@@ -1,7 +1,9 @@
 """A dataset on disk: a folder of Parquet shards, and `dataset.json`, which describes them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -64,18 +66,25 @@ def write_shard(path: Path, data: Dataset) -> None:
         )
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    try:
+        with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (OSError, ValueError, KeyError, AttributeError, pa.ArrowException) as error:
+        cause = "delete it, and run the same `gridtwin dataset` command to simulate it again"
+        raise InputError(f"{path}: is damaged ({error!s:.100}); {cause}") from None
+
+
 def _read_shard(path: Path, manifest: Manifest) -> Dataset:
     spec = manifest.spec
-    try:
-        table = parquet.ParquetFile(path, page_checksum_verification=True).read()
+    with _reading(path) as file:
+        table = file.read()
         x = table["x"].combine_chunks().flatten().to_numpy().reshape(len(table), *spec.shape)
         rows = table.drop_columns(["x", "label"]).to_pandas(ignore_metadata=True)
         y = spec.class_numbers(table["label"].to_pylist())
         if not {"seed", "split"} <= set(rows):
             raise ValueError("it lacks the columns seed and split")
-    except (OSError, ValueError, KeyError, AttributeError, pa.ArrowException) as error:
-        cause = "delete it, and run the same `gridtwin dataset` command to simulate it again"
-        raise InputError(f"{path}: is damaged ({error!s:.100}); {cause}") from None
     return Dataset(x.astype(np.float32), y, rows, spec, manifest.source)
 
 
@@ -89,6 +98,15 @@ def load_shards(path: str | PathLike[str]) -> Iterator[Dataset]:
             "run the same `gridtwin dataset` command again to finish it"
         )
     return (_read_shard(shard, manifest) for shard in paths)
+
+
+def count_rows(folder: Path) -> Counter[tuple[str, str]]:
+    """Return how many rows there are of each split and class, without reading the signals."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for number in range(read_manifest(folder).shards):
+        with _reading(shard_path(folder, number)) as file:
+            counts.update(zip(*file.read(["split", "label"]).to_pydict().values(), strict=True))
+    return counts
 
 
 def load_dataset(path: str | PathLike[str]) -> Dataset:

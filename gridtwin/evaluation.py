@@ -1,18 +1,20 @@
 """Testing a diagnoser on freshly simulated scenarios, under its recipe's conditions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
 from .datasets.generation import recipe_for, simulate_dataset, sized
+from .datasets.recipe import with_noise
 from .diagnosis.dataset import Dataset
 from .diagnosis.diagnoser import Diagnoser, Progress, quiet
-from .diagnosis.metrics import score
+from .diagnosis.metrics import score, wilson_interval
 from .diagnosis.spec import Source
 
 TEST_CASES = 2000
+_NOISE_LEVELS_DB = (10, 18, 24, 30, 40, 50, 60, 80)
 
 
 def fresh_tests(
@@ -62,13 +64,55 @@ def results(
     }
 
 
-def as_text(result: Mapping[str, Any]) -> str:
-    width = max(map(len, ["condition", *result["conditions"]]))
-    lines = [f"{'condition':{width}}  accuracy    95% interval  macro F1  scenarios"]
+def noise_curve(model: Diagnoser, test: Dataset) -> list[dict[str, Any]]:
+    """Return the accuracy with white noise added to each channel, or to each feature's column."""
+    rng, points = np.random.default_rng(0), []
+    for snr_db in _NOISE_LEVELS_DB:
+        x = with_noise(test.x, snr_db, rng, axis=0 if test.spec.features else -1)
+        points.append({"snr_db": snr_db} | _accuracy(model, test.changed(x)))
+    return points
+
+
+def size_curve(
+    model: Diagnoser,
+    data: Dataset,
+    test: Dataset,
+    shares: Sequence[float],
+    progress: Progress = quiet,
+) -> list[dict[str, Any]]:
+    """Return the accuracy of the same method on shares of its scenarios, and then the model's."""
+    train, validation, points, done = data.split("train"), data.split("validation"), [], 0.0
+    progress(done)
+    for share in shares:
+        less = train.share(share)
+        retrained = type(model)(model.spec, **model.settings.model_dump())
+        retrained.fit(less, validation.share(share))
+        done += share
+        progress(done / sum(shares))
+        points.append({"scenarios": less.rows["seed"].nunique()} | _accuracy(retrained, test))
+    return [*points, {"scenarios": train.rows["seed"].nunique()} | _accuracy(model, test)]
+
+
+def _accuracy(model: Diagnoser, test: Dataset) -> dict[str, Any]:
+    share = float(np.mean(model.predict_proba(test.x).argmax(axis=1) == test.y))
+    return {"accuracy": share, "interval": wilson_interval(share, test.rows["seed"].nunique())}
+
+
+def score_table(result: Mapping[str, Any], metrics: Sequence[str]) -> list[list[str]]:
+    """Return a heading and one row of text for each condition, with 95% intervals in brackets."""
+    rows = []
     for name, scores in result["conditions"].items():
-        interval = "{:.1%} to {:.1%}".format(*scores["interval"]["accuracy"])
-        lines.append(
-            f"{name:{width}}  {scores['accuracy']:8.2%} {interval:>15}"
-            f"  {scores['macro_f1']:8.4f}  {scores['scenarios']:9,}"
-        )
-    return "\n".join(lines + [f"{name}: {value}" for name, value in result["figures"].items()])
+        cells = {"condition": name, "scenarios": f"{scores['scenarios']:,}"}
+        for metric in metrics:
+            form = (
+                "{:.2%} ({:.1%} to {:.1%})" if metric == "accuracy" else "{:.4f} ({:.3f} to {:.3f})"
+            )
+            title = {"macro_f1": "macro F1", "mcc": "MCC"}.get(metric, metric)
+            cells[title] = form.format(scores[metric], *scores["interval"][metric])
+        if "flagged" in scores:
+            cells["flagged as forged"] = f"{scores['flagged']:.2%}"
+        for target, error in scores.get("mean_absolute_error", {}).items():
+            cells[f"error in {target}"] = f"{error:.3g}"
+        rows.append(cells)
+    heading = list(dict.fromkeys(key for cells in rows for key in cells))
+    return [heading, *([cells.get(key, "") for key in heading] for cells in rows)]

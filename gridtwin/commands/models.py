@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -15,90 +15,120 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
 ]
-
-
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    """Return `--set a.b=1` as {"a": {"b": 1}}."""
-    from ..run_command import parse_setting
-    from ..twin.scenario.document import Document
-
-    document = Document("settings", {}, {})
-    for key, value in map(parse_setting, settings or []):
-        document.set(key, value)
-    return document.tree
+Label = Annotated[str | None, typer.Option(help="A table's column of classes, if not obvious.")]
+Sizes = Annotated[
+    str,
+    typer.Option(help="Shares of the data that a report trains on again for its curve, or none."),
+]
+_SIZES = "0.05,0.1,0.2"
 
 
 @app.command()
 def dataset(
     scenario: Annotated[str, typer.Argument(help="A YAML file, or a name from `gridtwin list`.")],
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="The folder to write.")] = None,
-    recipe: Annotated[str | None, typer.Option(help="By default the testbed's own.")] = None,
-    cases: Annotated[int | None, typer.Option("--cases", "-n", min=1, help="Scenarios.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", help="A folder; or .csv or .parquet for a table. [default: NAME.dataset]"
+        ),
+    ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="By default a testbed's own, and otherwise general.")
+    ] = None,
+    cases: Annotated[
+        int | None,
+        typer.Option("--cases", "-n", min=1, help="Scenarios to run; by default the recipe's."),
+    ] = None,
     seed: Seed = 0,
     settings: Settings = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Processes; by default as many as pay off.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate labelled, balanced data from a scenario.
+
+    Run the same command again to finish one that was interrupted. --set changes the recipe's
+    settings or the scenario's values.
 
     \b
     Example:
       gridtwin dataset four_inverters --out windows
     """
-    from ..datasets import plan, write_dataset
-    from ..run_command import progress_bar
+    from ..model_commands import make_dataset
 
-    folder = out or Path(f"{Path(scenario).stem}.dataset")
-    source = plan(scenario, recipe, cases, seed, parse_settings(settings))
-    with progress_bar() as progress:
-        write_dataset(source, folder, progress=progress)
-    print(json.dumps({"dataset": str(folder)}) if as_json else f"Wrote {folder}")
+    path = out or Path(f"{Path(scenario).stem}.dataset")
+    result, text = make_dataset(scenario, path, recipe, cases, seed, settings or [], workers)
+    print(json.dumps(result, indent=1) if as_json else text)
 
 
 @app.command()
 def train(
-    data: Annotated[Path, typer.Argument(help="A dataset's folder.")],
-    method: Annotated[str | None, typer.Option("--method", "-m", help="The method.")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="The file to write.")] = None,
+    data: Annotated[
+        list[Path],
+        typer.Argument(help="A dataset's folder or a labelled table, and any more to train on."),
+    ],
+    method: Annotated[
+        str | None, typer.Option("--method", "-m", help="By default, one that suits the data.")
+    ] = None,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option("--out", "-o", help="A .model file, or an .html report; may be repeated."),
+    ] = None,
+    label: Label = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A table's column to leave out; may be repeated.")
+    ] = None,
     seed: Seed = 0,
     settings: Settings = None,
+    sizes: Sizes = _SIZES,
     as_json: AsJson = False,
 ) -> None:
-    """Train a diagnoser, and test it on the scenarios that were held out.
+    """Train a diagnoser, and test it on data that was held out.
+
+    Only the first of DATA is tested on, so give real rows first and synthetic ones after.
 
     \b
-    Example:
+    Examples:
       gridtwin train windows --method cnn --out cnn.model
+      gridtwin train real.csv synthetic.csv --label fault
     """
-    from .. import diagnosis, evaluation
-    from ..run_command import progress_bar
+    from ..model_commands import train_model
 
-    loaded = diagnosis.load_dataset(data)
-    with progress_bar() as progress:
-        model = diagnosis.train(loaded, method, seed, progress, parse_settings(settings))
-    model.save(path := out or Path(f"{data.stem}.model"))
-    result = evaluation.results(model, {"test": loaded.split("test")}) | {"model": str(path)}
-    print(json.dumps(result) if as_json else f"{evaluation.as_text(result)}\n\nWrote {path}")
+    result, text = train_model(
+        data, method, out or [], label, ignore or [], seed, settings or [], sizes
+    )
+    print(json.dumps(result, indent=1) if as_json else text)
 
 
 @app.command()
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model file, or a shipped model's name.")],
-    cases: Annotated[int, typer.Option("--cases", "-n", min=1, help="Scenarios.")] = 2000,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
+    cases: Annotated[int, typer.Option("--cases", "-n", min=1, help="Scenarios to run.")] = 2000,
+    scenario: Annotated[
+        str | None, typer.Option(help="Simulate this one, not the one that the model names.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Test on a labelled table, or a dataset's test split.")
+    ] = None,
+    label: Label = None,
     seed: Seed = 0,
+    settings: Settings = None,
+    sizes: Sizes = _SIZES,
     as_json: AsJson = False,
 ) -> None:
-    """Test a model on freshly simulated scenarios.
+    """Test a model on freshly simulated scenarios, under its recipe's conditions.
+
+    --set changes the recipe's settings or the scenario's values.
 
     \b
     Example:
-      gridtwin evaluate fomads --seed 1 --json
+      gridtwin evaluate fomads --seed 1 --out report.html
     """
-    from .. import diagnosis, evaluation
-    from ..run_command import progress_bar
+    from ..model_commands import evaluate_model
 
-    loaded = diagnosis.load_model(model)
-    assert loaded.source is not None
-    with progress_bar() as progress:
-        tests = evaluation.fresh_tests(loaded, loaded.source, seed, cases, progress=progress)
-    result = evaluation.results(loaded, tests, loaded.source)
-    print(json.dumps(result) if as_json else evaluation.as_text(result))
+    result, text = evaluate_model(
+        model, out, cases, scenario, data, label, seed, settings or [], sizes
+    )
+    print(json.dumps(result, indent=1) if as_json else text)

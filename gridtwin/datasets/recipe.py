@@ -157,9 +157,9 @@ class Recipe(ABC):
         return {"x": x[0], "onset": onset_s * spec.rate_hz - first - starts[0]}
 
 
-def with_noise(x: Floats, snr_db: float, rng: Rng) -> Floats:
+def with_noise(x: Floats, snr_db: float, rng: Rng, axis: int = -1) -> Floats:
     """Add white noise to each channel of each window, against its own mean square."""
-    std = np.sqrt(np.square(x).mean(axis=-1, keepdims=True) * np.float32(10 ** (-snr_db / 10)))
+    std = np.sqrt(np.square(x).mean(axis=axis, keepdims=True) * np.float32(10 ** (-snr_db / 10)))
     noisy: Floats = x + std * rng.standard_normal(x.shape, np.float32)
     return noisy
 

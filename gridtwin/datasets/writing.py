@@ -5,6 +5,8 @@ from concurrent.futures import Executor
 from os import PathLike
 from pathlib import Path
 
+import pandas as pd
+
 from ..diagnosis.dataset import Dataset
 from ..diagnosis.diagnoser import Progress, quiet
 from ..diagnosis.shards import (
@@ -67,9 +69,10 @@ def _claim(folder: Path, manifest: Manifest) -> None:
     write_manifest(folder, manifest)
 
 
-def write_table(data: Dataset, path: Path) -> None:
+def write_table(data: Dataset, path: Path) -> pd.DataFrame:
     """Write features, `label`, `seed` and `split` as CSV or Parquet. Forged rows are left out."""
     frame = data.to_pandas()
     frame = frame.loc[frame["attack"] == "", [*data.spec.features, "label", "seed", "split"]]
     with replacing(path) as draft:
         (frame.to_csv if path.suffix.lower() == ".csv" else frame.to_parquet)(draft, index=False)
+    return frame
