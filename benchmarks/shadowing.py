@@ -1,0 +1,138 @@
+"""The shadow twin on islanded three_ders, with 5% parameter error: python benchmarks/shadowing.py"""
+
+import argparse
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+import gridtwin
+from gridtwin.twin.shadow import Shadow
+
+INTERVAL_S, ONSET_S, END_S, NOISE_PU = 0.01, 3.0, 6.0, 0.002
+METERS = ("pcc", "grid", "bess1", "bess2", "solar")
+CABLES = ("cable1", "cable2", "cable3")
+BUSES = ("main", "site1", "site2", "site3")
+ISLAND = {
+    "extends": "three_ders",
+    "duration_s": END_S,
+    "monitor": {},
+    "sensors": [{"name": name, "noise_pu": NOISE_PU} for name in METERS]
+    + [{"name": name, "line": name, "noise_pu": NOISE_PU} for name in CABLES],
+    "events": [{"type": "island", "at_s": 0.4}],
+}
+INSIDE = [name for name in (*METERS, *CABLES) if name != "grid"]
+
+
+def on(sensor, channel, kind="bias", **size):
+    return {"type": kind, "sensor": sensor, "channels": [channel], **size}
+
+
+def stealthy(v_pu):
+    errors = [{"bus": bus, "v_pu": v_pu} for bus in BUSES]
+    return [{"type": "stealthy", "ramp_s": 2, "errors": errors}]
+
+
+ATTACKS = {
+    "stealthy, 5% on every voltage": stealthy(0.05),
+    "stealthy, -2% on every voltage": stealthy(-0.02),
+    "bias of 3% on pcc.v_v": [on("pcc", "v_v", value_pu=0.03)],
+    "ramp of 0.1 Hz/s on pcc.f_hz": [on("pcc", "f_hz", "ramp", per_s=0.1)],
+    "ramp of 0.1 Hz/s on every f_hz": [on(name, "f_hz", "ramp", per_s=0.1) for name in INSIDE],
+    "bess2.p_w halved": [on("bess2", "p_w", "scaling", factor=0.5)],
+    "bias of 20% on bess1.q_var": [on("bess1", "q_var", value_pu=0.2)],
+    "replay of bess1 over a load step": [{"type": "replay", "sensor": "bess1", "delay_s": 0.2}],
+}
+
+
+class Watched(NamedTuple):
+    """Arrays are over (look, signal), in shares of full scale."""
+
+    twin: gridtwin.Twin
+    signals: list[str]
+    t_s: np.ndarray
+    truth: np.ndarray
+    received: np.ndarray
+    values: np.ndarray
+    is_flagged: np.ndarray
+    look_s: float
+
+
+def watched(actions, seed, scenario=ISLAND, end_s=END_S):
+    twin, shadow = gridtwin.Twin(scenario, seed), Shadow(scenario, error_pu=0.05, seed=seed)
+    for action in actions:
+        twin.apply(action)
+    rows, spent_s, scale = [], 0.0, shadow.plans.scale
+    for _ in range(round(end_s / INTERVAL_S)):
+        twin.advance(INTERVAL_S)
+        began = time.process_time()
+        shadow.follow(twin)
+        spent_s += time.process_time() - began
+        signals = twin.read(shadow.signals, truth=True), shadow.received, shadow.values
+        rows.append((twin.time_s, *(x / scale for x in signals), shadow.is_flagged))
+    return Watched(twin, shadow.signals, *map(np.array, zip(*rows, strict=True)), spent_s / len(rows))
+
+
+def load_steps(seed, from_s, until_s, every_s):
+    random = np.random.default_rng(seed)
+    return [
+        {
+            "type": "load_step",
+            "at_s": at_s + random.uniform(0, 0.3),
+            "load": str(random.choice(["critical", "local", "workshop", "comfort"])),
+            "scale": random.uniform(0.5, 1.3),
+        }
+        for at_s in np.arange(from_s, until_s, every_s)
+    ]
+
+
+def attacked(name, seed):
+    """Return the shadow's RMS error as shares of the attack's, the delay of its flag, and the run.
+
+    The shares are of the signals aimed at, from the onset and from the flag, and of all that moved.
+    """
+    attacks = [attack | {"at_s": ONSET_S} for attack in ATTACKS[name]]
+    step = {"type": "load_step", "at_s": ONSET_S + 1, "load": "critical", "scale": 0.6}
+    run = watched([*attacks, step], seed)
+    false, own, late = run.received - run.truth, run.values - run.truth, run.t_s > ONSET_S
+    is_moved = is_aimed = np.sqrt(np.mean(false[late] ** 2, axis=0)) > 2 * NOISE_PU
+    if name.startswith("stealthy"):  # it bends the powers only to stay consistent
+        is_aimed = is_moved & np.char.endswith(run.signals, "v_v")
+    flag_s = min(run.t_s[late & run.is_flagged[:, is_aimed].any(axis=1)], default=np.inf)
+    shares = [
+        np.linalg.norm(own[when][:, which]) / np.linalg.norm(false[when][:, which])
+        for when, which in ((late, is_aimed), (run.t_s >= flag_s, is_aimed), (late, is_moved))
+    ]
+    return shares, flag_s - ONSET_S, run
+
+
+def chi_squared_alarms(run):
+    """Leave out the load step's own transient, which alarms in honest runs too."""
+    return [
+        alarm
+        for alarm in run.twin.recording().alarms()
+        if alarm.kind == "chi_squared" and alarm.at_s > ONSET_S and not 1 < alarm.at_s - ONSET_S < 1.2
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first", type=int, default=100)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first, arguments.first + arguments.seeds)
+    print("attack | worst error share: from onset | once flagged | all moved | delay | chi-squared")
+    for name in ATTACKS:
+        ratios, delays, runs = zip(*(attacked(name, seed) for seed in seeds), strict=True)
+        caught = sum(bool(chi_squared_alarms(run)) for run in runs)
+        print(
+            f"{name} | {' | '.join(f'{x:.2f}' for x in np.max(ratios, axis=0))} | "
+            f"{max(delays):.2f} s | {caught} of {len(runs)}"
+        )
+    runs = [watched(load_steps(seed, 2, 22, 1), seed, end_s=23) for seed in seeds]
+    flags = [run.is_flagged.any(axis=1) for run in runs]
+    print(
+        f"honest, through {len(runs)} islandings and {20 * len(runs)} load steps: "
+        f"{sum(np.diff(x.astype(int)).clip(0).sum() for x in flags)} false flags, "
+        f"{np.mean(flags):.3%} of looks; {1e6 * runs[-1].look_s:.0f} us a look"
+    )

@@ -1,0 +1,93 @@
+"""What an operator knows of a plant: its plans and nameplates, and nothing that is drawn by chance."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..grid.network import Element
+from ..live import Twin
+from ..monitor.operator import Operator, Topology
+from ..scenario.distributions import QUANTILES, Random, mark_distributions, stream_key
+from ..scenario.document import ScenarioSource
+from ..scenario.fields import COLUMNS
+from ..scenario.schema import Scenario
+from ..scenario.validation import validate
+from ..setup.supervision import link_timing
+from ..study import Study, bind, study_of
+
+Orders = tuple[float, float, float]  # the controller's keep, and its P and Q offsets in pu
+
+READINGS = ("v_v", "p_w", "q_var", "f_hz")
+_OWN_SEED = 2**62  # no run's
+_UNTOLD = ("events", "attacks", "expect", "observers", "hil", "matrix", "seeds")
+
+
+class Plans:
+    """A random value stands at its median, and scripted events and attacks are left out."""
+
+    def __init__(self, source: ScenarioSource | Study, error_pu: float, seed: int) -> None:
+        if not 0 <= error_pu < 1:
+            raise InputError(f"error_pu is {error_pu}, but should be from 0 to below 1")
+        study = study_of(source, None)
+        self._error_pu, self._seed = error_pu, seed
+        blank = Twin(study, _OWN_SEED).recording()  # for the network and the sensors' ratings
+        tree = mark_distributions({k: x for k, x in study.document.tree.items() if k not in _UNTOLD})
+        scenario = validate(Scenario, _median(tree))
+        self.scenario = scenario = scenario.model_copy(
+            update={"sensors": scenario.sensors or blank.scenario.sensors}
+        )
+        self.network, self.full_scale = blank.network, blank.full_scale
+        self.spots = bind(0, scenario, self.network).spots
+        self.operator = Operator(scenario, self.network, self.full_scale)
+        units = tree.get("inverters") or []
+        self.is_drawn = {
+            key: np.array(
+                [_is_random(units, k, key) for k in range(len(scenario.inverters))], bool
+            )
+            for key in ("p_w", "q_var", "v_pu", "f_hz")
+        }
+        self.places = [
+            (row, channel)
+            for row, sensor in enumerate(scenario.sensors)
+            if not sensor.device and sensor.side == "bus"
+            for channel in READINGS
+            if channel in scenario.channels_of(sensor)
+        ]
+        if not self.places:
+            raise InputError("a shadow twin needs a sensor on a bus of the network")
+        self.signals = [f"{scenario.sensors[row].name}.{c}" for row, c in self.places]
+        self.rows = np.array([row for row, _ in self.places])
+        self.columns = np.array([COLUMNS[channel] for _, channel in self.places])
+        self.scale = self.full_scale[self.rows, self.columns]
+
+    def wrong_by(self, owner: Element, name: str) -> float:
+        """Return the factor on one parameter: too high or too low by `error_pu`, at random."""
+        return 1 + self._error_pu * (-1, 1)[stream_key(self._seed, f"shadow/{owner}/{name}") % 2]
+
+
+def _median(tree: Any) -> Any:
+    if isinstance(tree, Random):
+        return _median(QUANTILES[tree.kind](tree.arguments, 0.5))
+    if type(tree) is dict:
+        return {key: _median(value) for key, value in tree.items()}
+    return [_median(item) for item in tree] if type(tree) is list else tree
+
+
+def _is_random(tree: Any, *place: int | str) -> bool:
+    for step in place:
+        if not isinstance(tree, Random):
+            tree = tree[step] if isinstance(step, int) else tree.get(step)
+    return isinstance(tree, Random)
+
+
+def operations(twin: Twin) -> tuple[Orders | None, Topology]:
+    """Return what the central controller last sent, and how the breakers stand."""
+    rig, lane, orders = twin._batch.rig, twin._batch.lanes[0], None
+    if controller := twin.scenario.controller:
+        due, period = rig.memory.get(0, "centrals", 0, "due"), link_timing(controller, rig.step_s)[0]
+        row = (int(due) // int(period) - 1) % rig.memory.counts["messages"]
+        keep, p, q = (rig.memory.get(0, "messages", row, x) for x in ("keep", "p_offset", "q_offset"))
+        orders = float(keep), float(p), float(q)
+    switchings = [event for event in lane.events if event.type in ("breaker", "trip")]
+    return orders, lane.operator(rig).topology(switchings, twin.time_s)

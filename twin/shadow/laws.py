@@ -1,0 +1,140 @@
+"""What each inverter's control makes of its commands. Arrays hold the P laws, then the Q laws.
+
+In pu of its rating, a unit settles where p + (f - f_set) / droop and q + (v - v_set) / q_droop are
+what it was told. A grid-following unit has no droop terms.
+"""
+
+import copy
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..devices.central import _INTEGRAL_RATE
+from ..devices.controls import LAWS
+from ..devices.controls.following import _POWER_BANDWIDTH
+from ..devices.controls.forming import _VOLTAGE_RATE
+from ..errors import InputError
+from ..grid.circuit import Array
+from ..grid.network import Element
+from ..scenario.storage import Pv
+from .known import Orders, Plans
+
+_LEARNING_S = 0.3
+_HANDOVER_S = 2.0  # for the controller to fade the units' own dispatch out
+_DRIFT_S = 1.0
+_KEYS = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu", "q_droop_pu")
+
+
+class Laws:
+    """A set-point that nobody told is learnt from the first looks, which must be honest."""
+
+    def __init__(self, plans: Plans) -> None:
+        self._plans, units, f_hz = plans, plans.scenario.inverters, plans.network.f_hz
+        defaults = {"v_pu": 1.0, "f_hz": f_hz}
+        self._told = {
+            key: np.array([getattr(u, key) or defaults.get(key, 0) for u in units], float)
+            for key in _KEYS
+        }
+        self._rating_va = np.array([unit.rating_va for unit in units], float)
+        self._forms = np.array([LAWS[unit.control].is_forming for unit in units], bool)
+        self._is_ordered = np.tile(self._forms & bool(plans.scenario.controller), 2)
+        has_law = [u.control in ("vsg", "droop", "grid_following") for u in units]
+        has_law = [x and u.bridge != "blocked" for x, u in zip(has_law, units, strict=True)]
+        is_solar = [u.dc and all(isinstance(d, Pv) for d in u.dc.devices) for u in units]
+        self._has_law = np.array(has_law + has_law, bool)
+        self._has_law[: len(units)] &= ~np.array([bool(x) for x in is_solar], bool)
+        self.limit_pu = np.array([unit.current_limit_pu for unit in units], float)
+        self._bias, self._count = np.zeros(2 * len(units)), np.zeros(2 * len(units))
+        self._from_s, self._learnt_s = -math.inf, np.full(2 * len(units), -math.inf)
+        self._share = np.ones(2 * len(units))  # of its bias that each law shows
+        self._integral = np.zeros(2 * len(units))
+        self._is_guessing = False
+        self._derive()
+
+    def copied(self) -> "Laws":
+        laws = copy.copy(self)
+        for name in ("_bias", "_count", "_learnt_s", "_integral"):
+            setattr(laws, name, getattr(self, name).copy())
+        return laws
+
+    def _derive(self) -> None:
+        plans, told, units = self._plans, self._told, self._plans.scenario.inverters
+        droops = [
+            told[key] * [plans.wrong_by(Element("inverter", u.name), key) for u in units]
+            for key in ("droop_pu", "q_droop_pu")
+        ]
+        self.stiffness = np.concatenate([self._forms / droop for droop in droops])
+        away = np.concatenate([told["f_hz"] / plans.network.f_hz, told["v_pu"]]) - 1
+        self._shift = self.stiffness * away
+        self._dispatch = np.concatenate([told[key] / self._rating_va for key in ("p_w", "q_var")])
+        z_pu = np.array([math.hypot(u.virtual_r_pu, u.virtual_x_pu) for u in units])
+        rates = np.repeat([math.tau * plans.network.f_hz, _VOLTAGE_RATE], len(units))
+        inertia_s = np.array([2 * unit.inertia_s for unit in units]) * droops[0]
+        self.lag_s = np.tile(z_pu, 2) * self.stiffness / rates + 1 / _POWER_BANDWIDTH
+        self.lag_s[: len(units)] += inertia_s * self._forms
+
+    def begin(self, time_s: float, is_islanded: Array) -> None:
+        is_drawn, units = self._plans.is_drawn, self._plans.scenario.inverters
+        is_unset = np.array([unit.v_pu is None for unit in units], bool) & ~is_islanded
+        p_unknown = is_drawn["p_w"] | is_drawn["f_hz"]
+        q_unknown = is_drawn["q_var"] | is_drawn["v_pu"] | (is_unset & self._forms)
+        self._learn(np.concatenate([p_unknown, q_unknown]), time_s)
+
+    def _learn(self, which: Array, time_s: float) -> None:
+        self._count[which], self._learnt_s[which] = 0, time_s + _LEARNING_S
+
+    def command(self, set_points: Mapping[str, float], time_s: float) -> None:
+        scenario, told = self._plans.scenario, {k: x.copy() for k, x in self._told.items()}
+        if not all(map(math.isfinite, set_points.values())):
+            raise InputError(f"set-points must be finite numbers, not {dict(set_points)}")
+        rows, dispatched = {unit.name: k for k, unit in enumerate(scenario.inverters)}, []
+        for name, value in set_points.items():
+            owner, _, key = name.partition(".")
+            scenario.check_set_point(owner, key)
+            if owner in rows and key in told:
+                told[key][rows[owner]] = value
+                dispatched += [rows[owner]] * (key == "p_w")
+        self._told = told
+        self._derive()
+        if self._is_guessing:
+            self._learn(self._is_ordered, time_s + _HANDOVER_S)
+        known = [k for k in dispatched if not (self._is_guessing and self._is_ordered[k])]
+        self._bias[known], self._learnt_s[known] = 0, -math.inf
+
+    def rewired(self, time_s: float) -> None:
+        if self._is_guessing:
+            self._learn(self._is_ordered, time_s + _HANDOVER_S)
+
+    def restore(self, df_pu: float, dv_pu: float, time_s: float, seconds: float) -> None:
+        """Without the controller's orders, integrate what it received, as it does in an island."""
+        if not self._is_guessing:
+            self._is_guessing = True
+            self._learn(self._is_ordered, time_s)
+        most = np.array([0.5 / self._plans.network.f_hz, 0.05])
+        rating = self._rating_va * self._forms
+        fleet = self.stiffness.reshape(2, -1) @ rating / rating.sum()
+        errors = np.nan_to_num(np.clip([df_pu, dv_pu], -most, most))
+        self._integral -= np.repeat(_INTEGRAL_RATE * seconds * fleet * errors, len(rating))
+
+    def aims(self, orders: Orders | None, is_islanded: Array, time_s: float) -> tuple[Array, Array]:
+        """Return each law's right-hand side, and whether it is known well enough to use."""
+        holds, offsets = self._has_law & (time_s >= self._learnt_s), self._integral
+        if orders:
+            units = len(is_islanded)
+            self._share = np.where(self._is_ordered, np.repeat([orders[0], 1.0], units), 1)
+            offsets = np.repeat(orders[1:], units)
+        else:
+            holds &= ~self._is_ordered | np.tile(is_islanded, 2)
+        aims = self._share * (self._dispatch + self._bias) + self._is_ordered * offsets
+        return aims + self._shift, holds
+
+    def learn(self, shortfall: Array, time_s: float, seconds: float) -> None:
+        """Move the biases by what the plant does, less what its laws say."""
+        if time_s < self._learnt_s.max(initial=-math.inf):
+            is_due = (0 < self._learnt_s - time_s) & (self._learnt_s - time_s <= _LEARNING_S + 1e-9)
+            is_due &= self._share > 0.5
+            self._count += is_due
+            self._bias[is_due] += (shortfall / self._share.clip(0.5))[is_due] / self._count[is_due]
+        elif self._is_guessing:  # or two integrators would part for ever
+            self._bias += self._is_ordered * shortfall * seconds / _DRIFT_S
