@@ -1,13 +1,13 @@
-"""The shadow twin on islanded three_ders, with 5% parameter error: python benchmarks/shadowing.py"""
+"""The shadow on islanded three_ders, 5% off in its parameters: python benchmarks/shadowing.py"""
 
 import argparse
 import time
 from typing import NamedTuple
 
 import numpy as np
+from gridtwin.twin.shadow import Shadow
 
 import gridtwin
-from gridtwin.twin.shadow import Shadow
 
 INTERVAL_S, ONSET_S, END_S, NOISE_PU = 0.01, 3.0, 6.0, 0.002
 METERS = ("pcc", "grid", "bess1", "bess2", "solar")
@@ -70,7 +70,9 @@ def watched(actions, seed, scenario=ISLAND, end_s=END_S):
         spent_s += time.process_time() - began
         signals = twin.read(shadow.signals, truth=True), shadow.received, shadow.values
         rows.append((twin.time_s, *(x / scale for x in signals), shadow.is_flagged))
-    return Watched(twin, shadow.signals, *map(np.array, zip(*rows, strict=True)), spent_s / len(rows))
+    return Watched(
+        twin, shadow.signals, *map(np.array, zip(*rows, strict=True)), spent_s / len(rows)
+    )
 
 
 def load_steps(seed, from_s, until_s, every_s):
@@ -111,7 +113,9 @@ def chi_squared_alarms(run):
     return [
         alarm
         for alarm in run.twin.recording().alarms()
-        if alarm.kind == "chi_squared" and alarm.at_s > ONSET_S and not 1 < alarm.at_s - ONSET_S < 1.2
+        if alarm.kind == "chi_squared"
+        and alarm.at_s > ONSET_S
+        and not 1 < alarm.at_s - ONSET_S < 1.2
     ]
 
 

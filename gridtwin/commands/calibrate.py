@@ -47,20 +47,17 @@ def calibrate(
       gridtwin calibrate plant.yaml relay.cfg --sensor pcc --fit inverters.inv1.inertia_s
     """
     from .. import calibration
-    from ..run_command import parse_setting, progress_bar
+    from ..run_command import check_output, parse_setting, progress_bar
     from ..twin.recording.reading import read_recording
 
     if out is None and (out := Path(f"{Path(scenario).stem}_fitted.yaml")).exists():
         raise InputError(f"{out} exists; name it with --out to replace it")
     plot = plot or out.with_suffix(".html")
-    for path, suffixes in ((out, (".yaml", ".yml")), (plot, (".html",))):  # before the long work
-        if path.suffix.lower() not in suffixes or path.is_dir() or not path.parent.is_dir():
-            raise InputError(
-                f"{path}: needs a name ending in {suffixes[0]}, in a folder that exists"
-            )
+    check_output(out, (".yaml", ".yml"))  # before the long work
+    check_output(plot, (".html",))
     if out.resolve() == Path(scenario).resolve():
         raise InputError(f"--out {out}: is the scenario itself; choose another name")
-    with progress_bar() as progress:
+    with progress_bar("Fitting") as progress:
         result = calibration.calibrate(
             scenario,
             read_recording(recording, channels),
@@ -92,7 +89,7 @@ def _key_and_start(text: str) -> tuple[str, float | None]:
 
 
 def _as_text(result: "Calibration", files: list[str]) -> str:
-    from ..run_command import _aligned
+    from ..run_command import aligned
 
     parameters = [
         (p.key, f"{p.start:.5g}", f"{p.value:.5g}", "?" if p.doubt else f"{p.uncertainty:.2g}")
@@ -104,9 +101,9 @@ def _as_text(result: "Calibration", files: list[str]) -> str:
         "up for something else. Look at the plot; check the events, the signs and what is fitted."
     )
     parts = [
-        _aligned([("parameter", "start", "fitted", "+- (95%)"), *parameters], numbers=True),
+        aligned([("parameter", "start", "fitted", "+- (95%)"), *parameters], numbers=True),
         [f"The record cannot determine {p.key}: {p.doubt}." for p in result.parameters if p.doubt],
-        _aligned([("RMS error", "before", "after"), *errors], numbers=True),
+        aligned([("RMS error", "before", "after"), *errors], numbers=True),
         [misfit] * (not result.is_explained),
         [f"Wrote {name}" for name in files],
     ]

@@ -36,9 +36,7 @@ def least_lie(jacobian: Array, errors: Array, sigma: Array, count: int, inertia:
     return residuals
 
 
-def without(
-    jacobian: Array, errors: Array, weights: Array, inertia: Array
-) -> tuple[Array, Array]:
+def without(jacobian: Array, errors: Array, weights: Array, inertia: Array) -> tuple[Array, Array]:
     """Return the residuals under these weights, and the variance of what each row should read."""
     weighted = jacobian.T * weights
     solved = lapack.dposv(_gain(weighted, jacobian, inertia), jacobian.T)[1]

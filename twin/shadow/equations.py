@@ -78,6 +78,7 @@ class Equations:
                 linear[count + k, speeds[node]] = stiffness[k]
                 linear[count + units + k, n + node] = stiffness[units + k]
         linear[self.laws] += self.own_power
+        self.meters_of = self.own_power @ linear[:count].T != 0  # over (law, signal)
         self._constant[count + units : self.laws.stop] = -stiffness[units:]
 
         for is_q in (0, 1):

@@ -1,4 +1,4 @@
-"""What an operator knows of a plant: its plans and nameplates, and nothing that is drawn by chance."""
+"""What an operator knows of a plant: its plans and nameplates, and nothing left to chance."""
 
 from typing import Any
 
@@ -32,7 +32,9 @@ class Plans:
         study = study_of(source, None)
         self._error_pu, self._seed = error_pu, seed
         blank = Twin(study, _OWN_SEED).recording()  # for the network and the sensors' ratings
-        tree = mark_distributions({k: x for k, x in study.document.tree.items() if k not in _UNTOLD})
+        tree = mark_distributions(
+            {k: x for k, x in study.document.tree.items() if k not in _UNTOLD}
+        )
         scenario = validate(Scenario, _median(tree))
         self.scenario = scenario = scenario.model_copy(
             update={"sensors": scenario.sensors or blank.scenario.sensors}
@@ -42,9 +44,7 @@ class Plans:
         self.operator = Operator(scenario, self.network, self.full_scale)
         units = tree.get("inverters") or []
         self.is_drawn = {
-            key: np.array(
-                [_is_random(units, k, key) for k in range(len(scenario.inverters))], bool
-            )
+            key: np.array([_is_random(units, k, key) for k in range(len(scenario.inverters))], bool)
             for key in ("p_w", "q_var", "v_pu", "f_hz")
         }
         self.places = [
@@ -85,9 +85,14 @@ def operations(twin: Twin) -> tuple[Orders | None, Topology]:
     """Return what the central controller last sent, and how the breakers stand."""
     rig, lane, orders = twin._batch.rig, twin._batch.lanes[0], None
     if controller := twin.scenario.controller:
-        due, period = rig.memory.get(0, "centrals", 0, "due"), link_timing(controller, rig.step_s)[0]
+        due, period = (
+            rig.memory.get(0, "centrals", 0, "due"),
+            link_timing(controller, rig.step_s)[0],
+        )
         row = (int(due) // int(period) - 1) % rig.memory.counts["messages"]
-        keep, p, q = (rig.memory.get(0, "messages", row, x) for x in ("keep", "p_offset", "q_offset"))
+        keep, p, q = (
+            rig.memory.get(0, "messages", row, x) for x in ("keep", "p_offset", "q_offset")
+        )
         orders = float(keep), float(p), float(q)
     switchings = [event for event in lane.events if event.type in ("breaker", "trip")]
     return orders, lane.operator(rig).topology(switchings, twin.time_s)

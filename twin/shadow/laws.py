@@ -14,13 +14,14 @@ from ..devices.central import _INTEGRAL_RATE
 from ..devices.controls import LAWS
 from ..devices.controls.following import _POWER_BANDWIDTH
 from ..devices.controls.forming import _VOLTAGE_RATE
-from ..errors import InputError
 from ..grid.circuit import Array
 from ..grid.network import Element
+from ..scenario.events import SetPoints
 from ..scenario.storage import Pv
+from ..scenario.validation import validate
 from .known import Orders, Plans
 
-_LEARNING_S = 0.3
+_ONE_LOOK_PU, _SURE_PU, _DISTRUST = 0.02, 0.005, 5.0  # so a calm plant is learnt in 16 looks
 _HANDOVER_S = 2.0  # for the controller to fade the units' own dispatch out
 _DRIFT_S = 1.0
 _KEYS = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu", "q_droop_pu")
@@ -45,16 +46,17 @@ class Laws:
         self._has_law = np.array(has_law + has_law, bool)
         self._has_law[: len(units)] &= ~np.array([bool(x) for x in is_solar], bool)
         self.limit_pu = np.array([unit.current_limit_pu for unit in units], float)
-        self._bias, self._count = np.zeros(2 * len(units)), np.zeros(2 * len(units))
-        self._from_s, self._learnt_s = -math.inf, np.full(2 * len(units), -math.inf)
+        self._bias, self._doubt = np.zeros((2, 2 * len(units)))  # and its variance
+        self._is_unsure, self._wait_until_s = self._doubt > 0, -math.inf
         self._share = np.ones(2 * len(units))  # of its bias that each law shows
         self._integral = np.zeros(2 * len(units))
-        self._is_guessing = False
+        self._is_guessing = False  # at the controller's orders
+        self._dispatched: list[int] = []
         self._derive()
 
     def copied(self) -> "Laws":
         laws = copy.copy(self)
-        for name in ("_bias", "_count", "_learnt_s", "_integral"):
+        for name in ("_bias", "_doubt", "_integral"):
             setattr(laws, name, getattr(self, name).copy())
         return laws
 
@@ -74,67 +76,64 @@ class Laws:
         self.lag_s = np.tile(z_pu, 2) * self.stiffness / rates + 1 / _POWER_BANDWIDTH
         self.lag_s[: len(units)] += inertia_s * self._forms
 
-    def begin(self, time_s: float, is_islanded: Array) -> None:
+    def begin(self, is_islanded: Array) -> None:
         is_drawn, units = self._plans.is_drawn, self._plans.scenario.inverters
         is_unset = np.array([unit.v_pu is None for unit in units], bool) & ~is_islanded
         p_unknown = is_drawn["p_w"] | is_drawn["f_hz"]
         q_unknown = is_drawn["q_var"] | is_drawn["v_pu"] | (is_unset & self._forms)
-        self._learn(np.concatenate([p_unknown, q_unknown]), time_s)
-
-    def _learn(self, which: Array, time_s: float) -> None:
-        self._count[which], self._learnt_s[which] = 0, time_s + _LEARNING_S
+        p_unknown[self._dispatched] = False
+        self._doubt[np.concatenate([p_unknown, q_unknown])] = 1
 
     def command(self, set_points: Mapping[str, float], time_s: float) -> None:
         scenario, told = self._plans.scenario, {k: x.copy() for k, x in self._told.items()}
-        if not all(map(math.isfinite, set_points.values())):
-            raise InputError(f"set-points must be finite numbers, not {dict(set_points)}")
         rows, dispatched = {unit.name: k for k, unit in enumerate(scenario.inverters)}, []
         for name, value in set_points.items():
             owner, _, key = name.partition(".")
             scenario.check_set_point(owner, key)
+            validate(SetPoints, {key: float(value)})
             if owner in rows and key in told:
                 told[key][rows[owner]] = value
                 dispatched += [rows[owner]] * (key == "p_w")
         self._told = told
         self._derive()
-        if self._is_guessing:
-            self._learn(self._is_ordered, time_s + _HANDOVER_S)
-        known = [k for k in dispatched if not (self._is_guessing and self._is_ordered[k])]
-        self._bias[known], self._learnt_s[known] = 0, -math.inf
+        self._bias[dispatched] = self._doubt[dispatched] = 0
+        self._dispatched = sorted({*self._dispatched, *dispatched})
+        self.expect_new_orders(time_s)
 
-    def rewired(self, time_s: float) -> None:
+    def expect_new_orders(self, time_s: float) -> None:
         if self._is_guessing:
-            self._learn(self._is_ordered, time_s + _HANDOVER_S)
+            self._doubt[self._is_ordered], self._wait_until_s = 1, time_s + _HANDOVER_S
 
-    def restore(self, df_pu: float, dv_pu: float, time_s: float, seconds: float) -> None:
+    def restore(self, df_pu: float, dv_pu: float, seconds: float) -> None:
         """Without the controller's orders, integrate what it received, as it does in an island."""
         if not self._is_guessing:
-            self._is_guessing = True
-            self._learn(self._is_ordered, time_s)
+            self._is_guessing, self._doubt[self._is_ordered] = True, 1
         most = np.array([0.5 / self._plans.network.f_hz, 0.05])
         rating = self._rating_va * self._forms
         fleet = self.stiffness.reshape(2, -1) @ rating / rating.sum()
         errors = np.nan_to_num(np.clip([df_pu, dv_pu], -most, most))
         self._integral -= np.repeat(_INTEGRAL_RATE * seconds * fleet * errors, len(rating))
 
-    def aims(self, orders: Orders | None, is_islanded: Array, time_s: float) -> tuple[Array, Array]:
+    def aims(self, orders: Orders | None, is_islanded: Array) -> tuple[Array, Array]:
         """Return each law's right-hand side, and whether it is known well enough to use."""
-        holds, offsets = self._has_law & (time_s >= self._learnt_s), self._integral
+        holds, offsets = self._has_law, self._integral
         if orders:
             units = len(is_islanded)
-            self._share = np.where(self._is_ordered, np.repeat([orders[0], 1.0], units), 1)
-            offsets = np.repeat(orders[1:], units)
+            self._share = np.where(self._is_ordered, np.array([orders[0], 1.0]).repeat(units), 1)
+            offsets = np.array(orders[1:]).repeat(units)
         else:
-            holds &= ~self._is_ordered | np.tile(is_islanded, 2)
+            holds = holds & (~self._is_ordered | np.tile(is_islanded, 2))
+        self._is_unsure = self._has_law & (self._share**2 * self._doubt > _SURE_PU**2)
         aims = self._share * (self._dispatch + self._bias) + self._is_ordered * offsets
-        return aims + self._shift, holds
+        return aims + self._shift, holds & ~self._is_unsure
 
-    def learn(self, shortfall: Array, time_s: float, seconds: float) -> None:
-        """Move the biases by what the plant does, less what its laws say."""
-        if time_s < self._learnt_s.max(initial=-math.inf):
-            is_due = (0 < self._learnt_s - time_s) & (self._learnt_s - time_s <= _LEARNING_S + 1e-9)
-            is_due &= self._share > 0.5
-            self._count += is_due
-            self._bias[is_due] += (shortfall / self._share.clip(0.5))[is_due] / self._count[is_due]
+    def learn(self, shortfall: Array, unrest: Array, time_s: float, seconds: float) -> None:
+        """Move the biases by what the plant does, less what its laws say. Calm looks count most."""
+        if self._is_unsure.any():
+            is_due = self._is_unsure & ~(self._is_ordered & (time_s < self._wait_until_s))
+            spread = self._share**2 * self._doubt + _ONE_LOOK_PU**2 + (_DISTRUST * unrest) ** 2
+            gain = is_due * self._share * self._doubt / spread
+            self._bias += gain * shortfall
+            self._doubt *= 1 - gain * self._share
         elif self._is_guessing:  # or two integrators would part for ever
             self._bias += self._is_ordered * shortfall * seconds / _DRIFT_S

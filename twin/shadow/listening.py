@@ -5,11 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..grid.circuit import Array
 from ..hil.audience import Finding
 from ..hil.stream import Stream
+from ..scenario.fields import COLUMNS, VOLTAGE_CHANNELS
 from .shadow import Shadow
 
 _USUAL_RATE_HZ = 100.0
+_NO_FLOW_PU, _APART_PU, _LOOKS_TO_AGREE = 0.01, 0.015, 5
+_POWERS = [COLUMNS["p_w"], COLUMNS["q_var"]]
+_POTENTIALS = [COLUMNS[channel] for channel in VOLTAGE_CHANNELS]
 
 
 class ShadowListener:
@@ -19,7 +24,7 @@ class ShadowListener:
         self._blank, self.shadow = shadow, shadow.fork()
         controller = shadow.plans.scenario.controller
         self._rate_hz = controller.rate_hz if controller else _USUAL_RATE_HZ  # to see what it sees
-        self._looks = 0
+        self._looks = self._votes = 0
         self._flagged: list[str] = []
 
     @property
@@ -35,6 +40,7 @@ class ShadowListener:
         for row, sensor in enumerate(plans.scenario.sensors):
             if len(newest := stream.newest(sensor.name, 1)):
                 samples[row] = newest[0]
+        self._watch_connection(samples)
         shadow.look(self.due_s, samples[plans.rows, plans.columns])
         self._looks += 1
         flagged = [shadow.signals[k] for k in np.flatnonzero(shadow.is_flagged)]
@@ -48,3 +54,21 @@ class ShadowListener:
                 "sensors": shadow.flagged,
                 "values": {signal: shadow.read(signal) for signal in flagged},
             }
+
+    def _watch_connection(self, samples: Array) -> None:
+        """No sample tells a breaker's state, but the controller's two sensors show its own."""
+        plans = self.shadow.plans
+        if not (controller := plans.scenario.controller):
+            return
+        near, far = map(plans.scenario.sensor_row, (controller.sensor, controller.grid_sensor))
+        noise_pu = 4 * max(plans.scenario.sensors[row].noise_pu for row in (near, far))
+        flow, gap = np.abs([samples[near], samples[near] - samples[far]]) / plans.full_scale[near]
+        is_flowing = (flow[_POWERS] > _NO_FLOW_PU + noise_pu).any()
+        is_apart = (gap[_POTENTIALS] > _APART_PU + noise_pu).any()
+        is_apart |= self.shadow.is_suspect[plans.rows == far].any() and not is_flowing
+        vote = int(is_flowing) - int(is_apart)
+        self._votes = self._votes + vote if vote * self._votes > 0 else vote
+        if abs(self._votes) == _LOOKS_TO_AGREE and (element := plans.spots[near].element):
+            self.shadow.switch(
+                **{element.kind: element.key}, state="closed" if vote > 0 else "open"
+            )

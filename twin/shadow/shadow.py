@@ -107,14 +107,16 @@ class Shadow:
         assert isinstance(event, Breaker)
         element = resolve(self.plans.network, event)
         assert element is not None
-        self._topology = frozenset(
-            (dict(self._topology) | {element: event.state == "closed"}).items()
-        )
+        states = dict(self._topology) | {element: event.state == "closed"}
+        self._topology = frozenset(states.items())
 
-    def follow(self, twin: Twin, received: Array | None = None) -> None:
+    def follow(
+        self, twin: Twin, received: Array | None = None, distrusted: Array | None = None
+    ) -> None:
         """Look at a twin's received signals, its controller's orders and its breakers."""
         orders, self._topology = operations(twin)
-        self.look(twin.time_s, twin.read(self.signals) if received is None else received, orders)
+        received = twin.read(self.signals) if received is None else received
+        self.look(twin.time_s, received, orders, distrusted)
 
     def fork(self) -> "Shadow":
         """Return an independent shadow in the same state."""
@@ -141,7 +143,9 @@ class Shadow:
         self._prepare(time_s, seconds, orders)
         self.time_s = time_s
         is_used = self._equations.is_judged & ~is_lost
-        self._estimate(seconds, orders, is_used, is_used if distrusted is None else is_used & ~distrusted)
+        self._estimate(
+            seconds, orders, is_used, is_used if distrusted is None else is_used & ~distrusted
+        )
         self._suspect_s = (self._suspect_s + seconds) * self.is_suspect
         self.is_flagged = self.is_suspect & (self._suspect_s >= self.confirm_s - 1e-9)
 
@@ -153,22 +157,24 @@ class Shadow:
     def _prepare(self, time_s: float, seconds: float, orders: Orders | None) -> None:
         equations, scenario = self._equations_now(), self.plans.scenario
         if self.time_s == -math.inf:
-            self._laws.begin(time_s, equations.is_islanded)
+            self._laws.begin(equations.is_islanded)
         if equations is not self._equations:
             self._x = equations.carried_over(self._equations, self._x)
             self._equations, self._residuals = equations, np.zeros(0)
-            self._laws.rewired(time_s)
+            self._laws.expect_new_orders(time_s)
         if scenario.controller and not orders:
-            v, f = (self.signals.index(f"{scenario.controller.sensor}.{c}") for c in ("v_v", "f_hz"))
+            v, f = (
+                self.signals.index(f"{scenario.controller.sensor}.{c}") for c in ("v_v", "f_hz")
+            )
             df_pu = self.received[f] / self.plans.network.f_hz - 1
             dv_pu = self.received[v] / equations.nominal_v(v) - 1
-            self._laws.restore(df_pu, dv_pu, time_s, seconds)
+            self._laws.restore(df_pu, dv_pu, seconds)
 
     def _estimate(
         self, seconds: float, orders: Orders | None, is_used: Array, may_trust: Array
     ) -> None:
         equations, count, is_new = self._equations, len(self.signals), not self._residuals.size
-        aims, holds = self._laws.aims(orders, equations.is_islanded, self.time_s)
+        aims, holds = self._laws.aims(orders, equations.is_islanded)
         x = self._x
         targets = np.zeros(equations.size)
         targets[:count] = np.where(is_used, self.received, 0) / self.plans.scale
@@ -178,12 +184,13 @@ class Shadow:
         if is_new:
             self._residuals = np.zeros_like(errors)
         fade = -math.expm1(-(seconds or math.inf) / _SMOOTHING_S)
-        sigma, is_calm = self._deviations(x, aims, holds, fade)
+        sigma, unrest = self._deviations(x, aims, holds, fade)
         noise = sigma[:count].copy()
         sigma[:count][~may_trust] = np.inf
         weights = sigma**-2.0
         weights[:count] *= ~self.is_suspect
-        step = best_step(jacobian, errors, weights, equations.inertia)
+        inertia = self._inertia(weights, seconds)
+        step = best_step(jacobian, errors, weights, inertia)
         if not is_new:
             residuals = errors - jacobian @ step
             residuals[:count] *= is_used
@@ -191,16 +198,18 @@ class Shadow:
         if self.time_s >= self._reviewed_s + _REVIEW_S and (
             self.is_suspect.any() or (self._residuals**2 * weights).max() > _ODD**2
         ):
-            weights, before = self._review(jacobian, sigma, is_calm), step
-            step = best_step(jacobian, errors, weights, equations.inertia)
-            self._slow[: len(aims)] += equations.own_power @ (step - before)  # the plant stood still
+            suspects, weights = self.is_suspect, self._review(jacobian, sigma, unrest)
+            if (suspects != self.is_suspect).any():  # the state jumps, but the plant does not
+                before, inertia = step, equations.inertia
+                step = best_step(jacobian, errors, weights, inertia)
+                self._slow = self._slow + np.append(equations.own_power @ (step - before), 0 * aims)
         for _ in range(_MOST_STEPS):
             if np.abs(step).max() < _SMALL_STEP_PU:
                 break
             x = equations.bounded(x + step)
             expected, jacobian = equations.predict(x)
             errors = (targets - expected).clip(-_WILDEST_PU, _WILDEST_PU)
-            step = best_step(jacobian, errors, weights, equations.inertia)
+            step = best_step(jacobian, errors, weights, inertia)
         self._x, expected = equations.bounded(x + step), expected + jacobian @ step
         now = np.concatenate([equations.own_power @ self._x, aims])
         self._slow = self._slow + fade * (now - self._slow)
@@ -208,10 +217,20 @@ class Shadow:
         self.values = np.where(equations.is_judged, values, self.received)
         self.scores = self._residuals[:count] / noise
         if not self.is_suspect.any():
-            self._laws.learn(expected[equations.laws] - aims, self.time_s, seconds)
+            unrest[equations.meters_of @ ~may_trust] = np.inf
+            self._laws.learn(expected[equations.laws] - aims, unrest, self.time_s, seconds)
 
-    def _deviations(self, x: Array, aims: Array, holds: Array, fade: float) -> tuple[Array, bool]:
-        """Return each row's deviation, and whether the plant is calm.
+    def _inertia(self, weights: Array, seconds: float) -> Array:
+        """An inverter's power that no trusted signal shows follows its law, with its own lag."""
+        equations, count = self._equations, len(self.signals)
+        if not seconds or weights[:count].all():
+            return equations.inertia
+        is_unseen = equations.meters_of @ weights[:count] == 0
+        drag = is_unseen * weights[equations.laws] * self._laws.lag_s / seconds
+        return np.asarray(equations.inertia + drag @ equations.own_power**2)
+
+    def _deviations(self, x: Array, aims: Array, holds: Array, fade: float) -> tuple[Array, Array]:
+        """Return each row's deviation, and the part of each law's that is due to its unit's moving.
 
         A law is the less sure, the faster its unit moves and the further it is along its droop.
         """
@@ -229,14 +248,14 @@ class Shadow:
         sigma = np.full(equations.size, _BALANCE_PU)
         sigma[equations.laws] = np.where(holds, np.sqrt(variance), np.inf).ravel()
         sigma[: len(noise)] = np.sqrt(noise + self._is_voltage * drops[equations.node_of] ** 2)
-        return sigma, unrest.max(initial=0) < self._calm_pu
+        return sigma, unrest.ravel()
 
-    def _review(self, jacobian: Array, sigma: Array, is_calm: bool) -> Array:
+    def _review(self, jacobian: Array, sigma: Array, unrest: Array) -> Array:
         """Choose the suspects anew, and return the weights without them."""
         count, inertia, smoothed = len(self.signals), self._equations.inertia, self._residuals
         own = sigma[:count]
         # While the laws are unsure, a lie would pass for true.
-        is_held = self.is_flagged & (not is_calm)
+        is_held = self.is_flagged & (unrest.max(initial=0) > self._calm_pu)
         doubted = sigma.copy()
         doubted[:count][is_held] = np.inf
         is_left = np.abs(least_lie(jacobian, smoothed, doubted, count, inertia)[:count]) <= 2 * own
