@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import gridtwin
+from gridtwin.twin.recording.reading import read_recording
 
 
 def cpu_ms(function, *arguments):
@@ -31,7 +32,7 @@ def by_comtrade(path):
 
 
 def cases(folder, rows):
-    scenario = {"extends": "switches", "duration_s": rows / 20e3}
+    scenario = {"extends": "switches", "duration_s": rows / 20e3, "events": []}
     run = gridtwin.simulate(scenario)
     run.save(folder / "run.cfg")
     run.save(folder / "run.parquet")
@@ -56,7 +57,7 @@ def cases(folder, rows):
 
 
 def report(name, path, library):
-    ours = cpu_ms(lambda: gridtwin.read_recording(path).to_pandas())
+    ours = cpu_ms(lambda: read_recording(path).to_pandas())
     theirs = cpu_ms(library, path)
     print(f"| {name} | {ours:.1f} ms | {theirs:.1f} ms | {ours / theirs:.2f} |")
 

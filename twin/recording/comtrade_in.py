@@ -147,11 +147,11 @@ def _ascii(cfg: Any, data: bytes) -> tuple[bytes, Values]:
     commas = 1 + cfg.analog_count + cfg.status_count
     is_cut = bool(lines) and lines[-1].count(b",") < commas
     lines = lines[: _check_length(cfg, len(lines) - is_cut)]
-    for k, line in enumerate(lines):
-        if line.count(b",") != commas:
-            raise _Fault(f"sample {k + 1} has {line.count(b',') + 1} fields, not {commas + 1}")
+    if (data := b"\n".join(lines)).count(b",") != commas * len(lines):
+        k, found = next((k, n) for k, x in enumerate(lines, 1) if (n := x.count(b",")) != commas)
+        raise _Fault(f"sample {k} has {found + 1} fields, not {commas + 1}")
     stamps = np.array([float(line.split(b",", 2)[1] or "nan") for line in lines])
-    return b"\n".join(lines), stamps
+    return data, stamps
 
 
 def _times(cfg: Any, stamps_s: Values) -> tuple[Values, list[str]]:

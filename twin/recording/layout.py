@@ -17,6 +17,8 @@ _GROUPED_BY_POINTS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
 _COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?]$|#{3,}$)")  # but no spreadsheet's error
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
 
+_SAMPLED_ROWS = 8
+
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 
@@ -45,13 +47,20 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def find_layout(lines: list[str]) -> Layout | None:
     """Return None if there is no row of numbers."""
-    separator = _separator(lines)
-    rows = list(rows_of(lines, separator))
-    shapes = Counter(filter(None, (_shape(cells) for _, cells in reversed(rows))))
-    if not shapes:
+    filled = [line for line in lines if line.strip("`,;|\t \r\n") and line[0] not in "#`"]
+    separator = _separator(filled)
+    last = [cells for _, cells in rows_of(filled[-_SAMPLED_ROWS:], separator)]
+    if not (shapes := Counter(filter(None, map(_shape, last)))):
         return None
-    usual = shapes.most_common(1)[0][0]
-    first = next(k for k, (_, cells) in enumerate(rows) if _is_data(cells, usual))
+    usual, rows, first = shapes.most_common(1)[0][0], list[Row](), None
+    for k, row in enumerate(rows_of(lines, separator)):
+        rows.append(row)
+        if first is None and _is_data(row[1], usual):
+            first = k
+        if first is not None and k >= first + _SAMPLED_ROWS:
+            break
+    if first is None:
+        return None
     if first == 0 and len(rows) > 1 and _counts_from_zero(rows[0][1]):
         first = 1
     elif first > 1 and _is_spoilt(rows[first - 1][1], rows[first - 2][1], usual):
@@ -64,10 +73,10 @@ def find_layout(lines: list[str]) -> Layout | None:
     headings = _headings(above, max(usual) + 1)
     headings += [""] * (len(body[0]) - len(headings))
     columns = [[cells[k] for cells in body if k < len(cells)] for k in range(len(headings))]
-    numeric = frozenset(k for k, cells in enumerate(columns) if _are_numbers(cells))
+    numeric = frozenset(k for k, cells in enumerate(columns) if are_numbers(cells))
     return Layout(
         separator,
-        _decimal_mark({cell for k in numeric for cell in columns[k][:20]}),
+        _decimal_mark({cell for k in numeric for cell in columns[k]}),
         [name or f"column {k + 1}" for k, name in enumerate(headings)],
         rows[first][0],
         numeric,
@@ -80,13 +89,14 @@ def words(heading: str) -> list[str]:
 
 def _separator(lines: list[str]) -> str:
     """A comma is the last choice, since it may be the decimal mark."""
-    sample = [line for line in lines if line.strip("` \r\n") and line[0] not in "#`"]
+    sample = lines[-_SAMPLED_ROWS:]
     for mark in "\t;|":
         if sum(mark in line for line in sample) > len(sample) / 2:
             return mark
-    above = (line for line in reversed(sample) if not _shape(line.split(",")))
-    is_one_column = "," not in next(above, ",") and all(x.count(",") < 2 for x in sample)
-    return ";" if is_one_column else ","
+    if any(line.count(",") > 1 for line in sample):
+        return ","
+    above = (line for line in reversed(lines) if not _shape(line.split(",")))
+    return "," if "," in next(above, ",") else ";"
 
 
 def _shape(cells: list[str]) -> frozenset[int]:
@@ -131,7 +141,7 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
     ]
 
 
-def _are_numbers(cells: list[str]) -> bool:
+def are_numbers(cells: Iterable[str]) -> bool:
     given = [cell for cell in cells if not MISSING.fullmatch(cell)]
     return 2 * sum(bool(_NUMBER.fullmatch(x)) and not STAMP.match(x) for x in given) >= len(given)
 

@@ -12,7 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
-from .layout import GROUPED_BY_COMMAS, MISSING, Layout, Row, find_layout, rows_of, words
+from .layout import (
+    GROUPED_BY_COMMAS,
+    MISSING,
+    Layout,
+    Row,
+    are_numbers,
+    find_layout,
+    rows_of,
+    words,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +29,7 @@ if TYPE_CHECKING:
 Values = NDArray[np.float64]
 
 LARGEST_FILE_BYTES = 2_000_000_000
-_SAMPLED_LINES = 120
+_SAMPLED_LINES, _SAMPLED_CELLS = 100, 1000
 _FOOTER = re.compile(r"(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 
@@ -101,7 +110,9 @@ class Table:
             values = cells.cast("float64", safe=False).to_numpy()
         else:
             values = self._parsed(column)
-        return np.where(np.isfinite(values), values, np.nan)
+        values = np.require(values, requirements="W")
+        values[np.isinf(values)] = np.nan
+        return np.asarray(values)
 
     def checked_numbers(self, column: int, allow_missing: bool = False) -> Values:
         """Return a column as numbers, or refuse the first cell that is not one."""
@@ -178,6 +189,9 @@ class Table:
                     raise self.error(
                         f"has more than the {width} cells of the first row", row
                     ) from None
+            sampled = (islice(filter(None, x), _SAMPLED_CELLS) for x in columns[:width])
+            numeric = frozenset(k for k, cells in enumerate(sampled) if are_numbers(cells))
+            self._layout = layout._replace(numeric=numeric)
             table = pa.table([pa.array(x, "string") for x in columns[:width]], layout.headings)
         return _without_footer(table)
 
