@@ -32,9 +32,9 @@ def read_labelled(
     Columns `seed` and `split`, as `gridtwin dataset` writes them, are kept to.
     """
     table = Table(path)
-    label_column = table.find(label) if label else _label_column(table)
+    labelled = label_column(table, label)
     if features is None:
-        left_out = {label_column, *map(table.find, ignore)}
+        left_out = {labelled, *map(table.find, ignore)}
         columns = [k for k in range(len(table.headings)) if k not in left_out]
         features = [table.headings[k] for k in columns if _is_feature(table, k)]
     if not features:
@@ -43,7 +43,7 @@ def read_labelled(
         x = np.array([table.checked_numbers(table.find(name)) for name in features], np.float32).T
     for row, column in np.argwhere(np.isinf(x))[:1]:
         raise table.error(f"{features[column]} is too large for single precision", row)
-    data = Dataset.from_arrays(x, _labels(table, label_column), features=features)
+    data = Dataset.from_arrays(x, _labels(table, labelled), features=features)
     if {"seed", "split"} <= set(table.headings):
         seeds, splits = (table.cells(table.find(name)) for name in ("seed", "split"))
         if set(splits) <= set(SPLITS):
@@ -73,7 +73,9 @@ def with_training_rows(data: Dataset, more: Dataset) -> Dataset:
     return replace(joined, rows=joined.rows.fillna({"attack": ""}))
 
 
-def _label_column(table: Table) -> int:
+def label_column(table: Table, label: str | None) -> int:
+    if label:
+        return table.find(label)
     columns = range(len(table.headings))
     texts = [k for k in columns if not table.is_numeric(k) and not table.is_empty(k)]
     named = [k for k in columns if " ".join(words(table.headings[k])) in _LABEL_WORDS]

@@ -44,6 +44,7 @@ class General(Recipe):
         table: bool = False  # statistics of each window, in place of its samples
         switches: bool = True  # whether each inverter's six open switches are classes
         vary_pu: Share = 0.5  # how far loads and dispatch stray from the scenario's, and step
+        noise_pu: Share = 0.003  # the most that is added, of full scale, to half of the windows
         attacked_pu: Share = 0.0  # the share of cases that suffer the scenario's attacks
 
     @cached_property
@@ -136,10 +137,17 @@ class General(Recipe):
             row = self.window(recording, end_s, np.nan if label == HEALTHY else onset_s)
             yield row | {"attack": attack}
 
+    def copies(self, data: Dataset, rng: Rng) -> Dataset:
+        """Add noise, or a model of ideal sensors would lean on what no real one resolves."""
+        full_scale = np.array([data.spec.full_scale[name] for name in data.spec.channels])
+        level = self.settings.noise_pu * 10 ** rng.uniform(-2, 0, len(data))
+        std = np.outer(level * (rng.random(len(data)) < 0.5), full_scale).astype(np.float32)
+        return data.changed(data.x + std[..., None] * rng.standard_normal(data.x.shape, np.float32))
+
     def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
-        yield "clean", fresh(attacked_pu=0)
+        yield "clean", fresh(attacked_pu=0, noise_pu=0)
         if self.study.document.tree.get("attacks"):
-            yield "attacked", fresh(attacked_pu=1)
+            yield "attacked", fresh(attacked_pu=1, noise_pu=0)
 
     def _ages_s(self, soonest_cycles: float) -> list[float]:
         """Return the bounds of the fault's age in each of a case's windows."""

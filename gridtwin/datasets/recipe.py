@@ -33,13 +33,9 @@ Fresh = Callable[..., Dataset]  # simulates test data; keywords change the recip
 class CaseStudy(Study):
     """A study whose draws can be edited before they are checked."""
 
-    @property
-    def random_events(self) -> Any:
-        return self._tree.get("events")
-
     def drawn_tree(self, seed: int) -> Tree:
         tree: Tree = draw(self._tree, seed)
-        return tree | {"expect": [], "observers": [], "hil": None}
+        return tree | {"expect": [], "observers": [], "hil": None, "episode": None}
 
     def bound(self, tree: Tree, seed: int) -> Draw:
         with self.document.locating(f" (seed {seed})"):
