@@ -17,6 +17,8 @@ from .twin.recording.files import table_writer
 from .twin.scenario.document import ScenarioSource
 from .twin.study import Study, study_of
 
+__all__ = ["HilRecord", "listeners_for", "open_hil", "replay_hil"]
+
 
 def listeners_for(twin: Twin, observers: Any = None) -> Sequence[Listener]:
     """Return what listens to a twin's scenario: these observers, or else its own."""
@@ -25,6 +27,16 @@ def listeners_for(twin: Twin, observers: Any = None) -> Sequence[Listener]:
     from .diagnosis.listening import ObserverListener
 
     return [ObserverListener(twin.recording(), observers)]
+
+
+def _hil_listeners(study: Study, observers: Any, twin: Twin) -> Sequence[Listener]:
+    listeners = list(listeners_for(twin, observers))
+    if twin.scenario.hil and twin.scenario.hil.shadow:
+        from .twin.shadow.listening import ShadowListener
+        from .twin.shadow.shadow import Shadow
+
+        listeners.append(ShadowListener(Shadow(study)))
+    return listeners
 
 
 @contextmanager
@@ -42,7 +54,7 @@ def open_hil(
     `record` is the new file to record in, by default NAME-DATE-TIME.hil.
     """
     study = study_of(scenario, overrides)
-    run = build_run(study, seed, partial(listeners_for, observers=observers))
+    run = build_run(study, seed, partial(_hil_listeners, study, observers))
     with connected(run, study, seed, arm, record):
         yield run
 
@@ -60,7 +72,7 @@ def replay_hil(
     `out` gets the twin's whole recording; or, if the plant was outside, what it sent.
     """
     study, recorded = study_of(scenario, overrides), HilRecord(record)
-    listeners = partial(listeners_for, observers=observers)
+    listeners = partial(_hil_listeners, study, observers)
     run = build_run(study, recorded.about["seed"], listeners, is_live=False)
     with ExitStack() as stack:
         if out and isinstance(run, PlantRun):

@@ -282,8 +282,8 @@ class Batch:
             first_samples=[count - 1 for count in rig.tapes.counts(from_step)],
         )
 
-    def start_part(self, steps: int) -> None:
-        """Forget what is recorded, but for what replays and relays look back on, and make room."""
+    def start_part(self, steps: int, kept_steps: int = 0) -> None:
+        """Make room, and forget all but `kept_steps` and what replays and relays look back on."""
         scenario = self.lanes[0].draw.scenario
         lags_s = [
             getattr(attack, "delay_s", 0) + max(s.jitter_s for s in scenario.sensors)
@@ -294,7 +294,7 @@ class Batch:
         )
         look_back = math.ceil((look_back_s + 2 / self.rig.circuit.f_hz) / self.rig.step_s)
         self.from_step = self.step
-        self.rig.reserve(self.step + steps, max(self.step - look_back, 0))
+        self.rig.reserve(self.step + steps, max(self.step - look_back - kept_steps, 0))
 
     def _divergence(self, block: int) -> DivergenceError:
         rig, memory = self.rig, self.rig.memory

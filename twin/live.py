@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .batch import Batch, start_batch
 from .cyber.sampling import ON_STEP
+from .effects import LEGS
 from .errors import DivergenceError, InputError, ScenarioError
 from .monitor.estimator import Estimate, Estimator
 from .monitor.operator import Topology
@@ -27,7 +28,7 @@ from .study import Study, bind, resolve, study_of
 from .taps import channel_row
 
 _UNBOUNDED = 1e15
-_FREE_SET_POINTS = ("p_w", "q_var")
+_FREE_SET_POINTS = ("p_w", "q_var", *LEGS)
 
 
 class Twin:
@@ -125,7 +126,7 @@ class Twin:
             slots = self._slots[names] = self._command_slots(names)
         memory, values = self._batch.rig.memory, list(set_points.values())
         if len(slots) and self._is_link_clear() and sum(map(abs, values)) < _UNBOUNDED:
-            memory.data.put(slots, values)
+            memory.data.put(slots, values + [0.0] * (len(slots) - len(values)))
             return
         changes: dict[str, dict[str, float]] = {}
         for name, value in set_points.items():
@@ -285,9 +286,13 @@ class Twin:
         return owner, key
 
     def _command_slots(self, names: Sequence[str]) -> NDArray[np.int64]:
-        """Return where these set-points lie, or nothing if any needs checking or translating."""
+        """Return where these set-points lie, or nothing if any needs checking or translating.
+
+        After them come the sinusoids that commanded legs replace.
+        """
         rig, places = self._batch.rig, [self._set_point(name) for name in names]
         if any(key not in _FREE_SET_POINTS or owner in rig.dc.device_rows for owner, key in places):
             places = []
+        places += dict.fromkeys((owner, "modulation_pu") for owner, key in places if key in LEGS)
         rows = [(self.scenario.inverter_row(owner), key) for owner, key in places]
         return np.array([rig.memory.slot("inverters", *place) for place in rows], int)

@@ -75,7 +75,8 @@ class HilRecord:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        kind, self.about = next(self._entries(), (0, None))
+        kind, first = next(self._entries(), (0, None))
+        self.about: dict[str, Any] = first or {}
         if kind != NOTE or not isinstance(version := self.about.get("version"), int):
             raise InputError(f"{path}: is not the record of a HIL run")
         if version > VERSION:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..cyber.sampling import CHANNEL_COUNT
 from ..errors import InputError
-from ..recording.recording import Recording
+from ..live import Twin
 from ..scenario.attacks import AnyAttack
 from ..scenario.schema import validate_action
 from .audience import Listener
@@ -30,12 +30,13 @@ class MonitorRun(LinkedRun):
 
     def __init__(
         self,
-        start: Recording,
+        twin: Twin,
         signals: SignalMap,
         link: Link,
         listeners: Sequence[Listener] = (),
         is_live: bool = True,
     ) -> None:
+        self.start = start = twin.recording()  # the twin only describes the plant
         self.stream, self._seed = TamperedStream(start), start.seed
         # A file waits for its reader; a socket's buffer would overflow.
         Run.__init__(self, self.stream, listeners, is_timed=is_live and not signals.settings.file)

@@ -69,7 +69,7 @@ class Layout:
         if len(wires) > preset.most_values or self.header.size + self.body.size > LARGEST_BYTES:
             cause = f"{len(wires)} signals are too many for one {settings.preset} packet"
             raise ScenarioError(wires[-1].place[:2], cause)
-        self._at = at = {field.name: k for k, field in enumerate(self.fields)}
+        self._at = at = {str(field.name): k for k, field in enumerate(self.fields)}
         self._spans = [2 ** (8 * slot.size) for slot in self.header.slots]
         # Packed as unsigned, so that a counter in a signed field wraps as it does in C.
         self._head = _codec(

@@ -17,7 +17,6 @@ from .safety import Limiter, limit_of
 from .signals import BOUNDARY_POWER, THEVENIN, TIME, SignalMap, Wire, breaker_of
 
 _MOST_FRAMES_A_TICK = 256
-_THEVENIN_ROUNDS = 4
 
 
 class PlantRun(LinkedRun, TwinRun):
@@ -35,20 +34,20 @@ class PlantRun(LinkedRun, TwinRun):
         link: Link,
         listeners: Sequence[Listener] = (),
         is_live: bool = True,
-        *,
-        f_hz: float,
-        boundary_v: float = 0.0,
     ) -> None:
         settings, interval_s = signals.settings, 1 / signals.rate_hz
         is_paced = is_live and not settings.lockstep
         TwinRun.__init__(self, twin, listeners, interval_s, 1.0 if is_paced else None)
-        wires = signals.received
+        wires, f_hz = signals.received, twin.recording().network.f_hz
+        boundary_v = self.terminals.boundary_v
         self.join(signals, link, [limit_of(w, twin.scenario, f_hz, boundary_v) for w in wires])
         self.pmu = settings.c37118 and Pmu(settings.c37118, settings, twin.scenario, f_hz)
         self.ends += [self.pmu] if self.pmu else []
         self._limiter = Limiter(self.limits, interval_s)
         self._names = [wire.name for wire in wires]
-        self._breakers = {k: x for k, w in enumerate(wires) if (x := self._breaker(w))}
+        self._breakers = {
+            k: x for k, w in enumerate(wires) if (x := breaker_of(w.name)) and self._meter(w)
+        }
         self._asked_closed: dict[int, float] = {}
         self._tripped: set[str] = set()
         self._delay = math.ceil(settings.delay_s / interval_s - 1e-6)
@@ -63,20 +62,14 @@ class PlantRun(LinkedRun, TwinRun):
     def map_rows(self) -> dict[str, list[MapRow]]:
         return super().map_rows() | {"c37118": self.pmu.rows() if self.pmu else []}
 
-    def _breaker(self, wire: Wire) -> dict[str, int | str] | None:
-        try:
-            if element := breaker_of(wire.name):
-                self.twin.is_closed(element)
-        except ScenarioError as error:
-            raise ScenarioError(wire.place, error.cause) from None
-        return element
-
     def _meter(self, wire: Wire) -> Callable[[], float] | None:
         """Return how to read what is no sensor's signal."""
-        twin = self.twin
-        if element := self._breaker(wire):
-            return lambda: float(twin.is_closed(element))
-        return (lambda: twin.time_s) if wire.name == TIME else None
+        if not (element := breaker_of(wire.name)):
+            return (lambda: self.twin.time_s) if wire.name == TIME else None
+        try:
+            return self.terminals.status_of(element)
+        except ScenarioError as error:
+            raise ScenarioError(wire.place, error.cause) from None
 
     def _measure(self) -> list[float]:
         values: list[float] = self.twin.read(self._sensed).tolist()
@@ -115,7 +108,7 @@ class PlantRun(LinkedRun, TwinRun):
         if self._step():
             self._send(self._measure())
             if self.pmu:
-                self.pmu.publish(self.twin)
+                self.pmu.publish(self.feed)
 
     def _take(self, frame: Frame) -> None:
         self._in_transit.append((self._ticks + self._delay, frame.values))
@@ -184,34 +177,36 @@ class CoupledRun(PlantRun):
     """The peer holds the network beyond the boundary, and sends its Thevenin equivalent."""
 
     safe_state = "the boundary's source holds its last value"
-    _source: tuple[complex, complex] | None = None
+
+    def __init__(
+        self,
+        twin: Twin,
+        signals: SignalMap,
+        link: Link,
+        listeners: Sequence[Listener] = (),
+        is_live: bool = True,
+    ) -> None:
+        super().__init__(twin, signals, link, listeners, is_live)
+        self._outside = self.terminals.take_over_boundary()
 
     def _meter(self, wire: Wire) -> Callable[[], float] | None:
         if wire.name not in BOUNDARY_POWER:
             return super()._meter(wire)
         part = "real" if wire.name.endswith("p_w") else "imag"
-        return lambda: getattr(self.twin.boundary_power, part)
+        return lambda: getattr(self.terminals.boundary_power(), part)
 
     def _command(self, commands: list[float]) -> None:
         given = self._switched(commands)
-        emf_v, emf_deg, r_ohm, x_ohm = (given.pop(name, None) for name in THEVENIN)
-        if emf_v and emf_deg is not None:
-            self._source = cmath.rect(emf_v, math.radians(emf_deg)), complex(r_ohm or 0, x_ohm or 0)
+        emf_v, emf_deg, r_ohm, x_ohm = (given.pop(name, 0.0) for name in THEVENIN)
+        self._outside.emf = cmath.rect(emf_v, math.radians(emf_deg))
+        self._outside.z = complex(r_ohm, x_ohm)
         if given:
             self.twin.command(given)
 
     def _advance(self) -> None:
-        """The twin's source has its own impedance, so it is told the voltage at the bus."""
-        v = None
-        if self._source:
-            (emf, z), power = self._source, self.twin.boundary_power
-            v = emf
-            for _ in range(_THEVENIN_ROUNDS):
-                v = emf - z * (power / v).conjugate()
-            v = v if 0.5 * abs(emf) < abs(v) < 2 * abs(emf) else None
-        self.twin.drive_boundary(v, self.interval_s)
+        self.terminals.drive_boundary(self.interval_s)
         super()._advance()
 
     def _fall_silent(self) -> None:
-        self._source = None
+        self._outside.emf = 0j
         super()._fall_silent()

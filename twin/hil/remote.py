@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import InputError, ScenarioError, suggest
-from ..recording.recording import Recording
+from ..live import Twin
 from ..scenario.attacks import ForgedCommand
 from .audience import Listener
 from .link import Frame, Link
@@ -36,14 +36,14 @@ class RemoteRun(MonitorRun):
 
     def __init__(
         self,
-        start: Recording,
+        twin: Twin,
         signals: SignalMap,
         link: Link,
         listeners: Sequence[Listener] = (),
         is_live: bool = True,
     ) -> None:
-        super().__init__(start, signals, link, listeners, is_live)
-        self.limits = [limit_of(w, start.scenario, start.network.f_hz) for w in signals.sent]
+        super().__init__(twin, signals, link, listeners, is_live)
+        self.limits = [limit_of(w, twin.scenario, self.start.network.f_hz) for w in signals.sent]
         for wire, limit in zip(signals.sent, self.limits, strict=True):
             if limit.safe is None:
                 raise ScenarioError(wire.place, f"{wire.name} needs a safe value, as a number")

@@ -22,30 +22,24 @@ from .udp import UdpLink
 
 Listeners = Callable[[Twin], Sequence[Listener]]
 
+_ROLES: dict[str, Callable[..., LinkedRun]] = {
+    "plant": PlantRun,
+    "monitor": MonitorRun,
+    "coupled": CoupledRun,
+    "remote": RemoteRun,
+}
+
 
 def build_run(
     study: Study, seed: int = 0, listeners: Listeners | None = None, is_live: bool = True
 ) -> LinkedRun:
     """Return the scenario's role. It has touched no socket or file yet."""
     twin = Twin(study, seed)
-    start = twin.recording()
     with study.document.locating():
-        signals, f_hz = SignalMap(twin.scenario), start.network.f_hz
-        link = _link(study, signals, f_hz) if is_live else Link()
-        audience, role = listeners(twin) if listeners else (), signals.settings.role
-        if role in ("monitor", "remote"):
-            kind = MonitorRun if role == "monitor" else RemoteRun
-            return kind(start, signals, link, audience, is_live)
-        outside = study.draw(seed).outside if role == "coupled" else None
-        return (CoupledRun if outside else PlantRun)(
-            twin,
-            signals,
-            link,
-            audience,
-            is_live,
-            f_hz=f_hz,
-            boundary_v=abs(outside.start_v) if outside else 0.0,
-        )
+        signals = SignalMap(twin.scenario)
+        link = _link(study, signals, twin.recording().network.f_hz) if is_live else Link()
+        role = _ROLES[signals.settings.role]
+        return role(twin, signals, link, listeners(twin) if listeners else (), is_live)
 
 
 def needs_arming(run: LinkedRun) -> bool:

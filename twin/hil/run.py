@@ -10,10 +10,12 @@ from typing import Any
 
 from ..errors import InputError
 from ..live import Twin
+from ..scenario.schema import validate_action
 from .audience import Audience, Finding, Listener
 from .health import Health
 from .pacing import Pacer, undisturbed
 from .stream import KEPT_S, Feed
+from .terminals import Terminals
 
 CHORES_EVERY_S = 0.01
 SPEEDS = (1e-3, 1e3)
@@ -168,7 +170,8 @@ class TwinRun(Run):
         interval_s: float = 1e-3,
         speed: float | None = 1.0,
     ) -> None:
-        super().__init__(twin, listeners, is_timed=speed is not None)
+        self.terminals = Terminals(twin)
+        super().__init__(self.terminals, listeners, is_timed=speed is not None)
         self.twin, self.interval_s = twin, interval_s
         self.pacer = Pacer(interval_s, speed) if speed else None
         self.on_part: Callable[[Twin], None] | None = None  # before old samples are forgotten
@@ -194,13 +197,16 @@ class TwinRun(Run):
         twin.advance(self.interval_s)
         if twin.time_s >= self._forgotten_s + _FORGET_EVERY_S:
             self._forgotten_s = twin.time_s
-            self.audience.offer(twin)
+            self.audience.offer(self.feed)
             if self.on_part:
                 self.on_part(twin)
             self._make_room()
 
     def _make_room(self) -> None:
-        self.twin.forget(KEPT_S, _FORGET_EVERY_S + 2 * self.interval_s)
+        self.terminals.make_room(_FORGET_EVERY_S + 2 * self.interval_s)
 
     def _inject(self, action: Mapping[str, Any]) -> None:
+        checked = validate_action(action, 0, "injected")
+        if getattr(checked, "delay_s", 0) > KEPT_S:
+            raise InputError(f"a live run keeps {KEPT_S:g} s, so delay_s can be no longer")
         self.twin.apply(action)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import ScenarioError
 from ..scenario.events import SetPoints
@@ -30,7 +30,7 @@ class Limit(NamedTuple):
 def limit_of(wire: Wire, scenario: Scenario, f_hz: float, boundary_v: float = 0.0) -> Limit:
     """Return the usual limits of a command, with those that its entry in the map gives."""
     spec, usual = wire.spec, _usual(wire.name, scenario, f_hz, boundary_v)
-    given = {"least": spec.min, "most": spec.max, "per_s": spec.max_per_s}
+    given: dict[str, Any] = {"least": spec.min, "most": spec.max, "per_s": spec.max_per_s}
     limit = usual._replace(**{key: value for key, value in given.items() if value is not None})
     for key in spec.given(*("min", "max") * usual.is_switch, *("safe",) * (wire.name in THEVENIN)):
         raise ScenarioError((*wire.place, key), f"does not apply to {wire.name}")

@@ -17,7 +17,7 @@ _ON_SAMPLE = 0.01  # wide enough for a clock that counts from 1970
 
 
 class Feed(Protocol):
-    """A `Twin`, or a `Stream`. Samples are over (sample, column of `fields.COLUMNS`)."""
+    """A twin's `Terminals`, or a `Stream`. Samples are over (sample, column of the tape)."""
 
     @property
     def scenario(self) -> Scenario: ...

@@ -37,7 +37,9 @@ class TamperedStream(Stream):
             raise ScenarioError((*place, "delay_s"), f"can be at most {most_s:g} on this link")
         if isinstance(attack, ChannelAttack) and (name := attack.sensor):
             start, row = self._start, self.scenario.sensor_row(name)
-            columns = {c: COLUMNS[c] for c in self.scenario.channels_of(self.scenario.sensors[row])}
+            columns = {
+                str(c): COLUMNS[c] for c in self.scenario.channels_of(self.scenario.sensors[row])
+            }
             scales = {c: start.full_scale_of(f"{name}.{c}") for c in columns}
             rates = self.tracks[name].rate_hz, start.network.f_hz
             rows = tamperings_of(attack, 0, columns, scales, *rates, start.seed, len(self.attacks))

@@ -188,6 +188,7 @@ class Hil(Section):
     c37118: Pmu | None = described("Also send synchrophasors.", None)
     send: Signals | None = described("What goes out; the default depends on the role.", None)
     receive: Signals | None = described("What comes in.", None)
+    shadow: bool = described("Run the shadow twin on what is received.", False)
     peers: Annotated[list[Annotated[str, AfterValidator(_host)]], OneOrMore] = described(
         "The only hosts that are heard, beside a named peer. With neither, loopback.", []
     )

@@ -1,0 +1,108 @@
+"""Every figure of docs/hil.md, on loopback: python benchmarks/hil.py --seconds 60 --json
+
+It takes about five times `--seconds`, and needs two idle cores.
+"""
+
+import argparse
+import json
+import time
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+
+from gridtwin.twin.hil.journal import HilRecord
+from gridtwin.twin.hil.pacing import Pacer, undisturbed
+from hil_cases import PATIENT, PEERS, coupled_errors, external_vsg, new_record, process, vsg_nrmse
+
+from gridtwin.hil import open_hil
+
+RATES_HZ = (1e3, 2e3, 4e3, 5e3, 10e3, 20e3)
+HELD_MISSED_PU = 0.01
+SHORT_S = 5
+
+
+def lockstep(folder, seconds):
+    seconds = min(seconds, SHORT_S)
+    run, speed = external_vsg(folder, seconds)
+    paced, _ = external_vsg(folder, seconds, PATIENT | {"hil.lockstep": False})
+    return {
+        "lockstep_nrmse": vsg_nrmse(HilRecord(run.journal.path), seconds),
+        "lockstep_times_real_time": speed,
+        "paced_vsg_nrmse": vsg_nrmse(HilRecord(paced.journal.path), seconds),
+        "paced_vsg_missed": paced.pacer.missed,
+        "paced_vsg_unanswered": paced.health.sent - paced.health.received,
+    }
+
+
+def monitor(folder, seconds):
+    scenario = {
+        "extends": "four_inverters",
+        "sensors": [{"name": "pcc", "rate_hz": 10e3, "noise_pu": 0}],
+        "observers": [{"model": "switches"}],
+        "hil": {"role": "monitor", "udp": {}, "on_silence": "stop", "watchdog_s": 2, "wait_s": 30},
+    }
+    with (
+        open_hil(scenario, record=new_record(folder)) as run,
+        process(PEERS, "meter", run.link.address, seconds),
+    ):
+        start_s = time.process_time()
+        run.run(seconds)
+    return {
+        "monitor_samples": run.health.received,
+        "monitor_lost": round(10e3 * seconds) - run.health.received + run.audience.skipped,
+        "monitor_cores": (time.process_time() - start_s) / seconds,
+    }
+
+
+def coupled(folder, seconds):
+    return {
+        "coupled_error_pu": coupled_errors(folder)[1],
+        "coupled_paced_error_pu": coupled_errors(folder, lockstep=False)[1],
+    }
+
+
+def empty_loop(seconds):
+    pacer = Pacer(1e-3)
+    with undisturbed():
+        pacer.anchor(0)
+        for k in range(round(1e3 * seconds)):
+            pacer.wait((k + 1) * 1e-3)
+    return pacer.figures()
+
+
+def paced_plant(folder, seconds, rate_hz, is_watched):
+    link = {"role": "plant", "udp": {}, "rate_hz": rate_hz, "receive": ["inv1.p_w"], "wait_s": 30}
+    scenario = {"extends": "four_inverters", "hil": link}
+    observers = "fomads" if is_watched else None
+    with ExitStack() as stack:
+        run = stack.enter_context(
+            open_hil(scenario, record=new_record(folder), observers=observers)
+        )
+        stack.enter_context(process(PEERS, "dispatcher", run.link.address))
+        run.run(seconds)
+    assert not run.failure and not run.audience.skipped, run.summary()
+    return run.pacer.figures()
+
+
+def paced(folder, seconds):
+    empty, figures = empty_loop(seconds), paced_plant(folder, seconds, 1e3, is_watched=True)
+    figures |= {
+        f"empty_{key}": empty[key] for key in ("missed", "median_lateness_s", "p99_lateness_s")
+    }
+    trials = {hz: paced_plant(folder, min(seconds, SHORT_S), hz, False) for hz in RATES_HZ}
+    held = [hz for hz, x in trials.items() if x["missed"] <= HELD_MISSED_PU * x["ticks"]]
+    return figures | {"highest_rate_hz": max(held, default=0)}
+
+
+PARTS = {part.__name__: part for part in (lockstep, monitor, coupled, paced)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60, help="of the long runs")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--json", action="store_true")
+    given, figures = parser.parse_args(), {}
+    for name in given.only:
+        with TemporaryDirectory() as folder:
+            figures |= PARTS[name](folder, given.seconds)
+    lines = (f"{key:28}{value:.4g}" for key, value in figures.items())
+    print(json.dumps(figures, indent=1) if given.json else "\n".join(lines))

@@ -1,0 +1,109 @@
+"""Where a live run is wired to a twin: its newest samples, its breakers and its boundary."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..cues import exchange
+from ..cyber.sampling import RECEIVED, TRUTH
+from ..errors import ScenarioError
+from ..grid.boundary import Outside
+from ..live import Twin
+from ..recording.tape import samples_by
+from ..scenario.events import Breaker
+from ..scenario.schema import Scenario, validate_action
+from ..scenario.supervision import Boundary
+from ..study import resolve
+from .stream import KEPT_S, Samples
+
+_THEVENIN_ROUNDS = 4
+
+
+class Thevenin(Outside):
+    """Stands for the network beyond a boundary. With no EMF, the boundary's source holds."""
+
+    def __init__(self, solved: Outside) -> None:
+        self.source, self.start_v, self.emf, self.z = solved.source, solved.start_v, 0j, 0j
+
+    def voltage(self, net: Any, drawn_va: complex) -> complex:
+        v = self.emf
+        for _ in range(_THEVENIN_ROUNDS):
+            if not 0.5 * abs(self.emf) < abs(v) < 2 * abs(self.emf):
+                raise ScenarioError(("boundary",), "the outside cannot carry this power")
+            v = self.emf - self.z * (drawn_va / v).conjugate()
+        return v
+
+
+class Terminals:
+    """A twin as a `Feed`, in bounded memory."""
+
+    def __init__(self, twin: Twin) -> None:
+        self._twin, self._batch = twin, twin._batch
+        self._rows = {sensor.name: row for row, sensor in enumerate(twin.scenario.sensors)}
+        self._kept_from_step = 0
+
+    @property
+    def scenario(self) -> Scenario:
+        return self._twin.scenario
+
+    @property
+    def time_s(self) -> float:
+        return self._twin.time_s
+
+    def sample_count(self, sensor: str) -> int:
+        steps = self._batch.rig.tapes.steps_per_sample[self._rows[sensor]]
+        return samples_by(self._batch.clock(0), steps)
+
+    def newest(self, sensor: str, samples: int, truth: bool = False) -> Samples:
+        tapes, row, end = self._batch.rig.tapes, self._rows[sensor], self.sample_count(sensor)
+        oldest = samples_by(self._kept_from_step, tapes.steps_per_sample[row]) - 1
+        at, start = tapes.first_rows[row], max(end - samples, oldest)
+        return tapes.array[0, TRUTH if truth else RECEIVED, at + start : at + end]
+
+    def make_room(self, seconds: float) -> None:
+        """Forget all but the last `KEPT_S`. The twin's recording then starts here."""
+        batch = self._batch
+        kept = math.ceil(KEPT_S / batch.rig.step_s)
+        self._kept_from_step = max(batch.step - kept, self._kept_from_step)
+        batch.start_part(math.ceil(seconds / batch.rig.step_s), kept)
+
+    def status_of(self, element: Mapping[str, int | str]) -> Callable[[], float]:
+        """Build an element's breakers in now, and return what reads 1 while they are closed."""
+        batch, event = self._batch, validate_action({"type": "breaker", **element}, 0, "status")
+        assert isinstance(event, Breaker)
+        self.scenario.check_action(event, ())
+        owner = resolve(batch.lanes[0].draw.network, event)
+        self._twin._make_ready_for(event)
+        memory, poles = None, []
+
+        def status() -> float:
+            nonlocal memory, poles
+            if memory is not batch.rig.memory:  # an injected event has rebuilt it
+                memory, breakers = batch.rig.memory, enumerate(batch.rig.circuit.breakers)
+                closed = memory.view("breakers", "closed")[0, 0]
+                poles = [closed[row] for row, breaker in breakers if breaker.owner == owner]
+            return float(all(all(three.tolist()) for three in poles))
+
+        return status
+
+    @property
+    def boundary_v(self) -> float:
+        """The boundary's voltage at the start, with nothing drawn."""
+        outside = self._batch.lanes[0].draw.outside
+        return abs(outside.start_v) if outside else 0.0
+
+    def take_over_boundary(self) -> Thevenin:
+        """End pandapower's exchanges, and return what `drive_boundary` follows instead."""
+        agenda, lane = self._batch.agendas[0], self._batch.lanes[0]
+        agenda[:] = sorted(moment for moment in agenda if not isinstance(moment.cue, Boundary))
+        assert lane.draw.outside
+        lane.draw = lane.draw._replace(outside=(outside := Thevenin(lane.draw.outside)))
+        return outside
+
+    def boundary_power(self) -> complex:
+        rig, outside = self._batch.rig, self._batch.lanes[0].draw.outside
+        assert outside
+        return complex(rig.memory.get(0, "sources", rig.supply_row(outside.source), "power"))
+
+    def drive_boundary(self, over_s: float) -> None:
+        exchange(self._batch.rig, 0, self._batch.lanes[0].draw, None, over_s)
