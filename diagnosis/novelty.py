@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _HARMONICS = 3
 _LEAST_OF_SPREAD, _LEAST_OF_SCALE = 0.1, 1e-3  # of all classes, and of the channel
-_FAULTS_KEPT, _LEAST_WIDENING = 0.997, 1.5
+_KEPT, _LEAST_WIDENING = 0.997, 1.5
 _HEALTHY_MARGIN = 1.5  # since an hour holds far more healthy windows than validation does
 
 
@@ -63,10 +63,11 @@ def fit_novelty(train: "Dataset", validation: "Dataset") -> dict[str, Floats]:
         centre, reach = _ranges(spec, known[rows], train.y[rows])
         y = validation.y[trial]
         excess = (np.abs(checks[trial] - centre[y]) / reach[y]).max(axis=1)
-        fault = np.quantile(np.append(excess[~is_healthy[y]], 1), _FAULTS_KEPT)
-        healthy = excess[is_healthy[y]].max(initial=_LEAST_WIDENING) * _HEALTHY_MARGIN
+        fault = np.quantile(np.append(excess[~is_healthy[y]], 1), _KEPT)
+        healthy = np.quantile(np.append(excess[is_healthy[y]], 1), _KEPT) * _HEALTHY_MARGIN
+        widening = np.where(is_healthy, healthy, fault).clip(min=_LEAST_WIDENING)
         centres.append(centre)
-        reaches.append(reach * np.where(is_healthy, healthy, max(fault, _LEAST_WIDENING))[:, None])
+        reaches.append(reach * widening[:, None])
     return {"centre": np.array(centres, np.float32), "reach": np.array(reaches, np.float32)}
 
 
