@@ -53,10 +53,15 @@ def _hear(now: Any, finding: int, proba: Any, healthy: int, confirm: int) -> Non
     now.agreeing = (now.agreeing * (best == now.candidate) + 1) * (finding == SURE)
     now.candidate = best
     now.doubting += 1
-    if now.agreeing >= (1 if now.reason == STARTING and best == healthy else confirm):
+    needed = confirm
+    if best == healthy and now.reason == STARTING:
+        needed = 1
+    elif best == healthy and now.label != NO_CLASS:  # time for a replay to be found out
+        needed = confirm + _EXTRA_PATIENCE
+    if now.agreeing >= needed:
         now.label, now.reason, now.confidence = best, SURE, proba[best]
         now.agreeing = now.doubting = 0
-    elif now.doubting >= confirm + _EXTRA_PATIENCE:
+    elif now.doubting >= confirm + _EXTRA_PATIENCE and not (best == healthy and now.agreeing > 1):
         _give_up(now, UNSURE if finding == SURE else finding)
 
 
