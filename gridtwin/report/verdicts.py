@@ -11,14 +11,15 @@ Data = dict[str, Any]
 
 _COLOURS = {
     "healthy": "#1a9850",
-    "fault": "#e07b00",
+    "fault": "#b85400",
     "unknown": "#6b7683",
     "not flagged": "#dde2e8",
     "under attack": ATTACK,
 }
 _TITLES = {channel: title for title, channels in PANELS for channel in channels}
+_TITLES |= {"vdc_v": "DC voltage (V)", "idc_a": "DC current (A)", "soc_pu": "Charge (pu)"}
 _MOST_PANELS, _MOST_BANDS = 6, 2000
-_PANEL_PX = 125
+_PANEL_PX = 140
 
 
 def observer_figure(recording: Recording, observer: Data, verdicts: list[Data]) -> Data:
