@@ -1,0 +1,4 @@
+"""FO-MADS, which names an open switch from one sensor's V, P and Q, and its training, PMR-AT."""
+
+METHODS = {"fomads": "diagnosers:FoMads", "foldnet": "diagnosers:FoldNet"}
+TRAINERS = {"pmrat": "pmrat:PmrAt"}

@@ -1,0 +1,106 @@
+"""The paper's four attacks, drawn for each stored window and run by the cyber layer's own code."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...twin.cyber import tampering
+from ...twin.cyber.rows import Tampering
+from ...twin.cyber.windows import _compiled as window_kernel
+from ...twin.errors import InputError, suggest
+from ..classes import HEALTHY
+from ..dataset import Dataset
+
+ATTACKS = ("bias", "noise", "replacement", "replay")
+
+_SIZE_PU = 0.05  # of the bias at most, and of the noise's standard deviation
+_STRETCH = (0.25, 0.6)  # of the samples after onset
+_FEWEST_CYCLES_AFTER_ONSET = 2.9  # with fewer, such a stretch could hide the whole fault
+_CYCLES_LEFT_TO_SEE = 1.5
+
+
+def unattacked(data: Dataset) -> NDArray[np.bool_]:
+    if "attack" not in data.rows:
+        return np.ones(len(data), bool)
+    return (data.rows["attack"] == "").to_numpy()
+
+
+def attacked(
+    data: Dataset,
+    kinds: ArrayLike,
+    rng: np.random.Generator,
+    strength: float = 1.0,
+    roaming: float = 0.0,
+    bias: ArrayLike | None = None,
+) -> Dataset:
+    """Return a copy under one of ATTACKS, or under one for each row, where "" is none.
+
+    A bias covers the window, and the others a stretch after the row's `onset`. The share `roaming`
+    start and end anywhere instead, as live attacks do. `strength` scales bias and noise, and `bias`
+    fixes each channel's offset. Rows that are attacked already stay as they are.
+    """
+    if data.spec.features:
+        raise InputError("these attacks need windows, but the data is a table of features")
+    names = np.where(unattacked(data), np.asarray(kinds, str), "")
+    if strange := set(names.tolist()) - {"", *ATTACKS}:
+        raise InputError(f"no attack is named {min(strange)!r}{suggest(min(strange), ATTACKS)}")
+    onset, first, end = _stretches(data, names, rng, roaming)
+    names = np.where(first < end, names, "")
+    spec, (count, channels, _) = data.spec, data.x.shape
+    scale = [
+        spec.full_scale.get(name) or np.abs(data.x[:, c]).max(initial=0)
+        for c, name in enumerate(spec.channels)
+    ]
+    size = strength * _SIZE_PU * np.array(scale)
+    offsets = size * rng.uniform(-1, 1, (count, channels)) if bias is None else np.asarray(bias)
+    holds = (names == "replacement") & (rng.random(count) < 0.5)
+    # A replay loops the whole cycles before onset, or failing any, those before it starts.
+    cycle = spec.samples_per_cycle
+    cycles = np.where(onset >= cycle, np.minimum(onset, first), first) // cycle
+    period = np.rint(np.maximum(cycles, 1) * cycle).clip(1, spec.window).astype(int)
+    cases = [(names == "bias"), (names == "noise"), (names == "replay"), holds]
+    kind = [tampering.ADD, tampering.ADD_NOISE, tampering.PLAY, tampering.REPEAT]
+    fields = Tampering(
+        sensor=0,
+        channel=np.arange(channels),
+        kind=np.select(cases, kind, tampering.WRITE)[:, None],
+        first=first[:, None],
+        end=end[:, None],
+        size=np.select([c[:, None] for c in cases], [offsets, size, period[:, None], 1], 0),
+        key=rng.integers(2**48, size=(count, channels)),
+        wave=np.arange(channels) * spec.window,
+    )
+    rows = np.stack(np.broadcast_arrays(*fields), axis=2).astype(float)
+    x, kernel, no_waves = data.x.copy(), window_kernel(), np.zeros(0)
+    for n in np.flatnonzero(names != ""):
+        window, waves = x[n].astype(float), no_waves
+        if names[n] == "replay":
+            waves = window.take((first[n] + np.arange(spec.window)) % period[n], axis=1).ravel()
+        kernel(window.T, rows[n], waves)
+        x[n] = window
+    before = data.rows["attack"] if "attack" in data.rows else ""
+    return data.changed(x, attack=np.where(names != "", names, before))
+
+
+def _stretches(
+    data: Dataset, names: NDArray[np.str_], rng: np.random.Generator, roaming: float
+) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+    """Return each row's onset, and its attack's first sample and end; they meet if it has none."""
+    count, window, cycle = len(data), data.spec.window, data.spec.samples_per_cycle
+    stated = data.rows["onset"].to_numpy(float) if "onset" in data.rows else np.zeros(count)
+    onset = np.rint(np.nan_to_num(stated)).clip(0, window).astype(np.intp)
+    after = window - onset
+    length = np.rint(after * rng.uniform(*_STRETCH, count)).astype(np.intp)
+    first = onset + rng.integers(after - length + 1)
+    is_bias = names == "bias"
+    first, end = np.where(is_bias, 0, first), np.where(is_bias, window, first + length)
+
+    roams = (rng.random(count) < roaming) | (after < _FEWEST_CYCLES_AFTER_ONSET * cycle)
+    ends = np.sort(rng.integers(-window // 3, 4 * window // 3, (2, count)), axis=0).clip(0, window)
+    first, end = np.where(roams, ends, [first, end])
+    is_replay = names == "replay"
+    first = np.where(is_replay, np.maximum(first, np.ceil(cycle).astype(np.intp)), first)
+    # A row whose fault is wiped out would teach that healthy signals are faulty.
+    left = after - (end - np.maximum(first, onset)).clip(0)
+    is_hidden = roams & (left < np.minimum(after, _CYCLES_LEFT_TO_SEE * cycle))
+    is_hidden &= (is_replay | (names == "replacement")) & (data.labels != HEALTHY)
+    return onset, first, np.where(is_hidden, first, end)

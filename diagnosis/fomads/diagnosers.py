@@ -1,0 +1,105 @@
+"""FO-MADS, and FoldNet, which is what was left of it after tuning."""
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any, Literal
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from ...twin.errors import InputError
+from ...twin.scenario.fields import Positive, Share
+from ..neural import TorchDiagnoser, TorchSettings
+from ..training import Batch
+from .attacks import unattacked
+from .fractional import Filters, caputo, grunwald_letnikov
+from .network import Fold, Head, Hierarchy, is_symmetric
+
+if TYPE_CHECKING:
+    from ..dataset import Dataset
+
+_ROWS_FOR_SCALING = 2048
+
+
+class FoMadsSettings(TorchSettings):
+    features: Literal["both", "caputo", "grunwald_letnikov", "raw"] = "both"
+    alpha: float = Field(0.7, gt=0, lt=1)  # the Caputo derivative's order
+    beta: float = Field(0.3, gt=0, lt=1)  # the Grünwald-Letnikov derivative's
+    memory: int = Field(10, ge=1, le=1000)  # samples
+    hierarchical: bool = True
+    fallback_below: Share = 0.9  # the confidence in the inverter
+    symmetric: bool = True  # where the signals allow it, a bridge's switches share weights
+    width: int = Field(64, ge=2, le=1024)
+    trainer: str = "pmrat"
+    optimiser: Literal["adamw", "muon"] = "muon"
+    epochs: int = Field(60, ge=1)
+    batch_size: int = Field(128, ge=1)
+    learning_rate: Positive = 0.012
+    weight_decay: float = Field(0.1, ge=0)
+
+
+class FoMads(TorchDiagnoser):
+    """Caputo and Grünwald-Letnikov features; the inverter, then the switch; trained by PMR-AT."""
+
+    name = "fomads"
+    Settings: Any = FoMadsSettings
+    module: nn.Sequential
+
+    def build(self) -> nn.Module:
+        spec, settings = self.spec, self.settings
+        if spec.features:
+            raise InputError(f"{self.name} needs windows, but the data is a table of features")
+        derivatives = {
+            "caputo": caputo(settings.alpha, settings.memory),
+            "grunwald_letnikov": grunwald_letnikov(settings.beta, settings.memory),
+        }
+        filters = [w for name, w in derivatives.items() if settings.features in (name, "both")]
+        fold = Fold(spec, len(spec.channels) * max(len(filters), 1), settings.width)
+        shape = fold.size, spec.classes, settings.symmetric and is_symmetric(spec)
+        return nn.Sequential(
+            OrderedDict(
+                features=Filters(filters) if filters else nn.Identity(),
+                fold=fold,
+                head=Hierarchy(*shape, settings.fallback_below)
+                if settings.hierarchical
+                else Head(*shape),
+            )
+        )
+
+    def prepare(self, train: "Dataset") -> None:
+        features, fold, _ = self.module
+        assert isinstance(fold, Fold)
+        genuine = train.x[unattacked(train)] if unattacked(train).any() else train.x
+        fold.adapt(features(torch.from_numpy(genuine[:_ROWS_FOR_SCALING])))
+
+    def level_losses(self, batch: Batch) -> list[Tensor]:
+        """Return each row's loss in each classifier, for PMR-AT to mine."""
+        features, fold, head = self.module
+        sectors = fold(features(batch["x"]))
+        if isinstance(head, Hierarchy):
+            return head.losses(sectors, batch["y"])
+        return [nn.functional.cross_entropy(head(sectors), batch["y"], reduction="none")]
+
+    def loss(self, batch: Batch) -> Tensor:
+        return torch.stack(self.level_losses(batch)).sum(dim=0).mean()
+
+
+class FoldNetSettings(FoMadsSettings):
+    features: Literal["both", "caputo", "grunwald_letnikov", "raw"] = "raw"
+    hierarchical: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tune_training(cls, given: Any) -> Any:
+        tuned = {"spread_epsilon": True, "pgd_steps": 2, "last_epsilon": 0.1}
+        training = given.get("training", {})
+        if given.get("trainer", "pmrat") == "pmrat" and isinstance(training, dict):
+            return given | {"training": tuned | training}
+        return given
+
+
+class FoldNet(FoMads):
+    """The same network on the raw signals, with one flat classifier."""
+
+    name = "foldnet"
+    Settings = FoldNetSettings

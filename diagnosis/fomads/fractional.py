@@ -1,0 +1,48 @@
+"""Fractional derivatives with a short memory, as causal filters. Weight k acts on x[n - k]."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.linalg import toeplitz
+from scipy.special import binom
+from torch import Tensor, nn
+
+Weights = NDArray[np.float64]
+
+
+def caputo(order: float, memory: int, step_s: float = 1.0) -> Weights:
+    """Return the L1 scheme, which is exact for a signal that is straight between its samples."""
+    on_differences = np.diff(np.arange(memory + 1.0) ** (1 - order))
+    weights: Weights = np.convolve(on_differences, [1.0, -1.0])
+    return weights / (math.gamma(2 - order) * math.pow(step_s, order))
+
+
+def grunwald_letnikov(order: float, memory: int, step_s: float = 1.0) -> Weights:
+    """Return the binomial series, cut off after `memory` steps."""
+    k = np.arange(memory + 1)
+    weights: Weights = (-1.0) ** k * binom(order, k) / step_s**order
+    return weights
+
+
+class Filters(nn.Module):
+    """Maps (row, channel, sample) to (row, filter and channel, sample); the first sample holds."""
+
+    bands: Tensor
+
+    def __init__(self, filters: Sequence[Weights]) -> None:
+        super().__init__()
+        # As a product of blocks with a banded matrix, this is faster than a convolution.
+        self.block = size = max(2 * len(filters[0]), 20)
+        self.memory = len(filters[0]) - 1
+        bands = [toeplitz(np.pad(w[::-1], (0, size - 1)), np.zeros(size)) for w in filters]
+        bands_array = np.array(bands, np.float32)
+        self.register_buffer("bands", torch.from_numpy(bands_array), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        samples = x.shape[2]
+        padded = nn.functional.pad(x, (self.memory, -samples % self.block), "replicate")
+        blocks = padded.unfold(2, self.block + self.memory, self.block).contiguous()
+        return torch.cat([(blocks @ band).flatten(2) for band in self.bands], dim=1)[..., :samples]

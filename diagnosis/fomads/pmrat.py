@@ -1,0 +1,187 @@
+"""Progressive memory-replay adversarial training (PMR-AT), for any differentiable diagnoser."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ...twin.errors import InputError
+from ...twin.scenario.fields import NonNegative, Section, Share
+from ..dataset import Dataset, concatenate
+from ..neural import TorchDiagnoser
+from ..training import Batch, Trainer, take
+from .attacks import ATTACKS, attacked, unattacked
+from .network import Places
+from .pgd import deviations, is_differentiable, pgd
+
+# Attacked rows, or a function that makes some from the genuine training rows it is given.
+AttackSource = Dataset | Callable[[Dataset, np.random.Generator], Dataset]
+
+STAGES = ("", *ATTACKS)
+_DIFFICULTY = (0.2, 0.4, 0.7, 0.9, 1.0)  # the paper gives replacement's, and that they rise
+_LAST_STAGE = len(STAGES) - 1
+_KEPT_SHARE = 0.1  # only the last epochs can win, since the earlier ones met weaker attacks
+
+
+class PmrAtSettings(Section):
+    curriculum: Share = 0.3  # of the epochs, before the last stage; 0 starts with every attack
+    scripted: bool = True  # whether the four scripted attacks are used
+    roaming: Share = 0.0  # of those, the share that start and end anywhere
+    pgd_share: Share = 0.03  # of each batch
+    pgd_steps: int = Field(7, ge=1, le=1000)
+    first_epsilon: NonNegative = 0.02
+    last_epsilon: NonNegative = 0.15
+    spread_epsilon: bool = False  # each row draws its epsilon between the first and the present
+    hard_share: Share = 0.2  # of each batch, mined at each level; 0 turns mining off
+    hard_weight: NonNegative = 0.5
+    replay_share: Share = 0.03  # of a batch, added from the buffer; 0 turns it off
+    buffer_rows: int = Field(256, ge=1, le=100_000)  # for each stage
+    source_share: Share = 0.25  # of a batch, added from further attack sources in the last stage
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _sample(data: Batch, count: int) -> Batch:
+    return take(data, torch.randint(len(data["y"]), (count,), device=data["y"].device))
+
+
+class PmrAt(Trainer):
+    """Each stage adds an attack to those before it, while PGD's budget grows."""
+
+    Settings = PmrAtSettings
+    changes_signals = True
+
+    def __init__(
+        self,
+        model: TorchDiagnoser,
+        train: Dataset,
+        validation: Dataset,
+        sources: Sequence[AttackSource] = (),
+    ) -> None:
+        super().__init__(model, train, validation)
+        settings = self.settings
+        if settings.pgd_share and not is_differentiable(model.module, torch.tensor(train.x[:2])):
+            cause = "has no gradient for its input, which PGD needs; set training.pgd_share=0"
+            raise InputError(f"{model.name} {cause}")
+        self.data, self.sources = train, sources
+        self.genuine = train[unattacked(train)] if unattacked(train).any() else train
+        self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        self.unit = torch.from_numpy(deviations(self.genuine)).to(self.device)
+        self.places = Places(model.spec.classes).to(self.device)
+        self.buffer: dict[int, Batch] = {}  # by stage, its hardest attacked rows
+        self._hardest: list[Batch] = []
+        self.first_kept_epoch = self.epochs - math.ceil(_KEPT_SHARE * self.epochs)
+        if len(validation):
+            self.validation = self._tensors(self._scripted(validation, self.epochs - 1))
+
+    def stage(self, epoch: int) -> int:
+        return int(_LAST_STAGE * self._climbed(epoch))
+
+    def epsilon(self, epoch: int) -> float:
+        ends = self.settings.first_epsilon, self.settings.last_epsilon
+        return float(np.interp(epoch, [0, max(self.epochs - 1, 1)], ends))
+
+    def hard_weight(self, epoch: int) -> float:
+        """The adaptive weight of the mined rows, eq. (8) of the paper."""
+        return float(self.settings.hard_weight * _DIFFICULTY[self.stage(epoch)] / max(_DIFFICULTY))
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        settings, stage, size = self.settings, self.stage(epoch), self.model.settings.batch_size
+        self.train = self._tensors(self._scripted(self.data, epoch))
+        added = [(joined(list(self.buffer.values())), settings.replay_share)] if self.buffer else []
+        if stage == _LAST_STAGE and self.sources:
+            added.append((self._tensors(self._from_sources()), settings.source_share))
+        for batch in super().batches(epoch):
+            extra = [_sample(rows, math.ceil(share * size)) for rows, share in added]
+            yield joined([self._with_pgd(batch, epoch), *extra])
+        if self._hardest:
+            rows = joined([*([self.buffer[stage]] if stage in self.buffer else []), *self._hardest])
+            self.buffer[stage], self._hardest = take(rows, slice(-settings.buffer_rows, None)), []
+
+    def loss(self, batch: Batch, epoch: int) -> Tensor:
+        """The model's loss, plus the weighted mean of each level's hardest rows: eq. (7)."""
+        model, settings = self.model, self.settings
+        if hasattr(model, "level_losses"):
+            levels = torch.stack(model.level_losses(batch))
+            loss = levels.sum(dim=0).mean()
+        else:
+            levels = torch.stack(
+                self.places.losses(*self.places(model.module(batch["x"])), batch["y"])
+            )
+            is_plain = type(model).loss is TorchDiagnoser.loss
+            loss = levels.sum(dim=0).mean() if is_plain else model.loss(batch)
+        if settings.replay_share:
+            self._remember(batch, levels.detach().sum(dim=0))
+        if hard := math.ceil(settings.hard_share * len(batch["y"])):
+            loss = loss + self.hard_weight(epoch) * levels.topk(hard).values.mean(dim=1).sum()
+        return loss
+
+    def validation_loss(self, epoch: int) -> float:
+        """The loss under the last epoch's mix of attacks."""
+        scripted = self.validation
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            self.validation = self._with_pgd(scripted, self.epochs - 1)
+        loss, self.validation = super().validation_loss(epoch), scripted
+        return loss
+
+    def _climbed(self, epoch: int) -> float:
+        """How much of the curriculum is behind an epoch."""
+        length = min(self.settings.curriculum * self.epochs, self.epochs - 1)
+        return float(min(epoch / length, 1)) if length else 1.0
+
+    def _scripted(self, data: Dataset, epoch: int) -> Dataset:
+        if data.spec.features or not self.settings.scripted:
+            return data
+        kinds = self.rng.choice(STAGES[: self.stage(epoch) + 1], len(data))
+        return attacked(data, kinds, self.rng, self._climbed(epoch), self.settings.roaming)
+
+    def _tensors(self, data: Dataset) -> Batch:
+        """Add `is_fresh`, which marks the attacked rows that the buffer may take."""
+        return self.tensors(data.changed(is_fresh=~unattacked(data)))
+
+    def _from_sources(self) -> Dataset:
+        count = math.ceil(self.settings.source_share * len(self.genuine) / len(self.sources))
+        parts = []
+        for source in self.sources:
+            offered = self.genuine[self.rng.permutation(len(self.genuine))[:count]]
+            rows = source if isinstance(source, Dataset) else source(offered, self.rng)
+            self.model.spec.check_fit(rows.spec)
+            self.model.checked(rows.x)
+            if not len(rows):
+                raise InputError("an attack source gave no rows")
+            parts.append(rows[self.rng.integers(len(rows), size=max(count, 1))])
+        # The empty first part brings any columns that the sources lack.
+        return concatenate([self.data[:0], *parts]).changed(attack="source")
+
+    def _with_pgd(self, batch: Batch, epoch: int) -> Batch:
+        """Attack a share of the rows, those that no script has touched first."""
+        settings, module = self.settings, self.model.module
+        count = math.ceil(settings.pgd_share * len(batch["y"]))
+        if not count or not self.stage(epoch):
+            return batch
+        rows = batch["is_fresh"].argsort(stable=True)[:count]
+        epsilon = torch.full((count,), self.epsilon(epoch), device=self.device)
+        if settings.spread_epsilon:
+            epsilon -= torch.rand_like(epsilon) * (epsilon - settings.first_epsilon)
+        radius = epsilon.view(-1, *[1] * self.unit.ndim) * self.unit
+        was_training = module.training
+        for part in module.modules():  # cuDNN differentiates a recurrence only while it trains
+            part.training = was_training and isinstance(part, nn.RNNBase)
+        x = pgd(module, batch["x"][rows], batch["y"][rows], radius, settings.pgd_steps)
+        module.train(was_training)
+        changed = {"x": batch["x"].index_copy(0, rows, x)}
+        return batch | changed | {"is_fresh": batch["is_fresh"].index_fill(0, rows, 1)}
+
+    def _remember(self, batch: Batch, losses: Tensor) -> None:
+        """Keep a batch's hardest newly attacked rows, a buffer's worth in an epoch."""
+        count = min(math.ceil(self.settings.buffer_rows / self._steps_an_epoch), len(losses))
+        rows = (losses * batch["is_fresh"]).topk(count).indices
+        rows = rows[batch["is_fresh"][rows] > 0]
+        if len(rows):
+            self._hardest.append(take(batch, rows) | {"is_fresh": losses.new_zeros(len(rows))})

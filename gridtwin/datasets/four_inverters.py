@@ -1,0 +1,182 @@
+"""Open switches in any of the inverters, seen in one sensor's V, P and Q."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ..diagnosis.classes import HEALTHY, parse_class
+from ..diagnosis.dataset import Dataset, concatenate
+from ..diagnosis.fomads.attacks import ATTACKS, attacked
+from ..diagnosis.spec import Spec
+from ..twin.errors import InputError
+from ..twin.recording.recording import Recording
+from ..twin.scenario.events import SWITCHES
+from ..twin.scenario.fields import Section
+from .faults import inverter_groups
+from .recipe import Fresh, Recipe, Rng, Row, Tree
+
+if TYPE_CHECKING:
+    from ..diagnosis.diagnoser import Diagnoser
+
+_CYCLES = 10  # in a window
+_FIELD_ONSET = (0.3, 0.7)  # of a window
+_PAPER_BIAS = (0.1, 50.0, 30.0)  # V, W and var
+_EPSILON, _PGD_STEPS = 0.1, 7
+_LIVE_DURATION_S = 1.2
+# How many cycles old a live window's fault or step is. An open switch is silent for half of one.
+_FAULT_AGES = ((0.6, 1.6), (1.6, 3.0), (3.0, 7.0), (7.0, 45.0))
+_STEP_AGES = ((0.0, 1.0), (1.0, 3.0), (3.0, 10.0), (10.0, 30.0))
+
+
+class FourInverters(Recipe):
+    method = "foldnet"
+    cases = 5600
+
+    class Settings(Section):
+        protocol: Literal["field", "paper", "live"] = "field"
+        sensor: str | None = None  # by default the first
+        copies: int = Field(0, ge=0, le=100)  # of each window, under the four attacks in turn
+
+    def describe(self) -> Spec:
+        scenario = self.plant.scenario
+        if not scenario.inverters:
+            raise InputError("the scenario has no inverter")
+        sensor = self.settings.sensor or self.plant.sensors[0]
+        rate_hz = scenario.rate_of(scenario.sensors[scenario.sensor_row(sensor)])
+        signals = [f"{sensor}.{channel}" for channel in ("v_v", "p_w", "q_var")]
+        places = dict.fromkeys(inverter_groups(self, signals).values())
+        classes = [f"{place} {switch}" for place in places for switch in SWITCHES]
+        window = round(_CYCLES * rate_hz * self._cycle_s)
+        return self.window_spec([HEALTHY, *classes], signals, window, align=f"{sensor}.va_v")
+
+    def shares(self) -> Mapping[str, int]:
+        return {HEALTHY: (3 if self._is_live else 1) * (len(self.spec.classes) // len(SWITCHES))}
+
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+        protocol, window_s = self.settings.protocol, _CYCLES * self._cycle_s
+        duration_s = self._start_s + window_s + self._cycle_s / 2
+        if protocol == "paper":
+            _narrow(tree, rng)
+            onset_s, events = self._start_s + window_s / 2, []
+        elif protocol == "field":
+            onset_s = self._start_s + window_s * rng.uniform(*_FIELD_ONSET)
+            has_step = label == HEALTHY and rng.random() < 0.5
+            events = [_field_step(tree, onset_s, rng)] if has_step else []
+        else:
+            onset_s = duration_s + self._cycle_s * rng.uniform(1, 2)
+            events = self._live_events(tree, onset_s, label == HEALTHY, rng)
+            duration_s = _LIVE_DURATION_S
+        if label != HEALTHY:
+            fault = parse_class(label)
+            where = {"inverter": str(rng.choice(fault.places)), "switches": list(fault.switches)}
+            events.append({"type": "open_switch", "at_s": onset_s, **where})
+        tree |= {"events": events, "attacks": [], "duration_s": duration_s}
+        return {"onset_s": onset_s}
+
+    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+        onset_s, cycle_s = case["onset_s"], self._cycle_s
+        if not self._is_live:
+            yield self.window(recording, recording.duration_s, onset_s)
+            return
+        for youngest, oldest in _STEP_AGES if case["label"] == HEALTHY else _FAULT_AGES:
+            # The newest aligned window ends up to a cycle before the look.
+            age = rng.uniform(youngest + 1, oldest)
+            yield self.window(recording, min(onset_s + age * cycle_s, _LIVE_DURATION_S), onset_s)
+
+    def copies(self, data: Dataset, rng: Rng) -> Dataset:
+        turns = rng.integers(len(ATTACKS), size=len(data))
+        kinds = (np.take(ATTACKS, turns + k, mode="wrap") for k in range(self.settings.copies))
+        return concatenate([data, *(self._attacked(data, kind, rng) for kind in kinds)])
+
+    def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
+        """A model that was trained on live windows is tested on the field protocol."""
+        clean = fresh(protocol="field" if self._is_live else self.settings.protocol, copies=0)
+        rng = np.random.default_rng(clean.rows["seed"].iloc[0])
+        yield "clean", clean
+        for kind in ATTACKS:
+            yield kind, self._attacked(clean, kind, rng, roaming=0.0)
+        if module := getattr(model, "module", None):
+            import torch
+
+            from ..diagnosis.fomads.pgd import is_differentiable, under_pgd
+
+            if is_differentiable(module, torch.tensor(clean.x[:2])):
+                seed = int(rng.integers(2**32))
+                yield "pgd", under_pgd(module, clean, _EPSILON, _PGD_STEPS, seed=seed)
+
+    def figures(self, model: "Diagnoser", tests: Mapping[str, Dataset]) -> dict[str, Any]:
+        if "pgd" not in tests:
+            return {}
+        radius = np.abs(tests["pgd"].x - tests["clean"].x).max(axis=(0, 2))
+        return {
+            "pgd_epsilon": {
+                c: float(f"{r:.3g}") for c, r in zip(self.spec.channels, radius, strict=True)
+            }
+        }
+
+    @property
+    def _is_live(self) -> bool:
+        return bool(self.settings.protocol == "live")
+
+    @property
+    def _cycle_s(self) -> float:
+        return 1 / self.plant.network.f_hz
+
+    @cached_property
+    def _start_s(self) -> float:
+        """When the window starts: phase a's first rising zero crossing after half a cycle."""
+        va, vb, vc = (self.plant.read(f"{self.spec.sensor}.v{k}_v", True)[0] for k in "abc")
+        angle = math.atan2((vb - vc) / math.sqrt(3), va)
+        rate_hz = self.spec.rate_hz or 1.0
+        return round(((0.25 - angle / math.tau) % 1 + 0.5) * self._cycle_s * rate_hz) / rate_hz
+
+    def _attacked(self, data: Dataset, kinds: Any, rng: Rng, roaming: float = 0.5) -> Dataset:
+        bias = _PAPER_BIAS if self.settings.protocol == "paper" else None
+        return attacked(data, kinds, rng, roaming=roaming * self._is_live, bias=bias)
+
+    def _live_events(self, tree: Tree, onset_s: float, is_healthy: bool, rng: Rng) -> list[Tree]:
+        """Steps larger than the field protocol's, at any time, on a grid that may have drifted."""
+        times = list(rng.uniform(0, _LIVE_DURATION_S, rng.integers(4 if is_healthy else 3)))
+        times += [onset_s] if is_healthy else []
+        events = [self._live_step(tree, at_s, rng) for at_s in times]
+        if rng.random() < 0.3 and self.plant.network.rows("ext_grid"):
+            slope = rng.uniform(-1, 1)
+            events.append(
+                {"type": "frequency_ramp", "at_s": 0, "for_s": 0.2, "rate_hz_per_s": slope}
+            )
+        return events
+
+    def _live_step(self, tree: Tree, at_s: float, rng: Rng) -> Tree:
+        if rng.random() < 0.6:
+            return {"type": "load_step", "at_s": at_s, "scale": math.exp(rng.normal(0, 0.4))}
+        unit = tree["inverters"][rng.integers(len(tree["inverters"]))]
+        key, low, high = ("p_w", 0.1, 0.9) if rng.random() < 0.7 else ("q_var", -0.3, 0.3)
+        change = {"inverter": unit["name"], key: unit["rating_va"] * rng.uniform(low, high)}
+        return {"type": "setpoint", "at_s": at_s, **change}
+
+
+def _narrow(tree: Tree, rng: Rng) -> None:
+    """Make the paper's easier case: one dispatch for all, within 30% of half load, a fixed grid."""
+    dispatch = rng.uniform(0.7, 1.3) / 2
+    tree["inverters"] = [x | {"p_w": dispatch * x["rating_va"]} for x in tree["inverters"]]
+    tree["loads"] = [
+        x | {"scale": rng.uniform(0.7, 1.3)} if "scale" in x else x for x in tree.get("loads", [])
+    ]
+    tree["grids"] = [x | {"impedance_scale": 1.0} for x in tree.get("grids", [])]
+
+
+def _field_step(tree: Tree, at_s: float, rng: Rng) -> Tree:
+    """Change every load, or one inverter's set-point, by up to 30%."""
+    scale = rng.uniform(0.7, 1.3)
+    if rng.random() < 0.5:
+        return {"type": "load_step", "at_s": at_s, "scale": scale}
+    unit = tree["inverters"][rng.integers(len(tree["inverters"]))]
+    p_w = scale * unit.get("p_w", 0.0)
+    return {"type": "setpoint", "at_s": at_s, "inverter": unit["name"], "p_w": p_w}
+
+
+RECIPE = FourInverters
