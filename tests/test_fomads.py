@@ -197,11 +197,8 @@ def test_a_fitted_diagnoser_learns_on_from_a_dataset_of_attacks(field, tmp_path)
 def test_the_flat_classifier_decides_only_where_the_first_stage_is_unsure(field):
     features, fold, head = load_model("fomads").module
     with torch.no_grad():
-        sectors = fold(
-            features(
-                torch.from_numpy(field.x + 9e3 * np.sin(np.arange(400) / 6.4, dtype="f"))[:, :, :]
-            )
-        )
+        noisy = attacked(field, "noise", np.random.default_rng(0), strength=2, roaming=1)
+        sectors = fold(features(torch.from_numpy(noisy.x)))
         sureness, inverter = head.inverter(sectors).softmax(dim=1).max(dim=1)
         named, flat = head(sectors), head.fallback(sectors)
     is_sure = sureness >= 0.9
@@ -244,12 +241,16 @@ def test_any_number_of_inverters_at_any_rate_can_be_learnt(inverters):
 
 
 def test_bad_requests_are_refused_with_their_cause(field, table):
+    class Opaque(nn.Linear):
+        def forward(self, x):
+            return super().forward(x.detach())
+
     with pytest.raises(InputError, match="needs windows"):
         train(table, "fomads")
     with pytest.raises(InputError, match="did you mean 'replay'"):
         attacked(field, "reply", np.random.default_rng(0))
     with pytest.raises(InputError, match="no gradient"):
-        train(field, "neural_network", settings={"trainer": "pmrat"})
+        pmr_at(Opaque(2, 2), table)
     with pytest.raises(InputError, match="not 2 logits"):
         pmr_at(nn.Linear(2, 3), table)
     with pytest.raises(InputError, match="no setting"):

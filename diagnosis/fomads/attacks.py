@@ -1,14 +1,16 @@
 """The paper's four attacks, drawn for each stored window and run by the cyber layer's own code."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...twin.cyber import tampering
 from ...twin.cyber.rows import Tampering
-from ...twin.cyber.windows import _compiled as window_kernel
+from ...twin.cyber.windows import compiled_attacks
 from ...twin.errors import InputError, suggest
 from ..classes import HEALTHY
-from ..dataset import Dataset
+from ..dataset import Dataset, concatenate
 
 ATTACKS = ("bias", "noise", "replacement", "replay")
 
@@ -70,15 +72,22 @@ def attacked(
         wave=np.arange(channels) * spec.window,
     )
     rows = np.stack(np.broadcast_arrays(*fields), axis=2).astype(float)
-    x, kernel, no_waves = data.x.copy(), window_kernel(), np.zeros(0)
+    x, kernel, no_waves = data.x.copy(), compiled_attacks(), np.zeros(0)
     for n in np.flatnonzero(names != ""):
-        window, waves = x[n].astype(float), no_waves
+        window, waves = x[n].T.astype(float, order="C"), no_waves
         if names[n] == "replay":
-            waves = window.take((first[n] + np.arange(spec.window)) % period[n], axis=1).ravel()
-        kernel(window.T, rows[n], waves)
-        x[n] = window
-    before = data.rows["attack"] if "attack" in data.rows else ""
+            waves = window[(first[n] + np.arange(spec.window)) % period[n]].T.ravel()
+        kernel(window, window.copy(), rows[n], waves, 0, 0)
+        x[n] = window.T
+    before = data.rows.get("attack", "")
     return data.changed(x, attack=np.where(names != "", names, before))
+
+
+def with_copies(data: Dataset, count: int, rng: np.random.Generator, **options: Any) -> Dataset:
+    """Return the rows, then copies of them under the attacks in turn. Options are `attacked`'s."""
+    turns = rng.integers(len(ATTACKS), size=len(data))
+    kinds = (np.take(ATTACKS, turns + k, mode="wrap") for k in range(count))
+    return concatenate([data, *(attacked(data, kind, rng, **options) for kind in kinds)])
 
 
 def _stretches(

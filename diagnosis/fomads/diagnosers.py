@@ -1,22 +1,21 @@
 """FO-MADS, and FoldNet, which is what was left of it after tuning."""
 
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from ...twin.errors import InputError
 from ...twin.scenario.fields import Positive, Share
+from ..dataset import Dataset
 from ..neural import TorchDiagnoser, TorchSettings
 from ..training import Batch
-from .attacks import unattacked
+from .attacks import unattacked, with_copies
 from .fractional import Filters, caputo, grunwald_letnikov
 from .network import Fold, Head, Hierarchy, is_symmetric
-
-if TYPE_CHECKING:
-    from ..dataset import Dataset
 
 _ROWS_FOR_SCALING = 2048
 
@@ -66,11 +65,18 @@ class FoMads(TorchDiagnoser):
             )
         )
 
-    def prepare(self, train: "Dataset") -> None:
+    def prepare(self, train: Dataset) -> None:
         features, fold, _ = self.module
         assert isinstance(fold, Fold)
         genuine = train.x[unattacked(train)] if unattacked(train).any() else train.x
         fold.adapt(features(torch.from_numpy(genuine[:_ROWS_FOR_SCALING])))
+
+    def calibrate(self, train: Dataset, validation: Dataset) -> None:
+        """Attacks that PMR-AT has taught should not look unfamiliar, nor be met too surely."""
+        if self.settings.trainer == "pmrat":
+            rng = np.random.default_rng(0)
+            train, validation = (with_copies(x, 1, rng, roaming=0.5) for x in (train, validation))
+        super().calibrate(train, validation)
 
     def level_losses(self, batch: Batch) -> list[Tensor]:
         """Return each row's loss in each classifier, for PMR-AT to mine."""

@@ -9,14 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from ..diagnosis.classes import HEALTHY, parse_class
-from ..diagnosis.dataset import Dataset, concatenate
-from ..diagnosis.fomads.attacks import ATTACKS, attacked
+from ..diagnosis.dataset import Dataset
+from ..diagnosis.fomads.attacks import ATTACKS, attacked, with_copies
 from ..diagnosis.spec import Spec
 from ..twin.errors import InputError
 from ..twin.recording.recording import Recording
 from ..twin.scenario.events import SWITCHES
 from ..twin.scenario.fields import Section
-from .faults import inverter_groups
+from .groups import inverter_groups
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
@@ -88,9 +88,8 @@ class FourInverters(Recipe):
             yield self.window(recording, min(onset_s + age * cycle_s, _LIVE_DURATION_S), onset_s)
 
     def copies(self, data: Dataset, rng: Rng) -> Dataset:
-        turns = rng.integers(len(ATTACKS), size=len(data))
-        kinds = (np.take(ATTACKS, turns + k, mode="wrap") for k in range(self.settings.copies))
-        return concatenate([data, *(self._attacked(data, kind, rng) for kind in kinds)])
+        roaming = 0.5 if self._is_live else 0.0
+        return with_copies(data, self.settings.copies, rng, roaming=roaming, bias=self._bias)
 
     def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
         """A model that was trained on live windows is tested on the field protocol."""
@@ -98,7 +97,7 @@ class FourInverters(Recipe):
         rng = np.random.default_rng(clean.rows["seed"].iloc[0])
         yield "clean", clean
         for kind in ATTACKS:
-            yield kind, self._attacked(clean, kind, rng, roaming=0.0)
+            yield kind, attacked(clean, kind, rng, bias=self._bias)
         if module := getattr(model, "module", None):
             import torch
 
@@ -134,9 +133,9 @@ class FourInverters(Recipe):
         rate_hz = self.spec.rate_hz or 1.0
         return round(((0.25 - angle / math.tau) % 1 + 0.5) * self._cycle_s * rate_hz) / rate_hz
 
-    def _attacked(self, data: Dataset, kinds: Any, rng: Rng, roaming: float = 0.5) -> Dataset:
-        bias = _PAPER_BIAS if self.settings.protocol == "paper" else None
-        return attacked(data, kinds, rng, roaming=roaming * self._is_live, bias=bias)
+    @property
+    def _bias(self) -> tuple[float, ...] | None:
+        return _PAPER_BIAS if self.settings.protocol == "paper" else None
 
     def _live_events(self, tree: Tree, onset_s: float, is_healthy: bool, rng: Rng) -> list[Tree]:
         """Steps larger than the field protocol's, at any time, on a grid that may have drifted."""
