@@ -1,9 +1,39 @@
-"""Gymnasium environments. Importing this module registers them."""
+"""Environments. Importing this module registers them with Gymnasium."""
+
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from .control import ControlEnv
+from .catalogue import TASKS
+from .parallel import aec_env, parallel_env
+from .single import ControlEnv, TaskEnv
+from .vector import TaskVectorEnv
+from .wrapper import Observed
 
-__all__ = ["ControlEnv"]
+if TYPE_CHECKING:
+    from .sb3 import TaskVecEnv
 
-gymnasium.register("gridtwin/Control-v0", entry_point=f"{__name__}:ControlEnv")
+__all__ = [
+    "ControlEnv",
+    "Observed",
+    "TaskEnv",
+    "TaskVectorEnv",
+    "aec_env",
+    "parallel_env",
+    "sb3_env",
+]
+
+for _task in TASKS:
+    gymnasium.register(
+        f"gridtwin/{_task}",
+        entry_point=f"{__name__}:TaskEnv",
+        vector_entry_point=f"{__name__}:TaskVectorEnv",
+        kwargs={"task": _task},
+    )
+
+
+def sb3_env(task: str, num_envs: int = 1, **options: Any) -> "TaskVecEnv":
+    """Return a task, such as `gridtwin/Control-v0`, as a Stable-Baselines3 `VecEnv`."""
+    from .sb3 import TaskVecEnv  # which imports torch
+
+    return TaskVecEnv(task, num_envs, **options)

@@ -114,6 +114,8 @@ class Batch:
 
     def schedule(self, k: int, action: AnyEvent | AnyAttack, place: Place = ()) -> None:
         lane = self.lanes[k]
+        if not place and not getattr(action, "cause", None):
+            lane.applied.append(action)
         if not isinstance(action, AnyAttack):
             self._enter_timed(k, action)
             lane.events.append(action)

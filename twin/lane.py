@@ -26,6 +26,7 @@ class Lane:
     origin: int = 0  # the batch's step at which this run began
     events: list[AnyEvent] = field(default_factory=list)
     attacks: list[AnyAttack] = field(default_factory=list)
+    applied: list[AnyEvent | AnyAttack] = field(default_factory=list)  # from code, in mid-run
     tamperings: list[Tampering] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     outside: Any = None  # the pandapower network beyond a boundary

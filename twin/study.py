@@ -98,22 +98,28 @@ class Study:
     def is_random(self) -> bool:
         return self._fixed is None
 
-    def _bind(self, tree: Any, seed: int) -> Draw:
-        scenario = validate(Scenario, tree)
-        spec = scenario.network
-        key: object = repr(spec) if type(spec) in (str, dict) else id(spec)
+    def whole_network(self, seed: int) -> Network:
+        """Return a seed's network as it was read."""
+        return self._network(draw(self._tree["network"], seed))
+
+    def _network(self, spec: Any) -> Network:
+        key = repr(spec) if type(spec) in (str, dict) else id(spec)
         if key not in self._networks:
             self._networks[key] = read_network(spec, self.document.origin_of(("network",)).folder)
-        network, outside = self._networks[key], None
+        return self._networks[key]
+
+    def _bind(self, tree: Any, seed: int) -> Draw:
+        scenario = validate(Scenario, tree)
+        spec, outside = scenario.network, None
+        network = self._network(spec)
         if scenario.start_open:
-            key = key, tuple(scenario.start_open)
-            if key not in self._networks:
+            if (key := (network, tuple(scenario.start_open))) not in self._networks:
                 self._networks[key] = _opened(network, scenario.start_open)
             network = self._networks[key]
         if scenario.boundary:
-            if (key, scenario.boundary) not in self._outsides:
-                self._outsides[key, scenario.boundary] = Outside(network, scenario.boundary)
-            outside = self._outsides[key, scenario.boundary]
+            if (network, scenario.boundary) not in self._outsides:
+                self._outsides[network, scenario.boundary] = Outside(network, scenario.boundary)
+            outside = self._outsides[network, scenario.boundary]
             network = outside.inside
         # The label stands in for a live network, which its owner may go on to change.
         changes: dict[str, Any] = {} if type(spec) in (str, dict) else {"network": network.label}

@@ -10,11 +10,12 @@ from ..twin.recording.reading import read_recording
 from ..twin.recording.record import Record
 from ..twin.recording.recording import Recording
 from ..twin.scenario.document import ScenarioSource
+from ..twin.scenario.writing import write_scenario
 from ..twin.study import Draw, Study
 from .candidates import Candidates
 from .comparison import Trace
 from .fitting import Fit
-from .outputs import write_plot, write_scenario
+from .outputs import write_plot
 from .parameters import Wanted, parameters_of, usual_keys
 
 

@@ -1,0 +1,95 @@
+"""Diagnose: watch the sensors, and wait or name the fault."""
+
+import numpy as np
+
+from ...diagnosis.faults import FAULT_TYPES, catalogue, class_name
+from ...twin.errors import ScenarioError
+from ...twin.plants import Described, Plants
+from ...twin.scenario.fields import CHANNELS, COLUMNS, DC_CHANNELS
+from ..board import ENDING, NAMED, RUNNING, STEPS, Floats
+from ..task import Seat, Task, Term
+
+_PATIENCE_S = 0.05  # over which the bonus for speed falls to 1/e
+_LATE_SHARE = 0.2  # of the reward, which a right answer keeps however late
+_CURRENTS = slice(COLUMNS["ia_a"], COLUMNS["ic_a"] + 1)
+# The rule's sign of an open switch: a phase's mean over its mean size, and over full scale.
+_LOPSIDED, _LEAST_MEAN_PU = 0.6, 0.02
+
+
+class Diagnose(Task):
+    name, default_scenario, default_interval_s = "Diagnose-v0", "switch_watch", 0.01
+    pictured = ("v_v", "ia_a", "p_w")
+
+    def lay_out(self) -> list[Seat]:
+        scenario, network, board = self.scenario, self.draw.network, self.board
+        events = self.study.random_events
+        faults = catalogue(events, scenario, network, False) or catalogue([], scenario, network)
+        if not faults:
+            raise ScenarioError(
+                (), "needs a scenario with a fault among its events, or an inverter"
+            )
+        self._numbers = {name: k for k, name in enumerate(["wait", *faults])}
+        self._onsets = board.columns(f"onset:{k}" for k in self._numbers.values())
+        self._answer = board.column("action:answer")
+        self._terms = board.columns(f"term:{name}" for name in ("right", "wrong", "missed"))
+        names, weights = ("reward_right", "reward_wrong", "reward_missed"), (1.0, -1.0, -1.0)
+        terms = list(map(Term, names, self._terms, weights))
+        if self.settings.history_s is None:
+            self.history_s = 1 / network.f_hz
+        sensors = [sensor.name for sensor in scenario.sensors]
+        actions, channels = {"answer": "action:answer"}, (*CHANNELS, *DC_CHANNELS)
+        return [Seat("diagnoser", actions, sensors, channels, terms, choices=list(self._numbers))]
+
+    def begin(self, row: Floats, plant: Described) -> Floats:
+        row[self._onsets] = np.inf
+        for event in (x for x in plant.draw.scenario.events if x.type in FAULT_TYPES):
+            column = self._onsets[self._numbers[class_name(event, plant.draw.network)]]
+            row[column] = min(row[column], event.at_s)
+        return np.ones(1)
+
+    def judge(self) -> None:
+        values = self.board.values
+        answers, now_s = values[:, self._answer].astype(int), values[:, STEPS] * self.interval_s
+        # The answer was given at the start of the step, from what was known then.
+        delays_s = now_s - self.interval_s - values[np.arange(len(values)), self._onsets[answers]]
+        is_right = delays_s > 0
+        speed = np.exp(-delays_s.clip(min=0) / _PATIENCE_S)
+        has_fault = values[:, self._onsets].min(axis=1) < now_s - self.interval_s
+        values[:, self._terms] = np.column_stack(
+            [
+                is_right * (_LATE_SHARE + (1 - _LATE_SHARE) * speed),
+                (answers > 0) & ~is_right,
+                (answers == 0) & (values[:, ENDING] != RUNNING) & has_fault,
+            ]
+        )
+        values[answers > 0, ENDING] = NAMED
+
+    def script(self, name: str, plants: Plants, units: Floats) -> Floats:
+        """The rule repeats an observer's fault, or else looks for a missing half-wave."""
+        answers = np.zeros(len(units))
+        if name == "rule" and self.verdicts:
+            for names in self.verdicts.named_faults():
+                answers = np.where(answers, answers, [self._numbers.get(x, 0) for x in names])
+        elif name == "rule":
+            answers = self._missing_half_waves(plants)
+        return answers[:, None]
+
+    def _missing_half_waves(self, plants: Plants) -> Floats:
+        scenario, lanes = self.scenario, len(self.board.values)
+        signs, numbers = [np.full((lanes, 1), _LEAST_MEAN_PU)], [0]
+        for sensor in (x for x in self.ac_sensors if x.inverter):
+            row, cycle = (
+                scenario.sensor_row(sensor.name),
+                scenario.rate_of(sensor) / self.draw.network.f_hz,
+            )
+            currents = plants.newest(row, max(round(cycle), 1))[..., _CURRENTS]
+            mean, size = currents.mean(axis=1), np.abs(currents).mean(axis=1)
+            full_scale = np.array(
+                [plants.describe(k).full_scale[row, _CURRENTS] for k in range(lanes)]
+            )
+            mean_pu = mean / full_scale * (np.abs(mean) > _LOPSIDED * size)
+            signs += [-mean_pu, mean_pu]
+            names = (f"{sensor.inverter} {leg}{side}" for side in "+-" for leg in "abc")
+            numbers += [self._numbers.get(name, 0) for name in names]
+        is_settled = self.board.values[:, STEPS] * self.interval_s * self.draw.network.f_hz >= 1
+        return np.take(numbers, np.hstack(signs).argmax(axis=1)) * is_settled.astype(float)

@@ -1,0 +1,124 @@
+"""Storage: split the power that an inverter is told to give among the stores on its DC bus."""
+
+import numpy as np
+
+from ...twin.errors import ScenarioError
+from ...twin.plants import Described, Plants
+from ...twin.scenario.storage import Battery, HydrogenTank, HydrogenUnit, Pv
+from ...twin.setup.dc_sides import devices_in_order
+from ..board import DC_COLLAPSE, ENDING, LOST_STEPS, STEPS_LEFT, Floats, Integers
+from ..task import BLACKOUT_WEIGHT, Entry, Seat, Task, Term
+
+_CHANNELS = ("p_w", "vdc_v", "soc_pu")
+_WEIGHTS = {"bus": -1.0, "tracking": -2.0, "losses": -10.0, "wear": -0.1, "charge": -0.5}
+_BUS_UNIT_PU, _COLLAPSED_PU = 0.1, 0.5
+_RULE_SPLIT_S = 0.5  # with which the rule hands over to a battery
+_RULE_BATTERY_PU = 0.6  # beyond which it calls on hydrogen
+
+
+class Storage(Task):
+    name, default_scenario, default_interval_s = "Storage-v0", "hess_dispatch", 0.1
+    pictured = ("vdc_v", "p_w", "soc_pu")
+
+    def lay_out(self) -> list[Seat]:
+        scenario, board = self.scenario, self.board
+        with_dc = [unit for unit in scenario.inverters if unit.dc]
+        buses = {
+            unit.name: [x for x in devices if not isinstance(x, HydrogenTank)]
+            for unit, devices in zip(with_dc, devices_in_order(with_dc), strict=True)
+            if not all(isinstance(x, Pv) for x in devices)
+        }
+        if not buses:
+            raise ScenarioError((), "needs a scenario with a store on an inverter's DC bus")
+        stores = {name: [x for x in bus if not isinstance(x, Pv)] for name, bus in buses.items()}
+        # The fastest of several stores holds the bus: no agent's interval is short enough for that.
+        self._told = [x for bus in stores.values() for x in bus[:-1] or bus]
+        every = [x for bus in stores.values() for x in bus]
+        self._bus_of = np.array([[x in bus for x in self._told] for bus in stores.values()], float)
+        self._is_battery = np.array([isinstance(x, Battery) for x in every])
+        self._is_fast = np.array([not isinstance(x, Battery | HydrogenUnit) for x in every])
+        self._is_told = np.array([x in self._told for x in every])
+        self._inverter = {
+            key: board.columns(f"inverters:{name}.{key}" for name in buses)
+            for key in ("p_w", "keep", "p_offset", "per_va", "power_pu", "is_gated")
+        }
+        self._bus = [
+            board.columns(f"dc_buses:{x}.{key}" for x in buses) for key in ("v", "nominal_v")
+        ]
+        self._store = {
+            key: board.columns(f"dc_devices:{x.name}.{key}" for x in every)
+            for key in ("p_w", "rating_w", "loss", "r", "r_rc", "level", "target")
+        }
+        self._commands = board.columns(f"command:{x.name}.p_w" for x in self._told)
+        self._firsts = board.columns(f"first:{x.name}.p_w" for x in self._told)
+        self._terms = board.columns(f"term:{name}" for name in _WEIGHTS)
+        metered = {sensor.device: sensor.name for sensor in scenario.sensors}
+        arrays = [(k, x) for k, bus in enumerate(buses.values()) for x in bus if isinstance(x, Pv)]
+        arrays = [(k, x) for k, x in arrays if x.name in metered]
+        self._solar: Integers = board.columns(f"received:{metered[x.name]}.p_w" for _, x in arrays)
+        self._solar_bus = np.eye(len(buses))[[k for k, _ in arrays]]
+        terms = [Term(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()]
+        terms.append(Term("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
+        self.hidden = [Entry(f"{x}.target_w", f"inverters:{x}.p_w", True) for x in buses]
+        actions = {f"{x.name}.p_w": f"command:{x.name}.p_w" for x in self._told}
+        sensors = [sensor.name for sensor in scenario.sensors]
+        return [Seat("manager", actions, sensors, _CHANNELS, terms, self.hidden)]
+
+    def begin(self, row: Floats, plant: Described) -> Floats:
+        row[self._commands] = row[self._firsts] = row[self._store["p_w"][self._is_told]]
+        return row[self._store["rating_w"][self._is_told]]
+
+    def _wanted_pu(self) -> Floats:
+        values = self.board.values
+        p_w, keep, offset, per_va = (
+            values[:, self._inverter[key]] for key in ("p_w", "keep", "p_offset", "per_va")
+        )
+        return keep * p_w * per_va + offset
+
+    def judge(self) -> None:
+        values = self.board.values
+        store = {key: values[:, columns] for key, columns in self._store.items()}
+        bus_pu = values[:, self._bus[0]] / values[:, self._bus[1]]
+        squared = (store["p_w"] / store["rating_w"]) ** 2
+        lost_w = (store["loss"] + store["r"] + store["r_rc"]) * squared * store["rating_w"]
+        values[:, self._terms] = np.column_stack(
+            [
+                np.abs(bus_pu - 1).mean(axis=1) / _BUS_UNIT_PU,
+                np.abs(values[:, self._inverter["power_pu"]] - self._wanted_pu()).mean(axis=1),
+                lost_w.sum(axis=1) / (1 / values[:, self._inverter["per_va"]]).sum(axis=1),
+                squared @ self._is_battery,
+                np.abs(store["level"] ** 2 - store["target"] ** 2) @ self._is_fast,
+            ]
+        )
+        is_down = (bus_pu < _COLLAPSED_PU) | (values[:, self._inverter["is_gated"]] == 0)
+        if (lanes := is_down.all(axis=1)).any():
+            values[lanes, ENDING] = DC_COLLAPSE
+            values[lanes, LOST_STEPS] = values[lanes, STEPS_LEFT] + 1
+
+    def script(self, name: str, plants: Plants, units: Floats) -> Floats:
+        """The rule hands the demand to batteries through a filter, its peaks to hydrogen, and
+        what the filter delays to the faster stores."""
+        values = self.board.values
+        if name == "idle":
+            return values[:, self._firsts] / units
+        kinds = np.array([x.type for x in self._told])
+        demand = self._wanted_pu() / values[:, self._inverter["per_va"]]
+        demand -= values[:, self._solar] @ self._solar_bus
+        last, power = values[:, self._commands], np.zeros_like(units)
+
+        def shared(watts: Floats, kind: str) -> Floats:
+            """Divide each bus's power among its stores of one kind, by rating."""
+            ratings = units * (kinds == kind)
+            totals = ratings @ self._bus_of.T
+            return ratings * (watts / np.where(totals, totals, np.inf) @ self._bus_of)
+
+        easy_w = _RULE_BATTERY_PU * (units * (kinds == "battery")) @ self._bus_of.T
+        power += shared((demand - easy_w).clip(min=0), "fuel_cell").clip(max=units)
+        power += shared((demand + easy_w).clip(max=0), "electrolyser").clip(min=-units)
+        is_alone = self._bus_of.sum(axis=1) @ self._bus_of == 1
+        rate = np.where(is_alone, 1, min(self.interval_s / _RULE_SPLIT_S, 1))
+        wanted = shared(demand - power @ self._bus_of.T, "battery")
+        power += (last + rate * (wanted - last)) * (kinds == "battery")
+        for kind in ("flywheel", "supercapacitor"):
+            power += shared(demand - power @ self._bus_of.T, kind)
+        return power / units
