@@ -1,0 +1,155 @@
+"""One-class detectors. Each learns from real rows alone, and scores a real row higher."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.ensemble import IsolationForest
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import OneClassSVM
+
+from ..diagnoser import Progress
+from ..training import seeded
+from .adversarial import Discriminator, Game, Players, play
+from .features import Array
+
+_LEAST_VARIANCE = 1e-5  # in standardised features
+_ROWS_A_COMPONENT = 40
+_TAIL_DEGREES = 8.0
+_BEYOND_RANGE = 5.0  # logits lost for each half range
+
+
+class Lesson(NamedTuple):
+    """Standardised real rows, and their classes."""
+
+    x: Array
+    y: NDArray[np.int64]
+    seed: int
+    progress: Progress
+
+
+class Detector(ABC):
+    """All that it has learnt is in `parts`, as arrays or estimators, which a model file keeps."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, Any] = {}
+
+    @abstractmethod
+    def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        """Return the parts."""
+
+    @abstractmethod
+    def score(self, x: Array) -> Array: ...
+
+    def restore(self, parts: Mapping[str, Any]) -> None:
+        self.parts = dict(parts)
+
+
+class Adversarial(Detector):
+    """The discriminator of an unconditional GAN. Its score is the logit of D(x)."""
+
+    def __init__(self, game: Game) -> None:
+        super().__init__()
+        self.game = game
+
+    def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        x, game = lesson.x, self.game
+        centre = np.median(x, axis=0)
+        spread = 2 * np.median(np.abs(x - centre), axis=0).clip(1e-3)
+        low, high = np.arcsinh((np.stack([x.min(0), x.max(0)]) - centre) / spread)
+        ends = (high + low) / 2, (high - low).clip(1e-6) / 2
+        self.parts = {"range": np.stack([centre, spread, *ends])}
+        rows, one_class = torch.from_numpy(self._ranged(x)), torch.zeros(len(x), dtype=torch.long)
+        with seeded(lesson.seed):
+            players = Players.new(x.shape[1], 1, game, is_bounded=True)
+            network = play(players, rows, one_class, game, lesson.progress).discriminator
+        return self.parts | {name: part.numpy() for name, part in network.state_dict().items()}
+
+    def _ranged(self, x: Array) -> NDArray[np.float32]:
+        """Map the training rows to -1..1, so that a few transients do not take up the range."""
+        centre, spread, middle, half = self.parts["range"]
+        return np.asarray((np.arcsinh((x - centre) / spread) - middle) / half, np.float32)
+
+    def restore(self, parts: Mapping[str, Any]) -> None:
+        super().restore(parts)
+        with seeded(0):
+            self._network = network = Discriminator(parts["range"].shape[1], 1, self.game).eval()
+        network.load_state_dict({name: torch.tensor(parts[name]) for name in network.state_dict()})
+
+    def score(self, x: Array) -> Array:
+        """No generated row lies beyond the range, so D has learnt nothing about what does."""
+        rows = self._ranged(x)
+        inside = rows.clip(-1, 1)
+        with torch.inference_mode():
+            logit = self._network(torch.from_numpy(inside), torch.zeros(1, dtype=torch.long))[0]
+        return np.asarray(logit.numpy() - _BEYOND_RANGE * np.abs(rows - inside).sum(axis=1), float)
+
+
+class Mixture(Detector):
+    """Up to so many Gaussians for each class. The score is the likeliest one's log-density.
+
+    It is taken with Student's tails, so that a row a little beyond the training rows is not lost.
+    """
+
+    def __init__(self, components: int) -> None:
+        super().__init__()
+        self.components = components
+
+    def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        fits = []
+        for label in np.unique(lesson.y):
+            rows = lesson.x[lesson.y == label]
+            count = min(self.components, len(rows) // _ROWS_A_COMPONENT + 1)
+            mixture = GaussianMixture(
+                count, reg_covar=_LEAST_VARIANCE, tol=1e-2, random_state=lesson.seed % 2**32
+            )
+            fits.append(mixture.fit(rows if len(rows) > 1 else rows.repeat(2, axis=0)))
+        means, whiteners, weights = (
+            np.concatenate([getattr(fit, name) for fit in fits])
+            for name in ("means_", "precisions_cholesky_", "weights_")
+        )
+        return {
+            "whiteners": np.concatenate(whiteners, axis=1),
+            "centres": np.einsum("kd,kde->ke", means, whiteners),
+            "peaks": np.log(weights) + np.linalg.slogdet(whiteners)[1],
+        }
+
+    def squared_distances(self, x: Array) -> Array:
+        centres = self.parts["centres"]
+        offsets = (x @ self.parts["whiteners"]).reshape(len(x), *centres.shape) - centres
+        return np.asarray(np.einsum("nkd,nkd->nk", offsets, offsets))
+
+    def score(self, x: Array) -> Array:
+        fall = (
+            (_TAIL_DEGREES + x.shape[1]) / 2 * np.log1p(self.squared_distances(x) / _TAIL_DEGREES)
+        )
+        return np.asarray((self.parts["peaks"] - fall).max(axis=1))
+
+
+class Mahalanobis(Mixture):
+    """The distance to the nearest class."""
+
+    def __init__(self) -> None:
+        super().__init__(components=1)
+
+    def score(self, x: Array) -> Array:
+        return np.asarray(-np.log1p(self.squared_distances(x).min(axis=1)))
+
+
+class Forest(Detector):
+    def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        forest = IsolationForest(
+            max_samples=min(len(lesson.x), 1024), random_state=lesson.seed % 2**32
+        )
+        return {"estimator": forest.fit(lesson.x)}
+
+    def score(self, x: Array) -> Array:
+        return np.asarray(self.parts["estimator"].score_samples(x))
+
+
+class Machine(Forest):
+    def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        return {"estimator": OneClassSVM(nu=0.01, gamma=0.25).fit(lesson.x)}

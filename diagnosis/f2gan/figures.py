@@ -1,0 +1,62 @@
+"""Scores of each stage on its own, on real and forged rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from ..classes import HEALTHY
+from ..dataset import Dataset
+from ..metrics import wilson_interval
+from .features import Array
+from .stage import Stage
+from .two_stage import F2gan
+
+_RESAMPLES = 200
+
+
+def stage_figures(model: F2gan, real: Dataset, forged: Dataset) -> dict[str, Any]:
+    """Each figure is [value, low end, high end] of its 95% interval. Rows are one a scenario."""
+    healthy, faults = real[real.labels == HEALTHY], real[real.labels != HEALTHY]
+    is_passed = (model.predict(healthy.x) == HEALTHY) & (model.forged_proba(healthy.x) < 0.5)
+    return {
+        "gate_passes_healthy": _share(is_passed),
+        **stage_one_figures(model.stages["stage1"], faults, forged),
+        "stage2_accuracy": _share(model.classifier.predict(faults.x) == faults.labels),
+    }
+
+
+def stage_one_figures(stage: Stage, faults: Dataset, forged: Dataset) -> dict[str, Any]:
+    """Stage 1 sees every forged row, with no gate before it, and half as many real faults."""
+    on_real = stage.margin(faults.x[: max(len(forged) // 2, 1)])
+    on_forged, families = stage.margin(forged.x), forged.rows["attack"].to_numpy()
+    found = {
+        "stage1_accuracy": _share(np.concatenate([on_real > 0, on_forged <= 0])),
+        "stage1_auc": _area(on_real, on_forged),
+        "stage1_passes_faults": _share(on_real > 0),
+    }
+    for family in dict.fromkeys(families):
+        found[f"stage1_rejects_{family}"] = _share(on_forged[families == family] <= 0)
+    return found
+
+
+def _share(is_right: NDArray[np.bool_]) -> list[float]:
+    share = float(is_right.mean())
+    return [round(x, 4) for x in (share, *wilson_interval(share, len(is_right)))]
+
+
+def _area(real: Array, forged: Array) -> list[float]:
+    """The area under the ROC curve is the chance that a real row outranks a forged one."""
+
+    def area(a: Array, b: Array) -> float:
+        return float(
+            (rankdata(np.concatenate([a, b]))[: len(a)].mean() - (len(a) + 1) / 2) / len(b)
+        )
+
+    rng = np.random.default_rng(0)
+    resampled = [
+        area(rng.choice(real, len(real)), rng.choice(forged, len(forged)))
+        for _ in range(_RESAMPLES)
+    ]
+    return np.round([area(real, forged), *np.quantile(resampled, [0.025, 0.975])], 4).tolist()  # type: ignore[no-any-return]

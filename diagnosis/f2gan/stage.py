@@ -1,0 +1,52 @@
+"""A one-class detector with its scaling and its threshold."""
+
+from typing import Any
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..diagnoser import Progress
+from ..spec import Floats
+from .detectors import Detector, Lesson
+from .features import Array
+
+_SURE_LOGIT = 7.0  # of the median real row
+_FEWEST_HELD_OUT = 20
+
+
+class Stage:
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+
+    def learn(
+        self, train: Dataset, held_out: Dataset, passes: float | None, seed: int, progress: Progress
+    ) -> None:
+        """Set the threshold so that a share of held-out real rows `passes`; with None, at zero."""
+        x = train.x.astype(float)
+        self.mean, self.deviation = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1.0)
+        self.detector.restore(self.detector.learn(Lesson(self._scaled(x), train.y, seed, progress)))
+        self.threshold, self.slope = 0.0, 1.0
+        if passes is not None:
+            scores = self.margin((held_out if len(held_out) >= _FEWEST_HELD_OUT else train).x)
+            # A new row falls below the kth least of n scores with probability k / (n + 1).
+            self.threshold = float(np.quantile(scores, 1 - passes, method="weibull")) - 1e-6
+            self.slope = _SURE_LOGIT / (float(np.median(scores)) - self.threshold)
+
+    def margin(self, x: Floats) -> Array:
+        """Return a logit that is positive for the rows that pass."""
+        return (self.detector.score(self._scaled(x)) - self.threshold) * self.slope
+
+    def _scaled(self, x: Floats | Array) -> Array:
+        return np.asarray((x - self.mean) / self.deviation)
+
+    def state(self) -> dict[str, Any]:
+        scaling, rule = (
+            np.stack([self.mean, self.deviation]),
+            np.array([self.threshold, self.slope]),
+        )
+        return {"scaling": scaling, "rule": rule} | self.detector.parts
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.mean, self.deviation = state.pop("scaling")
+        self.threshold, self.slope = state.pop("rule")
+        self.detector.restore(state)

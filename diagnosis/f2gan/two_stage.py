@@ -1,0 +1,149 @@
+"""The two-stage diagnoser: is the data healthy, is it real, and then which switches are open."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy.special import expit
+
+from ...twin.errors import InputError
+from ...twin.scenario.fields import Section
+from ..classes import HEALTHY
+from ..dataset import Dataset
+from ..diagnoser import Diagnoser, Progress, Scores, method_named
+from ..spec import Floats, Spec
+from .adversarial import Game
+from .detectors import Adversarial, Detector, Forest, Machine, Mahalanobis, Mixture
+from .features import Array
+from .stage import Stage
+
+_GAN_SHARE = 0.7  # of the training time
+
+
+class DetectorGame(Game):
+    steps: int = Field(1000, ge=1)
+    batch: int = Field(128, ge=2)
+    latent: int = Field(64, ge=1)
+    width: int = Field(128, ge=4, le=4096)
+    generator_rate: float = Field(1.0, gt=0)
+    mean: float = Field(500.0, ge=0)
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+
+class TwoStageSettings(Section):
+    detector: Literal[
+        "f2gan", "gan", "mixture", "mahalanobis", "isolation_forest", "one_class_svm"
+    ] = "f2gan"
+    classifier: Literal["tree", "knn", "svm", "neural_network"] = "neural_network"
+    gate_passes: float = Field(0.999, ge=0.6, le=1)  # the share of held-out healthy rows
+    faults_pass: float | None = Field(0.99, ge=0.6, le=1)  # null: the paper's D(x) > 0.5
+    components: int = Field(8, ge=1, le=100)  # of the mixture, for each class
+    gan: DetectorGame = DetectorGame()
+
+
+class F2gan(Diagnoser):
+    """A row that looks healthy must pass the gate, and one that looks faulty must pass stage 1.
+
+    One that fails is forged, and every class gets the same probability.
+    """
+
+    name = "f2gan"
+    Settings: ClassVar[type[TwoStageSettings]] = TwoStageSettings
+    confirm = 3  # looks; a fault's first cycle may fit neither test, and spans two
+
+    def __init__(self, spec: Spec, /, **settings: Any) -> None:
+        super().__init__(spec, **settings)
+        if not spec.features:
+            raise InputError(f"{self.name} needs a table of features, but the data is windows")
+        self.stages = {"stage1": Stage(_detector(self.settings))}
+        if HEALTHY in spec.classes:
+            self.stages["gate"] = Stage(Mixture(self.settings.components))
+        self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
+
+    def learn(self, train: Dataset, validation: Dataset, seed: int, progress: Progress) -> None:
+        settings, parts = self.settings, [_unattacked(train), _unattacked(validation)]
+        faults, healthy = ([x[self._stage_of[x.y] == k] for x in parts] for k in (0, 1))
+        faults = [_a_cycle_old(part) for part in faults]
+        lessons = (faults, settings.faults_pass, "faulty"), (healthy, settings.gate_passes, HEALTHY)
+        for stage, ((own, held_out), passes, kind) in zip(
+            self.stages.values(), lessons, strict=False
+        ):
+            if len(own) < 2:
+                raise InputError(f"{self.name} needs two or more {kind} rows to train on")
+            stage.learn(own, held_out, passes, seed, lambda done: progress(_GAN_SHARE * done))
+        self.classifier = method_named(settings.classifier)(self.spec)
+        self.classifier.learn(
+            parts[0], parts[1], seed, lambda done: progress(_GAN_SHARE + (1 - _GAN_SHARE) * done)
+        )
+
+    def _judge(self, x: Floats) -> tuple[Scores, Array]:
+        """Return the classifier's logits, and each row's margin in the test they send it to."""
+        logits, margins = self.classifier.logits(x), np.empty(len(x))
+        routes = self._stage_of[logits.argmax(axis=1)]
+        for k, stage in enumerate(self.stages.values()):
+            if (own := routes == k).any():
+                margins[own] = stage.margin(x[own])
+        return logits, margins
+
+    def logits(self, x: Floats) -> Scores:
+        logits, margins = self._judge(x)
+        return np.where(margins[:, None] > 0, logits, 0)
+
+    def forged_proba(self, x: ArrayLike) -> Scores:
+        return np.asarray(expit(-self._judge(self.checked(x))[1]))
+
+    def embed(self, x: ArrayLike) -> Scores:
+        return self.classifier.embed(x)
+
+    def state(self) -> dict[str, Any]:
+        return {"classifier": self.classifier} | {
+            f"{name}:{key}": part
+            for name, stage in self.stages.items()
+            for key, part in stage.state().items()
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.classifier = state["classifier"]
+        for name, stage in self.stages.items():
+            own = {key.partition(":")[2]: x for key, x in state.items() if key.startswith(name)}
+            stage.restore(own)
+
+
+class GatedMixture(F2gan):
+    """The same stages, with a Gaussian mixture for each fault in the GAN's place."""
+
+    name = "gated_mixture"
+
+    class Settings(TwoStageSettings):
+        detector: Literal["mixture"] = "mixture"
+        faults_pass: float | None = Field(0.997, ge=0.6, le=1)
+
+
+def _unattacked(data: Dataset) -> Dataset:
+    return data[np.asarray(data.rows["attack"] == "")] if "attack" in data.rows else data
+
+
+def _a_cycle_old(faults: Dataset) -> Dataset:
+    """A fault that has just begun is too like a healthy plant to show stage 1 what is real."""
+    if "onset" not in faults.rows:
+        return faults
+    spec = faults.spec
+    return faults[~np.asarray(faults.rows["onset"] > spec.window - 1 - spec.samples_per_cycle)]
+
+
+def _detector(settings: TwoStageSettings) -> Detector:
+    match settings.detector:
+        case "f2gan":
+            return Adversarial(settings.gan)
+        case "gan":
+            return Adversarial(settings.gan.without_feedback())
+        case "mixture":
+            return Mixture(settings.components)
+        case "mahalanobis":
+            return Mahalanobis()
+        case "isolation_forest":
+            return Forest()
+        case "one_class_svm":
+            return Machine()

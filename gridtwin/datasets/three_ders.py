@@ -1,0 +1,128 @@
+"""Open switches in one inverter of three_ders, and forged data that could pass for them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ..diagnosis.classes import HEALTHY
+from ..diagnosis.dataset import Dataset, concatenate
+from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.f2gan.features import FEATURES, WAVES
+from ..diagnosis.spec import Source, Spec
+from ..twin.recording.recording import Recording
+from ..twin.scenario.fields import OneOrMore
+from .recipe import Fresh, Rng, Row, Tree
+from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
+
+Family = Literal[
+    "scaling", "bias", "ramp", "clipping", "stealthy", "noise", "replacement", "denial"
+]
+TEST_FAMILIES = ("scaling", "bias", "ramp", "clipping", "stealthy")
+
+_CASES = {"paper": 1472, "live": 4000}  # the paper's hold 1,104 faults
+_HEALTHY_SHARE = 4
+_LONG_SHARE, _LONG_S = 0.2, 0.7  # some live cases run on, until the controller has settled
+_VOLTAGES, _CURRENTS = WAVES[:3], WAVES[3:]
+
+
+class ThreeDers(SnapshotRecipe):
+    """Forged rows are only made on request, so no dataset that a model learns from holds any."""
+
+    class Settings(SnapshotSettings):
+        protocol: Literal["paper", "live"] = "live"
+        forged: Annotated[list[Family], OneOrMore] = []  # noqa: RUF012 (pydantic copies it)
+
+    method = "gated_mixture"
+    inverter, onset_s, after_s = "bess2", 0.3, 0.28
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.cases = _CASES[self.settings.protocol]
+
+    def describe(self) -> Spec:
+        classes = [HEALTHY, *(f"{self.inverter} {switches}" for switches in OPEN_SWITCHES)]
+        return self.snapshot_spec(classes, {self.inverter: FEATURES})
+
+    def shares(self) -> Mapping[str, int]:
+        return {HEALTHY: _HEALTHY_SHARE}
+
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+        onset_s = self.begin(tree, rng)
+        is_healthy = label == HEALTHY and not self.settings.forged
+        # A healthy case may lose the grid in full view; a fault finds it gone already.
+        lost_s = onset_s if is_healthy and rng.random() < 0.5 else rng.uniform(0, self.onset_s)
+        modes: list[Tree] = [
+            {"type": "reconnect"},
+            {"type": "island"},
+            {"type": "breaker", "at_s": lost_s, "ext_grid": "grid"},
+        ]
+        tree["events"] = [modes[rng.integers(len(modes))]]
+        if self.settings.protocol == "live" and rng.random() < _LONG_SHARE:
+            tree["duration_s"] += _LONG_S
+        if families := self.settings.forged:
+            family, size_pu = families[rng.integers(len(families))], rng.uniform(0.05, 0.5)
+            age_s = rng.uniform(0.03, self.after_s)
+            attacks = self._forgery(family, size_pu, age_s, tree, rng)
+            tree["attacks"] = [attack | {"at_s": onset_s} for attack in attacks]
+            forged = {"label": HEALTHY, "attack": family, "size_pu": size_pu, "age_s": age_s}
+            return {"onset_s": onset_s, **forged}
+        if is_healthy:
+            tree["events"] += self.ordinary_steps(onset_s, rng)
+        else:
+            tree["events"].append(self.open_switch(label, onset_s))
+        return {"onset_s": onset_s}
+
+    def _forgery(
+        self, family: str, size_pu: float, age_s: float, tree: Tree, rng: Rng
+    ) -> list[Tree]:
+        """Return attacks that have reached a share of the rating when they are `age_s` old."""
+        signed_pu = size_pu * (1 if rng.random() < 0.5 else -1)
+        if family == "stealthy":
+            buses = ["main", *(unit["bus"] for unit in tree["inverters"])]
+            return [{"type": family, "errors": [{"bus": bus, "v_pu": signed_pu} for bus in buses]}]
+        attack = {"type": family, "sensor": self.inverter}
+        if family == "clipping":
+            unit = next(unit for unit in tree["inverters"] if unit["name"] == self.inverter)
+            depth_pu = min(1.0, size_pu * unit["rating_va"] / max(math.fabs(unit["p_w"]), 1))
+            return [
+                attack
+                | {"channels": [f"i{phase}_a"], "depth_pu": depth_pu}
+                | {"half": "positive" if side == "+" else "negative"}
+                for phase, side in OPEN_SWITCHES[rng.integers(len(OPEN_SWITCHES))].split()
+            ]
+        phase = rng.integers(3)
+        groups = [[_CURRENTS[phase]], _CURRENTS, [_VOLTAGES[phase]], _VOLTAGES, WAVES]
+        sizes: dict[str, Tree] = {
+            "scaling": {"factor": 1 + signed_pu},
+            "bias": {"value_pu": signed_pu},
+            "ramp": {"pu_per_s": signed_pu / age_s},
+            "noise": {"std_pu": size_pu},
+            "replacement": {"value_pu": signed_pu},
+            "denial": {"loss_pu": 0.4 + size_pu},
+        }
+        return [attack | {"channels": list(groups[rng.integers(len(groups))])} | sizes[family]]
+
+    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+        if case["attack"]:
+            yield self.window(recording, case["onset_s"] + case["age_s"], case["onset_s"])
+        else:
+            yield from self.moments(recording, case, rng, self.settings.protocol == "live")
+
+    def conditions(self, fresh: Fresh, model: Diagnoser) -> Iterator[tuple[str, Dataset]]:
+        """Forged rows are of healthy plants, so their accuracy is the share not called faults."""
+        yield "clean", fresh(protocol="paper", forged=[])
+        forged = fresh(protocol="paper", forged=list(TEST_FAMILIES))
+        for family in TEST_FAMILIES:
+            if len(own := forged[np.asarray(forged.rows["attack"] == family)]):
+                yield family, own
+
+    def figures(self, model: Diagnoser, tests: Mapping[str, Dataset]) -> dict[str, Any]:
+        from ..diagnosis.f2gan.figures import F2gan, stage_figures  # simulating needs no torch
+
+        forged = concatenate([tests[family] for family in TEST_FAMILIES if family in tests])
+        return stage_figures(model, tests["clean"], forged) if isinstance(model, F2gan) else {}
+
+
+RECIPE = ThreeDers
