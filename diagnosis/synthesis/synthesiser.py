@@ -1,0 +1,169 @@
+"""One interface to every generator: fit labelled rows, then draw more of any class."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+from sklearn.mixture import GaussianMixture
+
+from ...twin.errors import InputError, ScenarioError, suggest
+from ...twin.scenario.validation import validate
+from ...twin.study import whole_number
+from ..diagnoser import Progress, quiet
+from ..f2gan.adversarial import Game, Players, play
+from ..training import seeded
+from .autoencoder import Autoencoder
+from .modes import find_modes
+from .spaces import Array, Classes, ClassSpace, Draw, RangeSpace
+
+GENERATORS: dict[str, dict[str, Any]] = {
+    "f2gan": {"mean": 20, "variance": 20, "correlation": 20},
+    "cgan": {},
+    "wgan_gp": {"loss": "wasserstein", "critic_steps": 2, "steps": 750},
+    "tvae": {},
+    "mixture": {},
+}
+MOST_CLASSES, MOST_COLUMNS, MOST_VALUES = 500, 300, 250_000_000
+_LARGEST_VALUE = 1e30  # so that classifiers can work in single precision
+_ROWS_AT_ONCE = 4096
+
+
+class Settings(Game):
+    space: Literal["class", "range"] = Field("class", description="`range` is the paper's.")
+    rows_a_mode: int = Field(30, ge=10, description="A class has one mode for so many rows.")
+    components: int = Field(3, ge=1, le=100, description="The mixture's Gaussians for a mode.")
+
+
+class Synthesiser:
+    """Rows stay within each column's range. Whole numbers stay whole, and constants constant."""
+
+    def __init__(self, method: str = "f2gan", **settings: Any) -> None:
+        self.method = method.casefold().replace("-", "_")
+        if self.method not in GENERATORS:
+            raise InputError(f"no generator is named {method!r}{suggest(method, GENERATORS)}")
+        try:
+            self.settings = validate(Settings, GENERATORS[self.method] | settings)
+        except ScenarioError as error:
+            raise InputError(f"settings of {self.method}: {error}") from None
+        self.classes: NDArray[Any] = np.array([])
+
+    def fit(
+        self, x: ArrayLike, labels: ArrayLike, seed: int = 0, progress: Progress = quiet
+    ) -> Self:
+        """Learn rows over (row, column), whose labels may be of any type."""
+        rows, (classes, y) = np.asarray(x, float), np.unique(labels, return_inverse=True)
+        check_table(rows, y)
+        self._low, self._high = rows.min(0), rows.max(0)
+        self._varies, self._is_whole = self._high > self._low, (rows == rows.round()).all(0)
+        rows, settings = rows[:, self._varies], self.settings
+        self._space: ClassSpace | RangeSpace
+        if settings.space == "class":
+            modes = find_modes(rows, y, settings.rows_a_mode, seed)
+            self._space = ClassSpace(rows, modes, np.random.default_rng(seed))
+        else:
+            modes, self._space = y, RangeSpace(rows, y)
+        self._mode_rows = [
+            np.unique(modes[y == k], return_counts=True) for k in range(len(classes))
+        ]
+        with seeded(seed):
+            self._draw = self._learnt(modes.max() + 1, seed, progress)
+            self._space.align(self._draw)
+        self.classes = classes
+        return self
+
+    def sample(
+        self, per_class: int | Mapping[Any, int], seed: int = 0
+    ) -> tuple[Array, NDArray[Any]]:
+        """Return rows and their labels: so many of every class, or of those that are named."""
+        if not (known := self.classes.tolist()):
+            raise InputError("fit the synthesiser before drawing from it")
+        wanted = per_class if isinstance(per_class, Mapping) else dict.fromkeys(known, per_class)
+        if strange := [name for name in wanted if name not in known]:
+            raise InputError(f"no class is named {strange[0]!r}{suggest(strange[0], known)}")
+        counts = [whole_number("per_class", wanted.get(name, 0), least=0) for name in known]
+        check_size(sum(counts), len(self._low))
+        rows = np.tile(self._low, (sum(counts), 1))
+        with seeded(seed):
+            for mode, places in self._places(counts, np.random.default_rng(seed)):
+                drawn = self._space.decode(self._draw(mode, len(places)), mode)
+                rows[np.ix_(places, self._varies)] = drawn
+        rows[:, self._is_whole] = rows[:, self._is_whole].round()
+        return rows.clip(self._low, self._high, out=rows), self.classes.repeat(counts)
+
+    def _places(self, counts: list[int], rng: np.random.Generator) -> Iterator[tuple[int, Classes]]:
+        """Yield a mode and rows for it to fill, a few at a time so that they stay in the cache."""
+        starts = np.cumsum(counts) - counts
+        for (modes, sizes), start, count in zip(self._mode_rows, starts, counts, strict=True):
+            # Each mode gets its exact share of a class's rows, in a random order.
+            turns = (rng.permutation(count) + rng.random()) * sizes.sum() / max(count, 1)
+            chosen = np.searchsorted(sizes.cumsum(), turns)
+            for k, mode in enumerate(modes.tolist()):
+                places = start + np.flatnonzero(chosen == k)
+                for first in range(0, len(places), _ROWS_AT_ONCE):
+                    yield mode, places[first : first + _ROWS_AT_ONCE]
+
+    def _learnt(self, classes: int, seed: int, progress: Progress) -> Draw:
+        space, game = self._space, self.settings
+        if self.method == "mixture":
+            return _mixtures(space, game.components, seed, progress)
+        x, y = torch.tensor(space.rows, dtype=torch.float32), torch.tensor(space.classes)
+        network: torch.nn.Module
+        if self.method == "tvae":
+            network = autoencoder = Autoencoder(x.shape[1], classes, game)
+            autoencoder.fit(x, y, game, progress)
+        else:
+            players = Players.new(x.shape[1], classes, game, space.is_bounded)
+            network = play(players, x, y, game, progress).generator
+        if not all(weight.isfinite().all() for weight in network.parameters()):
+            raise InputError(f"{self.method} diverged; lower its rate")
+
+        def draw(label: int, count: int) -> Array:
+            with torch.inference_mode():
+                return np.asarray(network(torch.full((count,), label)).numpy(), float)
+
+        return draw
+
+
+def check_table(x: Array, y: NDArray[np.intp]) -> None:
+    if x.ndim != 2 or y.shape != x.shape[:1] or not x.size:
+        raise InputError(f"rows of shape {x.shape} and labels of shape {y.shape} are not a table")
+    if not (is_usable := np.abs(x) < _LARGEST_VALUE).all():
+        row, column = np.argwhere(~is_usable)[0]
+        raise InputError(f"row {row + 1}, column {column + 1} is {x[row, column]}")
+    if x.shape[1] > MOST_COLUMNS:
+        raise InputError(f"there are {x.shape[1]:,} columns; the limit is {MOST_COLUMNS}")
+    if (classes := y.max() + 1) == len(y):
+        raise InputError("every class has one row, which shows nothing of how its rows vary")
+    if classes > MOST_CLASSES:
+        raise InputError(f"there are {classes:,} classes; the limit is {MOST_CLASSES}")
+    if not np.ptp(x, axis=0).any():
+        raise InputError("every column is constant, so new rows could only be copies")
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows * columns > MOST_VALUES:
+        raise InputError(f"{rows:,} rows of {columns} columns exceed {MOST_VALUES:,} values")
+
+
+def _mixtures(space: ClassSpace | RangeSpace, most: int, seed: int, progress: Progress) -> Draw:
+    fits, classes = [], space.classes.max() + 1
+    for label in range(classes):
+        rows = space.rows[space.classes == label]
+        count = min(most, len(np.unique(rows, axis=0)) // (rows.shape[1] + 1) + 1)
+        mixture = GaussianMixture(count, tol=1e-2, random_state=seed % 2**32)
+        mixture.fit(rows if len(rows) > 1 else rows.repeat(2, axis=0))
+        fits.append((mixture.weights_, mixture.means_, np.linalg.cholesky(mixture.covariances_)))
+        progress((label + 1) / classes)
+
+    def draw(label: int, count: int) -> Array:
+        weights, means, roots = fits[label]
+        chosen = torch.multinomial(torch.tensor(weights), count, replacement=True).numpy()
+        rows = torch.randn(count, means.shape[1]).double().numpy()
+        for k, (mean, root) in enumerate(zip(means, roots, strict=True)):
+            rows[chosen == k] = rows[chosen == k] @ root.T + mean
+        return rows
+
+    return draw

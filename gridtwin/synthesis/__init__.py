@@ -1,0 +1,1 @@
+"""`gridtwin synth`: its files, its run and its report."""

@@ -1,0 +1,104 @@
+"""Fit a generator, write its rows, and judge them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..diagnosis.diagnoser import Progress
+from ..diagnosis.synthesis import Synthesiser
+from ..diagnosis.synthesis.assessment import assess, like
+from ..diagnosis.synthesis.synthesiser import check_size
+from ..twin.errors import InputError
+from .files import Original, check_file
+from .report import tables, write_report
+
+_FITTING_SHARE = 0.6
+_FEW_ROWS = 5
+
+
+def synthesise(
+    original: Original,
+    synthesiser: Synthesiser,
+    per_class: int | None,
+    out: Path | None,
+    report: Path | None,
+    all_rows: bool,
+    seed: int,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Return what `gridtwin synth --json` prints."""
+    data, out = original.data, out or Path(f"{original.path.stem}.synthetic.csv")
+    report = report or out.with_name(f"{out.stem}.report.html")
+    original.check_destination(out)
+    if report.suffix.lower() != ".html":
+        raise InputError(f"--report {report}: the name must end in .html")
+    check_file(report, original.path)
+    if all_rows and out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError("--all-rows leaves no rows for a dataset to test on; write a table")
+    is_held = np.asarray(data.rows["split"] == "test") & (not all_rows)
+    is_held &= np.isin(data.y, data.y[~is_held])  # every class must be learnt
+    known, unseen = data[~is_held], data[is_held]
+    per_class = per_class or int(np.bincount(data.y).max())
+    try:
+        check_size(per_class * len(np.unique(data.y)), len(data.spec.features))
+        synthesiser.fit(
+            original.x[~is_held], known.y, seed, lambda done: progress(_FITTING_SHARE * done)
+        )
+    except InputError as error:
+        raise InputError(f"{original.path}: {error}") from None
+    x, y = synthesiser.sample(per_class, seed)
+    original.write_like(out, x, y)
+    result: dict[str, Any] = {
+        "method": synthesiser.method,
+        "table": str(original.path),
+        "out": str(out),
+        "rows": len(y),
+        "per_class": per_class,
+        "fitted_rows": len(known),
+        "held_out_rows": len(unseen),
+        "notes": _notes(original, np.bincount(known.y), len(unseen) > 1 or all_rows),
+    }
+    if len(unseen) > 1:
+        matched = like(synthesiser, unseen, seed)
+        result |= assess(
+            (x, y), matched, known, unseen, seed,
+            lambda done: progress(_FITTING_SHARE + (1 - _FITTING_SHARE) * done),
+        )  # fmt: skip
+        result["report"] = str(report)
+        write_report(report, result, matched, unseen)
+    return result
+
+
+def _notes(original: Original, counts: np.ndarray, is_judged: bool) -> list[str]:
+    names = [
+        x for x, n in zip(original.data.spec.classes, counts, strict=False) if 0 < n < _FEW_ROWS
+    ]
+    notes = []
+    if original.left_empty:
+        columns = ", ".join(map(repr, original.left_empty))
+        notes.append(f"Left empty, since they hold no measurement: {columns:.300}.")
+    if names:
+        cause = "the new rows only scatter about the real ones"
+        notes.append(f"Under {_FEW_ROWS} rows to learn from, so {cause}: {', '.join(names):.300}.")
+    if not is_judged:
+        notes.append("Too few rows to hold any out, so the new ones are not judged.")
+    return notes
+
+
+def as_text(result: dict[str, Any]) -> str:
+    parts = []
+    for header, *rows in tables(result):
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines = (
+            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
+            for name, *cells in (header, *rows)
+        )
+        parts.append("\n".join(map("  ".join, lines)))
+    wrote = (
+        f"Wrote {result['rows']:,} rows to {result['out']}, from {result['method']} fitted on "
+        f"{result['fitted_rows']:,}."
+    )
+    if "report" in result:
+        wrote += f"\nJudged on {result['held_out_rows']:,} held-out rows: {result['report']}"
+    return "\n\n".join([*parts, "\n".join([*result["notes"], wrote])])

@@ -1,0 +1,106 @@
+"""The table that rows are synthesised from, and new rows written in its form."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv, parquet
+
+from ..diagnosis.dataset import Dataset, concatenate
+from ..diagnosis.labelled import _label_column, read_labelled
+from ..diagnosis.shards import load_dataset, read_manifest, shard_path, write_manifest, write_shard
+from ..diagnosis.synthesis.spaces import Array
+from ..twin.atomic import replacing
+from ..twin.errors import InputError
+from ..twin.recording.tables import Table
+
+_TABLE_SUFFIXES = (".csv", ".parquet")
+_LARGEST_WHOLE = 2**53
+_VALIDATION_SHARE = 0.1
+
+
+class Original:
+    """`data` has the classes and splits, and `x` the same rows in full precision."""
+
+    def __init__(self, path: Path, label: str | None, ignore: Sequence[str]) -> None:
+        self.path, self.is_dataset = path, path.is_dir()
+        if self.is_dataset:
+            self.data, self.label = load_dataset(path), label or "label"
+            if not self.data.spec.features:
+                raise InputError(f"{path}: holds windows, but synthesis needs a table of features")
+            if ignore:
+                raise InputError(f"{path}: --ignore is for a table, not for a dataset's folder")
+            self.x, self.headings = (
+                self.data.x.astype(float),
+                [*self.data.spec.features, self.label],
+            )
+            return
+        self.data, table = read_labelled(path, label, ignore), Table(path)
+        self.label, self.headings = (
+            table.headings[table.find(label) if label else _label_column(table)],
+            table.headings,
+        )
+        self.x = np.column_stack([table.numbers(table.find(x)) for x in self.data.spec.features])
+
+    @property
+    def left_empty(self) -> list[str]:
+        """The columns that hold text, count or date the rows, or were to be ignored."""
+        return [x for x in self.headings if x not in (self.label, *self.data.spec.features)]
+
+    def check_destination(self, out: Path) -> None:
+        if out.suffix.lower() in _TABLE_SUFFIXES:
+            check_file(out, self.path)
+        elif not self.is_dataset:
+            raise InputError(f"--out {out}: the name must end in {' or '.join(_TABLE_SUFFIXES)}")
+        elif not out.parent.is_dir() or (out.exists() and (out.is_file() or any(out.iterdir()))):
+            raise InputError(f"--out {out}: needs a new or empty folder, in one that exists")
+
+    def write_like(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
+        if out.suffix.lower() in _TABLE_SUFFIXES:
+            self._write_table(out, x, y)
+        else:
+            self._write_dataset(out, x, y)
+
+    def _write_table(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
+        is_whole = ((self.x == self.x.round()) & (np.abs(self.x) < _LARGEST_WHOLE)).all(0)
+        columns = {
+            name: pa.array(values.astype(np.int64) if whole else values)
+            for name, values, whole in zip(self.data.spec.features, x.T, is_whole, strict=True)
+        }
+        columns[self.label] = _typed(self.data.spec.classes).take(y)
+        empty = pa.nulls(len(y), pa.string())
+        table = pa.table([columns.get(name, empty) for name in self.headings], self.headings)
+        with replacing(out) as draft:
+            if out.suffix.lower() == ".csv":
+                csv.write_csv(table, draft)
+            else:
+                parquet.write_table(table, draft, use_dictionary=[self.label])
+
+    def _write_dataset(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
+        """Synthetic rows train and validate, and the real rows that were held out test."""
+        is_validation = np.random.default_rng(0).random(len(y)) < _VALIDATION_SHARE
+        rows = pd.DataFrame({"seed": -1 - np.arange(len(y)), "attack": ""})
+        rows["split"] = np.where(is_validation, "validation", "train")
+        synthetic = Dataset(x.astype(np.float32), y, rows, self.data.spec)
+        changes = {"shards": 1, "inputs": "synthetic"}
+        out.mkdir(exist_ok=True)
+        write_shard(shard_path(out, 0), concatenate([synthetic, self.data.split("test")]))
+        write_manifest(out, read_manifest(self.path).model_copy(update=changes))
+
+
+def check_file(path: Path, *others: Path) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path}: needs a file name in a folder that exists")
+    if any(path.exists() and other.exists() and path.samefile(other) for other in others):
+        raise InputError(f"{path}: is the table itself; choose another name")
+
+
+def _typed(classes: Sequence[str]) -> pa.Array:
+    """Labels that are whole numbers stay numbers."""
+    is_whole = all(
+        name.isdecimal() and len(name) < 16 and name == str(int(name)) for name in classes
+    )
+    return pa.array(list(map(int, classes)) if is_whole else classes)
