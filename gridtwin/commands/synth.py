@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from . import AsJson
-from .models import Seed, Settings, parse_settings
+from .models import Seed, Settings
 
 app = typer.Typer()
 
@@ -46,12 +46,12 @@ def synth(
       gridtwin synth faults.csv --label fault --per-class 500 --out more.csv
     """
     from ..diagnosis.synthesis import Synthesiser
-    from ..run_command import progress_bar
+    from ..run_command import parse_setting, progress_bar
     from ..synthesis.command import as_text, synthesise
     from ..synthesis.files import Original
 
-    synthesiser = Synthesiser(method, **parse_settings(settings))
+    synthesiser = Synthesiser(method, **dict(map(parse_setting, settings or [])))
     original = Original(table, label, ignore or [])
-    with progress_bar() as progress:
+    with progress_bar("Synthesising") as progress:
         result = synthesise(original, synthesiser, per_class, out, report, all_rows, seed, progress)
     print(json.dumps(result) if as_json else as_text(result))

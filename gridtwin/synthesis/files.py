@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyarrow import csv, parquet
 
 from ..diagnosis.dataset import Dataset, concatenate
-from ..diagnosis.labelled import _label_column, read_labelled
+from ..diagnosis.labelled import label_column, read_labelled
 from ..diagnosis.shards import load_dataset, read_manifest, shard_path, write_manifest, write_shard
 from ..diagnosis.synthesis.spaces import Array
 from ..twin.atomic import replacing
@@ -40,7 +40,7 @@ class Original:
             return
         self.data, table = read_labelled(path, label, ignore), Table(path)
         self.label, self.headings = (
-            table.headings[table.find(label) if label else _label_column(table)],
+            table.headings[label_column(table, label)],
             table.headings,
         )
         self.x = np.column_stack([table.numbers(table.find(x)) for x in self.data.spec.features])
