@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from .compiled import compiled, inlined
 
 NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.
@@ -39,12 +40,12 @@ STANDING = np.dtype(
 AT_START = np.array((0, NO_CLASS, STARTING, 0, 0, 0, NO_CLASS, 0, 0, False), STANDING)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _give_up(now: Any, reason: int) -> None:
     now.label, now.reason, now.confidence = NO_CLASS, reason, 0.0
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _hear(now: Any, finding: int, proba: Any, healthy: int, confirm: int) -> None:
     best = proba.argmax()
     if best == now.label and finding in (SURE, UNSURE):
@@ -65,7 +66,7 @@ def _hear(now: Any, finding: int, proba: Any, healthy: int, confirm: int) -> Non
         _give_up(now, UNSURE if finding == SURE else finding)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def debounce(
     standing: NDArray[Any],
     lanes: NDArray[np.int64],
@@ -101,7 +102,7 @@ def debounce(
     return np.flatnonzero(is_change)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def are_new(
     lanes: NDArray[np.int64], starts: NDArray[np.float64], last: NDArray[np.float64], gap: float
 ) -> NDArray[np.bool_]:

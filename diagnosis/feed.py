@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ..twin.scenario.fields import COLUMNS
 from ..twin.scenario.schema import Scenario
+from .compiled import compiled
 from .integrity import MEMORY, RULES, WIDTH, take_samples
 
 Floats = NDArray[np.float64]
@@ -132,7 +132,7 @@ def with_own_arrays(owner: Owner) -> Owner:
     return twin
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cut(
     ring: Any, lanes: Indices, ends: Indices, channels: Indices, stride: float, cycle: float, x: Any
 ) -> None:

@@ -18,7 +18,7 @@ from .panel import Panel
 from .verdict import Verdict
 
 _WAVES, _DERIVED = CHANNELS[:6], CHANNELS[6:9]
-_MOST_SAMPLES = 100_000_000
+_MOST_SAMPLES = 20_000_000
 _MOST_FILLED_IN = 50  # samples of an even grid for each one in the file
 _NOISE_SAMPLES = 100
 _NOISY_PU = 3e-4
@@ -40,7 +40,8 @@ def diagnose_record(
 ) -> Diagnosis:
     """Run an observer over a record. `is_mapped` says that the user chose its channels."""
     notes, t_s, rate_hz = list(record.notes), *_even_times(record)
-    spec, meters, tapes, shown = observer.spec(rate_hz, record.f_hz or 50.0), [], [], {}
+    spec, meters, tapes = observer.spec(rate_hz, record.f_hz or 50.0), [], []
+    shown: dict[str, Floats] = {}
     wanted: dict[str, list[str]] = {}
     for sensor, _, channel in (name.rpartition(".") for name in dict.fromkeys(observer.channels)):
         wanted.setdefault(sensor, []).append(channel)

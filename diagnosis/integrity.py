@@ -9,8 +9,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from .compiled import compiled, inlined
 
 WIDTH = 10
 VA, VB, VC, IA, IB, IC, V, P, Q, F = range(WIDTH)
@@ -57,6 +58,7 @@ MEMORY = np.dtype(
 )
 
 
+@inlined
 def derived(va: Any, vb: Any, vc: Any, ia: Any, ib: Any, ic: Any) -> tuple[Any, Any, Any]:
     """Return the line-to-line RMS voltage and the two powers at each instant."""
     ab, bc, ca = va - vb, vb - vc, vc - va
@@ -64,10 +66,7 @@ def derived(va: Any, vb: Any, vc: Any, ia: Any, ib: Any, ic: Any) -> tuple[Any, 
     return np.sqrt((ab**2 + bc**2 + ca**2) / 3), va * ia + vb * ib + vc * ic, q
 
 
-_derived = njit(inline="always")(derived)
-
-
-@njit(cache=True, inline="always")
+@inlined
 def _weigh(memory: Any, test: int, residual: float, variance: float) -> None:
     if math.isfinite(residual) and variance > 0:
         gain = 0.5 * residual**2 / variance * (1 - _WIDER**-2) - math.log(_WIDER)
@@ -75,14 +74,14 @@ def _weigh(memory: Any, test: int, residual: float, variance: float) -> None:
         memory.sums[test] = min(max(total, 0.0), _PRIOR_LOG_ODDS + _CERTAIN)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _cross_check(rules: Any, memory: Any, x: Any) -> None:
     var_v, var_i = rules.variance[VA], rules.variance[IA]
     if rules.is_dc:
         spread = var_v * x[IA] ** 2 + var_i * x[VA] ** 2
         _weigh(memory, 1, x[P] - x[VA] * x[IA], rules.variance[P] + spread)
         return
-    v, p, q = _derived(x[VA], x[VB], x[VC], x[IA], x[IB], x[IC])
+    v, p, q = derived(x[VA], x[VB], x[VC], x[IA], x[IB], x[IC])
     _weigh(memory, 0, x[V] - v, rules.variance[V] + var_v)
     spread = var_v * (x[IA] ** 2 + x[IB] ** 2 + x[IC] ** 2)
     spread += var_i * (x[VA] ** 2 + x[VB] ** 2 + x[VC] ** 2)
@@ -90,7 +89,7 @@ def _cross_check(rules: Any, memory: Any, x: Any) -> None:
     _weigh(memory, 2, x[Q] - q, rules.variance[Q] + spread)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _check_phase(rules: Any, memory: Any, past: Any, x: Any, k: int) -> None:
     """Compare the reported frequency with the turning of the voltages over the last cycle."""
     v = complex((2 * x[VA] - x[VB] - x[VC]) / math.sqrt(6), (x[VB] - x[VC]) / math.sqrt(2))
@@ -120,7 +119,7 @@ def _check_phase(rules: Any, memory: Any, past: Any, x: Any, k: int) -> None:
         memory.sums[3] = _PRIOR_LOG_ODDS + _CERTAIN
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
     """Look up a hash of a column's last 32 values among those seen before."""
     mixed = (bits ^ (bits >> np.uint64(31))) * _GOLDEN
@@ -134,7 +133,7 @@ def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
     return is_known
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _is_held(rules: Any, memory: Any, x: Any) -> bool:
     changed = 0
     for c in range(WIDTH):
@@ -142,7 +141,7 @@ def _is_held(rules: Any, memory: Any, x: Any) -> bool:
     return changed == 0
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
     marks = 0
     for c in range(WIDTH):
@@ -169,7 +168,7 @@ def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
     return marks
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def take_samples(
     all_rules: NDArray[Any],
     memories: NDArray[Any],
@@ -206,7 +205,7 @@ def take_samples(
         counts[lane] = max(counts[lane], goals[lane])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def review(
     marks: NDArray[np.int32],
     log_odds: NDArray[np.float32],

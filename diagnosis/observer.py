@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -134,9 +134,9 @@ def _loaded(model: str | PathLike[str]) -> Diagnoser:
     """Load a model once, however many runs it watches, until its file changes."""
     path = Path(model)
     stamp = (path.resolve(), path.stat().st_mtime_ns) if path.is_file() else None
-    return _load_once(model, stamp)
+    return _load_once(fspath(model), stamp)
 
 
 @lru_cache(maxsize=16)
-def _load_once(model: str | PathLike[str], stamp: object) -> Diagnoser:
+def _load_once(model: str, stamp: object) -> Diagnoser:
     return load_model(model)

@@ -15,7 +15,7 @@ from .watch import Watch
 
 Newest = Callable[[int, int], Any]
 
-_LOOKS_AT_ONCE = 256
+_LOOKS_AT_ONCE, _VALUES_AT_ONCE = 256, 4_000_000
 _STRETCHES_A_PULL = 4
 
 
@@ -31,7 +31,8 @@ class Panel:
         if not self.watches:
             raise InputError("there is no observer: name one under `observers`, or pass one")
         shortest_s = min(watch.interval_s for watch in self.watches)
-        self._stretch_s = shortest_s * max(_LOOKS_AT_ONCE // lanes, 2)
+        looks = min(_LOOKS_AT_ONCE, *(_VALUES_AT_ONCE // x.look_size for x in self.watches))
+        self._stretch_s = shortest_s * max(looks // lanes, 2)
         kept_s = max(watch.kept_s for watch in self.watches) + self._stretch_s
         rows = {row for watch in self.watches for row in watch.sensor_rows}
         self._feeds = {row: Feed(meters[row], lanes, kept_s) for row in sorted(rows)}
@@ -111,8 +112,10 @@ class Panel:
 
     def restart(self, lanes: Any) -> None:
         """Forget these lanes, given by number or by mask. Their clocks start again at zero."""
-        for part in (*self._feeds.values(), *self.watches):
-            part.restart(lanes)
+        for feed in self._feeds.values():
+            feed.restart(lanes)
+        for watch in self.watches:
+            watch.restart(lanes)
         self._reached_s[lanes] = 0
         self._schedule()
 
@@ -140,7 +143,7 @@ class Panel:
         count = int((ends - feed.counts).max())
         if not count:
             return np.empty((len(ends), 0, WIDTH)), ends
-        new = np.require(newest(row, count), np.float64, "CW")
+        new = np.require(newest(row, count), np.float64, ("C", "W"))
         if new.ndim != 3 or new.shape[::2] != (len(ends), WIDTH) or new.shape[1] < count:
             needed = len(ends), count, WIDTH
             raise InputError(f"samples of {feed.meter.name} have shape {new.shape}, not {needed}")

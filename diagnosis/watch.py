@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..twin.errors import InputError, suggest
-from ..twin.scenario.fields import COLUMNS
+from ..twin.errors import InputError
 from . import classes
 from .debounce import (
     AT_START,
@@ -33,6 +32,7 @@ from .integrity import review
 from .novelty import are_unfamiliar
 from .observer import Observer
 from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
+from .wiring import channels_by_sensor
 
 SAME_TIME_S = 1e-9
 _INTERVAL_S, _CONFIRM = 0.01, 2
@@ -47,7 +47,7 @@ class Watch:
     def __init__(self, observer: Observer, name: str, meters: Sequence[Meter], lanes: int) -> None:
         self.observer, self.name = observer, name
         model, settings = observer.model, observer.settings
-        self._reads = _channels_by_sensor(observer, meters)
+        self._reads = channels_by_sensor(observer, meters)
         self._bits = {row: sum({1 << int(c) for c in x[:, 0]}) for row, x in self._reads.items()}
         own = [meters[row] for row in self._reads]
         self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
@@ -60,8 +60,8 @@ class Watch:
         self.spec = spec = observer.spec(own[0].rate_hz, own[0].f_hz)
         self.classes = spec.classes
         self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
-        self._states = np.array([FAULT] * len(spec.classes) + [UNKNOWN])
-        self._states[: len(spec.classes)][self._healthy : self._healthy + 1] = HEALTHY
+        states = [HEALTHY if name == classes.HEALTHY else FAULT for name in spec.classes]
+        self._states = np.array([*states, UNKNOWN])  # by label, where -1 is the last
         self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
         self._cuts_itself = hasattr(model, "cut")
         if self._cuts_itself:
@@ -71,6 +71,7 @@ class Watch:
             self._rate_hz, self._length = float(spec.rate_hz or 0), spec.history
             self._check_meters(own)
         self.history_s = self._length / self._rate_hz
+        self.look_size = len(observer.channels) * self._length
         usual_s = 1 / (_CHECKS_A_CYCLE * spec.f_hz) if spec.align else _INTERVAL_S
         self.interval_s = float(settings.interval_s or getattr(model, "interval_s", usual_s))
         self.kept_s = max(self.history_s, _ATTACK_HOLD_S, self.interval_s) + 2 / spec.f_hz
@@ -222,35 +223,3 @@ class Watch:
                     f"{meter.name} has {meter.rate_hz:g} samples a second, too few for "
                     f"{self.name}, which was trained on {self._rate_hz:g}"
                 )
-
-
-def _channels_by_sensor(observer: Observer, meters: Sequence[Meter]) -> dict[int, Indices]:
-    """Return, for each sensor that is read, pairs of its column and the model's channel."""
-    names, pairs = [meter.name for meter in meters], dict[int, list[tuple[int, int]]]()
-    for k, signal in enumerate(observer.channels):
-        sensor, _, channel = signal.rpartition(".")
-        sensor = sensor or _own_sensor(observer, meters)
-        if sensor not in names:
-            hint = suggest(sensor, names)
-            raise InputError(f"{observer.name} reads sensor {sensor!r}, which is not there{hint}")
-        if channel not in (known := meters[row := names.index(sensor)].full_scale):
-            hint = suggest(channel, known)
-            raise InputError(f"{observer.name} reads {channel}, which {sensor} lacks{hint}")
-        pairs.setdefault(row, []).append((COLUMNS[channel], k))
-    if observer.settings.sensor not in (None, *(names[row] for row in pairs)):
-        read = ", ".join(names[row] for row in pairs)
-        raise InputError(f"{observer.name} reads {read}, not {observer.settings.sensor}")
-    return {row: np.array(found, np.int64) for row, found in pairs.items()}
-
-
-def _own_sensor(observer: Observer, meters: Sequence[Meter]) -> str:
-    channels = {name for name in observer.channels if "." not in name}
-    able = [meter.name for meter in meters if channels <= meter.full_scale.keys()]
-    able = able or [meters[0].name]
-    if sensor := observer.settings.sensor or (
-        observer.trained_sensor in able and observer.trained_sensor
-    ):
-        return sensor
-    if len(able) > 1:
-        raise InputError(f"{observer.name} needs a sensor{suggest(None, able)}")
-    return able[0]

@@ -1,5 +1,6 @@
 """An observer's verdicts as bands, above the signals that it reads."""
 
+from collections.abc import Callable
 from html import escape
 from itertools import groupby, pairwise
 from typing import Any
@@ -52,7 +53,7 @@ def _with_bands(
     panels: dict[str, list[Curve]], duration_s: float, marks: list[Any], verdicts: list[Data]
 ) -> Data:
     drawn = figure({"": [], **panels}, duration_s, marks, _PANEL_PX)
-    rows = {
+    rows: dict[str, Callable[[Data], tuple[str, str]]] = {
         "Plant": lambda x: (x["state"], x["fault"] or x["state"]),
         "Data": lambda x: ("under attack" if x["under_attack"] else "not flagged",) * 2,
     }
