@@ -160,8 +160,10 @@ def train(
     """Fit a method on a dataset's training split. By default it is the recipe's choice."""
     usual = "neural_network" if data.spec.channels else "random_forest"
     method = method or (data.source and data.source.method) or usual
-    model = method_named(method)(data.spec, **(settings or {}))
-    return model.fit(data.split("train"), data.split("validation"), seed, progress)
+    model, rows = method_named(method)(data.spec, **(settings or {})), data.split("train")
+    if len(np.unique(rows.y)) == 1:
+        raise InputError("the training rows hold one class; a classifier needs two or more")
+    return model.fit(rows, data.split("validation"), seed, progress)
 
 
 def shipped_models() -> dict[str, Path]:

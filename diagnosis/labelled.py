@@ -16,7 +16,7 @@ from .spec import Spec
 
 _LABEL_WORDS = {"label", "class", "fault", "target", "condition"}
 # These number or date the rows. In a table sorted by class, they would give the class away.
-_BOOKKEEPING = {"", "id", "index", "row", "seed", "time", "timestamp"}
+_BOOKKEEPING = {"", "id", "index", "row", "seed", "split", "date", "time", "timestamp"}
 _LEAST_COUNTED_ROWS = 5
 
 
@@ -77,7 +77,7 @@ def label_column(table: Table, label: str | None) -> int:
     if label:
         return table.find(label)
     columns = range(len(table.headings))
-    texts = [k for k in columns if not table.is_numeric(k) and not table.is_empty(k)]
+    texts = [k for k in columns if not (table.is_numeric(k) or _is_bookkeeping(table, k))]
     named = [k for k in columns if " ".join(words(table.headings[k])) in _LABEL_WORDS]
     if len(found := named or texts) != 1:
         choices = ", ".join(table.headings[k] for k in found or columns)
@@ -85,14 +85,18 @@ def label_column(table: Table, label: str | None) -> int:
     return found[0]
 
 
-def _is_feature(table: Table, column: int) -> bool:
+def _is_bookkeeping(table: Table, column: int) -> bool:
     heading = table.headings[column]
-    is_bookkeeping = " ".join(words(heading)) in _BOOKKEEPING or unit_of_time(heading)
-    if is_bookkeeping or not table.is_numeric(column):
+    is_named = " ".join(words(heading)) in _BOOKKEEPING or unit_of_time(heading) is not None
+    return is_named or table.is_empty(column)
+
+
+def _is_feature(table: Table, column: int) -> bool:
+    if _is_bookkeeping(table, column) or not table.is_numeric(column):
         return False
     values = table.numbers(column)
     is_counter = len(values) >= _LEAST_COUNTED_ROWS and (np.diff(values) == 1).all()
-    return not is_counter and not np.isnan(values).all()
+    return not is_counter
 
 
 def _labels(table: Table, column: int) -> np.ndarray:

@@ -1,10 +1,9 @@
 """A .model file: a zip of a JSON header, safetensors arrays, skops estimators and inner models."""
 
 import io
-import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 import safetensors.numpy
@@ -18,13 +17,7 @@ from .spec import Source, Spec
 VERSION = 1
 LARGEST_BYTES = 2**30
 _HEADER, _ARRAYS = "model.json", "arrays.safetensors"
-# Plain containers that fitted estimators hold, beyond what skops itself trusts.
-_TRUSTED = [
-    "sklearn.tree._tree.Tree",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-]
+_TRUSTED = ["sklearn.tree._tree.Tree"]  # arrays of nodes; beyond what skops itself trusts
 
 
 class Header(Section):
@@ -73,7 +66,9 @@ def unpack(content: bytes) -> tuple[Header, dict[str, Any]]:
             if suffix not in ("model", "skops"):
                 raise InputError(f"holds {member!r:.60}, which is no part of a model")
             parts[name] = (Packed if suffix == "model" else _estimator)(archive.read(member))
-    except (BadZipFile, KeyError, zlib.error, RuntimeError, safetensors.SafetensorError):
+    except InputError:
+        raise
+    except Exception:  # zip, safetensors and skops fail on a damaged file in many ways
         cause = "is not a gridtwin model, or is damaged; pickles and torch files are never loaded"
         raise InputError(cause) from None
     return header, parts

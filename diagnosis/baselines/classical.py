@@ -38,8 +38,6 @@ class Classical(Diagnoser):
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         self.seen, y = np.unique(train.y, return_inverse=True)
-        if len(self.seen) < 2:
-            raise InputError("the training rows hold one class; a classifier needs two or more")
         self.fitted = self.estimator(seed % 2**32, len(y)).fit(self.tabulate(train.x), y)
 
     def scores(self, table: Floats) -> Any:
