@@ -74,7 +74,7 @@ def in_parts(function: Callable[[Tensor], Tensor], x: Tensor | Floats) -> Tensor
     with torch.no_grad():
         if len(rows) <= _ROWS_AT_ONCE:
             return function(rows)
-        return torch.cat([function(part) for part in rows.split(_ROWS_AT_ONCE)])
+        return torch.cat([function(part) for part in torch.split(rows, _ROWS_AT_ONCE)])
 
 
 class TorchDiagnoser(Diagnoser):
@@ -109,9 +109,10 @@ class TorchDiagnoser(Diagnoser):
 
     def loss(self, batch: Batch) -> Tensor:
         """Return the mean loss. A batch has `y`, the rows' numeric columns, and `x` or features."""
-        module = self.module
-        is_staged = isinstance(module, Pipeline)
-        logits = module.network(self.features(batch)) if is_staged else module(batch["x"])
+        if isinstance(self.module, Pipeline):
+            logits = self.module.network(self.features(batch))
+        else:
+            logits = self.module(batch["x"])
         return nn.functional.cross_entropy(logits, batch["y"])
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:

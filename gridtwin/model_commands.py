@@ -136,7 +136,8 @@ def evaluate_model(
         source = with_settings(_source_of(model, name, scenario), _flat(settings))
         with progress_bar() as progress:
             tests = evaluation.fresh_tests(model, source, seed, cases, progress=progress)
-    result = evaluation.results(model, tests, source) | {"model": name, "seed": seed}
+    result = evaluation.results(model, tests, source)
+    result.update(model=name, seed=seed)
     if page:
         taught = model.source if source and not scenario else None
         _report(

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -61,7 +61,7 @@ class General(Recipe):
 
     @cached_property
     def _faults(self) -> dict[str, list[Tree]]:
-        places, found = inverter_groups(self, self._signals), defaultdict(list)
+        places, found = inverter_groups(self, self._signals), defaultdict[str, list[Tree]](list)
         plant, with_switches = self.plant, self.settings.switches
         listed = catalogue(self.study.random_events, plant.scenario, plant.network, with_switches)
         for name, events in listed.items():
@@ -132,7 +132,7 @@ class General(Recipe):
         trips_s = [x.at_s for x in recording.events if getattr(x, "cause", None)]
         cleared_s = min((t for t in trips_s if t >= onset_s and label != HEALTHY), default=math.inf)
         for ages in pairwise(ages_s):
-            end_s = min(onset_s + rng.uniform(*ages), cleared_s + rng.uniform(*ages_s[:2]))
+            end_s = min(onset_s + rng.uniform(*ages), cleared_s + rng.uniform(ages_s[0], ages_s[1]))
             attack = " ".join(sorted({x.type for x in recording.attacks if x.at_s <= end_s}))
             row = self.window(recording, end_s, np.nan if label == HEALTHY else onset_s)
             yield row | {"attack": attack}
@@ -157,7 +157,7 @@ class General(Recipe):
         soonest_s = soonest_cycles / spec.f_hz + (1 + spec.history - spec.window) / spec.rate_hz
         window_s = spec.window / spec.rate_hz
         spans_s = [soonest_s, window_s / 3, 2 * window_s / 3, 2 * window_s, _LONG_PRESENT_S]
-        return np.cumsum(spans_s).tolist()
+        return list(accumulate(spans_s))
 
     def _vary(self, tree: Tree, rng: Rng) -> None:
         """Move the operating point, since a watched plant does not stay at its first one."""

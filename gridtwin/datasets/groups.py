@@ -8,7 +8,7 @@ import numpy as np
 
 from ..diagnosis.classes import GROUP_MARK
 from ..twin.runs import run_alike
-from .recipe import Recipe
+from .recipe import Recipe, Tree
 
 _SAME_SIGNATURE = 0.02  # of its own size
 _PROBE_S = 0.06
@@ -41,6 +41,7 @@ def _signatures(recipe: Recipe, names: list[str], signals: Sequence[str]) -> dic
     units = [unit for unit in recipe.plant.scenario.inverters if unit.name in names]
     dispatch = {k: float(np.mean([getattr(u, k) for u in units])) for k in ("p_w", "q_var")}
     tree["inverters"] = [x | dispatch if str(x["name"]) in names else x for x in tree["inverters"]]
+    cases: list[list[Tree]]
     cases = [[], *([{"type": "open_switch", "inverter": x, "switches": "a+"}] for x in names)]
     runs = run_alike(recipe.study, [recipe.study.bound(tree | {"events": x}, 0) for x in cases])
     healthy, *faulted = (

@@ -1,6 +1,6 @@
 """Measure the figures of docs/datasets.md and docs/diagnosis.md.
 
-python benchmarks/datasets.py [speed] [cigre] [baselines]
+python benchmarks/diagnosers.py [speed] [cigre] [baselines]
 """
 
 import os
