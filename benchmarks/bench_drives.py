@@ -26,7 +26,7 @@ AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 
 @njit(cache=True)
 def _run(plant, control, size, omegas, torques, change_s, ramp_s, carrier_hz, opens_s, end_s):
-    """Return the currents at every tenth step. Speeds are electrical; `size` scales the windings."""
+    """Return the currents at every tenth step. Speeds are electrical; `size` scales the plant."""
     dc_v, inertia = 560.0, 0.004 * size
     r, ld, lq, magnet = 2.5, 0.02 * size, 0.032 * size, 0.5
     rr, lm, leakage = 2.0, 0.3, 0.012 * size

@@ -1,4 +1,4 @@
-"""Time `read_recording(path).to_pandas()` beside the library that users would otherwise call.
+"""Time `gridtwin.read_recording(path).to_pandas()` beside the library that users would otherwise call.
 
 Arguments are further COMTRADE files to time.
 """
@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 import gridtwin
-from gridtwin.twin.recording.reading import read_recording
 
 
 def cpu_ms(function, *arguments):
@@ -57,7 +56,7 @@ def cases(folder, rows):
 
 
 def report(name, path, library):
-    ours = cpu_ms(lambda: read_recording(path).to_pandas())
+    ours = cpu_ms(lambda: gridtwin.read_recording(path).to_pandas())
     theirs = cpu_ms(library, path)
     print(f"| {name} | {ours:.1f} ms | {theirs:.1f} ms | {ours / theirs:.2f} |")
 

@@ -26,10 +26,13 @@ def masked_by(switches: Collection[str]) -> str | None:
     return None
 
 
-def acceptable(surely: Collection[str], possibly: Collection[str], may_abstain: bool) -> int:
+def acceptable(surely: Collection[str], possibly: Collection[str], is_unclear: bool) -> int:
     """Return a bit for each class that is right while some switches have yet to show."""
-    bits = [set(surely) <= switches <= set(possibly) for switches in _SETS]
-    return sum(bit << k for k, bit in enumerate([*bits, may_abstain or len(possibly) > 2]))
+    bits = [
+        (set(surely) <= switches or (is_unclear and bool(switches))) and switches <= set(possibly)
+        for switches in _SETS
+    ]
+    return sum(bit << k for k, bit in enumerate([*bits, is_unclear or len(possibly) > 2]))
 
 
 def _image(order: tuple[int, ...], sign: int) -> list[int]:

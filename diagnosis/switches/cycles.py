@@ -14,8 +14,10 @@ SHORTEST_PERIOD = 6  # samples
 
 _PERIODS_AN_OCTAVE = 6
 _SEARCH_POINTS = 20
+_LEAST_KNOWN = 0.6  # of a window, so that a short record gets a verdict
 _LEAST_FUNDAMENTAL = 0.25  # of the alternating power; a ramp or a step has less
-_MOST_RESIDUAL = 0.3  # of the amplitude; three wires sum to zero, so a sensor is wrong
+_MOST_RESIDUAL = 0.6  # of a phase's current; three wires sum to zero, so a sensor is wrong
+_ROUNDING = 1e-9  # of a constant current's power, so that it shows no period
 _AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 _BINS = np.exp(2j * np.pi * np.outer(np.arange(_SEARCH_POINTS) / _SEARCH_POINTS, [CYCLES, -CYCLES]))
 
@@ -35,9 +37,10 @@ class _Integral:
         self._x, self._length = x.ravel(), x.shape[1]
         self._sums = (np.cumsum(x, axis=1) - x / 2).ravel()
 
-    def means(self, ends: Array, spans: Array, points: int) -> Array:
-        """Divide each span before its end into equal parts. Arrays are over signals first."""
-        edges = (ends[..., None] - spans[..., None] * np.linspace(1, 0, points + 1)).clip(min=0)
+    def means(self, ends: Array, known: Array, spans: Array, points: int) -> Array:
+        """Divide each span before its end into equal parts, with zeros before what is `known`."""
+        ages = np.minimum(spans[..., None] * np.linspace(1, 0, points + 1), known[..., None])
+        edges = ends[..., None] - ages
         before = edges.astype(np.intp).clip(max=self._length - 2)
         share = edges - before
         before += self._length * np.arange(len(edges)).reshape(-1, *[1] * (edges.ndim - 1))
@@ -52,21 +55,19 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
     A look uses at most `history` samples, and none before a NaN.
     """
     is_missing = ~np.isfinite(currents).all(axis=1)
-    known = ends
+    known = np.minimum(ends, history - 1)
     if is_missing.any():
         currents = np.where(is_missing[:, None], 0, currents)
-        last_gap = np.maximum.accumulate(
-            np.where(is_missing, np.arange(is_missing.shape[1]), -1), 1
-        )
-        known = ends - 1 - np.take_along_axis(last_gap, ends, axis=1)
+        starts = np.maximum.accumulate(is_missing * np.arange(1, is_missing.shape[1] + 1), axis=1)
+        known = np.minimum(known, ends - np.take_along_axis(starts, ends, axis=1)).clip(min=0)
     a, b, c = currents.astype(float).transpose(1, 0, 2)
     vector = _Integral((2 * a - b - c) / 3 + 1j / np.sqrt(3) * (b - c))
-    period = _period(vector, ends, np.minimum(known, history - 1), history)
+    period = _period(vector, ends, known, history)
     spans = CYCLES * np.nan_to_num(period, nan=1)
-    points = vector.means(ends, spans, POINTS)
-    residual = _Integral(a + b + c).means(ends, spans, _SEARCH_POINTS).std(axis=-1)
+    points = vector.means(ends, known, spans, POINTS)
+    residual = _Integral(a + b + c).means(ends, known, spans, _SEARCH_POINTS).std(axis=-1)
     phases, rms = (points[..., None, :] / _AXES[:, None]).real, points.std(axis=-1) / np.sqrt(2)
-    is_found = np.isfinite(period) & (residual < 2 * _MOST_RESIDUAL * rms)
+    is_found = np.isfinite(period) & (residual < _MOST_RESIDUAL * rms)
     size = np.where(is_found, np.sqrt(np.square(phases).mean(axis=(-2, -1))), np.nan)
     windows = (phases / size[..., None, None]).astype(np.float32)
     return Cycles(windows, np.where(is_found, period, np.nan), np.where(is_found, rms, np.nan))
@@ -77,13 +78,15 @@ def _period(vector: _Integral, ends: Array, known: Array, history: int) -> Array
 
     Both sequences count, since an open leg leaves a current that pulsates and does not turn.
     """
-    octaves = np.log2(max(history / CYCLES / SHORTEST_PERIOD, 2))
+    octaves = np.log2(max(history / _LEAST_KNOWN / CYCLES / SHORTEST_PERIOD, 2))
     steps = np.arange(-1, octaves * _PERIODS_AN_OCTAVE + 1)
     spans = CYCLES * SHORTEST_PERIOD * 2 ** (steps / _PERIODS_AN_OCTAVE)
-    points = vector.means(ends[..., None], spans, _SEARCH_POINTS)
+    points = vector.means(ends[..., None], known[..., None], spans, _SEARCH_POINTS)
     fundamental = np.square(np.abs(points @ _BINS)).sum(axis=-1) / _SEARCH_POINTS**2
-    purity = fundamental / (points.var(axis=-1) + np.finfo(float).tiny)
-    scores = np.where(spans <= known[..., None], np.sqrt(fundamental * purity), -1)
+    purity = fundamental / (
+        points.var(axis=-1) + _ROUNDING * np.square(np.abs(points[..., -1])) + 1e-200
+    )
+    scores = np.where(_LEAST_KNOWN * spans <= known[..., None], np.sqrt(fundamental * purity), -1)
     best = scores.argmax(axis=-1)[..., None]
     around = np.take_along_axis(scores, (best + np.arange(-1, 2)).clip(0, len(steps) - 1), -1)
     below, peak, above = np.moveaxis(around, -1, 0)

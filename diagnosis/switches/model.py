@@ -1,7 +1,8 @@
 """A small convolutional network on the last two cycles, averaged over the bridge's symmetries."""
 
 import copy
-from typing import Self
+from itertools import pairwise
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ class Network(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         sizes = [9, 2 * width // 3, width, width]
         self.filters = nn.ModuleList(
-            nn.Linear(4 * before, after) for before, after in zip(sizes, sizes[1:], strict=False)
+            nn.Linear(4 * before, after) for before, after in pairwise(sizes)
         )
         self.head = nn.Sequential(
             nn.Flatten(),
@@ -76,8 +77,9 @@ class Switches(TorchDiagnoser):
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
 
     class Settings(TorchSettings):
-        epochs: int = Field(16, ge=1)
+        epochs: int = Field(12, ge=1)
         batch_size: int = Field(256, ge=1)
+        optimiser: Literal["adamw", "muon"] = "muon"
         width: int = Field(48, ge=3, le=512)
 
     def build(self) -> Network:

@@ -75,7 +75,7 @@ def draw_drive(rng: Rng, duration_s: float) -> Any:
         drive.windup = drive.half_dc * (log_uniform(rng, 0.02, 2) if drive.feed_forward else 1.5)
     if kind != "load" and (is_closed or kind == "induction") and rng.random() < 0.7:
         drive.speed_bandwidth = speed * log_uniform(rng, 0.02, 0.4)
-        drive.stiffness = log_uniform(rng, 4, 60) / speed
+        drive.stiffness = log_uniform(rng, 3 if is_closed else 1, 60) / speed
     if rng.random() < 0.7:
         drop = np.min(impedance * np.abs(drive.wanted))
         drive.dead_time = rng.random() ** 2 * (0.06 * drive.half_dc if is_closed else 0.5 * drop)
@@ -119,7 +119,7 @@ def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, co
     if drive.speed_bandwidth and is_running:  # `push` is what the speed error asks of the current
         torque = (i * drive.rotor_flux.conjugate()).imag / drive.flux
         change = dt * drive.speed_bandwidth * (wanted.imag - torque)
-        limit = 0.25 * drive.stiffness * abs(speed)
+        limit = (0.3 if drive.kp else 1.0) * drive.stiffness * abs(speed)  # V/f may stall
         drive.push = min(max(drive.push + change, -limit), limit)
         drive.slow_push += dt * 0.2 * drive.speed_bandwidth * drive.push
         drive.slow_push = min(max(drive.slow_push, -1.0), 1.0)

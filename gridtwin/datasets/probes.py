@@ -7,6 +7,17 @@ from .drives import Array, log_uniform
 from .recipe import Rng
 
 
+def distorted(currents: Array, period: float, rng: Rng) -> Array:
+    """Add hunting, unbalance or harmonics, as a swing in size and angle that keeps zeros zero."""
+    if rng.random() > 0.35:
+        return currents
+    order, depth = [(rng.uniform(0.1, 0.7), 0.6), (1, 0.15), (2, 0.35), (6, 0.25)][rng.integers(4)]
+    given = np.arange(currents.shape[1])
+    swing = depth * rng.random() * np.exp(2j * np.pi * (order * given / period + rng.random()))
+    lead = swing.imag * rng.uniform(-1, 1) * period / (2 * np.pi) * min(1, 0.9 / (order * depth))
+    return np.asarray([np.interp(given + lead, given, x) for x in currents] * (1 + swing.real))
+
+
 def measured(currents: Array, period: float, size: float, rng: Rng) -> tuple[Array, float]:
     """Return a record of (phase, sample), and the number of given samples to each of its own.
 

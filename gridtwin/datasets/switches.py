@@ -17,7 +17,7 @@ from ..twin.scenario.events import SWITCHES
 from ..twin.scenario.fields import Section
 from ..twin.study import Draw
 from .drives import OHMS, OMEGA, RATING_VA, VOLTS, Array, draw_drive, log_uniform, run_drives
-from .probes import measured
+from .probes import distorted, measured
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
@@ -26,14 +26,15 @@ if TYPE_CHECKING:
 CURRENTS = ("ia_a", "ib_a", "ic_a")
 _RATE_HZ, _F_HZ, _DURATION_S = 20e3, 50.0, 0.32
 _HISTORY_S = 0.2
-_SHOWS_CYCLES = 1.25  # after which an open switch must be named
+_FIRST_CYCLES = 1.5  # of a record, after which it must be judged
+_SHOWS_CYCLES = 1.05  # after which an open switch must be named
 _FADES_CYCLES = CYCLES + 0.4  # after which the past has left the window
 _SLOWEST_PU = 0.3
-_LOOKS = 14
+_EARLY_LOOKS, _LOOKS = 2, 12
 
 
 class Switches(Recipe):
-    method, cases = "switches", 7000
+    method, cases = "switches", 9000
 
     class Settings(Section):
         plants: Literal["all", "drives", "grid"] = "all"
@@ -75,20 +76,19 @@ class Switches(Recipe):
         drive, t_s = case.pop("drive"), recording.times("bench")
         speed = t_s * 0 + 1 if drive is None else np.interp(t_s, drive.times_s, drive.speeds)
         timeline = Timeline(t_s, np.abs(speed), case.pop("outages"))
+        period = _RATE_HZ / _F_HZ / np.abs(speed).max()
         for _ in range(self.settings.records):
-            x, stride = measured(
-                currents, _RATE_HZ / _F_HZ / np.abs(speed).max(), _size(currents), rng
-            )
+            x, stride = measured(distorted(currents, period, rng), period, _size(currents), rng)
             first = int(x.shape[1] * rng.uniform(0, 0.5)) if rng.random() < 0.4 else 0
-            ends = rng.integers(first + x.shape[1] // 10, x.shape[1], _LOOKS)
+            reach = np.repeat([first + x.shape[1] // 6, x.shape[1]], [_EARLY_LOOKS, _LOOKS])
+            ends = rng.integers(first, reach)
             history = round(_HISTORY_S * _RATE_HZ / stride)
             windows = newest_cycles(x[None, :, first:], ends[None] - first, history).windows[0]
             for window, end in zip(windows, ends, strict=True):
                 label, bits = timeline.truth(int(first * stride), int(end * stride))
                 # Only training has a use for windows with several right answers.
-                if np.isfinite(window[0, 0]) and (
-                    case["split"] == "train" or bits.bit_count() == 1
-                ):
+                is_wanted = case["split"] == "train" or bits.bit_count() == 1
+                if is_wanted and np.isfinite(window[0, 0]):
                     yield {"x": window, "label": label, "acceptable": bits}
 
     def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
@@ -110,7 +110,7 @@ class Timeline:
     def truth(self, first: int, end: int) -> tuple[str, int]:
         """Return the class and the acceptable ones, in a record of the samples `first` to `end`."""
         now, surely, possibly = self._cycles[end], set(), set()
-        is_unclear = now - self._cycles[first] < _FADES_CYCLES
+        is_unclear = now - self._cycles[first] < _FIRST_CYCLES
         is_unclear |= bool(np.any(np.abs(now - _FADES_CYCLES / 2 - self._slow) < _FADES_CYCLES / 2))
         for switches, start, stop in self._outages:
             if start <= now < stop + _FADES_CYCLES:
@@ -120,9 +120,7 @@ class Timeline:
                     continue
                 possibly |= set(switches)
                 surely |= set(switches if is_due else ())
-        if is_unclear and len(surely) <= 2:
-            return name_of(surely), acceptable((), possibly, True)
-        return name_of(surely), acceptable(surely, possibly, False)
+        return name_of(surely), acceptable(surely, possibly, is_unclear and len(surely) <= 2)
 
 
 def _size(currents: Array) -> float:
@@ -133,7 +131,7 @@ def _size(currents: Array) -> float:
 
 def _outages(label: str, rng: Rng) -> list[Outage]:
     switches = list(parse_class(label).switches)
-    if label == UNKNOWN and rng.random() < 0.5:  # a whole leg and one more
+    if label == UNKNOWN and rng.random() < 0.4:  # a whole leg and one more
         leg = rng.choice(list("abc"))
         switches = [f"{leg}+", f"{leg}-", rng.choice([x for x in SWITCHES if x[0] != leg])]
     at_s, found = rng.uniform(0, 0.2), []
