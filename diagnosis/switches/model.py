@@ -77,7 +77,7 @@ class Switches(TorchDiagnoser):
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
 
     class Settings(TorchSettings):
-        epochs: int = Field(12, ge=1)
+        epochs: int = Field(14, ge=1)
         batch_size: int = Field(256, ge=1)
         optimiser: Literal["adamw", "muon"] = "muon"
         width: int = Field(48, ge=3, le=512)

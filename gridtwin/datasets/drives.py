@@ -64,7 +64,7 @@ def draw_drive(rng: Rng, duration_s: float) -> Any:
         drive.magnetising = rng.uniform(0.25, 0.7)
         drive.rotor_r = drive.flux * speed * log_uniform(rng, 0.015, 0.15)
     _draw_duty(drive, kind, speed, duration_s, rng)
-    impedance = np.abs(drive.r + 1j * drive.speeds * drive.x)
+    impedance = np.abs(drive.r + 1j * np.abs(drive.speeds).clip(min=0.4) * drive.x)
     needed = np.max(impedance * np.abs(drive.wanted) + np.abs(drive.speeds) * drive.flux)
     drive.half_dc = needed * log_uniform(rng, 1.0, 5.0 if rng.random() < 0.4 else 1.5)
     drive.injection, drive.feed_forward = rng.random() < 0.6, 1.0
@@ -94,7 +94,7 @@ def _draw_duty(drive: Any, kind: str, speed: float, duration_s: float, rng: Rng)
         return 1j * torque * cmath.rect(1.0, rng.normal(0, 0.5 if rng.random() < 0.4 else 0.05))
 
     first_s, second_s = np.sort(rng.uniform(0.04, duration_s, 2))
-    rises_s = [log_uniform(rng, 2e-4, 0.15) for _ in range(2)]
+    rises_s = [rng.choice([log_uniform(rng, 2e-4, 0.02), rng.uniform(0.02, 0.2)]) for _ in range(2)]
     drive.times_s = np.maximum.accumulate(
         [0, first_s, first_s + rises_s[0], second_s, second_s + rises_s[1], np.inf]
     ).clip(max=10)
@@ -102,9 +102,12 @@ def _draw_duty(drive: Any, kind: str, speed: float, duration_s: float, rng: Rng)
     for rise_s in rises_s:
         factor = log_uniform(rng, 0.45, 2.2) if rng.random() < 0.4 else 1
         size = min(max(abs(speeds[-1]) * factor, 0.4), 1.8)
-        reverses = rise_s > 0.02 and rng.random() < 0.15
-        speeds.append(math.copysign(size, speeds[-1]) * (-1 if reverses else 1))
+        if rise_s > 0.02:  # it may also reverse, or come to rest
+            size *= rng.choice([1, -1, rng.uniform(0.01, 0.2)], p=[0.68, 0.22, 0.1])
+        speeds.append(size * np.sign(speeds[-1]))
         wanted.append(current() if rng.random() < 0.6 else wanted[-1])
+    if rng.random() < 0.05:  # it starts from rest
+        speeds[0] = 0.01
     drive.speeds, drive.wanted = np.repeat(speeds, 2), np.repeat(wanted, 2)
 
 

@@ -34,7 +34,7 @@ _EARLY_LOOKS, _LOOKS = 2, 12
 
 
 class Switches(Recipe):
-    method, cases = "switches", 9000
+    method, cases = "switches", 10_000
 
     class Settings(Section):
         plants: Literal["all", "drives", "grid"] = "all"
@@ -47,7 +47,7 @@ class Switches(Recipe):
 
     def shares(self) -> Mapping[str, int]:
         singles = {name: 2 for name in CLASSES if len(parse_class(name).switches) == 1}
-        return singles | {HEALTHY: 12, UNKNOWN: 2}
+        return singles | {HEALTHY: 16, UNKNOWN: 2}
 
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
         unit, plants = tree["inverters"][0], self.settings.plants
@@ -76,7 +76,7 @@ class Switches(Recipe):
         drive, t_s = case.pop("drive"), recording.times("bench")
         speed = t_s * 0 + 1 if drive is None else np.interp(t_s, drive.times_s, drive.speeds)
         timeline = Timeline(t_s, np.abs(speed), case.pop("outages"))
-        period = _RATE_HZ / _F_HZ / np.abs(speed).max()
+        period = _RATE_HZ / _F_HZ / np.abs(speed).max(initial=_SLOWEST_PU)
         for _ in range(self.settings.records):
             x, stride = measured(distorted(currents, period, rng), period, _size(currents), rng)
             first = int(x.shape[1] * rng.uniform(0, 0.5)) if rng.random() < 0.4 else 0
