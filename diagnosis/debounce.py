@@ -20,6 +20,7 @@ REASONS = {
     STARTING: "too little signal so far",
 }
 _EXTRA_PATIENCE = 3  # looks, beyond those that confirm, for which a doubted verdict stands
+_STILL_HEALTHY = 0.7  # a standing fault need only be the likeliest class
 _FLAG_UP, _FLAG_DOWN = 0.5, 0.25
 
 STANDING = np.dtype(
@@ -48,7 +49,8 @@ def _give_up(now: Any, reason: int) -> None:
 @inlined
 def _hear(now: Any, finding: int, proba: Any, healthy: int, confirm: int) -> None:
     best = proba.argmax()
-    if best == now.label and finding in (SURE, UNSURE):
+    is_likely = finding == UNSURE and (best != healthy or proba[best] >= _STILL_HEALTHY)
+    if best == now.label and (finding == SURE or is_likely):
         now.agreeing, now.doubting, now.confidence = 0, 0, proba[best]
         return
     now.agreeing = (now.agreeing * (best == now.candidate) + 1) * (finding == SURE)

@@ -231,6 +231,8 @@ def test_one_odd_look_changes_nothing_and_lasting_doubt_is_unknown():
     assert scripted(healthy, a, b, b) == [start, (0.05, "b+", False)]
     assert scripted(healthy, a, confirm=1) == [start, (0.03, "a+", False)]
     assert scripted(a, a, healthy) == [(0.03, "a+", False), (0.08, "healthy", False)]
+    assert scripted(healthy, [0.75, 0.25, 0]) == [start]
+    assert scripted(healthy, [0.6, 0.4, 0]) == [start, (0.07, "unknown", False)]
     assert scripted(healthy, unsure) == [start, (0.07, "unknown", False)]
     assert scripted(healthy, *[a, b] * 30)[:2] == [start, (0.07, "unknown", False)]
 
