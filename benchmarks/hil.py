@@ -1,6 +1,6 @@
 """Every figure of docs/hil.md, on loopback: python benchmarks/hil.py --seconds 60 --json
 
-It takes about five times `--seconds`, and needs two idle cores.
+It takes about six times `--seconds`, and needs two idle cores.
 """
 
 import argparse
@@ -9,9 +9,19 @@ import time
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
+from gridtwin.dashboard import serving
 from gridtwin.twin.hil.journal import HilRecord
 from gridtwin.twin.hil.pacing import Pacer, undisturbed
-from hil_cases import PATIENT, PEERS, coupled_errors, external_vsg, new_record, process, vsg_nrmse
+from hil_cases import (
+    PATIENT,
+    PEERS,
+    coupled_errors,
+    external_vsg,
+    live_accuracy,
+    new_record,
+    process,
+    vsg_nrmse,
+)
 
 from gridtwin.hil import open_hil
 
@@ -60,6 +70,15 @@ def coupled(folder, seconds):
     }
 
 
+def faults(folder, seconds):
+    count = min(round(5 * seconds), 300)
+    return {
+        "faults": count,
+        "faults_named_by_file": live_accuracy(folder, count, "rewrite"),
+        "faults_named_by_udp": live_accuracy(folder, count, "udp"),
+    }
+
+
 def empty_loop(seconds):
     pacer = Pacer(1e-3)
     with undisturbed():
@@ -78,7 +97,11 @@ def paced_plant(folder, seconds, rate_hz, is_watched):
             open_hil(scenario, record=new_record(folder), observers=observers)
         )
         stack.enter_context(process(PEERS, "dispatcher", run.link.address))
+        if is_watched:
+            url = stack.enter_context(serving(run))
+            browser = stack.enter_context(process(PEERS, "browser", url))
         run.run(seconds)
+        assert not is_watched or browser.poll() is None
     assert not run.failure and not run.audience.skipped, run.summary()
     return run.pacer.figures()
 
@@ -93,7 +116,7 @@ def paced(folder, seconds):
     return figures | {"highest_rate_hz": max(held, default=0)}
 
 
-PARTS = {part.__name__: part for part in (lockstep, monitor, coupled, paced)}
+PARTS = {part.__name__: part for part in (lockstep, monitor, coupled, faults, paced)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

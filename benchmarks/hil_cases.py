@@ -13,10 +13,11 @@ import pandapower.networks as pn
 import pandas as pd
 
 import gridtwin
-from gridtwin.hil import open_hil, replay_hil
+from gridtwin.hil import HilRecord, open_hil, replay_hil
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "hil"
 PEERS = Path(__file__).with_name("hil_peers.py")
+FRESH_SEED = 7_000_000
 PATIENT = {"hil.watchdog_s": 30, "hil.wait_s": 60}
 
 
@@ -104,3 +105,49 @@ def coupled_errors(folder, seconds=1.5, lockstep=True):
     ours, wanted = pd.read_parquet(out)[names] / case["v"], whole[names] / case["v"]
     moved = (wanted.iloc[-1] - wanted.iloc[0]).abs().max()
     return float(moved), float((ours.iloc[-1] - wanted.iloc[-1]).abs().max())
+
+
+def _named(place, parts):
+    return place, frozenset(parts)
+
+
+def _truth(event):
+    if event.type == "open_switch":
+        return _named(event.inverter, event.switches)
+    return _named(event.line, event.phases)
+
+
+def _last_verdicts(run):
+    """Return what stands at the end of each case; case n starts at n seconds."""
+    last = {}
+    for verdict in HilRecord(run.journal.path).notes:
+        if verdict["kind"] == "verdict":
+            parts = verdict["switches"] or (verdict["fault"] or "").partition(" ")[2]
+            last[int(verdict["t_s"])] = _named(verdict["place"], parts)
+    return last
+
+
+def live_accuracy(folder, count, mode, cycle_s=0.02):
+    """Return the share of fresh pv_battery faults whose type and place are named live.
+
+    `mode` is udp, append or rewrite. Each case is seven cycles, four or five of them faulty.
+    """
+    cases = gridtwin.simulate_many("pv_battery_faults", count, FRESH_SEED, 1, {"duration_s": 0.2})
+    scenario = EXAMPLES / "watched_file.yaml"
+    waves = [x for x in cases[0].signals if x[-4:-2] in ("va", "vb", "vc", "ia", "ib", "ic")]
+    tables = [case.to_pandas()[["t_s", *waves]][120:400] for case in cases]
+    table = pd.concat(x.assign(t_s=x.t_s + n) for n, x in enumerate(tables))
+    table.to_csv(source := Path(folder, "faults.csv"), index=False, float_format="%.8g")
+    target = Path(folder, f"{mode}.csv")
+    overrides = {"hil.receive": waves, "hil.on_silence": "stop", "hil.watchdog_s": 5}
+    overrides["hil.file"] = None if mode == "udp" else {"path": str(target), "mode": mode}
+    overrides["hil.udp"] = {} if mode == "udp" else None
+    with open_hil(scenario, 0, overrides, record=new_record(folder)) as run:
+        options = [f"--cycle-s={cycle_s}", *["--append"] * (mode == "append")]
+        peer = (EXAMPLES / "cycle_writer.py", source, target, *options)
+        if mode == "udp":
+            peer = (PEERS, "player", run.link.address, source, 0.02 / cycle_s)
+        with process(*peer):
+            run.run(len(table) / 2000)
+    last = _last_verdicts(run)
+    return float(np.mean([last.get(n) == _truth(case.events[0]) for n, case in enumerate(cases)]))

@@ -49,6 +49,15 @@ def meter(link, seconds, rate_hz="10000"):
         link.send(packet.pack(b"GTW1", k, k / rate_hz, *cycle[k % len(cycle)]))
 
 
+def player(link, path, speed):
+    """Stream a CSV file's rows, 20 a packet, at a multiple of 2000 rows a second."""
+    rows = [list(map(float, line.split(","))) for line in Path(path).read_text().splitlines()[1:]]
+    for k in range(len(rows) // 20):
+        values = [value for row in rows[20 * k : 20 * k + 20] for value in row[1:]]
+        link.send(struct.pack(f"{HEAD}{len(values)}d", b"GTW1", k, rows[20 * k][0], *values))
+        time.sleep(0.01 / float(speed))
+
+
 def feeder(link, path):
     """The radial network outside a boundary, solved by sweeps. Its lines go outwards in order."""
     case = json.loads(Path(path).read_text())
@@ -76,9 +85,22 @@ def feeder(link, path):
     answering(link, answer)
 
 
+def browser(url):
+    """Ask the dashboard for frames as its page does."""
+    from websockets.sync.client import connect
+
+    with connect(url.replace("http", "ws") + "live", max_size=None, proxy=None) as page:
+        while True:
+            page.send('{"sensor": "pcc"}')
+            page.recv()
+
+
 if __name__ == "__main__":
     name, address, *arguments = sys.argv[1:]
+    if name == "browser":
+        browser(address)
     host, _, port = address.partition(":")
     with socket.socket(type=socket.SOCK_DGRAM) as link:
         link.connect((host, int(port)))
-        {"dispatcher": dispatcher, "meter": meter, "feeder": feeder}[name](link, *arguments)
+        peers = {peer.__name__: peer for peer in (dispatcher, meter, player, feeder)}
+        peers[name](link, *arguments)

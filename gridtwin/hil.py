@@ -32,8 +32,7 @@ def listeners_for(twin: Twin, observers: Any = None) -> Sequence[Listener]:
 def _hil_listeners(study: Study, observers: Any, twin: Twin) -> Sequence[Listener]:
     listeners = list(listeners_for(twin, observers))
     if twin.scenario.hil and twin.scenario.hil.shadow:
-        from .twin.shadow.listening import ShadowListener
-        from .twin.shadow.shadow import Shadow
+        from .twin.shadow import Shadow, ShadowListener
 
         listeners.append(ShadowListener(Shadow(study)))
     return listeners

@@ -1,35 +1,27 @@
-"""A plant outside: streamed in over UDP or through a file, and commanded as a remote plant."""
+"""A plant outside, streamed in over UDP or through a file."""
 
-import json
-import math
-import struct
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from gridtwin.diagnosis.observing import observe
 from gridtwin.twin.hil.journal import HilRecord
-from gridtwin.twin.hil.remote import PeerLost
-from hil_cases import EXAMPLES, process
+from hil_cases import EXAMPLES, live_accuracy, process
 from numpy.testing import assert_allclose, assert_array_equal
 from rigs import (
     half_wave_observer,
     opened,
     packet,
     run_until,
-    running,
     scenario_with,
     udp_socket,
-    unpacked,
     verdicts_of,
-    wait_until,
 )
+from shadowing import ISLAND
 
 import gridtwin
-from gridtwin.hil import replay_hil
+from gridtwin.hil import open_hil, replay_hil
 
 FAULT = {"type": "open_switch", "at_s": 0.1, "inverter": "inv1", "switches": "a+"}
 MONITOR = {"role": "monitor", "udp": {}, "receive": ["inv1"]}
@@ -94,6 +86,24 @@ def test_attacks_act_on_the_stream_as_in_a_simulation(tmp_path):
         run.feed.newest("inv1", 999), wanted.to_pandas(sensor="inv1").values[:400, 1:]
     )
     assert_array_equal(run.feed.newest("inv1", 999, truth=True), table().values[:, 1:])
+
+
+def test_the_shadow_twin_names_a_lying_sensor_in_a_stream(tmp_path):
+    island = ISLAND | {"duration_s": 1, "events": []}
+    rows = gridtwin.simulate(island).to_pandas().values[:, 1:]
+    lie = {"type": "bias", "sensor": "bess2", "channels": "v_v", "at_s": 0.3, "value": 30}
+    scenario = island | {"attacks": [lie], "hil": {"role": "monitor", "udp": {}, "shadow": True}}
+    with open_hil(scenario, record=tmp_path / "r.hil") as run, udp_socket(run.link) as link:
+        for k in range(40):
+            link.send(packet(k, k * 0.025, *rows[50 * k : 50 * k + 50].ravel()))
+            run_until(run, lambda k=k: run.health.received > k)
+    (finding,) = (x for x in run.findings if x["kind"] == "shadow")
+    assert (finding["sensors"], 0.3 < finding["t_s"] < 0.7) == (["bess2"], True)
+
+
+@pytest.mark.parametrize("mode", ["udp", "append"])
+def test_the_classifier_of_synthetic_rows_names_fresh_faults_live(tmp_path, mode):
+    assert live_accuracy(tmp_path, 6, mode, cycle_s=0.004) == 1
 
 
 def test_a_sender_at_another_rate_stops_the_run(tmp_path):
@@ -172,89 +182,3 @@ def test_the_stand_in_simulator_is_diagnosed(tmp_path, mode):
         run_until(run, lambda: run.feed.time_s > 0.199)
     assert all((name == "healthy") == (t_s < 0.11) for t_s, name in verdicts_of(run))
     assert verdicts_of(run)[-1][1] == "inv1 a+"
-
-
-REMOTE = {"role": "remote", "udp": {}, "send": ["inv1.p_w"], "receive": ["inv1"]}
-
-
-def test_nothing_is_sent_unarmed(cli):
-    with udp_socket() as link:
-        peer = "{}:{}".format(*link.getsockname())
-        Path("rig.yaml").write_text(json.dumps(scenario_with(REMOTE | {"udp": {"peer": peer}})))
-        code, _, errors = cli("hil", "rig.yaml")
-        assert (code, "--arm" in errors) == (2, True)
-        link.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            link.recv(99)
-        assert cli("hil", "rig.yaml", "--arm", "--set", "hil.wait_s=0.05")[0] == 1
-        assert unpacked(link.recv(99))[2:] == (0,)
-
-
-def test_a_remote_plant_follows_commands_like_a_twin(tmp_path):
-    far = {"role": "plant", "udp": {}, "lockstep": True, "rate_hz": 2000, "send": ["inv1"]}
-    forged = {"type": "forged_command", "inverter": "inv1", "at_s": 0.5, "p_w": -1e9}
-    with opened(tmp_path, far | {"receive": ["inv1.p_w"]}) as plant, running(plant):
-        hil = REMOTE | {
-            "udp": {"peer": plant.link.address},
-            "send": [{"name": "inv1.p_w", "min": 0}],
-        }
-        with opened(tmp_path, hil, arm=True, attacks=[forged]) as remote:
-            remote.reset()
-            remote.command({"inv1.p_w": 70e3})
-            remote.advance(0.5)
-            assert remote.time_s == pytest.approx(0.5)
-            assert (
-                remote.read("inv1.p_w")
-                == plant.twin.read("inv1.p_w")
-                == pytest.approx(70e3, rel=0.03)
-            )
-            remote.advance(0.01)
-            with pytest.raises(gridtwin.InputError, match="is nan"):
-                remote.command({"inv1.p_w": math.nan})
-    sent = HilRecord(remote.journal.path).to_pandas("sent")["inv1.p_w"]
-    assert (sent.min(), sent.max(), sent.iloc[-1], sent.diff().max()) == (0, 70e3, 0, 6e3)
-    assert sent[1002:1005].tolist() == [64e3, 58e3, 52e3]
-
-
-def test_a_remote_plant_must_be_ready_and_is_left_safe(tmp_path):
-    send = [{"name": "inv1.p_w", "safe": 1e3, "max_per_s": 1e12}, "reset"]
-    with udp_socket() as link:
-        udp = {"peer": "{}:{}".format(*link.getsockname()), "preset": "simulink"}
-        hil = REMOTE | {"udp": udp, "send": send, "receive": ["inv1.p_w", "ready"], "watchdog_s": 1}
-
-        def answer(p_w, ready):
-            data, sender = link.recvfrom(99)
-            link.sendto(struct.pack("<2d", p_w, ready), sender)
-            return struct.unpack("<2d", data)
-
-        with opened(tmp_path, hil, arm=True) as remote, ThreadPoolExecutor(1) as user:
-            reset = user.submit(remote.reset)
-            assert answer(1, ready=0) == answer(2, ready=0) == (1e3, 1)
-            assert not reset.done()
-            while answer(3, ready=1) != (1e3, 0):
-                pass
-            reset.result()
-            assert remote.read("inv1.p_w") == 3
-            remote.command({"inv1.p_w": 9e3})
-            advance = user.submit(remote.advance, 1)
-            while answer(4, ready=1) != (9e3, 0):
-                pass
-            assert isinstance(advance.exception(), PeerLost)
-            while (data := struct.unpack("<2d", link.recv(99))) == (9e3, 0):
-                pass
-            assert data == (1e3, 0)
-
-
-def test_a_policy_that_falls_silent_leaves_the_plant_safe(tmp_path):
-    def received():
-        return HilRecord(plant.journal.path).to_pandas()["inv1.p_w"].tolist()
-
-    far = {"role": "plant", "udp": {}, "lockstep": True, "rate_hz": 2000, "send": ["inv1"]}
-    with opened(tmp_path, far | {"receive": ["inv1.p_w"]}) as plant, running(plant):
-        hil = REMOTE | {"udp": {"peer": plant.link.address}, "watchdog_s": 1}
-        with opened(tmp_path, hil, arm=True) as remote:
-            remote.reset()
-            remote.command({"inv1.p_w": 70e3})
-            remote.advance(0.01)
-            wait_until(lambda: received()[-2:] == [70e3, 0])
-            assert remote.findings[-1]["kind"] == "idle"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gridtwin.twin.hil.journal import HilRecord
-from hil_cases import EXAMPLES, PATIENT, coupled_errors, external_vsg, process, vsg_nrmse
+from hil_cases import EXAMPLES, PATIENT, PEERS, coupled_errors, external_vsg, process, vsg_nrmse
 from numpy.testing import assert_allclose
 from rigs import (
     address_of,
@@ -202,6 +202,21 @@ def test_a_bad_network_changes_nothing_in_lock_step(tmp_path):
     health = run.health
     assert min(health.short, health.invalid, health.repeated, health.reordered) > 0
     assert vsg_nrmse(HilRecord(run.journal.path), 0.04) < 1e-6
+
+
+def test_a_paced_run_outlives_a_killed_controller(tmp_path):
+    hil = DISPATCH | {"lockstep": False, "watchdog_s": 0.2, "late_s": 60}
+    with opened(tmp_path, hil) as run:
+        for _ in range(2):
+            with process(PEERS, "dispatcher", run.link.address):
+                run_until(run, lambda heard=run.health.received: run.health.received > heard + 20)
+            run_until(run, lambda: run.health.state == "silent")
+    record = HilRecord(run.journal.path)
+    commands = record.to_pandas("commanded")["inv1.p_w"]
+    assert (commands == 0).sum() == run.health.silences >= 2
+    assert (commands.iloc[-1], run.failure) == (0, None)
+    assert_allclose(record.to_pandas("sent").t_s.diff()[1:], 1e-3)
+    assert replay_hil(scenario_with(hil), record.path).replay_error == 0
 
 
 def test_a_killed_run_leaves_a_record_that_replays(cli):

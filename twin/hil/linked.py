@@ -1,6 +1,7 @@
 """What the four roles share: a peer, a watchdog, a record, and replay from it."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -14,6 +15,8 @@ from .peer import Peer
 from .run import Run
 from .safety import Limit
 from .signals import SignalMap
+
+_COMPLAIN_EVERY_S = 5.0
 
 
 class LinkedRun(Run):
@@ -35,6 +38,7 @@ class LinkedRun(Run):
         self.ends: list[End] = [link] if type(link) is not Link else []
         self.health, self.peer = link.health, Peer(link, signals.watchdog_s)
         self.journal: Journal | None = None
+        self._told = "", -math.inf
         self.replay_error = 0.0  # the most that a replay's output has differed from the record's
 
     def about(self) -> dict[str, Any]:
@@ -170,5 +174,10 @@ class LinkedRun(Run):
 
     def _do_chores(self, now_s: float) -> None:
         super()._do_chores(now_s)
+        told, told_s = self._told
+        is_news = self.link.complaint != told and self.health.state != "live"
+        if is_news and now_s >= told_s + _COMPLAIN_EVERY_S:  # say why nothing is heard
+            self._told = self.link.complaint, time.perf_counter()
+            self._notice("complaint", self.link.complaint)
         if self.journal:
             self.journal.flush()

@@ -38,8 +38,8 @@ class MonitorRun(LinkedRun):
     ) -> None:
         self.start = start = twin.recording()  # the twin only describes the plant
         self.stream, self._seed = TamperedStream(start), start.seed
-        # A file waits for its reader; a socket's buffer would overflow.
-        Run.__init__(self, self.stream, listeners, is_timed=is_live and not signals.settings.file)
+        can_wait = not is_live or ((file := signals.settings.file) and file.mode == "append")
+        Run.__init__(self, self.stream, listeners, is_timed=not can_wait)
         self.join(signals, link)
         self._rate_hz, self._width = signals.rate_hz, len(signals.received)
         self._places: dict[str, tuple[list[int], list[int]]] = {}  # in a frame, and on the tape

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError, ScenarioError, suggest
@@ -50,9 +51,10 @@ class RemoteRun(MonitorRun):
         self._limiter = Limiter(self.limits, 1 / signals.rate_hz)
         self._rows = {wire.name: k for k, wire in enumerate(signals.sent)}
         self._asked = self._limiter.go_safe()
-        names = [wire.name for wire in signals.received]
-        self._ready_column = names.index(READY) if READY in names else None
-        self._peer_time_s, self._frame_samples, self._is_ready = 0.0, 1, False
+        self._columns = {wire.name: k for k, wire in enumerate(signals.received)}
+        self._peer_time_s, self._frame_samples = 0.0, 1
+        self._goal, self._commanded_at = 0.0, 0  # in samples
+        self.slips = 0  # times that its user was so late that time was skipped
         self._is_in_episode, self._is_safe = False, True
         self._lock, self._closing, self._used_s = threading.RLock(), threading.Event(), 0.0
         self._guard = threading.Thread(target=self._watch_over_user, name="guard", daemon=True)
@@ -60,6 +62,15 @@ class RemoteRun(MonitorRun):
     @property
     def time_s(self) -> float:
         return self.stream.time_s
+
+    @property
+    def lead(self) -> int:
+        """How many samples the peer is ahead of the time that `advance` was asked for."""
+        return self._next - math.floor(self._goal + 1e-6)
+
+    def flag(self, name: str) -> bool | None:
+        """Return the peer's newest `ready` or `connected`, if it is in the map."""
+        return self._newest[self._columns[name]] >= 0.5 if name in self._columns else None
 
     def read(self, signal: Any, truth: bool = False) -> Any:
         """Return the newest sample. Its truth is what the peer sent, before any attack."""
@@ -92,38 +103,52 @@ class RemoteRun(MonitorRun):
                 if not is_resetting:
                     self._notice("reset", "an episode begins")
                     self._begin()
-                while not (self._exchange(self._safe(is_resetting), deadline_s) and self._is_ready):
+                while not (
+                    self._exchange(self._safe(is_resetting), deadline_s)
+                    and self.flag(READY) is not False
+                ):
                     if time.monotonic() > deadline_s or self.is_stopped:
                         self._lose(self._with_complaint(f"the peer was not ready in {wait_s:g} s"))
             self._is_in_episode, self._is_safe, self._used_s = True, True, time.monotonic()
+            self._goal, self._commanded_at = 1, self._next - self._frame_samples
             self._flush()
 
     def advance(self, seconds: float) -> None:
-        """Send the commands until the peer's clock has moved on by this much."""
+        """Send the commands until the peer's clock has moved on by this much.
+
+        A call that comes late is made up for; but past `late_s`, that time is skipped.
+        """
         with self._lock:
             if not self._is_in_episode:
                 raise PeerLost("the remote plant needs a reset")
             self._drain()
-            goal = self._next + seconds * self._rate_hz - 1e-6
-            while self._next < goal:
-                self._is_safe = False
-                self.health.limited += self._limiter.ask(self._wanted())
-                before = self._next
-                commands = self._limiter.step(self._frame_samples)
-                if not self._exchange(commands, time.monotonic() + self.peer.watchdog_s):
+            if self.lead > self._frame_samples + self.settings.late_s * self._rate_hz:
+                self._goal, self.slips = self._next, self.slips + 1
+            self._goal += seconds * self._rate_hz
+            if self.lead >= 0:
+                self._send(self._commands(), self._peer_time_s)
+            while self.lead < 0:
+                deadline_s = time.monotonic() + self.peer.watchdog_s
+                if not self._exchange(self._commands(), deadline_s):
                     cause = f"the peer was silent for {self.peer.watchdog_s:g} s"
-                    self._notice_silence(f"{cause}; {self.safe_state}")
+                    if not self.is_stopped:
+                        self._notice_silence(f"{cause}; {self.safe_state}")
                     self._lose(self._with_complaint(cause))
-                if not self._is_ready or self._next <= before:
-                    self._lose("the peer is no longer ready, or its clock went back")
             self._drain()
             self._flush()
             self._used_s = time.monotonic()
+
+    def end_episode(self) -> None:
+        """Command the safe state until the next `reset`."""
+        with self._lock:
+            self._is_in_episode = False
+            self._go_safe()
 
     def close(self) -> None:
         self._closing.set()
         if self._guard.ident:
             self._guard.join()
+            self._is_in_episode = False
             for _ in range(_FAREWELLS):
                 self._drain()
                 self._go_safe()
@@ -162,14 +187,17 @@ class RemoteRun(MonitorRun):
             self._hear(frame)
 
     def _take(self, frame: Frame) -> None:
+        before = self._next
         super()._take(frame)
         self._frame_samples = len(frame.values) // self._width
         self._peer_time_s = frame.time_s or 0.0
-        self._is_ready = self._ready_column is None or self._newest[self._ready_column] >= 0.5
+        is_unfit = self.failure or self.flag(READY) is False or self._next <= before
+        if self._is_in_episode and is_unfit:
+            self._lose(self.failure or "the peer is no longer ready, or its clock went back")
 
     def _begin(self) -> None:
         self._flush()
-        self._next, self._origin_s, self._is_broken = 0, None, True
+        self._next, self._origin_s, self._is_broken, self.peer.skipped = 0, None, True, 0
 
     def _replay_note(self, note: dict[str, Any]) -> None:
         if note.get("kind") == "reset":
@@ -180,13 +208,16 @@ class RemoteRun(MonitorRun):
         now_s = self._next / self._rate_hz
         return [a for a in self.stream.attacks if a.at_s < now_s <= (a.end_s or math.inf)]
 
-    def _wanted(self) -> list[float]:
+    def _commands(self) -> list[float]:
         wanted = self._asked.copy()
         for attack in self._acting():
             for key, value in attack.changes.items() if isinstance(attack, ForgedCommand) else ():
                 if (row := self._rows.get(f"{attack.inverter}.{key}")) is not None:
                     wanted[row] = value
-        return wanted
+        passed = min(self._next - self._commanded_at, self._frame_samples)
+        self._commanded_at, self._is_safe = self._next, False
+        self.health.limited += self._limiter.ask(wanted)
+        return self._limiter.step(max(passed, 1e-9))
 
     def _safe(self, is_resetting: bool = False) -> list[float]:
         safe = self._limiter.go_safe()
@@ -199,15 +230,16 @@ class RemoteRun(MonitorRun):
         self._send(self._safe(), self._peer_time_s)
 
     def _lose(self, cause: str) -> None:
-        self._go_safe()
-        self._is_in_episode, self.failure = False, None if self.is_stopped else cause
+        self.end_episode()
+        self.failure = self.failure if self.is_stopped else cause
         self._do_chores(time.perf_counter())
         raise PeerLost(cause)
 
     def _watch_over_user(self) -> None:
         while not self._closing.wait(self.peer.watchdog_s / 4):
-            with self._lock:
+            with self._lock, suppress(PeerLost):
                 if time.monotonic() - self._used_s > self.peer.watchdog_s:
+                    self._drain()  # or the answer would be for a sample long past
                     if not self._is_safe:
                         self._notice("idle", "the policy fell silent; " + self.safe_state)
                     asked = self._asked

@@ -111,7 +111,7 @@ class Limiter:
         self.is_moving = True
         return is_cut
 
-    def step(self, intervals: int = 1) -> list[float]:
+    def step(self, intervals: float = 1) -> list[float]:
         """Let time pass, and return the commands."""
         values, commands, self.is_moving = self.values, self._aims.copy(), False
         for k, (aim, stride) in enumerate(zip(self._aims, self._strides, strict=True)):

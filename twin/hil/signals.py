@@ -9,7 +9,7 @@ from ..scenario.fields import AtElement
 from ..scenario.hil import Hil, Signal
 from ..scenario.schema import Scenario
 
-TIME, READY, RESET = "t_s", "ready", "reset"
+TIME, READY, RESET, IS_CONNECTED = "t_s", "ready", "reset", "connected"
 BOUNDARY_POWER = ("boundary.p_w", "boundary.q_var")
 THEVENIN = ("boundary.emf_v", "boundary.emf_deg", "boundary.r_ohm", "boundary.x_ohm")
 
@@ -92,7 +92,7 @@ class SignalMap:
 
     def _channels(self, spec: Signal, place: Place) -> list[Signal]:
         """Return a signal itself, or for a sensor one signal a channel."""
-        if "." in spec.name or spec.name in (TIME, READY):
+        if "." in spec.name or spec.name in (TIME, READY, IS_CONNECTED):
             return [spec]
         sensor = self.scenario.sensors[self.scenario.sensor_row(spec.name, place)]
         if own := spec.given("unit", "address", "column"):
@@ -118,7 +118,9 @@ class SignalMap:
         settings, names = self.settings, [wire.name for wire in self.received]
         if settings.role == "coupled" and not set(THEVENIN[:2]) <= set(names):
             raise ScenarioError(("hil", "receive"), f"needs {' and '.join(THEVENIN[:2])}")
-        if not set(names) - {READY} and (settings.lockstep or not settings.holds_plant):
+        if not set(names) - {READY, IS_CONNECTED} and (
+            settings.lockstep or not settings.holds_plant
+        ):
             raise ScenarioError(("hil", "receive"), "needs at least one signal from the peer")
         if settings.role == "remote" and not self.sent:
             raise ScenarioError(("hil", "send"), "needs at least one command")
@@ -158,7 +160,7 @@ def _own_names(settings: Hil, key: str) -> Sequence[str]:
         ("coupled", "send"): (TIME, *BOUNDARY_POWER),
         ("coupled", "receive"): THEVENIN,
         ("remote", "send"): (RESET,),
-        ("remote", "receive"): (READY,),
+        ("remote", "receive"): (READY, IS_CONNECTED),
     }
     return names.get((settings.role, key), ())
 

@@ -87,6 +87,8 @@ class FileLink(Link):
             piece = file.read(_APPENDED_BYTES_A_READ)
         if len(piece) == _APPENDED_BYTES_A_READ and b"\n" not in piece:
             raise InputError(f"{self._path}: has a line of more than {len(piece):,} bytes")
+        if piece and b"\n" not in piece and self.health.state != "live":
+            self.complaint = f"{self._path}: its last line is not ended by a line feed"
         piece = piece[: piece.rfind(b"\n") + 1]
         if not self._head:
             piece = b"".join(piece.splitlines(keepends=True)[:_HEAD_LINES])
@@ -172,8 +174,10 @@ class FileLink(Link):
             )
 
     def _queue(self, samples: Values, values: Values) -> None:
-        for _ in np.flatnonzero(~_is_sound(samples, values)):
-            self.drop("invalid", f"{self._path}: a cell is no number")
+        for row in np.flatnonzero(~_is_sound(samples, values)):
+            names = ["the time", *(wire.name for wire in self._wires)]
+            column = np.argmin(np.abs([samples[row], *values[row]]) < LARGEST_VALUE)
+            self.drop("invalid", f"{self._path}: in a row, {names[column]} is not a number")
         for rows in _runs(samples, values):
             time_s = float(samples[rows[0]]) / self._rate_hz
             self._frames.append(Frame(values[rows].ravel().tolist(), time_s))
