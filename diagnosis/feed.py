@@ -108,6 +108,9 @@ class Feed:
             self.samples, self.marks, self.log_odds,
         )  # fmt: skip
 
+    def newest_at(self, lanes: Indices, times: Floats) -> Indices:
+        return np.minimum(self.meter.counts(times), self.counts[lanes]) - 1
+
     def cut(
         self, lanes: Indices, ends: Indices, channels: Indices, rate_hz: float, x: Any, fill: bool
     ) -> None:

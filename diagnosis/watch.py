@@ -37,6 +37,7 @@ from .wiring import channels_by_sensor
 SAME_TIME_S = 1e-9
 _INTERVAL_S, _CONFIRM = 0.01, 2
 _CHECKS_A_CYCLE = 4  # for a new aligned window
+_NEW_AFTER = 0.9  # cycles from the last one's start
 _ATTACK_HOLD_S = 0.1
 _LEAST_SAMPLES_A_CYCLE = 8
 
@@ -48,7 +49,7 @@ class Watch:
         self.observer, self.name = observer, name
         model, settings = observer.model, observer.settings
         self._reads = channels_by_sensor(observer, meters)
-        self._bits = {row: sum({1 << int(c) for c in x[:, 0]}) for row, x in self._reads.items()}
+        self._bits = [sum({1 << int(c) for c in pairs[:, 0]}) for pairs in self._reads.values()]
         own = [meters[row] for row in self._reads]
         self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
         signals = {
@@ -134,8 +135,9 @@ class Watch:
             return []
         self._next_look += due
         times = (np.arange(count) + (self._next_look - due.cumsum())[lanes]) * self.interval_s
-        history, (missing, stale, log_odds, recent_odds) = self._gather(feeds, lanes, times)
-        x, findings = self._rows(history, lanes, times)
+        ends = {feeds[row]: feeds[row].newest_at(lanes, times) for row in self._reads}
+        missing, stale, log_odds, recent_odds = self._review(ends, lanes)
+        x, findings = self._rows(ends, lanes, times)
         findings[stale > 0] = STALE
         findings[missing > 0] = GAP
         proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
@@ -150,33 +152,35 @@ class Watch:
         )  # fmt: skip
         return [self._verdict(after[n], lanes[n]) for n in changes]
 
-    def _gather(self, feeds: Mapping[int, Feed], lanes: Indices, times: Floats) -> tuple[Any, Any]:
-        """Return each look's history at the model's rate, and what `review` makes of it."""
-        history = np.empty((len(lanes), len(self.observer.channels), self._length), np.float32)
+    def _review(self, ends: Mapping[Feed, Indices], lanes: Indices) -> Floats:
         found = np.zeros((4, len(lanes)))
         found[2:] = -np.inf
-        for row, channels in self._reads.items():
-            feed = feeds[row]
-            ends = np.minimum(feed.meter.counts(times), feed.counts[lanes]) - 1
-            feed.cut(lanes, ends, channels, self._rate_hz, history, fill=not self._cuts_itself)
-            rate_hz, cross_check = feed.meter.rate_hz, self.observer.settings.cross_check
+        cross_check = self.observer.settings.cross_check
+        for (feed, end), bits in zip(ends.items(), self._bits, strict=True):
+            rate_hz = feed.meter.rate_hz
             spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
-            review(
-                feed.marks, feed.log_odds, lanes, ends, spans, self._bits[row], cross_check, found
-            )
-        return history, found
+            review(feed.marks, feed.log_odds, lanes, end, spans, bits, cross_check, found)
+        return found
 
-    def _rows(self, history: Any, lanes: Indices, times: Floats) -> tuple[Any, Indices]:
+    def _rows(
+        self, ends: Mapping[Feed, Indices], lanes: Indices, times: Floats
+    ) -> tuple[Any, Indices]:
         """Return what the model takes at each look, and SURE for those that it should see."""
-        spec, x, findings = self.spec, history, np.full(len(lanes), SURE)
+        spec, findings = self.spec, np.full(len(lanes), SURE)
+        is_aligned, gap = spec.align and not self._cuts_itself, _NEW_AFTER * spec.samples_per_cycle
+        if is_aligned:
+            firsts = times * self._rate_hz - self._length
+            if (firsts + (self._length - spec.window) <= self._last_start[lanes] + gap).all():
+                return None, np.full(len(lanes), NOTHING_NEW)
+        x = np.empty((len(lanes), len(self.observer.channels), self._length), np.float32)
+        for (feed, end), channels in zip(ends.items(), self._reads.values(), strict=True):
+            feed.cut(lanes, end, channels, self._rate_hz, x, fill=not self._cuts_itself)
         if self._cuts_itself:
-            x = self.observer.model.cut(history, self._rate_hz)
+            x = self.observer.model.cut(x, self._rate_hz)
             findings[~np.isfinite(x).reshape(len(x), -1).all(axis=1)] = SILENT
-        elif spec.align:
-            x, starts = spec.newest_windows(history[:, :-1], history[:, -1])
-            starts_at = times * self._rate_hz + starts
-            is_new = are_new(lanes, starts_at, self._last_start, 0.6 * spec.samples_per_cycle)
-            findings[~is_new] = NOTHING_NEW
+        elif is_aligned:
+            x, starts = spec.newest_windows(x[:, :-1], x[:, -1])
+            findings[~are_new(lanes, firsts + starts, self._last_start, gap)] = NOTHING_NEW
         return x, findings
 
     def _judge(self, x: Any, is_attacked: NDArray[np.bool_]) -> tuple[Indices, Any, Any]:

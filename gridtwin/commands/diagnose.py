@@ -47,11 +47,12 @@ def diagnose(
     record = read_recording(file, channels, rate_hz=rate_hz, encoding=encoding)
     with progress_bar("Diagnosing") as progress:
         found = diagnose_record(record, Observer(model), bool(channels), progress)
-    headline = f"{record.duration_s:.6g} s at {record.rate_hz:.6g} samples a second"
+    rate_hz = 1 / float(found.t_s[1])
+    headline = f"{record.duration_s:.6g} s at {rate_hz:.6g} samples a second"
     result: dict[str, Any] = {
         "file": str(file),
         "duration_s": record.duration_s,
-        "rate_hz": record.rate_hz,
+        "rate_hz": rate_hz,
     }
     result |= described(found.panel, found.changes) | {"notes": found.notes}
     if out:

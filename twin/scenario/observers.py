@@ -1,9 +1,9 @@
 """The diagnosers that watch a run, as data; the layers above resolve their names."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from .fields import Name, Positive, Section, Share, described
 
@@ -31,6 +31,11 @@ class Observer(Watching):
     """A diagnoser that slides over received signals."""
 
     model: str = described("A shipped model's name, or a model file beside this one.", min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
 
     def beside(self, folder: Path) -> Self:
         """Return this with its file's whole path, which holds wherever the run is observed."""
