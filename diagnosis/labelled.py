@@ -1,5 +1,6 @@
 """Users' labelled tables as datasets: numeric columns, and one column of classes."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -53,15 +54,15 @@ def read_labelled(
 
 def with_classes(data: Dataset, spec: Spec) -> Dataset:
     """Return the rows under another spec, whose classes must include theirs in any letter case."""
-    spelling = {name.casefold(): name for name in spec.classes}
-    names = np.array([spelling.get(name.casefold(), name) for name in data.spec.classes])
+    spelling = {_folded(name): name for name in spec.classes}
+    names = np.array([spelling.get(_folded(name), name) for name in data.spec.classes])
     return replace(data, y=spec.class_numbers(names[data.y]), spec=spec)
 
 
 def with_training_rows(data: Dataset, more: Dataset) -> Dataset:
     """Add rows, such as synthetic ones, to the training split. Copies of held-out rows stay out."""
-    known = {name.casefold() for name in data.spec.classes}
-    new = tuple(name for name in more.spec.classes if name.casefold() not in known)
+    known = {_folded(name) for name in data.spec.classes}
+    new = tuple(name for name in more.spec.classes if _folded(name) not in known)
     spec = data.spec.model_copy(update={"classes": data.spec.classes + new})
     more, is_held_out = with_classes(more, spec), (data.rows["split"] != "train").to_numpy()
     if data.source and more.source:  # two simulations of one seed share their operating point
@@ -83,6 +84,10 @@ def label_column(table: Table, label: str | None) -> int:
         choices = ", ".join(table.headings[k] for k in found or columns)
         raise table.error(f"name the column of classes with --label, from {choices:.300}")
     return found[0]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _is_bookkeeping(table: Table, column: int) -> bool:
@@ -109,4 +114,4 @@ def _labels(table: Table, column: int) -> np.ndarray:
         cause = f"has {len(names):,} different values, but classes are limited to {MOST_CLASSES:,}"
         raise table.error(f"{heading} {cause}")
     spelling: dict[str, str] = {}
-    return np.array([spelling.setdefault(name.casefold(), name) for name in names])[codes]
+    return np.array([spelling.setdefault(_folded(name), name) for name in names])[codes]
