@@ -32,6 +32,12 @@ def compare(entries, data, tests, seeds=SEEDS):
     return found
 
 
+def share(hits):
+    """Return the share of independent trials that are hits, in percent, with its 95% interval."""
+    low, high = wilson_interval(np.mean(hits), len(hits))
+    return f"{100 * np.mean(hits):.1f}% ({100 * low:.1f} to {100 * high:.1f})"
+
+
 def cell(runs, metric="accuracy"):
     """Return the seeds' mean and standard deviation in percent, and the mean's 95% interval.
 

@@ -11,13 +11,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+from comparison import cell, share
 from speed import table
 
 import gridtwin
 from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.diagnosis import load_model, train
 from gridtwin.diagnosis.baselines import METHODS
-from gridtwin.diagnosis.metrics import wilson_interval
 from gridtwin.diagnosis.observing import observe
 from gridtwin.evaluation import fresh_tests, measure
 from gridtwin.twin.scenario.events import SWITCHES
@@ -37,10 +37,6 @@ def command(*arguments):
     return f"{time.perf_counter() - start:.1f} s", f"{cpu_s:.1f} s", f"{used.ru_maxrss / 1e3:.0f}"
 
 
-def share(value, count):
-    return "{:.1%} ({:.1%} to {:.1%})".format(value, *wilson_interval(value, count))
-
-
 def speed():
     command("dataset", "four_inverters", "-n", 28, "-o", "warm")
     row = table("windows", "wall", "CPU", "peak memory, MB")
@@ -55,7 +51,7 @@ def cigre():
     row("train", *command("train", "cigre.dataset"))
     model = load_model("cigre.model")
     found = measure(model, fresh_tests(model, model.source, 1, CASES)["clean"])
-    print("\naccuracy on fresh scenarios:", share(found["accuracy"], found["scenarios"]))
+    print("\naccuracy on fresh scenarios, %:", cell([found]))
 
     fault = {"inverter": {"choice": ["inv1", "inv2", "inv3"]}, "switches": {"choice": SWITCHES}}
     events = [{"type": "open_switch", "at_s": {"uniform": [0.06, 0.08]}, **fault}]
@@ -64,7 +60,7 @@ def cigre():
         event, named = run.events[0], [v for v in observe(run, model) if v.fault][:1]
         is_right = [v.fault for v in named] == [f"{event.inverter} {event.switches[0]}"]
         delays_s.append(named[0].t_s - event.at_s if is_right else np.inf)
-    print("named within 60 ms:", share(np.mean(np.array(delays_s) <= 0.06), CASES))
+    print("named within 60 ms:", share(np.array(delays_s) <= 0.06))
     print(f"median delay: {1e3 * np.median(delays_s):.0f} ms")
 
     steps = [
@@ -82,7 +78,7 @@ def cigre():
 def baselines():
     data = simulate_dataset(plan("cigre.yaml", cases=1200))
     test = simulate_dataset(plan("cigre.yaml", cases=CASES, seed=1), is_test=True)
-    row = table("method", "accuracy", "training, CPU", "one window")
+    row = table("method", "accuracy, %", "training, CPU", "one window")
     for method in METHODS:
         start = time.process_time()
         model = train(data, method)
@@ -90,8 +86,7 @@ def baselines():
         for k in range(100):
             model.predict_proba(test.x[k : k + 1])
         times = f"{trained - start:.0f} s", f"{10 * (time.process_time() - trained):.2f} ms"
-        found = measure(model, test)
-        row(method, share(found["accuracy"], found["scenarios"]), *times)
+        row(method, cell([measure(model, test)]), *times)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,12 @@ class Dataset:
     def labels(self) -> NDArray[np.str_]:
         return np.array(self.spec.classes)[self.y]
 
+    @property
+    def is_attacked(self) -> NDArray[np.bool_]:
+        if "attack" not in self.rows:
+            return np.zeros(len(self), bool)
+        return (self.rows["attack"] != "").to_numpy()
+
     def split(self, name: str) -> "Dataset":
         if name not in SPLITS:
             raise InputError(f"no split is named {name!r}{suggest(name, SPLITS)}")

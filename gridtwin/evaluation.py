@@ -1,7 +1,7 @@
 """Testing a diagnoser on freshly simulated scenarios, under its recipe's conditions."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,13 @@ def fresh_tests(
     source: Source,
     seed: int = 0,
     cases: int = TEST_CASES,
-    executor: Executor | None = None,
     progress: Progress = quiet,
 ) -> dict[str, Dataset]:
     """Simulate the recipe's test sets. No seed repeats a scenario of any dataset."""
 
     def fresh(**settings: Any) -> Dataset:
         changed = source.model_copy(update={"seed": seed, "settings": source.settings | settings})
-        return simulate_dataset(sized(changed, cases), True, executor, progress)
+        return simulate_dataset(sized(changed, cases), True, progress=progress)
 
     recipe = recipe_for(source)
     model.spec.check_fit(recipe.spec)
@@ -81,16 +80,18 @@ def size_curve(
     progress: Progress = quiet,
 ) -> list[dict[str, Any]]:
     """Return the accuracy of the same method on shares of its scenarios, and then the model's."""
-    train, validation, points, done = data.split("train"), data.split("validation"), [], 0.0
-    progress(done)
-    for share in shares:
+    train, validation, points = data.split("train"), data.split("validation"), []
+    ends = np.cumsum([0, *shares]) / sum(shares)
+    for k, share in enumerate(shares):
         less = train.share(share)
         retrained = type(model)(model.spec, **model.settings.model_dump())
-        retrained.fit(less, validation.share(share))
-        done += share
-        progress(done / sum(shares))
+        retrained.fit(less, validation.share(share), 0, partial(_part, progress, *ends[k : k + 2]))
         points.append({"scenarios": less.rows["seed"].nunique()} | _accuracy(retrained, test))
     return [*points, {"scenarios": train.rows["seed"].nunique()} | _accuracy(model, test)]
+
+
+def _part(progress: Progress, start: float, end: float, done: float) -> None:
+    progress(start + done * (end - start))
 
 
 def _accuracy(model: Diagnoser, test: Dataset) -> dict[str, Any]:

@@ -71,8 +71,7 @@ def _claim(folder: Path, manifest: Manifest) -> None:
 
 def write_table(data: Dataset, path: Path) -> pd.DataFrame:
     """Write features, `label`, `seed` and `split` as CSV or Parquet. Forged rows are left out."""
-    frame = data.to_pandas()
-    frame = frame.loc[frame["attack"] == "", [*data.spec.features, "label", "seed", "split"]]
+    frame = data[~data.is_attacked].to_pandas()[[*data.spec.features, "label", "seed", "split"]]
     with replacing(path) as draft:
         (frame.to_csv if path.suffix.lower() == ".csv" else frame.to_parquet)(draft, index=False)
     return frame
