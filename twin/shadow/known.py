@@ -10,10 +10,9 @@ from ..live import Twin
 from ..monitor.operator import Operator, Topology
 from ..scenario.distributions import QUANTILES, Random, mark_distributions, stream_key
 from ..scenario.document import ScenarioSource
-from ..scenario.fields import COLUMNS
+from ..scenario.fields import COLUMNS, AtConsumer
 from ..scenario.schema import Scenario
 from ..scenario.validation import validate
-from ..setup.supervision import link_timing
 from ..study import Study, bind, study_of
 
 Orders = tuple[float, float, float]  # the controller's keep, and its P and Q offsets in pu
@@ -61,6 +60,14 @@ class Plans:
         self.columns = np.array([COLUMNS[channel] for _, channel in self.places])
         self.scale = self.full_scale[self.rows, self.columns]
 
+    def switchings(self, topology: Topology) -> Topology:
+        """Leave out a load that is on as planned: that it has stepped is not known."""
+        return frozenset(
+            (element, is_on)
+            for element, is_on in topology
+            if not (is_on and element.kind in AtConsumer.KINDS and self.network[element].in_service)
+        )
+
     def wrong_by(self, owner: Element, name: str) -> float:
         """Return the factor on one parameter: too high or too low by `error_pu`, at random."""
         return 1 + self._error_pu * (-1, 1)[stream_key(self._seed, f"shadow/{owner}/{name}") % 2]
@@ -79,20 +86,3 @@ def _is_random(tree: Any, *place: int | str) -> bool:
         if not isinstance(tree, Random):
             tree = tree[step] if isinstance(step, int) else tree.get(step)
     return isinstance(tree, Random)
-
-
-def operations(twin: Twin) -> tuple[Orders | None, Topology]:
-    """Return what the central controller last sent, and how the breakers stand."""
-    rig, lane, orders = twin._batch.rig, twin._batch.lanes[0], None
-    if controller := twin.scenario.controller:
-        due, period = (
-            rig.memory.get(0, "centrals", 0, "due"),
-            link_timing(controller, rig.step_s)[0],
-        )
-        row = (int(due) // int(period) - 1) % rig.memory.counts["messages"]
-        keep, p, q = (
-            rig.memory.get(0, "messages", row, x) for x in ("keep", "p_offset", "q_offset")
-        )
-        orders = float(keep), float(p), float(q)
-    switchings = [event for event in lane.events if event.type in ("breaker", "trip")]
-    return orders, lane.operator(rig).topology(switchings, twin.time_s)

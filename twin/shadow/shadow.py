@@ -16,7 +16,7 @@ from ..scenario.schema import validate_action
 from ..study import Study, resolve
 from .blame import best_step, least_lie, without
 from .equations import Equations
-from .known import Orders, Plans, operations
+from .known import Orders, Plans
 from .laws import Laws
 
 _SMOOTHING_S = 0.04
@@ -114,9 +114,9 @@ class Shadow:
         self, twin: Twin, received: Array | None = None, distrusted: Array | None = None
     ) -> None:
         """Look at a twin's received signals, its controller's orders and its breakers."""
-        orders, self._topology = operations(twin)
+        self._topology = self.plans.switchings(twin.topology)
         received = twin.read(self.signals) if received is None else received
-        self.look(twin.time_s, received, orders, distrusted)
+        self.look(twin.time_s, received, twin.controller_orders, distrusted)
 
     def fork(self) -> "Shadow":
         """Return an independent shadow in the same state."""
