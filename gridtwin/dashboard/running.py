@@ -1,0 +1,63 @@
+"""What `gridtwin watch` runs for a scenario."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..diagnosis.diagnoser import shipped_models
+from ..diagnosis.model_file import unpack
+from ..hil import listeners_for, open_hil
+from ..twin.errors import InputError
+from ..twin.hil.run import Run, TwinRun
+from ..twin.live import Twin
+from ..twin.recording.recording import Recording
+from ..twin.shadow import Shadow, ShadowListener
+from ..twin.study import Study
+
+_TICK_S = 5e-3
+
+
+def study_to_watch(scenario: str, overrides: Mapping[str, Any], models: Sequence[str]) -> Study:
+    """Add these observers, or a testbed's own model, and a sensor on each store that has none."""
+    study = Study(scenario, overrides)
+    drawn, changes = study.draw(0).scenario, {}
+    if not (models or drawn.observers or drawn.hil or Path(scenario).is_file()):
+        models = _trained_on(scenario.removesuffix("_faults"))
+    if models:
+        changes["observers"] = [{"model": model} for model in models]
+    taken = {name for sensor in drawn.sensors for name in (sensor.name, sensor.device)}
+    stores = [x.name for x in drawn.dc_devices if x.type != "pv" and x.name not in taken]
+    if not drawn.hil:  # whose packets and record must stay as the rig expects them
+        changes |= {
+            f"sensors.{row}": {"name": name, "device": name, "rate_hz": 100}
+            for row, name in enumerate(stores, len(drawn.sensors))
+        }
+    return Study(scenario, dict(overrides) | changes) if changes else study
+
+
+def _trained_on(scenario: str) -> list[str]:
+    """Return the shipped model of a testbed's own method, if there is one."""
+    for name, path in shipped_models().items():
+        header = unpack(path.read_bytes())[0]
+        if (source := header.source) and (source.scenario, source.method) == (scenario, header.method):
+            return [name]
+    return []
+
+
+@contextmanager
+def live_run(
+    study: Study, seed: int, has_shadow: bool, arm: bool, record: Path | None
+) -> Iterator[tuple[Run, Recording]]:
+    """Yield the scenario's hil role, or else its twin paced to the clock, and how it starts."""
+    twin = Twin(study, seed)
+    if twin.scenario.hil:
+        if has_shadow:
+            raise InputError("--shadow is for a plain twin; this scenario's hil section decides")
+        with open_hil(study, seed, arm=arm, record=record) as run:
+            yield run, twin.recording()
+        return
+    if arm or record:
+        raise InputError("--arm and --record need a scenario with a hil section")
+    shadows = [ShadowListener(Shadow(study))] if has_shadow else []
+    yield TwinRun(twin, [*listeners_for(twin), *shadows], _TICK_S), twin.recording()

@@ -1,0 +1,173 @@
+"""The run as the page shows it, kept in the server's thread."""
+
+import math
+from collections import deque
+from dataclasses import replace
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from ..diagnosis.classes import parse_class
+from ..report.diagram import lay_out
+from ..summary import _timed
+from ..twin.hil.audience import Finding
+from ..twin.hil.run import Run
+from ..twin.recording.recording import Recording
+from ..twin.scenario.events import AnyEvent, Breaker
+from ..twin.scenario.fields import COLUMNS, Timed
+from .history import TREND_S, WAVE_CYCLES, History
+from .menu import menu
+from .tap import Glance, Tap
+
+_SPEEDS = (0.01, 0.1, 0.5, 1, 2, 5, 10)
+_LOG_LINES = 40
+_LONGEST_TEXT = 300
+_SPEED_OVER_GLANCES = 40
+_FIGURES_EVERY_S = 0.5
+_DRAWING = "{% from 'one_line.html.jinja' import drawing %}{{ drawing(diagram) }}"
+
+
+class View:
+    def __init__(self, run: Run, start: Recording) -> None:
+        self._run, self._start, self.tap = run, start, Tap(run)
+        scenario, f_hz = start.scenario, start.network.f_hz
+        self.histories = {s.name: History(scenario.rate_of(s), f_hz) for s in scenario.sensors}
+        self._templates = Environment(
+            loader=PackageLoader("gridtwin"), autoescape=True, trim_blocks=True
+        )
+        self._drawing = self._templates.from_string(_DRAWING)
+        self._clock: deque[tuple[float, float]] = deque(maxlen=_SPEED_OVER_GLANCES)
+        self._findings: deque[Finding] = deque(maxlen=_LOG_LINES)
+        self._verdicts: dict[str, dict[str, Any]] = {}
+        self._seen: object = None
+        self._figures_due_s = 0.0
+        self._status: dict[str, Any] = {}
+        # What seldom changes has a number, and is sent only to a page that lacks it.
+        self._rare: dict[str, Any] = {"number": 0}
+        self.tap(run)
+        self.digest()
+
+    def page(self) -> str:
+        start, scenario = self._start, self._start.scenario
+        sensors = {
+            sensor.name: {
+                channel: [COLUMNS[channel], start.full_scale_of(f"{sensor.name}.{channel}")]
+                for channel in scenario.channels_of(sensor)
+            }
+            for sensor in scenario.sensors
+        }
+        about = {
+            "sensors": list(sensors.items()),
+            "stores": [name for name, channels in sensors.items() if "soc_pu" in channels],
+            "wave_s": WAVE_CYCLES / start.network.f_hz,
+            "cycle_s": 1 / start.network.f_hz,
+            "trend_s": TREND_S,
+            "orders": self._run.ORDERS,
+            "menu": menu(start, has_plant=hasattr(self._run, "twin")),
+            "is_observed": bool(scenario.observers),
+        }
+        return self._templates.get_template("dashboard.html.jinja").render(
+            name=start.name, description=scenario.description, speeds=_SPEEDS, about=about
+        )
+
+    def frame(self, sensor: str, after_s: float, number: object) -> dict[str, Any]:
+        rare = {} if number == self._rare["number"] else {"rare": self._rare}
+        newest = [history.newest for history in self.histories.values()]
+        plots = self.histories[sensor].frame(after_s)
+        return self._status | rare | plots | {"sensor": sensor, "newest": newest}
+
+    def digest(self) -> None:
+        """Take in what the run has left."""
+        glance = None
+        while self.tap.glances:
+            glance = self.tap.glances.popleft()
+            self._clock.append((glance.wall_s, glance.time_s))
+            for sensor, block in glance.blocks.items():
+                self.histories[sensor].add(*block)
+            for finding in glance.findings:
+                self._hear(finding)
+        if glance:
+            self._update_status(glance)
+            self._update_rare(glance)
+
+    def _hear(self, finding: Finding) -> None:
+        self._seen, kind = None, finding.get("kind")
+        if kind != "injection":  # which is listed as the event that it became
+            self._findings.append(finding)
+        if kind == "verdict":
+            self._verdicts[finding["observer"]] = _verdict_card(finding)
+        elif kind == "shadow":
+            names = ", ".join(finding["sensors"])
+            self._verdicts["shadow twin"] = {
+                "state": "attack" if names else "healthy",
+                "title": f"Distrusts {names}" if names else "Trusts every signal",
+                "detail": f"shadow twin, since {finding['t_s']:.2f} s",
+            }
+        elif kind == "silence":
+            self._verdicts = {
+                name: {"state": "unknown", "title": "Unknown", "detail": f"{name}: no signal"}
+                for name in self._verdicts
+                if not hasattr(self._run, "twin")
+            } or self._verdicts
+
+    def _update_status(self, glance: Glance) -> None:
+        (wall_s, time_s), pacer = self._clock[0], self._run.pacer
+        reached = (glance.time_s - time_s) / max(glance.wall_s - wall_s, 1e-9)
+        self._status |= glance.state | {"time_s": glance.time_s, "reached_speed": reached}
+        if pacer and pacer.ticks > 1 and glance.wall_s > self._figures_due_s:
+            self._figures_due_s = glance.wall_s + _FIGURES_EVERY_S
+            self._status["pacing"] = pacer.figures()
+
+    def _update_rare(self, glance: Glance) -> None:
+        now_s, start = glance.time_s, self._start
+        events, attacks = _in_force(glance.events, now_s), _in_force(glance.attacks, now_s)
+        begun = [
+            (kind, action)
+            for kind, actions in (("event", glance.events), ("attack", glance.attacks))
+            for action in actions
+            if action.at_s <= now_s
+        ]
+        if (seen := (len(begun), len(events), len(attacks))) == self._seen:
+            return
+        self._seen = seen
+        log = [(x["t_s"], x.get("kind", ""), x["text"]) for x in self._findings]
+        begun.sort(key=lambda item: item[1].at_s)
+        log += [(x.at_s, kind, _timed(x)["text"]) for kind, x in begun[-_LOG_LINES:]]
+        log.sort(key=lambda line: line[0])
+        now = replace(start, events=_still_showing(events), attacks=tuple(attacks))
+        self._rare = {
+            "number": self._rare["number"] + 1,
+            "log": [(t_s, kind, text[:_LONGEST_TEXT]) for t_s, kind, text in log[::-1][:_LOG_LINES]],
+            "verdicts": list(self._verdicts.values()),
+            "attacked": sorted(now.attacked_sensors()),
+            "diagram": self._drawing.render(diagram=lay_out(now)),
+        }
+
+
+def _in_force(actions: tuple[Timed, ...], now_s: float) -> list[Any]:
+    return [x for x in actions if x.at_s <= now_s < (x.end_s or math.inf)]
+
+
+def _still_showing(events: list[AnyEvent]) -> tuple[AnyEvent, ...]:
+    """A breaker is marked only while it is open."""
+    ordered = sorted(events, key=lambda event: event.at_s)
+    last = {x.target: x for x in ordered if isinstance(x, Breaker)}
+    others = (x for x in ordered if not isinstance(x, Breaker))
+    return (*others, *(x for x in last.values() if x.state == "open"))
+
+
+def _verdict_card(verdict: Finding) -> dict[str, Any]:
+    title, where = verdict["state"].capitalize(), ""
+    if verdict["fault"]:
+        fault = parse_class(verdict["fault"])
+        kind = fault.kind.replace("_", " ").capitalize().replace("Dc", "DC").replace("Pv", "PV")
+        title = " ".join([kind, *fault.switches, fault.phases]).strip()
+        where = " or ".join(fault.places)
+    sure = verdict["reason"] or f"{min(verdict['confidence'], 0.99):.0%} sure"
+    others = "".join(f", or {name}" for name in verdict["alternatives"])
+    return {
+        "state": verdict["state"],
+        "title": title + f" at {where}" * bool(where),
+        "detail": f"{verdict['observer']}, since {verdict['t_s']:.2f} s: {sure}{others}",
+        "is_attacked": verdict["under_attack"],
+    }
