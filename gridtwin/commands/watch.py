@@ -20,14 +20,18 @@ def watch(
     scenario: Annotated[str, typer.Argument(help="A YAML file, or a name from `gridtwin list`.")],
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", "-m", help="An observer, instead of the scenario's; may be repeated."),
+        typer.Option(
+            "--model", "-m", help="An observer, instead of the scenario's; may be repeated."
+        ),
     ] = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Run the shadow twin too.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8050,
     browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
     seconds: Annotated[float, typer.Option(help="Stop at this time of the run.")] = math.inf,
     arm: Annotated[bool, typer.Option("--arm", help="Allow sending to an outside plant.")] = False,
-    record: Annotated[Path | None, typer.Option(help="With hil: the new file to record in.")] = None,
+    record: Annotated[
+        Path | None, typer.Option(help="With hil: the new file to record in.")
+    ] = None,
     seed: Seed = 0,
     settings: Settings = None,
 ) -> None:

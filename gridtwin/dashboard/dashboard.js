@@ -19,7 +19,7 @@ const PANELS = [
 ];
 const DROPS = ["short", "invalid", "repeated", "reordered", "late", "strangers"];
 
-let socket, chosen, plots, means, rare = {}, isPaused = false;
+let socket, chosen, plots, means, drawn, rare = {}, isPaused = false;
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -42,6 +42,7 @@ function decoded(text, width) {
 }
 
 function choose(name) {
+  if (name === chosen) return;
   const channels = sensors.get(name);
   [chosen, means, byId("chosen").textContent] = [name, [], name];
   plots = PANELS.filter(([, wanted]) => Object.keys(wanted)[0] in channels).map(([title, wanted, factor, isWave]) => {
@@ -84,7 +85,7 @@ function showReadings(newest) {
 }
 
 function showRare() {
-  byId("diagram").innerHTML = rare.diagram;
+  if (rare.diagram !== drawn) byId("diagram").innerHTML = drawn = rare.diagram;
   sensorRows.forEach((line, k) => line.classList.toggle("attack", rare.attacked.includes(names[k])));
   byId("log").replaceChildren(...rare.log.map(([t, kind, text]) => row({ className: kind }, `${t.toFixed(2)} s`, text)));
   const cards = rare.verdicts.map(({ state, title, detail, is_attacked }) => make(
@@ -128,7 +129,7 @@ function show(frame) {
   }
   showReadings(frame.newest);
   showHealth(frame);
-  if (frame.sensor === chosen) showPlots(frame);
+  if (frame.sensor === chosen && (frame.is_fresh || means.length)) showPlots(frame);
 }
 
 function showFields() {

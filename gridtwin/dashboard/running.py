@@ -12,6 +12,7 @@ from ..twin.errors import InputError
 from ..twin.hil.run import Run, TwinRun
 from ..twin.live import Twin
 from ..twin.recording.recording import Recording
+from ..twin.scenario.storage import Store
 from ..twin.shadow import Shadow, ShadowListener
 from ..twin.study import Study
 
@@ -27,7 +28,7 @@ def study_to_watch(scenario: str, overrides: Mapping[str, Any], models: Sequence
     if models:
         changes["observers"] = [{"model": model} for model in models]
     taken = {name for sensor in drawn.sensors for name in (sensor.name, sensor.device)}
-    stores = [x.name for x in drawn.dc_devices if x.type != "pv" and x.name not in taken]
+    stores = [x.name for x in drawn.dc_devices if isinstance(x, Store) and x.name not in taken]
     if not drawn.hil:  # whose packets and record must stay as the rig expects them
         changes |= {
             f"sensors.{row}": {"name": name, "device": name, "rate_hz": 100}
@@ -40,7 +41,10 @@ def _trained_on(scenario: str) -> list[str]:
     """Return the shipped model of a testbed's own method, if there is one."""
     for name, path in shipped_models().items():
         header = unpack(path.read_bytes())[0]
-        if (source := header.source) and (source.scenario, source.method) == (scenario, header.method):
+        if (source := header.source) and (source.scenario, source.method) == (
+            scenario,
+            header.method,
+        ):
             return [name]
     return []
 
@@ -53,7 +57,7 @@ def live_run(
     twin = Twin(study, seed)
     if twin.scenario.hil:
         if has_shadow:
-            raise InputError("--shadow is for a plain twin; this scenario's hil section decides")
+            raise InputError("--shadow is for a plain twin; with hil, set hil.shadow")
         with open_hil(study, seed, arm=arm, record=record) as run:
             yield run, twin.recording()
         return

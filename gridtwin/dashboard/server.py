@@ -33,7 +33,11 @@ _FRAME_S = 0.05
 _MOST_PAGES = 8
 _LARGEST_MESSAGE_BYTES = 16_384
 _POLICY_VIOLATION = 1008
-_FILES = {"dashboard.css": "text/css", "dashboard.js": "text/javascript", "plots.js": "text/javascript"}
+_FILES = {
+    "dashboard.css": "text/css",
+    "dashboard.js": "text/javascript",
+    "plots.js": "text/javascript",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src data:; frame-ancestors 'none'; form-action 'none'",
@@ -62,7 +66,7 @@ def serving(run: Run, start: Recording | None = None, port: int = 0) -> Iterator
         config = uvicorn.Config(
             _Site(run, view).app,
             log_config=None,
-            log_level="critical",
+            log_level="error",
             loop="asyncio",
             ws_max_size=_LARGEST_MESSAGE_BYTES,
             ws_per_message_deflate=False,
@@ -90,9 +94,15 @@ class _Site:
         texts = {name: Path(__file__).with_name(name).read_text("utf-8") for name in _FILES}
         routes = [_fixed(name, texts[name], kind) for name, kind in _FILES.items()]
         self.app = Starlette(
-            routes=[_fixed("", view.page(), "text/html"), *routes, WebSocketRoute("/live", self._live)],
+            routes=[
+                _fixed("", view.page(), "text/html"),
+                *routes,
+                WebSocketRoute("/live", self._live),
+            ],
             # A site whose name has been pointed at loopback still sends that name.
-            middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
+            middleware=[
+                Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+            ],
             lifespan=self._digesting,
         )
 

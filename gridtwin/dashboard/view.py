@@ -11,7 +11,7 @@ from ..diagnosis.classes import parse_class
 from ..report.diagram import lay_out
 from ..summary import _timed
 from ..twin.hil.audience import Finding
-from ..twin.hil.run import Run
+from ..twin.hil.run import Run, TwinRun
 from ..twin.recording.recording import Recording
 from ..twin.scenario.events import AnyEvent, Breaker
 from ..twin.scenario.fields import COLUMNS, Timed
@@ -30,6 +30,7 @@ _DRAWING = "{% from 'one_line.html.jinja' import drawing %}{{ drawing(diagram) }
 class View:
     def __init__(self, run: Run, start: Recording) -> None:
         self._run, self._start, self.tap = run, start, Tap(run)
+        self._has_plant = isinstance(run, TwinRun)
         scenario, f_hz = start.scenario, start.network.f_hz
         self.histories = {s.name: History(scenario.rate_of(s), f_hz) for s in scenario.sensors}
         self._templates = Environment(
@@ -40,6 +41,7 @@ class View:
         self._findings: deque[Finding] = deque(maxlen=_LOG_LINES)
         self._verdicts: dict[str, dict[str, Any]] = {}
         self._seen: object = None
+        self._marked: object = None
         self._figures_due_s = 0.0
         self._status: dict[str, Any] = {}
         # What seldom changes has a number, and is sent only to a page that lacks it.
@@ -63,7 +65,7 @@ class View:
             "cycle_s": 1 / start.network.f_hz,
             "trend_s": TREND_S,
             "orders": self._run.ORDERS,
-            "menu": menu(start, has_plant=hasattr(self._run, "twin")),
+            "menu": menu(start, self._has_plant),
             "is_observed": bool(scenario.observers),
         }
         return self._templates.get_template("dashboard.html.jinja").render(
@@ -101,14 +103,13 @@ class View:
             self._verdicts["shadow twin"] = {
                 "state": "attack" if names else "healthy",
                 "title": f"Distrusts {names}" if names else "Trusts every signal",
-                "detail": f"shadow twin, since {finding['t_s']:.2f} s",
+                "detail": f"shadow twin, at {finding['t_s']:.2f} s",
             }
-        elif kind == "silence":
+        elif kind == "silence" and not self._has_plant:
             self._verdicts = {
                 name: {"state": "unknown", "title": "Unknown", "detail": f"{name}: no signal"}
                 for name in self._verdicts
-                if not hasattr(self._run, "twin")
-            } or self._verdicts
+            }
 
     def _update_status(self, glance: Glance) -> None:
         (wall_s, time_s), pacer = self._clock[0], self._run.pacer
@@ -135,12 +136,16 @@ class View:
         log += [(x.at_s, kind, _timed(x)["text"]) for kind, x in begun[-_LOG_LINES:]]
         log.sort(key=lambda line: line[0])
         now = replace(start, events=_still_showing(events), attacks=tuple(attacks))
+        if (marked := (now.events, now.attacks)) != self._marked:
+            self._marked, self._diagram = marked, self._drawing.render(diagram=lay_out(now))
         self._rare = {
             "number": self._rare["number"] + 1,
-            "log": [(t_s, kind, text[:_LONGEST_TEXT]) for t_s, kind, text in log[::-1][:_LOG_LINES]],
+            "log": [
+                (t_s, kind, text[:_LONGEST_TEXT]) for t_s, kind, text in log[::-1][:_LOG_LINES]
+            ],
             "verdicts": list(self._verdicts.values()),
             "attacked": sorted(now.attacked_sensors()),
-            "diagram": self._drawing.render(diagram=lay_out(now)),
+            "diagram": self._diagram,
         }
 
 
@@ -168,6 +173,6 @@ def _verdict_card(verdict: Finding) -> dict[str, Any]:
     return {
         "state": verdict["state"],
         "title": title + f" at {where}" * bool(where),
-        "detail": f"{verdict['observer']}, since {verdict['t_s']:.2f} s: {sure}{others}",
+        "detail": f"{verdict['observer']}, at {verdict['t_s']:.2f} s: {sure}{others}",
         "is_attacked": verdict["under_attack"],
     }
