@@ -21,6 +21,7 @@ ISLAND = {
     + [{"name": name, "line": name, "noise_pu": NOISE_PU} for name in CABLES],
     "events": [{"type": "island", "at_s": 0.4}],
 }
+SPARSE = ISLAND | {"sensors": ISLAND["sensors"][: len(METERS)]}
 INSIDE = [name for name in (*METERS, *CABLES) if name != "grid"]
 
 
@@ -37,6 +38,7 @@ ATTACKS = {
     "stealthy, 5% on every voltage": stealthy(0.05),
     "stealthy, -2% on every voltage": stealthy(-0.02),
     "bias of 3% on pcc.v_v": [on("pcc", "v_v", value_pu=0.03)],
+    "ramp of 2%/s on pcc.v_v": [on("pcc", "v_v", "ramp", pu_per_s=0.02)],
     "ramp of 0.1 Hz/s on pcc.f_hz": [on("pcc", "f_hz", "ramp", per_s=0.1)],
     "ramp of 0.1 Hz/s on every f_hz": [on(name, "f_hz", "ramp", per_s=0.1) for name in INSIDE],
     "bess2.p_w halved": [on("bess2", "p_w", "scaling", factor=0.5)],
@@ -88,22 +90,24 @@ def load_steps(seed, from_s, until_s, every_s):
     ]
 
 
-def attacked(name, seed):
+def attacked(name, seed, scenario=ISLAND):
     """Return the shadow's RMS error as shares of the attack's, the delay of its flag, and the run.
 
     The shares are of the signals aimed at, from the onset and from the flag, and of all that moved.
     """
-    attacks = [attack | {"at_s": ONSET_S} for attack in ATTACKS[name]]
+    meters = [sensor["name"] for sensor in scenario["sensors"]]
+    attacks = [x | {"at_s": ONSET_S} for x in ATTACKS[name] if x.get("sensor", "pcc") in meters]
     step = {"type": "load_step", "at_s": ONSET_S + 1, "load": "critical", "scale": 0.6}
-    run = watched([*attacks, step], seed)
+    run = watched([*attacks, step], seed, scenario)
     false, own, late = run.received - run.truth, run.values - run.truth, run.t_s > ONSET_S
     is_moved = is_aimed = np.sqrt(np.mean(false[late] ** 2, axis=0)) > 2 * NOISE_PU
     if name.startswith("stealthy"):  # it bends the powers only to stay consistent
         is_aimed = is_moved & np.char.endswith(run.signals, "v_v")
     flag_s = min(run.t_s[late & run.is_flagged[:, is_aimed].any(axis=1)], default=np.inf)
+    flagged = run.t_s >= flag_s if flag_s < np.inf else late
     shares = [
         np.linalg.norm(own[when][:, which]) / np.linalg.norm(false[when][:, which])
-        for when, which in ((late, is_aimed), (run.t_s >= flag_s, is_aimed), (late, is_moved))
+        for when, which in ((late, is_aimed), (flagged, is_aimed), (late, is_moved))
     ]
     return shares, flag_s - ONSET_S, run
 
@@ -123,17 +127,19 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first", type=int, default=100)
+    parser.add_argument("--few-meters", action="store_true", help="none on the cables")
     arguments = parser.parse_args()
+    scenario = SPARSE if arguments.few_meters else ISLAND
     seeds = range(arguments.first, arguments.first + arguments.seeds)
     print("attack | worst error share: from onset | once flagged | all moved | delay | chi-squared")
     for name in ATTACKS:
-        ratios, delays, runs = zip(*(attacked(name, seed) for seed in seeds), strict=True)
+        ratios, delays, runs = zip(*(attacked(name, seed, scenario) for seed in seeds), strict=True)
         caught = sum(bool(chi_squared_alarms(run)) for run in runs)
         print(
             f"{name} | {' | '.join(f'{x:.2f}' for x in np.max(ratios, axis=0))} | "
             f"{max(delays):.2f} s | {caught} of {len(runs)}"
         )
-    runs = [watched(load_steps(seed, 2, 22, 1), seed, end_s=23) for seed in seeds]
+    runs = [watched(load_steps(seed, 2, 22, 1), seed, scenario, 23) for seed in seeds]
     flags = [run.is_flagged.any(axis=1) for run in runs]
     print(
         f"honest, through {len(runs)} islandings and {20 * len(runs)} load steps: "

@@ -6,7 +6,7 @@ from gridtwin.twin.hil.stream import Stream
 from gridtwin.twin.shadow import Shadow, ShadowListener
 from hypothesis import given
 from hypothesis import strategies as st
-from shadowing import ISLAND, attacked, chi_squared_alarms, load_steps, on, watched
+from shadowing import ISLAND, SPARSE, attacked, chi_squared_alarms, load_steps, on, watched
 
 import gridtwin
 
@@ -34,6 +34,12 @@ def test_it_exposes_a_stealthy_attack_that_chi_squared_misses():
 def test_its_values_have_under_a_fifth_of_the_attacked_error(name):
     (_, once_flagged, _), delay_s, _ = attacked(name, 12)
     assert once_flagged < 0.2 and delay_s < 0.6
+
+
+def test_a_slow_ramp_is_not_explained_away_by_unmetered_loads():
+    (from_onset, _, _), _, run = attacked("ramp of 2%/s on pcc.v_v", 13, SPARSE)
+    assert from_onset < 0.2
+    assert np.array(run.signals)[run.is_flagged.any(axis=0)].tolist() == ["pcc.v_v"]
 
 
 def test_islanding_load_steps_and_rejoining_raise_no_flag():

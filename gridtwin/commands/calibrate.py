@@ -50,8 +50,10 @@ def calibrate(
     from ..run_command import check_output, parse_setting, progress_bar
     from ..twin.recording.reading import read_recording
 
-    if out is None and (out := Path(f"{Path(scenario).stem}_fitted.yaml")).exists():
-        raise InputError(f"{out} exists; name it with --out to replace it")
+    if out is None:
+        out = Path(f"{Path(scenario).stem}_fitted.yaml")
+        if out.exists():
+            raise InputError(f"{out} exists; name it with --out to replace it")
     plot = plot or out.with_suffix(".html")
     check_output(out, (".yaml", ".yml"))  # before the long work
     check_output(plot, (".html",))

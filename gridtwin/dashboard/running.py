@@ -22,7 +22,8 @@ _TICK_S = 5e-3
 def study_to_watch(scenario: str, overrides: Mapping[str, Any], models: Sequence[str]) -> Study:
     """Add these observers, or a testbed's own model, and a sensor on each store that has none."""
     study = Study(scenario, overrides)
-    drawn, changes = study.draw(0).scenario, {}
+    drawn = study.draw(0).scenario
+    changes: dict[str, Any] = {}
     if not (models or drawn.observers or drawn.hil or Path(scenario).is_file()):
         models = _trained_on(scenario.removesuffix("_faults"))
     if models:

@@ -1,8 +1,8 @@
 """The shadow's physics for one state of the breakers: h(x), and its Jacobian.
 
 The state is each node's angle and voltage, each load's and source's P and Q, and each island's
-frequency. Rows are the signals in shares of full scale, each inverter's P and Q law, and each
-node's balance of power.
+frequency. Rows are the signals in shares of full scale, each inverter's P and Q law, each
+node's balance of power, and each load's planned P and Q.
 """
 
 import copy
@@ -20,6 +20,7 @@ from .known import Plans
 _KINDS = ("ext_grid", "gen", "xward", *(kind for kind in AtConsumer.KINDS if kind != "shunt"))
 # How far each may move between two looks. These only hold still what no trusted signal shows.
 _STEP_PU, _FREE_STEP_PU = 0.1, 10.0
+_BALANCE_PU = 3e-4
 
 
 class Equations:
@@ -43,8 +44,8 @@ class Equations:
         base_va = max(plans.full_scale[plans.rows, 7].max(), 1.0)
 
         self.start = np.concatenate([model.flat, np.zeros(2 * m + len(model.references))])
-        self.laws, self.size = slice(count, count + 2 * units), count + 2 * units + 2 * n
-        self._linear = linear = np.zeros((self.size, len(self.start)))
+        self.laws, size = slice(count, count + 2 * units), count + 2 * (units + n + m)
+        self._linear = linear = np.zeros((size, len(self.start)))
         self._by_meter = by_meter = np.zeros((len(linear), model.size))
         self._constant = np.zeros(len(linear))
         first_meter, meters = len(model.sensors), len(model.meters)
@@ -81,10 +82,18 @@ class Equations:
         self.meters_of = self.own_power @ linear[:count].T != 0  # over (law, signal)
         self._constant[count + units : self.laws.stop] = -stiffness[units:]
 
-        for is_q in (0, 1):
+        for is_q in (False, True):
             rows = self.laws.stop + is_q * n + np.arange(n)
             by_meter[rows, first_meter + len(flows) + is_q * meters + np.arange(n)] = 1 / base_va
             linear[rows[list(attached.values())], 2 * n + is_q * m + np.arange(m)] = -1
+
+        # Without this, absurd flows between unmetered loads would explain any voltage.
+        planned = np.array([plans.planned_va(element) for element in attached], complex) / base_va
+        self.targets, self.sigma = np.zeros(size), np.full(size, _BALANCE_PU)
+        rows = np.arange(size - 2 * m, size)
+        linear[rows, 2 * n + np.arange(2 * m)] = 1
+        self.targets[rows] = np.concatenate([planned.real, planned.imag])
+        self.sigma[rows] = np.tile(np.where(planned, np.abs(planned), np.inf), 2)
 
         steps = np.full(len(self.start), _FREE_STEP_PU)
         for element, column in columns.items():

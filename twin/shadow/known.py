@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..grid.consumers import FEEDING, demanded
 from ..grid.network import Element
 from ..live import Twin
 from ..monitor.operator import Operator, Topology
@@ -13,7 +14,7 @@ from ..scenario.document import ScenarioSource
 from ..scenario.fields import COLUMNS, AtConsumer
 from ..scenario.schema import Scenario
 from ..scenario.validation import validate
-from ..study import Study, bind, study_of
+from ..study import Study, bind, resolve, study_of
 
 Orders = tuple[float, float, float]  # the controller's keep, and its P and Q offsets in pu
 
@@ -67,6 +68,22 @@ class Plans:
             for element, is_on in topology
             if not (is_on and element.kind in AtConsumer.KINDS and self.network[element].in_service)
         )
+
+    def planned_va(self, element: Element) -> complex:
+        """Return what a load, sgen or storage unit is planned to feed in; zero if that is open."""
+        scenario, network, kind = self.scenario, self.network, element.kind
+        followers = (resolve(network, profile) for profile in scenario.profiles)
+        if kind not in ("load", "sgen", "storage") or element in followers:
+            return 0
+        row = network[element]
+        power = (
+            1e6 * row.number("scaling", 1) * complex(row.number("p_mw"), row.number("q_mvar", 0))
+        )
+        for change in scenario.loads:
+            if resolve(network, change) == element or (not change.target and kind == "load"):
+                power *= 1 if change.scale is None else change.scale
+                power = complex(demanded(np.array([power]), change, "load")[0])
+        return power if kind in FEEDING else -power
 
     def wrong_by(self, owner: Element, name: str) -> float:
         """Return the factor on one parameter: too high or too low by `error_pu`, at random."""

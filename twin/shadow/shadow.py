@@ -21,7 +21,7 @@ from .laws import Laws
 
 _SMOOTHING_S = 0.04
 _REVIEW_S = 0.045
-_LAW_PU, _BALANCE_PU, _CALM_PU = 3e-3, 3e-4, 0.01
+_LAW_PU, _CALM_PU = 3e-3, 0.01
 _ODD, _SUSPECT, _CLEARED = 3.0, 4.5, 3.0  # deviations
 _WILDEST_PU = 3.0
 _SMALL_STEP_PU, _MOST_STEPS = 0.02, 8
@@ -176,7 +176,7 @@ class Shadow:
         equations, count, is_new = self._equations, len(self.signals), not self._residuals.size
         aims, holds = self._laws.aims(orders, equations.is_islanded)
         x = self._x
-        targets = np.zeros(equations.size)
+        targets = equations.targets.copy()
         targets[:count] = np.where(is_used, self.received, 0) / self.plans.scale
         targets[equations.laws] = aims
         expected, jacobian = equations.predict(x)
@@ -224,7 +224,7 @@ class Shadow:
         """An inverter's power that no trusted signal shows follows its law, with its own lag."""
         equations, count = self._equations, len(self.signals)
         if not seconds or weights[:count].all():
-            return equations.inertia
+            return np.asarray(equations.inertia)
         is_unseen = equations.meters_of @ weights[:count] == 0
         drag = is_unseen * weights[equations.laws] * self._laws.lag_s / seconds
         return np.asarray(equations.inertia + drag @ equations.own_power**2)
@@ -245,7 +245,7 @@ class Shadow:
         limit = _NEAR_THE_LIMIT * laws.limit_pu * equations.voltages(x)[equations.unit_nodes]
         holds = holds.reshape(2, -1) & equations.is_present & (np.hypot(*power) < limit)
         noise = self._noise_variance * (fade / (2 - fade)) + self._least_variance
-        sigma = np.full(equations.size, _BALANCE_PU)
+        sigma = equations.sigma.copy()
         sigma[equations.laws] = np.where(holds, np.sqrt(variance), np.inf).ravel()
         sigma[: len(noise)] = np.sqrt(noise + self._is_voltage * drops[equations.node_of] ** 2)
         return sigma, unrest.ravel()
