@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gridtwin.twin.hil.journal import HilRecord
+from gridtwin.twin.hil.run import TwinRun
 from hil_cases import EXAMPLES, PATIENT, PEERS, coupled_errors, external_vsg, process, vsg_nrmse
 from numpy.testing import assert_allclose
 from rigs import (
@@ -273,8 +274,26 @@ def test_a_paced_plant_takes_orders_while_its_observer_works_aside(tmp_path):
     assert 0 < verdicts_of(run)[-1][0] - paused_s < 0.06
 
 
-def test_a_port_in_use_is_named(tmp_path):
-    with opened(tmp_path, DISPATCH) as run:
-        taken = DISPATCH | {"udp": {"listen": address_of(run.link)[1]}}
-        with pytest.raises(gridtwin.InputError, match=r"udp\.listen: cannot listen"):
+@pytest.mark.parametrize("interval_s", [0.01, 1.7])
+def test_a_long_run_stays_in_its_memory_and_equals_a_plain_one(interval_s):
+    sensors = [
+        {"name": "odd", "bus": 0, "rate_hz": 777, "delay_s": 0.3, "jitter_s": 0.1},
+        {"name": "slow", "inverter": "inv2", "rate_hz": 0.7},
+    ]
+    replay = {"type": "replay", "sensor": "pcc", "at_s": 6, "delay_s": 2.5}
+    scenario = scenario_with(None, sensors=sensors, attacks=[replay], duration_s=17)
+    run, whole = TwinRun(gridtwin.Twin(scenario), (), interval_s, None), gridtwin.simulate(scenario)
+    parts, tape = [], run.feed.newest("pcc", 1).base
+    run.on_part = lambda twin: parts.append(twin.recording().to_pandas())
+    run.run(17)
+    assert run.feed.newest("pcc", 1).base is tape
+    assert_allclose(pd.concat(parts), whole.to_pandas(), rtol=0)
+    assert_allclose(run.feed.newest("odd", 1554)[:, 0], whole.read("odd.va_v")[-1554:], rtol=0)
+
+
+@pytest.mark.parametrize("key", ["udp", "modbus_server", "c37118"])
+def test_a_port_in_use_is_named(tmp_path, key):
+    with opened(tmp_path, {"role": "plant", key: {}}) as run:
+        taken = {"role": "plant", key: {"listen": address_of(run.ends[0])[1]}}
+        with pytest.raises(gridtwin.InputError, match=rf"{key}\.listen: cannot listen"):
             opened(tmp_path, taken).__enter__()

@@ -284,8 +284,9 @@ class Batch:
             first_samples=[count - 1 for count in rig.tapes.counts(from_step)],
         )
 
-    def start_part(self, steps: int, kept_steps: int = 0) -> None:
-        """Make room, and forget all but `kept_steps` and what replays and relays look back on."""
+    @property
+    def look_back_steps(self) -> int:
+        """How far back replays, links and relays read the tape."""
         scenario = self.lanes[0].draw.scenario
         lags_s = [
             getattr(attack, "delay_s", 0) + max(s.jitter_s for s in scenario.sensors)
@@ -294,9 +295,12 @@ class Batch:
         look_back_s = (
             max(lags_s, default=0) + 2 * max(self.rig.tapes.steps_per_sample) * self.rig.step_s
         )
-        look_back = math.ceil((look_back_s + 2 / self.rig.circuit.f_hz) / self.rig.step_s)
+        return math.ceil((look_back_s + 2 / self.rig.circuit.f_hz) / self.rig.step_s)
+
+    def start_part(self, steps: int) -> None:
+        """Forget what is recorded, but for what is looked back on, and make room."""
         self.from_step = self.step
-        self.rig.reserve(self.step + steps, max(self.step - look_back - kept_steps, 0))
+        self.rig.reserve(self.step + steps, max(self.step - self.look_back_steps, 0))
 
     def _divergence(self, block: int) -> DivergenceError:
         rig, memory = self.rig, self.rig.memory

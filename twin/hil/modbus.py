@@ -83,7 +83,10 @@ class ModbusServerLink(_ModbusLink):
         self._thread.join()
 
     def _talk(self) -> None:
-        asyncio.run(self._serve())
+        try:
+            asyncio.run(self._serve())
+        except Exception as error:
+            self._started.set_exception(error)
 
     async def _serve(self) -> None:
         def table(registers: Registers) -> list[SimData]:
@@ -94,8 +97,7 @@ class ModbusServerLink(_ModbusLink):
         server.link = self
         if not await server.listen():
             cause = f"cannot listen on {self._listen}: it is in use, reserved or another machine's"
-            self._started.set_exception(ScenarioError(("hil", "modbus_server", "listen"), cause))
-            return
+            raise ScenarioError(("hil", "modbus_server", "listen"), cause)
         self._started.set_result(server)
         await server.serving
         server.close()

@@ -53,7 +53,7 @@ class MonitorRun(LinkedRun):
         self._newest: Sequence[float] = ()
         self._next, self._samples, self._strays = 0, 0, 0.0
         self._origin_s: float | None = 0.0  # on the sender's clock; None takes the next frame's
-        self._is_broken = True
+        self._is_fresh, self._was_silent = True, False
 
     @property
     def elapsed_s(self) -> float:
@@ -79,9 +79,10 @@ class MonitorRun(LinkedRun):
     def _take(self, frame: Frame) -> None:
         first, samples = self._first_sample(frame), len(frame.values) // self._width
         gap = first - self._next
-        if self._is_broken or not 0 <= gap <= max(_LONGEST_HELD_S * self._rate_hz, 1):
+        is_unplaced = self._was_silent and frame.time_s is None
+        self._was_silent = False
+        if self._is_fresh or is_unplaced or not 0 <= gap <= max(_LONGEST_HELD_S * self._rate_hz, 1):
             self._break()
-            self._is_broken = False
         elif gap:
             self._pending += [*self._newest] * gap
             self._samples += gap
@@ -107,13 +108,13 @@ class MonitorRun(LinkedRun):
 
     def _break(self) -> None:
         self._flush()
+        self._is_fresh = False
         self.audience.mark_gap()
         for track in self.stream.tracks.values():
             track.forget()
 
     def _fall_silent(self) -> None:
-        self._flush()
-        self._is_broken = True
+        self._was_silent = True
 
     def _inject(self, action: Mapping[str, Any]) -> None:
         self._flush()

@@ -197,7 +197,7 @@ class RemoteRun(MonitorRun):
 
     def _begin(self) -> None:
         self._flush()
-        self._next, self._origin_s, self._is_broken, self.peer.skipped = 0, None, True, 0
+        self._next, self._origin_s, self._is_fresh, self.peer.skipped = 0, None, True, 0
 
     def _replay_note(self, note: dict[str, Any]) -> None:
         if note.get("kind") == "reset":
@@ -237,7 +237,7 @@ class RemoteRun(MonitorRun):
 
     def _watch_over_user(self) -> None:
         while not self._closing.wait(self.peer.watchdog_s / 4):
-            with self._lock, suppress(PeerLost):
+            with self._lock, suppress(PeerLost, InputError):
                 if time.monotonic() - self._used_s > self.peer.watchdog_s:
                     self._drain()  # or the answer would be for a sample long past
                     if not self._is_safe:

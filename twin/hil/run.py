@@ -19,7 +19,6 @@ from .terminals import Terminals
 
 CHORES_EVERY_S = 0.01
 SPEEDS = (1e-3, 1e3)
-_FORGET_EVERY_S = 1.0
 _MOST_FINDINGS = 10_000
 _MOST_ORDERS = 100
 
@@ -170,13 +169,11 @@ class TwinRun(Run):
         interval_s: float = 1e-3,
         speed: float | None = 1.0,
     ) -> None:
-        self.terminals = Terminals(twin)
+        self.terminals = Terminals(twin, interval_s)
         super().__init__(self.terminals, listeners, is_timed=speed is not None)
         self.twin, self.interval_s = twin, interval_s
         self.pacer = Pacer(interval_s, speed) if speed else None
         self.on_part: Callable[[Twin], None] | None = None  # before old samples are forgotten
-        self._forgotten_s = twin.time_s
-        self._make_room()
 
     def _tick(self) -> None:
         if self._has_waited():
@@ -193,17 +190,13 @@ class TwinRun(Run):
         return True
 
     def _advance(self) -> None:
-        twin = self.twin
-        twin.advance(self.interval_s)
-        if twin.time_s >= self._forgotten_s + _FORGET_EVERY_S:
-            self._forgotten_s = twin.time_s
+        self.twin.advance(self.interval_s)
+        if self.terminals.is_part_full:
             self.audience.offer(self.feed)
             if self.on_part:
-                self.on_part(twin)
-            self._make_room()
-
-    def _make_room(self) -> None:
-        self.terminals.make_room(_FORGET_EVERY_S + 2 * self.interval_s)
+                self.on_part(self.twin)
+            self.terminals.start_part()
+        self.terminals.make_room()
 
     def _inject(self, action: Mapping[str, Any]) -> None:
         checked = validate_action(action, 0, "injected")

@@ -5,17 +5,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..cues import exchange
-from ..cyber.sampling import RECEIVED, TRUTH
+from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, TRUTH
 from ..errors import ScenarioError
 from ..grid.boundary import Outside
 from ..live import Twin
-from ..recording.tape import samples_by
+from ..recording.tape import Tapes, samples_by
 from ..scenario.events import Breaker
 from ..scenario.schema import Scenario, validate_action
 from ..scenario.supervision import Boundary
 from ..study import resolve
 from .stream import KEPT_S, Samples
 
+_PART_S = 1.0
 _THEVENIN_ROUNDS = 4
 
 
@@ -34,13 +35,39 @@ class Thevenin(Outside):
         return v
 
 
+class _SlidingTapes(Tapes):
+    def __init__(self, tapes: Tapes) -> None:
+        vars(self).update(vars(tapes))
+
+    def slide(self, row: int, kept_from_step: int, step: int) -> None:
+        """Move a sensor's samples between these steps to the start of its stretch, in place."""
+        steps = self.steps_per_sample[row]
+        start = samples_by(kept_from_step, steps) - 1 - self._leads[row]
+        shift, at = start - self._starts[row], self.first_rows[row] + self._starts[row]
+        end = self.first_rows[row] + samples_by(step, steps)
+        for plane in self.array[0].reshape(2, -1):
+            kept = plane[(at + shift) * CHANNEL_COUNT : end * CHANNEL_COUNT]
+            plane[at * CHANNEL_COUNT :][: len(kept)] = kept
+        self.first_rows[row], self._starts[row] = self.first_rows[row] - shift, start
+
+
 class Terminals:
     """A twin as a `Feed`, in bounded memory."""
 
-    def __init__(self, twin: Twin) -> None:
-        self._twin, self._batch = twin, twin._batch
+    def __init__(self, twin: Twin, interval_s: float) -> None:
+        self._twin, self._batch = twin, (batch := twin._batch)
         self._rows = {sensor.name: row for row, sensor in enumerate(twin.scenario.sensors)}
-        self._kept_from_step = 0
+        rig, self._unmoved = batch.rig, list[int]()
+        self._moves_a_tick = math.ceil(len(self._rows) * interval_s / (0.5 * _PART_S))
+        self._part_steps = math.ceil(_PART_S / rig.step_s)
+        self._kept_steps = math.ceil(KEPT_S / rig.step_s) + batch.look_back_steps
+        self._kept_from_step = max(batch.step - self._kept_steps, 0)
+        self._room_steps = self._kept_steps + math.ceil((2 * _PART_S + 3 * interval_s) / rig.step_s)
+        self._tapes = rig.tapes = _SlidingTapes(rig.tapes)
+        spare = math.ceil(max(rig.tapes.steps_per_sample))  # for a sample that rounding adds
+        batch.from_step = batch.step
+        rig.reserve(self._kept_from_step + self._room_steps + spare, self._kept_from_step)
+        rig.tapes.array += 0  # so that the system hands over its pages now
 
     @property
     def scenario(self) -> Scenario:
@@ -60,12 +87,26 @@ class Terminals:
         at, start = tapes.first_rows[row], max(end - samples, oldest)
         return tapes.array[0, TRUTH if truth else RECEIVED, at + start : at + end]
 
-    def make_room(self, seconds: float) -> None:
+    @property
+    def is_part_full(self) -> bool:
+        return self._batch.step >= self._batch.from_step + self._part_steps
+
+    def start_part(self) -> None:
         """Forget all but the last `KEPT_S`. The twin's recording then starts here."""
-        batch = self._batch
-        kept = math.ceil(KEPT_S / batch.rig.step_s)
-        self._kept_from_step = max(batch.step - kept, self._kept_from_step)
-        batch.start_part(math.ceil(seconds / batch.rig.step_s), kept)
+        self._batch.from_step = self._batch.step
+        self._kept_from_step = max(self._batch.step - self._kept_steps, self._kept_from_step)
+        self._unmoved = list(self._rows.values())
+
+    def make_room(self) -> None:
+        """Call this each tick. It moves a few sensors' samples, since all would take too long."""
+        if self._unmoved:
+            rig = self._batch.rig
+            for row in self._unmoved[-self._moves_a_tick :]:
+                self._tapes.slide(row, self._kept_from_step, self._batch.step)
+            del self._unmoved[-self._moves_a_tick :]
+            rig.memory.fill("sensors", first_row=rig.tapes.first_rows)
+            if not self._unmoved:
+                rig.tapes.last_step = self._kept_from_step + self._room_steps
 
     def status_of(self, element: Mapping[str, int | str]) -> Callable[[], float]:
         """Build an element's breakers in now, and return what reads 1 while they are closed."""
