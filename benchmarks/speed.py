@@ -135,12 +135,9 @@ def attacks():
 
 
 def interfaces():
-    import gymnasium
-
     row = table("on `four_inverters`", "time")
-    twin, env = gridtwin.Twin("four_inverters"), gymnasium.make("gridtwin.envs:gridtwin/Control-v0")
+    twin = gridtwin.Twin("four_inverters")
     recording = gridtwin.simulate("four_inverters")
-    env.reset(seed=0)
     calls = {
         "`simulate`, one second": (partial(gridtwin.simulate, "four_inverters"), 5),
         "`to_pandas` of that": (recording.to_pandas, 20),
@@ -152,8 +149,6 @@ def interfaces():
             partial(twin.apply, {"type": "setpoint", "inverter": "inv1", "p_w": 0}),
             100,
         ),
-        "Control-v0 `step` of 1 ms": (partial(env.step, env.action_space.high / 2), 1000),
-        "Control-v0 `reset`": (env.reset, 20),
     }
     for name, (call, count) in calls.items():
         seconds = best_s(lambda call=call, count=count: [call() for _ in range(count)]) / count

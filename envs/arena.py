@@ -143,7 +143,7 @@ class Arena:
         try:
             array = np.asarray(action)
             if chair.choices:
-                is_valid = array.shape == lanes and np.isin(array, range(chair.choices)).all()
+                is_valid = array.shape == lanes and bool(np.isin(array, range(chair.choices)).all())
                 array = array[..., None]
             else:
                 is_valid = array.shape == (*lanes, len(chair.action_names))
@@ -173,9 +173,10 @@ class Arena:
         task.judge()
         self._observe()
         self.scores = np.empty(self._score_shape)
-        ended = score(values, self._terms, self._weights, self.scores)
-        for chair in self.agents if self._reward else ():
-            self.scores[:, chair.reward] = Step(self, chair).judged_by(self._reward)
+        ended: int = score(values, self._terms, self._weights, self.scores)
+        if self._reward:
+            for chair in self.agents:
+                self.scores[:, chair.reward] = Step(self, chair).judged_by(self._reward)
         self.is_ready = True
         return ended
 

@@ -31,7 +31,8 @@ class Game(Face, ParallelEnv[str, Vector, Any]):  # type: ignore[misc]
         self._chairs = {chair.name: chair for chair in self.arena.agents}
         if not self._chairs:
             raise InputError("players takes every seat, so no agent is left")
-        self.possible_agents, self.agents = list(self._chairs), []
+        self.possible_agents = list(self._chairs)
+        self.agents: list[str] = []
         self.action_spaces = {name: x.action_space() for name, x in self._chairs.items()}
         self.observation_spaces = {name: x.observation_space() for name, x in self._chairs.items()}
         self.action_names = {name: list(x.action_names) for name, x in self._chairs.items()}
@@ -44,10 +45,10 @@ class Game(Face, ParallelEnv[str, Vector, Any]):  # type: ignore[misc]
         self.np_random, _ = seeding.np_random()
 
     def action_space(self, agent: str) -> Space[Any]:
-        return self.action_spaces[agent]  # type: ignore[no-any-return]
+        return self.action_spaces[agent]
 
     def observation_space(self, agent: str) -> Space[Any]:
-        return self.observation_spaces[agent]  # type: ignore[no-any-return]
+        return self.observation_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Each | None = None) -> tuple[Each, Each]:
         self.arena.reset([0], [seed], self.np_random)

@@ -38,7 +38,7 @@ class Chair:
             return Discrete(self.choices)
         return Box(-1.0, 1.0, self.action_shape, np.float32)
 
-    def observation_space(self) -> Box:
+    def observation_space(self) -> Space[Any]:
         return Box(-BOUND, BOUND, (len(self.observation_names),), np.float32)
 
     def as_action(self, numbers: Floats) -> Any:

@@ -14,7 +14,7 @@ _AXES = {
     "vdc_v": ("DC voltage (V)", 1.0),
     "p_w": ("Power (kW)", 1e-3),
     "soc_pu": ("Charge (%)", 100.0),
-    "ia_a": ("Current, phase a (A)", 1.0),
+    "ia_a": ("Phase a (A)", 1.0),
 }
 _MOST_SENSORS, _MOST_POINTS = 10, 4000
 
@@ -22,7 +22,7 @@ _MOST_SENSORS, _MOST_POINTS = 10, 4000
 def frame(recording: Recording, task: Task) -> NDArray[np.uint8]:
     """True signals are solid. Where a link is attacked, what was received is dotted."""
     figure = Figure(figsize=(8, 4.8), dpi=100)
-    figure.subplots_adjust(0.11, 0.1, 0.85, 0.93, hspace=0.12)
+    figure.subplots_adjust(0.11, 0.1, 0.83, 0.93, hspace=0.12)
     axes = figure.subplots(len(task.pictured), sharex=True, squeeze=False)[:, 0]
     lines, signals, attacked = {}, recording.signals, recording.attacked_sensors()
     for axis, channel in zip(axes, task.pictured, strict=True):

@@ -47,7 +47,7 @@ class TaskEnv(OneSeat, gymnasium.Env[Vector, Any]):
         """Return what a script would do now: `rule`, the rule-based policy, or `idle`."""
         return self._scripted(self.chair, script)[0]
 
-    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8] | None:
         return self._frame(0) if self.render_mode else None
 
 

@@ -104,7 +104,7 @@ class TaskVectorEnv(OneSeat, VectorEnv[Vector, Any, Any]):
     ) -> dict[str, Any]:
         lanes = np.flatnonzero(mask).tolist()
         if lanes:
-            self.arena.reset(lanes, [seeds and seeds[k] for k in lanes], self.np_random)
+            self.arena.reset(lanes, [seeds[k] if seeds else None for k in lanes], self.np_random)
         info = _masked({"seed": np.array([seed or 0 for seed in self.arena.seeds])}, mask)
         return info | _masked(self._verdicts(), mask | is_stepping)
 
@@ -119,7 +119,7 @@ class TaskVectorEnv(OneSeat, VectorEnv[Vector, Any, Any]):
         """Return what a script would do now in each lane."""
         return self._scripted(self.chair, script)
 
-    def render(self) -> tuple[NDArray[np.uint8], ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[NDArray[np.uint8], ...] | None:
         return tuple(map(self._frame, range(self.num_envs))) if self.render_mode else None
 
 

@@ -3,7 +3,9 @@
 import gymnasium
 import numpy as np
 
-env = gymnasium.make("gridtwin.envs:gridtwin/Control-v0", interval_s=5e-3)
+env = gymnasium.make(
+    "gridtwin.envs:gridtwin/Control-v0", scenario="four_inverters", interval_s=5e-3
+)
 names = env.unwrapped.observation_names
 measured, target = names.index("pcc.p_w"), names.index("target.p_w")
 

@@ -12,7 +12,7 @@ from .grid.network import Element, Network, Row
 from .grid.reading import read_network
 from .grid.wiring import Needs
 from .playback import Playbacks, refuse_if_played
-from .scenario.distributions import draw, extremes, mark_distributions
+from .scenario.distributions import draw, extremes, is_random, mark_distributions
 from .scenario.document import ScenarioSource, load_document
 from .scenario.equipment import Grid, Sensor
 from .scenario.events import (
@@ -25,7 +25,7 @@ from .scenario.events import (
     ShortCircuit,
     Trip,
 )
-from .scenario.fields import AtConsumer
+from .scenario.fields import AtConsumer, Section
 from .scenario.inputs import Inputs, read_inputs
 from .scenario.profiles import Curve, Sheet, read_curve
 from .scenario.schema import Scenario
@@ -70,21 +70,21 @@ class Study:
         self._curves: dict[object, Curve] = {}
         self._read_inputs: dict[object, Inputs] = {}
         self._playbacks = Playbacks(self.document)
-        self._fixed: Draw | None = None
         with self.document.locating():
             self._tree = mark_distributions(
                 {k: x for k, x in self.document.tree.items() if k not in ("matrix", "seeds")}
             )
             # A mistake in a range should show whatever the seed.
-            if not [self._bind(tree, 0) for tree in extremes(self._tree)]:
-                self._fixed = self._bind(self._tree, 0)
+            draws = [self._bind(tree, 0) for tree in extremes(self._tree)]
+            self._fixed = None if draws else self._bind(self._tree, 0)
+        self._quick_tree = _with_sections(self._tree, draws[0].scenario) if draws else None
 
     def draw(self, seed: int) -> Draw:
         seed = whole_number("seed", seed, least=0)
         if self._fixed:
             return self._fixed._replace(seed=seed)
         with self.document.locating(f" (seed {seed})"):
-            return self._bind(draw(self._tree, seed), seed)
+            return self._bind(draw(self._quick_tree, seed), seed)
 
     def __deepcopy__(self, memo: Any) -> "Study":
         return self
@@ -159,6 +159,17 @@ class Study:
             self._curves[key] = curve = read_curve(self._sheets[row, path], profile, duration_s)
             return curve
         return self._curves[key]
+
+
+def _with_sections(tree: Any, checked: Any) -> Any:
+    """Put checked sections in place of those with nothing random, so that no draw checks them."""
+    if isinstance(checked, Section) and type(tree) is dict:
+        if not is_random(tree):
+            return checked
+        return {key: _with_sections(x, getattr(checked, key, None)) for key, x in tree.items()}
+    if type(tree) is list and type(checked) is list and len(tree) == len(checked):
+        return list(map(_with_sections, tree, checked))
+    return tree
 
 
 def _opened(network: Network, items: Sequence[OpenElement]) -> Network:

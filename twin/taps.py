@@ -24,7 +24,8 @@ from .scenario.schema import Scenario
 from .setup.rig import Rig
 from .study import Draw
 
-Floats, Integers = NDArray[np.float64], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 _ONE = -1  # as a column: a flag that the set-point beside it raises
 

@@ -57,6 +57,11 @@ class Storage(Task):
         arrays = [(k, x) for k, x in arrays if x.name in metered]
         self._solar: Integers = board.columns(f"received:{metered[x.name]}.p_w" for _, x in arrays)
         self._solar_bus = np.eye(len(buses))[[k for k, _ in arrays]]
+        # Hydrogen units ramp slowly, so the rule goes by what they do, where that is measured.
+        self._doing = board.columns(
+            f"received:{metered[x.name]}.p_w" if x.name in metered else f"command:{x.name}.p_w"
+            for x in self._told
+        )
         terms = [Term(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()]
         terms.append(Term("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
         self.hidden = [Entry(f"{x}.target_w", f"inverters:{x}.p_w", True) for x in buses]
@@ -113,12 +118,14 @@ class Storage(Task):
             return ratings * (watts / np.where(totals, totals, np.inf) @ self._bus_of)
 
         easy_w = _RULE_BATTERY_PU * (units * (kinds == "battery")) @ self._bus_of.T
-        power += shared((demand - easy_w).clip(min=0), "fuel_cell").clip(max=units)
-        power += shared((demand + easy_w).clip(max=0), "electrolyser").clip(min=-units)
+        hydrogen = shared((demand - easy_w).clip(min=0), "fuel_cell")
+        hydrogen += shared((demand + easy_w).clip(max=0), "electrolyser")
+        is_hydrogen = np.isin(kinds, ("fuel_cell", "electrolyser"))
+        demand -= (values[:, self._doing] * is_hydrogen) @ self._bus_of.T
         is_alone = self._bus_of.sum(axis=1) @ self._bus_of == 1
         rate = np.where(is_alone, 1, min(self.interval_s / _RULE_SPLIT_S, 1))
-        wanted = shared(demand - power @ self._bus_of.T, "battery")
+        wanted = shared(demand, "battery")
         power += (last + rate * (wanted - last)) * (kinds == "battery")
         for kind in ("flywheel", "supercapacitor"):
             power += shared(demand - power @ self._bus_of.T, kind)
-        return power / units
+        return (power + hydrogen) / units

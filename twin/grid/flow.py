@@ -55,7 +55,7 @@ class _Problem:
         self.consumer_nodes = np.array([c.node for c in circuit.consumers], int)
         self._read_injections()
         self._read_holds()
-        self.jacobian = self._jacobian_pattern()
+        self.jacobian, self.slopes = self._jacobian_pattern(), np.zeros(1)
         self.v = np.zeros((circuit.lanes, count, 3), complex)
         self.v[:, :-1, 0] = islands.start_v
         self.speed = np.zeros((circuit.lanes, count))
@@ -134,7 +134,8 @@ class _Problem:
     def _on_consumers(self, values: Array) -> Array:
         return summed(values, self.consumer_nodes, self.count)
 
-    def linearise(self) -> None:
+    def linearise(self, is_far: Array) -> None:
+        """Lanes that are near their solution keep their Jacobian, as they would alone."""
         net, v = self.net, self.v[..., 0]
         mutual = v[:, net.rows] * np.conj(net.entries(self.y[0], net.ratio) * v[:, net.columns])
         own = self.outflow if self.is_polar else self.outflow - self.surplus
@@ -142,7 +143,8 @@ class _Problem:
         by_angle = 1j * np.concatenate([-mutual, own - leak], axis=1) * self.has_angle
         by_speed = self.p_per_speed * self.is_floating[self.unit_nodes]
         values = np.concatenate([by_angle, mutual, own + leak + self.slope, by_speed], axis=1)
-        self.jacobian.factorise(np.ascontiguousarray(values).view(float))
+        self.slopes = np.where(is_far[:, None], values, self.slopes)
+        self.jacobian.factorise(np.ascontiguousarray(self.slopes).view(float))
 
     def improve(self, is_active: Array) -> Array:
         """Take one Newton step in the active lanes, and return its length in each."""
@@ -196,8 +198,8 @@ def solve_flow(circuit: Circuit, terms: Array, step_angle: float) -> Flow:
             if not np.isfinite(problem.surplus).all():
                 break
             try:
-                if length.max() > _REUSE_JACOBIAN_BELOW_PU:
-                    problem.linearise()
+                if (is_far := length > _REUSE_JACOBIAN_BELOW_PU).any():
+                    problem.linearise(is_far)
                 is_active = length >= _SETTLED_PU
                 length = problem.improve(is_active) * is_active
             except RuntimeError:  # a singular matrix

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, eye_array
 from scipy.sparse.linalg import SuperLU, splu
 
 from .circuit import Array, Branch, Circuit, summed
+
+_ORDERED_ABOVE = 64  # unknowns; with fewer, fill-in costs less than finding an order
 
 
 class BranchArrays:
@@ -60,8 +62,9 @@ class LaneSystems:
         self._is_free, size = ~is_known, len(is_known)
         self._kept = np.flatnonzero(self._is_free[rows] & self._is_free[columns])
         known = np.flatnonzero(is_known)
-        places = np.concatenate([(columns * size + rows)[self._kept], known * (size + 1)])
-        places, slots = np.unique(places, return_inverse=True)
+        rows, columns = (np.append(x[self._kept], known) for x in (rows, columns))
+        self._order = _column_order(rows, columns, size)
+        places, slots = np.unique(self._order[columns] * size + rows, return_inverse=True)
         self._slots, self._known_slots = slots[: len(self._kept)], slots[len(self._kept) :]
         offsets = np.arange(lanes)[:, None]
         starts = np.searchsorted(places, np.arange(size) * size) + offsets * len(places)
@@ -80,7 +83,20 @@ class LaneSystems:
         data = summed(values[:, self._kept], self._slots, self._count)
         data[:, self._known_slots] = 1
         self._matrix.data = data.ravel()
-        self._factors = splu(self._matrix, permc_spec="COLAMD", relax=1, panel_size=1)
+        self._factors = splu(self._matrix, permc_spec="NATURAL", relax=1, panel_size=1)
 
     def solve(self, right: Array) -> Array:
-        return np.asarray(self._factors.solve((right * self._is_free).ravel())).reshape(right.shape)
+        solution = self._factors.solve((right * self._is_free).ravel()).reshape(right.shape)
+        return np.asarray(solution.take(self._order, axis=1))
+
+
+def _column_order(rows: Array, columns: Array, size: int) -> Array:
+    """Return each column's place for little fill-in.
+
+    It is found for one lane, so that a lane's rounding does not depend on how many there are.
+    """
+    if size <= _ORDERED_ABOVE:
+        return np.arange(size)
+    pattern = csc_array((np.ones(len(rows)), (rows, columns)), (size, size))
+    regular = pattern + 2.0 * len(rows) * eye_array(size, format="csc")
+    return np.asarray(splu(regular, permc_spec="COLAMD", relax=1, panel_size=1).perm_c, int)

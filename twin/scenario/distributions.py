@@ -57,6 +57,11 @@ def draw(tree: Any, seed: int) -> Any:
     return _realise(tree, lambda value: (stream_key(seed, value.stream) + 0.5) / 2**KEY_BITS)
 
 
+def is_random(tree: Any) -> bool:
+    parts = tree.values() if type(tree) is dict else tree if type(tree) is list else ()
+    return type(tree) is Random or any(map(is_random, parts))
+
+
 def extremes(tree: Any) -> Iterator[Any]:
     """Yield draws that take both ends of each range and every choice; none if nothing is random."""
     sizes = [0]

@@ -76,7 +76,8 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def given(self, *keys: str) -> list[str]:
-        return [key for key in keys if getattr(self, key) is not None]
+        fields = self.__dict__
+        return [key for key in keys if fields[key] is not None]
 
     def at_most_one(self, *keys: str, required: bool = False) -> None:
         given = self.given(*keys)
