@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from ..twin.jit import compiled, inlined
 
 NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.

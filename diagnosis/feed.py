@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..twin.jit import compiled
 from ..twin.scenario.fields import COLUMNS
 from ..twin.scenario.schema import Scenario
-from .compiled import compiled
 from .integrity import MEMORY, RULES, WIDTH, take_samples
 
 Floats = NDArray[np.float64]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from ..twin.jit import compiled, inlined
 
 WIDTH = 10
 VA, VB, VC, IA, IB, IC, V, P, Q, F = range(WIDTH)

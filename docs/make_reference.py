@@ -4,17 +4,21 @@ import inspect
 from pathlib import Path
 from typing import get_args
 
+from pydantic import BaseModel
+
 from gridtwin.twin.scenario import (
     attacks,
     equipment,
     events,
     fields,
+    hil,
     monitoring,
+    observers,
     schema,
     storage,
     supervision,
+    tasks,
 )
-from pydantic import BaseModel
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\
@@ -44,6 +48,8 @@ def section(title, model, shared=()):
             f"The element is one of `{'`, `'.join(kinds)}`, by index or name.",
             "",
         ]
+    if model.model_fields.keys() <= set(kinds):
+        return "\n".join(lines)
     lines += ["| key | default | meaning |", "|---|---|---|"]
     for key, field in model.model_fields.items():
         if key not in (*kinds, *shared) and field.description:
@@ -74,6 +80,18 @@ def page():
         "`seeds`": monitoring.Seeds,
         "`monitor`": monitoring.Monitor,
         "`commands`": equipment.CommandLink,
+        "`start_open`": events.OpenElement,
+        "`observers`": observers.Observer,
+        "`task`": tasks.TaskSettings,
+        "`episode`": tasks.Episode,
+        "`hil`": hil.Hil,
+        "A signal in `hil`": hil.Signal,
+        "`hil.udp`": hil.Udp,
+        "A field of a UDP `header`": hil.HeaderField,
+        "`hil.modbus_server`": hil.ModbusServer,
+        "`hil.modbus_client`": hil.ModbusClient,
+        "`hil.file`": hil.WatchedFile,
+        "`hil.c37118`": hil.Pmu,
         "Every event and attack": fields.Timed,
     }
     parts = [INTRODUCTION, *(section(f"## {title}", model) for title, model in sections.items())]

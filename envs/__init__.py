@@ -30,6 +30,7 @@ for _task in TASKS:
         vector_entry_point=f"{__name__}:TaskVectorEnv",
         kwargs={"task": _task},
     )
+gymnasium.register("gridtwin/Remote-v0", entry_point=f"{__name__}.remote:RemoteEnv")
 
 
 def sb3_env(task: str, num_envs: int = 1, **options: Any) -> "TaskVecEnv":

@@ -173,7 +173,7 @@ class Arena:
         task.judge()
         self._observe()
         self.scores = np.empty(self._score_shape)
-        ended: int = score(values, self._terms, self._weights, self.scores)
+        ended = score(values, self._terms, self._weights, self.scores)
         if self._reward:
             for chair in self.agents:
                 self.scores[:, chair.reward] = Step(self, chair).judged_by(self._reward)

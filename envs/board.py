@@ -8,8 +8,9 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from ..twin.jit import compiled
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -45,7 +46,7 @@ class Board:
         self.values = np.zeros((lanes, len(self._columns)))
 
 
-@njit(cache=True)
+@compiled
 def accept(actions: Floats, columns: Integers, most: float, units: Floats, board: Floats) -> bool:
     """Put clipped actions on the board, unless any is not finite."""
     for value in actions.flat:
@@ -57,7 +58,7 @@ def accept(actions: Floats, columns: Integers, most: float, units: Floats, board
     return True
 
 
-@njit(cache=True)
+@compiled
 def measure(board: Floats, sensors: Integers, interval_s: float) -> None:
     """Count the step, and see how the plant is. A sensor's columns: voltage, nominal, frequency."""
     for k in range(len(board)):
@@ -78,7 +79,7 @@ def measure(board: Floats, sensors: Integers, interval_s: float) -> None:
             row[LOST_STEPS] = row[STEPS_LEFT] + 1
 
 
-@njit(cache=True)
+@compiled
 def normalise(board: Floats, columns: Integers, scales: Floats, out: Vector) -> None:
     """`scales` holds what reads as zero and the gain, over (lane, 2, entry)."""
     for k in range(len(board)):
@@ -88,13 +89,13 @@ def normalise(board: Floats, columns: Integers, scales: Floats, out: Vector) -> 
             seen[j] = min(max(value, -BOUND), BOUND)
 
 
-@njit(cache=True)
+@compiled
 def score(board: Floats, terms: Integers, weights: Floats, out: Floats) -> int:
     """Weigh each term, and return how many lanes have ended.
 
     A term's row holds its column on the board, and the later column of `out` that it adds to.
     """
-    ended = 0
+    ended: int = 0
     for k in range(len(board)):
         out[k, len(terms) :] = 0.0
         for j in range(len(terms)):

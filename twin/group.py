@@ -40,7 +40,7 @@ class Group:
         rig = self.batch.rig
         if (taps := rig.memo.get(names)) is None:
             taps = rig.memo[names] = find_taps(rig, self.batch.lanes[0].draw, names)
-        return taps  # type: ignore[no-any-return]
+        return taps
 
     def step(self, board: Floats, workers: int) -> None:
         batch = self.batch

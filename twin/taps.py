@@ -14,11 +14,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from .cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape
 from .effects import set_point_fields
+from .jit import compiled
 from .scenario.inputs import WRITTEN_KINDS, split_tap
 from .scenario.schema import Scenario
 from .setup.rig import Rig
@@ -75,7 +75,7 @@ def find_taps(rig: Rig, draw: Draw, names: Sequence[str]) -> Taps:
 # `places` has a row for each run: its row on the board, its block, and its lane in the block.
 
 
-@njit(cache=True)
+@compiled
 def gather(data: Floats, places: Integers, reads: Integers, board: Floats) -> None:
     for n in range(len(places)):
         row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
@@ -83,7 +83,7 @@ def gather(data: Floats, places: Integers, reads: Integers, board: Floats) -> No
             row[np.uint64(reads[j, 1])] = lane[np.uint64(reads[j, 0])]
 
 
-@njit(cache=True)
+@compiled
 def scatter(data: Floats, places: Integers, writes: Integers, board: Floats) -> None:
     for n in range(len(places)):
         row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
@@ -91,7 +91,7 @@ def scatter(data: Floats, places: Integers, writes: Integers, board: Floats) -> 
             lane[writes[j, 0]] = 1.0 if writes[j, 1] == _ONE else row[writes[j, 1]]
 
 
-@njit(cache=True)
+@compiled
 def gather_past(
     data: Floats, tape: Tape, first_rows: Integers, places: Integers, past: Integers, board: Floats
 ) -> None:

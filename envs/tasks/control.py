@@ -1,10 +1,10 @@
 """Control: hold an island's frequency and voltage and share its load, or track a power."""
 
 import numpy as np
-from numba import njit
 
 from ...twin.errors import ScenarioError
 from ...twin.grid.network import Network
+from ...twin.jit import compiled
 from ...twin.plants import CONNECTED, Described, Plants
 from ...twin.scenario.distributions import KEY_BITS, stream_key
 from ...twin.scenario.equipment import Inverter
@@ -20,7 +20,7 @@ _TUNED = {"inertia_s": ("inertia", 4.0, 0.01, np.inf), "droop_pu": ("damping", 0
 _RESTORING_RATE, _TRACKING_RATE = 15.0, 6.0  # 1/s, of the rule's integrators
 
 
-@njit(cache=True)
+@compiled
 def _judge(board: Floats, at: Integers, shares: Integers) -> None:
     """Each row of `shares` holds the columns of an inverter's power and of its rating."""
     connected, p, q, target_p, target_q, total, hertz, volts, first_term = at

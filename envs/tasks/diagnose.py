@@ -92,4 +92,4 @@ class Diagnose(Task):
             names = (f"{sensor.inverter} {leg}{side}" for side in "+-" for leg in "abc")
             numbers += [self._numbers.get(name, 0) for name in names]
         is_settled = self.board.values[:, STEPS] * self.interval_s * self.draw.network.f_hz >= 1
-        return np.take(numbers, np.hstack(signs).argmax(axis=1)) * is_settled.astype(float)
+        return np.where(is_settled, np.take(numbers, np.hstack(signs).argmax(axis=1)), 0.0)

@@ -1,6 +1,7 @@
 """The duel: an attacker adds offsets on the links, and a defender decides what to trust."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...twin.errors import ScenarioError
 from ...twin.monitor.operator import ALARM_KINDS
@@ -150,7 +151,7 @@ class Duel(Task):
         )
         return (now - first) / self._level_units()
 
-    def _replacements(self, is_trusted: Floats) -> Floats:
+    def _replacements(self, is_trusted: NDArray[np.bool_]) -> Floats:
         """Voltages and frequencies move from their start as the trusted ones do; powers stay."""
         values, trusted = self.board.values[:, self._of["first"]], is_trusted[:, self._levels]
         move = (self._moves() * trusted).sum(axis=2) / np.maximum(trusted.sum(axis=2), 1)

@@ -119,7 +119,7 @@ class Operator:
         streaks, raised, first = np.zeros(len(ALARM_KINDS), int), [], 0
         while first < len(times):
             estimator = self.estimator(self.topology(events, times[first]))
-            end = np.searchsorted(times, next_change_s(events, times[first]), "right")
+            end = int(np.searchsorted(times, next_change_s(events, times[first]), "right"))
             looks = slice(first, first := min(end, first + looks_at_once(estimator)))
             found = self.findings(estimator, samples[looks], earlier[looks])
             for k, flags in enumerate(found, looks.start):

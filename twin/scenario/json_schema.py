@@ -16,7 +16,11 @@ _ALSO = {
     "protection": {"type": "boolean"},
     "switches": {"type": "string"},
     "channels": {"type": "string"},
+    "links": {"type": "string"},
+    "observations": {"type": "string"},
 }
+# Pydantic leaves these untranslated on a field that may be null.
+_BOUNDS = {"le": "maximum", "ge": "minimum", "lt": "exclusiveMaximum", "gt": "exclusiveMinimum"}
 
 
 def json_schema() -> dict[str, Any]:
@@ -37,8 +41,9 @@ def json_schema() -> dict[str, Any]:
     }
     schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     for model in schema["$defs"].values():
-        if "name" in model["properties"]:
+        if "name" in model.get("required", ()):
             model["required"] = ["name"]
+    schema["properties"]["expect"]["anyOf"][0]["items"]["anyOf"].append({"type": "string"})
     schema["$defs"]["Controller"].pop("required")
     schema["$defs"]["Inverter"]["properties"]["control"]["anyOf"][0]["enum"] = list(LAWS)
     options = {"type": "array", "minItems": 1}
@@ -61,6 +66,7 @@ def _widened(key: str, field: dict[str, Any]) -> dict[str, Any]:
     about.pop("title", None)
     for option in (field, *field.get("anyOf", ())):
         option.pop("discriminator", None)
+        option |= {_BOUNDS[name]: option.pop(name) for name in _BOUNDS.keys() & option}
         if "oneOf" in option:  # a partial device may fit several kinds
             option["anyOf"] = option.pop("oneOf")
         for inner in ("items", "additionalProperties"):

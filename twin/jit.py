@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    return cast(Function, njit(cache=True, nogil=True)(function))
+    return cast(Function, njit(cache=True)(function))
 
 
 def inlined(function: Function) -> Function:
