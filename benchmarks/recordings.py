@@ -1,4 +1,4 @@
-"""Time `gridtwin.read_recording(path).to_pandas()` beside the library that users would otherwise call.
+"""Time `read_recording(path).to_pandas()` beside the library that users would otherwise call.
 
 Arguments are further COMTRADE files to time.
 """

@@ -23,7 +23,9 @@ FAULTS = [[()], list(combinations(SWITCHES, 1)), list(combinations(SWITCHES, 2))
 
 
 def as_record(t_s, currents):
-    channels = [Channel(x, x, "A", currents[:, k], signal=x) for k, x in enumerate(CURRENTS)]
+    channels = [
+        Channel(x, x, "A", currents[:, k], signal=x, number=k + 1) for k, x in enumerate(CURRENTS)
+    ]
     return Record(Path("bench"), t_s, channels)
 
 

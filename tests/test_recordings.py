@@ -31,6 +31,8 @@ def saved(tmp_path, text, name="record.csv"):
     [
         "t_s,ia_a,ib_a,ic_a\n0,1.5,-2,1250\n0.001,2.5,-3,0.5\n0.002,3.5,0,-3.5\n",
         "# t_s, ia_a, ib_a, ic_a\n0, 1.5, -2, 1250\n0.001, 2.5, -3, 0.5\n0.002, 3.5, 0, -3.5",
+        "Source,1,2,3\nSecond,Ampere,Ampere,Ampere\n0,1.5,-2,1250\n+1.0E-3,2.5,-3,0.5\n"
+        "+2.0E-3,3.5,0,-3.5\n",
         "\ufeffBench 2\r\n\r\nTime (ms);IL1 [A];IL2 [A];IL3 [A]\r\n5;1,5;-2;1.250\r\n;;;\r\n"
         "6;2,5;-3;0,5\r\n7;3,5;0;-3,5\r\n",
         "Record Length,3\nInterval,1e-3\nTIME,I_u,I_v,I_w\n-0.001,1.5,-2,1250\n0,2.5,-3,.5\n"
@@ -69,7 +71,7 @@ SCOPE = "x,CH1,CH2,CH3\n0,1.5,2,1.25\n1,2.5,3,5e-4\n2,3.5,0,-0.0035\n"
 
 def test_channels_can_be_chosen_reversed_and_given_a_unit(tmp_path):
     path = saved(tmp_path, SCOPE)
-    record = read_recording(path, "t_ms=x, ia=ch1, ib_a=-CH2, ic_ka=3")
+    record = read_recording(path, "t_ms=1, ia=ch1, ib_a=-CH2, ic_ka=4")
     assert_allclose(record.read_all(CURRENTS).T, CLEAN)
     assert record.rate_hz == pytest.approx(1000)
     listed = read_recording(path, ["CH3", "CH1", "CH2"], rate_hz=50)
@@ -84,6 +86,7 @@ def test_channels_can_be_chosen_reversed_and_given_a_unit(tmp_path):
         (SCOPE, "t_s=x", "no channel is recognised as ia_a; choose from CH1, CH2, CH3"),
         (SCOPE, "t_s=x,ia_a=CH7", "no single channel 'CH7'"),
         (SCOPE, "t_s=x,ix_a=CH1", "'ix_a' is not a signal"),
+        (SCOPE, "t_s=x,ia_a=CH1,ib_a=2", "names 'CH1' twice"),
         ("Time,ia\n0,1\n1,2\n", None, "Time has no unit"),
         ("t_s,Ia,Ia2\n0,1,1\n1,2,2\n", None, "ia_a could be any of 'Ia', 'Ia2'"),
         ("t_s,I0,I1,I2\n0,1,1,1\n1,2,2,2\n", None, "no channel is recognised as ia_a"),

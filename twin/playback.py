@@ -71,7 +71,7 @@ def refuse_if_played(network: Network, event: GridEvent, place: Place) -> None:
         rows = [network.find("ext_grid", event.ext_grid, (*place, "ext_grid"))]
     for row in rows:
         if row.get("is_played"):
-            raise ScenarioError(place, f"{row} follows a recording, so it takes no {event.type}")
+            raise ScenarioError(place, f"{row} follows a recording, so no event can change it")
 
 
 def _source(network: Network, grid: Grid, place: Place) -> Row:
@@ -138,9 +138,8 @@ def _excerpt(
     else:
         phases = record.read_all(_PHASE_VOLTAGES)[:, used]
     t_s = t_s[used]
-    is_gap = np.isnan(phases).any(axis=0)
-    is_gap[:-1] |= np.diff(t_s) * f_hz * _FEWEST_SAMPLES_A_CYCLE > 1 + 1e-9
-    for k in np.flatnonzero(is_gap)[:1]:
+    is_sparse = np.diff(t_s, append=t_s[-1]) * f_hz * _FEWEST_SAMPLES_A_CYCLE > 1 + 1e-9
+    for k in np.flatnonzero(is_sparse | np.isnan(phases).any(axis=0))[:1]:
         raise InputError(
             f"{record.path}: at {t_s[k] + start_s:g} s it has a gap, "
             f"or fewer than {_FEWEST_SAMPLES_A_CYCLE} samples a cycle"

@@ -7,7 +7,9 @@ from ...twin.scenario.events import SWITCHES
 from ..classes import HEALTHY
 
 UNKNOWN = "unknown"
-_SETS = [frozenset(x) for count in range(3) for x in combinations(SWITCHES, count)]
+_SETS: list[frozenset[str]] = [
+    frozenset(x) for count in range(3) for x in combinations(SWITCHES, count)
+]
 _OPPOSITE = {"+": "-", "-": "+"}
 
 

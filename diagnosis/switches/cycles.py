@@ -54,7 +54,7 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
 
     A look uses at most `history` samples, and none before a NaN.
     """
-    is_missing = ~np.isfinite(currents).all(axis=1)
+    is_missing: Any = ~np.isfinite(currents).all(axis=1)
     known = np.minimum(ends, history - 1)
     if is_missing.any():
         currents = np.where(is_missing[:, None], 0, currents)

@@ -52,7 +52,7 @@ class Network(nn.Module):
         size = x.square().mean(dim=1, keepdim=True).sqrt()
         x = torch.cat([x, torch.tanh(x / _NEAR_ZERO), x / (size + 0.05)], dim=1).transpose(1, 2)
         for layer in self.filters:  # convolutions of width 4 and stride 2, as matrix products
-            pairs = nn.functional.pad(x, (0, 0, 1, 1)).unflatten(1, (-1, 2)).flatten(2)
+            pairs = nn.functional.pad(x, (0, 0, 1, 1)).reshape(len(x), -1, 2 * x.shape[2])
             x = torch.relu(layer(torch.cat([pairs[:, :-1], pairs[:, 1:]], dim=2)))
         return torch.log_softmax(self.head(x), dim=1)
 
@@ -63,7 +63,7 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         views = self.view((x[:, self.orders] * self.signs[:, None, None]).flatten(0, 1))
-        views = views.unflatten(0, (len(x), -1)).take_along_dim(self.images[None], 2)
+        views = views.view(len(x), -1, len(CLASSES)).take_along_dim(self.images[None], 2)
         return views.logsumexp(dim=1)
 
 

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ..twin.batch import start_batch
 from ..twin.cyber.sampling import TRUTH
 from ..twin.effects import LEGS
+from ..twin.jit import compiled
 from ..twin.recording.recording import Recording
 from ..twin.scenario.fields import COLUMNS
 from ..twin.solver.compiled import BATCH_WIDTH
@@ -111,7 +111,7 @@ def _draw_duty(drive: Any, kind: str, speed: float, duration_s: float, rng: Rng)
     drive.speeds, drive.wanted = np.repeat(speeds, 2), np.repeat(wanted, 2)
 
 
-@njit(cache=True)
+@compiled
 def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, complex]:
     """Advance the machine and its controller. Return the voltage to apply and the back EMF."""
     k = np.searchsorted(drive.times_s, t_s, side="right")
@@ -145,7 +145,7 @@ def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, co
     return voltage * cmath.rect(1.0, drive.angle), growth + 1j * rotor_speed * drive.rotor_flux
 
 
-@njit(cache=True)
+@compiled
 def _tick(
     drives: Array, t_s: float, dt: float, samples: Array, legs: tuple[Array, ...], emf: Array
 ) -> None:

@@ -105,14 +105,14 @@ class Timeline:
     def __init__(self, t_s: Array, speed: Array, outages: list[Outage]) -> None:
         self._cycles = np.cumsum(speed) * _F_HZ / _RATE_HZ
         self._slow = self._cycles[speed < _SLOWEST_PU]
-        self._outages = [(x, *np.interp(times, t_s, self._cycles)) for x, *times in outages]
+        self._outages = [(x, np.interp([at, until], t_s, self._cycles)) for x, at, until in outages]
 
     def truth(self, first: int, end: int) -> tuple[str, int]:
         """Return the class and the acceptable ones, in a record of the samples `first` to `end`."""
         now, surely, possibly = self._cycles[end], set(), set()
         is_unclear = now - self._cycles[first] < _FIRST_CYCLES
         is_unclear |= bool(np.any(np.abs(now - _FADES_CYCLES / 2 - self._slow) < _FADES_CYCLES / 2))
-        for switches, start, stop in self._outages:
+        for switches, (start, stop) in self._outages:
             if start <= now < stop + _FADES_CYCLES:
                 is_due = start + _SHOWS_CYCLES <= now < stop
                 if len(switches) > 3 and not is_due:  # a stop or a start is no fault

@@ -49,6 +49,7 @@ class Channel(NamedTuple):
     is_scaled: bool = False
     signal: str | None = None  # such as ia_a
     rank: int = BY_NAME
+    number: int = 0  # of its column, or among a COMTRADE record's channels, from 1
 
 
 def in_si(unit: str) -> tuple[str, float] | None:
@@ -106,6 +107,7 @@ def _guess(channel: Channel) -> tuple[int, tuple[str, ...], str] | None:
     if (channel.unit and not quantity) or _NO_WAVEFORM.search(channel.stem.lower()):
         return None
     named = _named(channel.stem, channel.unit)
+    family: tuple[str, ...]
     is_between_lines = named and named[2] in _PAIRS  # its field may hold only the first
     if quantity and (phase := _PHASES.get(field.removesuffix("n"))):
         rank, family = BY_PHASE_FIELD, _FAMILIES[0]

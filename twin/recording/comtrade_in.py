@@ -53,7 +53,7 @@ def read_comtrade(path: Path, encoding: str) -> Record:
     return Record(
         path,
         t_s,
-        channels,
+        [channel._replace(number=k) for k, channel in enumerate(channels, 1)],
         f_hz=cfg.frequency or None,
         trigger_s=parsed.trigger_time,
         notes=tuple(notes),

@@ -15,6 +15,7 @@ MISSING = re.compile(r"|-+|#?n/?a|[-+]?(nan|inf)|null|none|\?", re.IGNORECASE)
 GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
 _GROUPED_BY_POINTS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
 _COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?]$|#{3,}$)")  # but no spreadsheet's error
+_LONG_UNIT = re.compile(r"[\[(]|(second|volt|ampere)s?$", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
 
 _SAMPLED_ROWS = 8
@@ -132,7 +133,7 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
     """Take the last full row above the numbers, with the one before it if it holds units."""
     full = [cells for cells in above if 2 * sum(map(bool, cells)) >= width] or [[]]
     names, last = full[-2:][0], full[-1]
-    is_units = all(len(x) <= 4 or x[0] in "[(" or x.lower().startswith("sec") for x in last)
+    is_units = all(len(x) <= 4 or _LONG_UNIT.match(x) for x in last)
     if names is last or not (is_units and len(names) == len(last) > 1 and all(names[1:])):
         return list(last)
     return [

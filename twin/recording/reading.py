@@ -74,7 +74,7 @@ def _pairs(channels: Choice) -> list[tuple[str, str]]:
 
 
 def _chosen(record: Record, pairs: list[tuple[str, str]]) -> Record:
-    channels, listed = list(record.channels), []
+    channels, listed, taken = list(record.channels), [], set[int]()
     for key, name in pairs:
         if not key and (own := [x for x in channels if x.label.startswith(f"{name}.")]):
             channels = [
@@ -82,6 +82,9 @@ def _chosen(record: Record, pairs: list[tuple[str, str]]) -> Record:
             ]
             continue
         k = _position(record, name.removeprefix("-"))
+        if k in taken:
+            raise InputError(f"{record.path}: channels names {channels[k].label!r} twice")
+        taken.add(k)
         channel = channels[k]._replace(rank=CHOSEN)
         if name.startswith("-"):
             channel = channel._replace(values=-channel.values)
@@ -97,7 +100,7 @@ def _position(record: Record, name: str) -> int:
         [k for k, channel in rows if channel.label == name]
         or [k for k, signal in enumerate(record.signals) if signal == name]
         or [k for k, x in rows if words(name) in (words(x.label), words(x.stem))]
-        or [k for k, _ in rows if name == str(k + 1)]
+        or [k for k, channel in rows if name == str(channel.number)]
     )
     if len(found) != 1:
         known = [record.signals[k] for k in found] or [x.label for x in record.channels]
@@ -138,7 +141,8 @@ def _read_table(table: Table, named: list[tuple[str, str]], rate_hz: float | Non
         if (clock and k in clock.columns) or table.is_empty(k):
             continue
         if table.is_numeric(k):
-            channels.append(from_heading(heading, table.checked_numbers(k, allow_missing=True)))
+            values = table.checked_numbers(k, allow_missing=True)
+            channels.append(from_heading(heading, values)._replace(number=k + 1))
         else:
             notes.append(f"The column {heading!r} is not numbers, and is left out.")
     return Record(table.path, t_s, channels, notes=tuple(notes))

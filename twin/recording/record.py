@@ -101,8 +101,8 @@ class Record:
             names.append(name if is_a_sensors else sole.get(id(channel), name))
         counts = Counter([*names, "t_s", ""])
         return {
-            name if counts[name] == 1 or sole.get(id(channel)) == name else f"{name} #{k}": channel
-            for k, (name, channel) in enumerate(zip(names, self.channels, strict=True), 1)
+            name if counts[name] == 1 or sole.get(id(x)) == name else f"{name} #{x.number}": x
+            for name, x in zip(names, self.channels, strict=True)
         }
 
     def _only(self, signal: str) -> Channel:

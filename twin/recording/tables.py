@@ -70,12 +70,13 @@ class Table:
         return self._refusal(f"{self.path}{'' if row is None else self._place_of(row)}: {cause}")
 
     def find(self, heading: str) -> int:
-        """Return the column with this heading, in any letter case, and with or without its unit."""
+        """Return the column with this heading, in any case and unit, or this number from 1."""
         wanted, spelled = words(heading), list(map(words, self.headings))
         found = (
             [k for k, name in enumerate(self.headings) if name == heading]
             or [k for k, name in enumerate(spelled) if name == wanted]
             or [k for k, name in enumerate(spelled) if name[:-1] == wanted]
+            or [k for k in range(len(spelled)) if heading == str(k + 1)]
         )
         if len(found) != 1:
             raise self.error(f"has no single column {heading!r}{suggest(heading, self.headings)}")
@@ -118,7 +119,9 @@ class Table:
         """Return a column as numbers, or refuse the first cell that is not one."""
         values = self.numbers(column)
         if len(gaps := np.flatnonzero(np.isnan(values))):
-            for row, cell in zip(gaps, self._text(column).take(gaps).to_pylist(), strict=True):
+            for row, cell in zip(
+                gaps.tolist(), self._text(column).take(gaps).to_pylist(), strict=True
+            ):
                 if not (allow_missing and MISSING.fullmatch(cell)):
                     raise self.error(f"{self.headings[column]} is {cell!r}, not a number", row)
         return values
