@@ -204,6 +204,11 @@ def test_every_entry_of_the_menu_is_a_valid_action(name):
         assert len(fork.recording().events + fork.recording().attacks) >= 1
 
 
+@pytest.mark.parametrize("name", ["four_inverters", "three_ders", "hess_station", "pv_battery"])
+def test_each_testbed_is_watched_by_a_shipped_model(name):
+    assert study_to_watch(name, {}, []).draw(0).scenario.observers
+
+
 @given(st.lists(st.integers(1, 150), min_size=1, max_size=12))
 def test_means_do_not_depend_on_how_samples_are_handed_in(sizes):
     samples, history = np.random.default_rng(0).normal(size=(2, sum(sizes), 10)), History(2000, 50)

@@ -39,15 +39,14 @@ def study_to_watch(scenario: str, overrides: Mapping[str, Any], models: Sequence
 
 
 def _trained_on(scenario: str) -> list[str]:
-    """Return the shipped model of a testbed's own method, if there is one."""
-    for name, path in shipped_models().items():
-        header = unpack(path.read_bytes())[0]
-        if (source := header.source) and (source.scenario, source.method) == (
-            scenario,
-            header.method,
-        ):
-            return [name]
-    return []
+    """Return one shipped model of a testbed: of its recipe's own method, if there is such a one."""
+    headers = {name: unpack(path.read_bytes())[0] for name, path in shipped_models().items()}
+    ranked = sorted(
+        (header.method != source.method, name)
+        for name, header in headers.items()
+        if (source := header.source) and source.scenario == scenario
+    )
+    return [name for _, name in ranked[:1]]
 
 
 @contextmanager
