@@ -7,6 +7,7 @@ from typing import get_args
 from pydantic import BaseModel
 
 from gridtwin.twin.scenario import (
+    agents,
     attacks,
     equipment,
     events,
@@ -82,6 +83,7 @@ def page():
         "`commands`": equipment.CommandLink,
         "`start_open`": events.OpenElement,
         "`observers`": observers.Observer,
+        "`agents`": agents.Agents,
         "`task`": tasks.TaskSettings,
         "`episode`": tasks.Episode,
         "`hil`": hil.Hil,

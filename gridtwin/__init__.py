@@ -11,6 +11,7 @@ if (_ROOT / "twin" / "solver").is_dir():
     __path__.append(str(_ROOT))
 
 if TYPE_CHECKING:
+    from . import agents as agents
     from . import diagnosis as diagnosis
     from . import envs as envs
     from .calibration import calibrate as calibrate
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from .twin.runs import simulate as simulate
     from .twin.runs import simulate_in_parts as simulate_in_parts
     from .twin.runs import simulate_many as simulate_many
+    from .twin.shadow import Shadow as Shadow
 
 # Names load on first use, so that `gridtwin --help` does not wait for numba.
 _HOMES = {
@@ -43,6 +45,7 @@ _HOMES = {
     "Plant": ".twin.plant",
     "Record": ".twin.recording.record",
     "Recording": ".twin.recording.recording",
+    "Shadow": ".twin.shadow",
     "Twin": ".twin.live",
     "TwinObserver": ".diagnosis.observing",
     "Verdict": ".diagnosis.verdict",
@@ -57,7 +60,7 @@ _HOMES = {
     "simulate_many": ".twin.runs",
     "write_report": ".report",
 }
-_PACKAGES = ("diagnosis", "envs")
+_PACKAGES = ("agents", "diagnosis", "envs")
 __all__ = list(_HOMES)
 
 

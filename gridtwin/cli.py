@@ -9,7 +9,19 @@ from typing import Annotated, cast
 
 import typer
 
-from .commands import BAD_INPUT, FAILED, AsJson, calibrate, diagnose, hil, models, synth, watch
+from .commands import (
+    BAD_INPUT,
+    FAILED,
+    AsJson,
+    agent,
+    calibrate,
+    diagnose,
+    harden,
+    hil,
+    models,
+    synth,
+    watch,
+)
 from .twin.errors import InputError
 
 app = typer.Typer(
@@ -21,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (models, diagnose, synth, calibrate, hil, watch):
+for group in (models, diagnose, synth, calibrate, agent, harden, hil, watch):
     app.add_typer(group.app)
 
 

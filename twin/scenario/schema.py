@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from ..errors import Place, ScenarioError, suggest
+from .agents import Agents
 from .attacks import AnyAttack, Attack, ChannelAttack, Replay, StealthyInjection
 from .distributions import draw, mark_distributions
 from .equipment import CommandLink, Grid, Inverter, Sensor
@@ -91,6 +92,7 @@ class Scenario(Section):
     events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
     attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
     observers: Annotated[list[Observer], EmptyIfBlank] = described("Diagnosers that watch.", [])
+    agents: Agents | None = described("An attacker, a defender or a controller.", None)
     task: TaskSettings | None = described("Settings of the environments.", None)
     episode: Episode | None = described("What agents did in an exported episode.", None)
     hil: Hil | None = described("The link to outside equipment.", None)

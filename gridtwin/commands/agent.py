@@ -1,0 +1,5 @@
+"""Commands: agent train and agent evaluate."""
+
+import typer
+
+app = typer.Typer()

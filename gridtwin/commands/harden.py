@@ -1,0 +1,5 @@
+"""Commands: harden."""
+
+import typer
+
+app = typer.Typer()
