@@ -104,7 +104,8 @@ def score_table(result: Mapping[str, Any], metrics: Sequence[str]) -> list[list[
     rows = []
     for name, scores in result["conditions"].items():
         cells = {"condition": name, "scenarios": f"{scores['scenarios']:,}"}
-        for metric in metrics:
+        is_one_class = np.count_nonzero(np.sum(scores["confusion"], axis=1)) == 1
+        for metric in ["accuracy"] if is_one_class else metrics:  # the others compare classes
             form = (
                 "{:.2%} ({:.1%} to {:.1%})" if metric == "accuracy" else "{:.4f} ({:.3f} to {:.3f})"
             )

@@ -245,11 +245,11 @@ def _lines(figures: Mapping[str, Any], indent: str = "") -> list[str]:
     """Return a recipe's own figures as an outline."""
     lines = []
     for name, value in figures.items():
-        title = f"{indent}{name.replace('_', ' ')}:"
-        if isinstance(value, Mapping):
-            lines += [title, *_lines(value, indent + "  ")]
-        else:
-            values = value if isinstance(value, list) else [value]
-            shown = (f"{x:.4g}" if isinstance(x, float) else str(x) for x in values)
-            lines.append(f"{title} {', '.join(shown)}")
+        match value:
+            case Mapping():
+                lines += [f"{indent}{name}:", *_lines(value, indent + "  ")]
+            case [float(best), float(low), float(high)]:
+                lines.append(f"{indent}{name}: {best:.4g} ({low:.4g} to {high:.4g})")
+            case _:
+                lines.append(f"{indent}{name}: {value:{'.4g' if type(value) is float else ''}}")
     return lines

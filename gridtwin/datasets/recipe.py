@@ -89,7 +89,7 @@ class Recipe(ABC):
         yield "clean", fresh()
 
     def figures(self, model: "Diagnoser", tests: Mapping[str, Dataset]) -> dict[str, Any]:
-        """Return further results for `gridtwin evaluate`, as JSON values."""
+        """Return further results as JSON values; [value, low, high] has a 95% interval."""
         return {}
 
     @cached_property

@@ -106,9 +106,9 @@ def _confusion(classes: list[str], conditions: Mapping[str, Any]) -> Figure:
     menu = {"type": "buttons", "direction": "right", "x": 0, "xanchor": "left", "y": 1.01}
     return _figure(
         traces,
-        _titled("Named as", type="category", showgrid=False),
+        _titled("Named as", type="category", showgrid=False, tickangle=-45),
         _titled("True class", type="category", showgrid=False, autorange="reversed"),
-        min(260 + 20 * len(classes), 1200),
+        min(320 + 20 * len(classes), 1200),
         updatemenus=[menu | {"yanchor": "bottom", "buttons": buttons}],
     )
 
