@@ -214,6 +214,13 @@ def test_bad_arguments_are_refused(cli, arguments, message):
     assert (code, message in errors) == (2, True)
 
 
+def test_a_plant_near_collapse_is_told_to_vary_less_and_can_then_use_the_same_folder(cli):
+    weak = {"network": "case33bw", "loads": [{"scale": 3.3, "constant_power": True}]}
+    Path("weak.yaml").write_text(json.dumps(weak | {"inverters": [UNIT | {"bus": 17}]}))
+    assert "a smaller --set vary_pu" in cli("dataset", "weak.yaml", "-n", 24)[2]
+    assert cli("dataset", "weak.yaml", "-n", 8, "--set", "vary_pu=0")[0] == 0
+
+
 def test_a_live_network_gives_data_in_memory_only(tmp_path):
     net = pandapower.from_json(NETWORK)
     source = plan({"network": net, "inverters": [UNIT]}, cases=8)

@@ -1,12 +1,15 @@
 """Commands: dataset, train and evaluate."""
 
 import json
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from . import AsJson
+from ..twin.errors import DivergenceError
+from . import FAILED, AsJson
 
 app = typer.Typer()
 
@@ -21,6 +24,15 @@ Sizes = Annotated[
     typer.Option(help="Shares of the data that a report trains on again for its curve, or none."),
 ]
 _SIZES = "0.05,0.1,0.2"
+
+
+def _show(work: Callable[[], tuple[dict[str, Any], str]], as_json: bool) -> None:
+    try:
+        result, text = work()
+    except DivergenceError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise typer.Exit(FAILED) from None
+    print(json.dumps(result, indent=1) if as_json else text)
 
 
 @app.command()
@@ -58,8 +70,9 @@ def dataset(
     from ..model_commands import make_dataset
 
     path = out or Path(f"{Path(scenario).stem}.dataset")
-    result, text = make_dataset(scenario, path, recipe, cases, seed, settings or [], workers)
-    print(json.dumps(result, indent=1) if as_json else text)
+    _show(
+        lambda: make_dataset(scenario, path, recipe, cases, seed, settings or [], workers), as_json
+    )
 
 
 @app.command()
@@ -95,10 +108,12 @@ def train(
     """
     from ..model_commands import train_model
 
-    result, text = train_model(
-        data, method, out or [], label, ignore or [], seed, settings or [], sizes
+    _show(
+        lambda: train_model(
+            data, method, out or [], label, ignore or [], seed, settings or [], sizes
+        ),
+        as_json,
     )
-    print(json.dumps(result, indent=1) if as_json else text)
 
 
 @app.command()
@@ -128,7 +143,9 @@ def evaluate(
     """
     from ..model_commands import evaluate_model
 
-    result, text = evaluate_model(
-        model, out, cases, scenario, data, label, seed, settings or [], sizes
+    _show(
+        lambda: evaluate_model(
+            model, out, cases, scenario, data, label, seed, settings or [], sizes
+        ),
+        as_json,
     )
-    print(json.dumps(result, indent=1) if as_json else text)

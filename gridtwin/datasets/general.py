@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +19,7 @@ from ..twin.errors import InputError
 from ..twin.recording.recording import Recording
 from ..twin.scenario.distributions import draw
 from ..twin.scenario.fields import AnyCase, Channel, OneOrMore, Positive, Section, Share
+from ..twin.study import Draw
 from .groups import inverter_groups
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
@@ -122,6 +123,13 @@ class General(Recipe):
         attacks = [x if x.get("after") else _lasting(x, attack_s) for x in attacks]
         tree |= {"events": events, "attacks": attacks, "duration_s": end_s}
         return {"onset_s": onset_s}
+
+    def run(self, draws: Sequence[Draw], cases: Sequence[Row]) -> list[Recording]:
+        try:
+            return super().run(draws, cases)
+        except InputError as error:  # the scenario itself started, or there would be no spec
+            hint = "a smaller --set vary_pu keeps loads and dispatch nearer the scenario's"
+            raise InputError(f"{error}; {hint}") from None
 
     def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
         label, onset_s = case["label"], case["onset_s"]

@@ -57,7 +57,8 @@ def located(scenario: ScenarioSource) -> str | dict[str, Any]:
     """Return a scenario in a form that finds it again from any folder."""
     load_document(scenario)
     if isinstance(scenario, Mapping):
-        return {"network": scenario} if is_pandapower_net(scenario) else dict(scenario)
+        tree = {"network": scenario} if is_pandapower_net(scenario) else scenario
+        return {key: value for key, value in tree.items() if key != "observers"}
     is_built_in = scenario in built_in_scenarios() and not Path(scenario).is_file()
     return str(scenario if is_built_in else Path(scenario).resolve())
 
@@ -181,7 +182,8 @@ def simulate_dataset(
     count, parts = shard_count(source), []
     for part in simulate_shards(recipe_for(source), range(count), is_test, executor):
         parts.append(part)
-        refuse_past_memory(part.x.nbytes * (count - len(parts) / 2), "simulate fewer cases")
+        if len(parts) == 1:
+            refuse_past_memory(part.x.nbytes * count, "simulate fewer cases")
         progress(len(parts) / count)
     return concatenate(parts)
 

@@ -51,7 +51,7 @@ def write_dataset(
 
 def _claim(folder: Path, manifest: Manifest) -> None:
     """Start a dataset in an empty folder, or check that the one there is the same."""
-    if (folder / MANIFEST).exists():
+    if (folder / MANIFEST).exists() and any(folder.glob("*.parquet")):
         ours, theirs = (json.loads(m.model_dump_json()) for m in (manifest, read_manifest(folder)))
         for tree in (ours, theirs):
             tree |= tree.pop("source") | {"scenario": tree["scenario"]}
@@ -61,11 +61,13 @@ def _claim(folder: Path, manifest: Manifest) -> None:
         return
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        is_used = any(path.suffix != ".part" for path in folder.iterdir())
+        is_used = any(x.suffix != ".part" and x.name != MANIFEST for x in folder.iterdir())
     except OSError as error:
         raise InputError(f"{folder}: cannot be a dataset's folder: {error.strerror}") from None
     if is_used:
         raise InputError(f"{folder}: holds other files; choose an empty or new folder for --out")
+    if (folder / MANIFEST).exists():  # of a run that failed at once, unless it is someone else's
+        read_manifest(folder)
     write_manifest(folder, manifest)
 
 
