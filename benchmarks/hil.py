@@ -9,9 +9,6 @@ import time
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
-from gridtwin.dashboard import serving
-from gridtwin.twin.hil.journal import HilRecord
-from gridtwin.twin.hil.pacing import Pacer, undisturbed
 from hil_cases import (
     PATIENT,
     PEERS,
@@ -23,7 +20,10 @@ from hil_cases import (
     vsg_nrmse,
 )
 
+from gridtwin.dashboard import serving
 from gridtwin.hil import open_hil
+from gridtwin.twin.hil.journal import HilRecord
+from gridtwin.twin.hil.pacing import Pacer, undisturbed
 
 RATES_HZ = (1e3, 2e3, 4e3, 5e3, 10e3, 20e3)
 HELD_MISSED_PU = 0.01

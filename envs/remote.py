@@ -12,6 +12,7 @@ import numpy as np
 from ..twin.cyber.sampling import CHANNEL_COUNT
 from ..twin.errors import InputError
 from ..twin.fleet import Fleet
+from ..twin.grid.circuit import Array
 from ..twin.hil.remote import PeerLost, RemoteRun
 from ..twin.hil.roles import build_run, connected
 from ..twin.hil.signals import IS_CONNECTED
@@ -19,7 +20,7 @@ from ..twin.plants import CONNECTED, Described
 from ..twin.scenario.document import ScenarioSource
 from ..twin.scenario.inputs import split_tap
 from ..twin.study import Study
-from .board import Floats, Vector
+from .board import Vector
 from .single import TaskEnv
 
 
@@ -57,20 +58,20 @@ class RemotePlants:
                 taps[sensor, kind == "truth"].append((int(age[:-1] or 0), column, k))
         return [(*key, np.array(rows).T) for key, rows in taps.items()]
 
-    def _fill(self, row: Floats, taps: list[tuple[str, bool, Any]]) -> None:
+    def _fill(self, row: Array, taps: list[tuple[str, bool, Any]]) -> None:
         for sensor, is_truth, (ages, columns, places) in taps:
             samples = self.run.stream.newest(sensor, ages.max() + 1, is_truth)
             row[places] = samples[np.maximum(len(samples) - 1 - ages, 0), columns]
         if (is_connected := self.run.flag(IS_CONNECTED)) is not None and taps is self._taps:
             row[self._connected] = is_connected
 
-    def restart(self, runs: Sequence[int], seeds: Sequence[int], board: Floats) -> None:
+    def restart(self, runs: Sequence[int], seeds: Sequence[int], board: Array) -> None:
         self._model.restart(runs, seeds, is_connected := np.zeros((1, 1)))
         board[:, self._connected] = is_connected
         self.run.reset()
         self._fill(board[0], self._taps)
 
-    def step(self, board: Floats) -> None:
+    def step(self, board: Array) -> None:
         row = board[0].tolist()
         self.run.command({name: row[k] for name, k in self._commands.items()})
         self.run.advance(self._interval_s)
@@ -79,11 +80,11 @@ class RemotePlants:
     def describe(self, run: int) -> Described:
         return self._model.describe(run)
 
-    def read(self, names: tuple[str, ...]) -> Floats:
+    def read(self, names: tuple[str, ...]) -> Array:
         self._fill(values := np.zeros(len(names)), self._find(names))
         return values[None]
 
-    def newest(self, sensor: int, count: int) -> Floats:
+    def newest(self, sensor: int, count: int) -> Array:
         """Up to the episode's own time. What was skipped or lost is NaN."""
         run, samples = self.run, np.full((count, CHANNEL_COUNT), np.nan)
         rows = run.stream.newest(run.feed.scenario.sensors[sensor].name, count + run.lead)

@@ -35,7 +35,7 @@ def run_and_report(
         seconds = seconds or run.feed.scenario.duration_s
         _tell(f"{_map_text(run)}\n\nRecording in {run.journal.path}")
         for end in run.ends:
-            _tell(f"{end.label} is {f'on {end.address}' if end.address else 'open'}")
+            _tell(f"Ready: {end.label}" + f" on {end.address}" * bool(end.address))
         with progress_bar("Running") as progress:
             run.watch(_narrator(progress, seconds), every_s=0.1)
             run.run(seconds)
@@ -108,9 +108,10 @@ def _text(summary: dict[str, Any]) -> str:
         f"{health['received']} received, {health['lost']} lost"
     ]
     if dropped := ", ".join(f"{health[kind]} {kind}" for kind in DROPS if health[kind]):
-        lines += [f"Dropped: {dropped}", *filter(None, [summary["last_complaint"]])]
+        lines += [f"Dropped: {dropped}", *filter(None, [summary["last_drop"]])]
     counts = {
         "Packets with a command out of range": health["limited"],
+        "Gaps after which observers started anew": health["gaps"],
         "Silences": health["silences"],
         "Stretches that observers were too slow for": summary["skipped_deliveries"],
     }

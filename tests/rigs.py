@@ -7,9 +7,9 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
-from gridtwin.diagnosis.observer import Observer
 from hil_cases import new_record
 
+from gridtwin.diagnosis.observer import Observer
 from gridtwin.hil import open_hil
 
 PATIENCE_S = 60

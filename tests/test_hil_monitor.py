@@ -5,8 +5,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from gridtwin.diagnosis.observing import observe
-from gridtwin.twin.hil.journal import HilRecord
 from hil_cases import EXAMPLES, live_accuracy, process
 from numpy.testing import assert_allclose, assert_array_equal
 from rigs import (
@@ -21,7 +19,9 @@ from rigs import (
 from shadowing import ISLAND
 
 import gridtwin
+from gridtwin.diagnosis.observing import observe
 from gridtwin.hil import open_hil, replay_hil
+from gridtwin.twin.hil.journal import HilRecord
 
 FAULT = {"type": "open_switch", "at_s": 0.1, "inverter": "inv1", "switches": "a+"}
 MONITOR = {"role": "monitor", "udp": {}, "receive": ["inv1"]}
@@ -67,7 +67,7 @@ def test_a_lost_sample_is_held_and_a_long_gap_gives_no_false_verdict(tmp_path):
         udp_socket(run.link) as link,
     ):
         stream(run, link, skipped={*range(55, 90), 390})
-    assert run.health.lost == 36
+    assert (run.health.lost, run.health.gaps) == (36, 1)
     assert [name for t_s, name in verdicts_of(run) if t_s < 0.1] == ["healthy", "healthy"]
     assert_array_equal(run.feed.newest("inv1", 11)[:3, 3], table()["inv1.ia_a"][[389, 389, 391]])
 

@@ -12,8 +12,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from gridtwin.twin.hil.journal import HilRecord
-from gridtwin.twin.hil.run import TwinRun
 from hil_cases import EXAMPLES, PATIENT, PEERS, coupled_errors, external_vsg, process, vsg_nrmse
 from numpy.testing import assert_allclose
 from rigs import (
@@ -32,6 +30,8 @@ from rigs import (
 
 import gridtwin
 from gridtwin.hil import open_hil, replay_hil
+from gridtwin.twin.hil.journal import HilRecord
+from gridtwin.twin.hil.run import TwinRun
 
 LOCKSTEP = {"role": "plant", "udp": {}, "lockstep": True, "send": ["inv1.p_w"]}
 DISPATCH = LOCKSTEP | {"receive": ["inv1.p_w"]}

@@ -8,10 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gridtwin.envs import ControlEnv
-from gridtwin.envs.remote import RemoteEnv
-from gridtwin.twin.hil.journal import HilRecord
-from gridtwin.twin.hil.remote import PeerLost
 from gymnasium.error import ResetNeeded
 from numpy.testing import assert_allclose
 from rigs import (
@@ -25,6 +21,10 @@ from rigs import (
 )
 
 import gridtwin
+from gridtwin.envs import ControlEnv
+from gridtwin.envs.remote import RemoteEnv
+from gridtwin.twin.hil.journal import HilRecord
+from gridtwin.twin.hil.remote import PeerLost
 
 REMOTE = {"role": "remote", "udp": {}, "send": ["inv1.p_w"], "receive": ["inv1"]}
 

@@ -10,11 +10,11 @@ from binascii import crc_hqx
 
 import numpy as np
 import pytest
-from gridtwin.twin.hil.journal import HilRecord
 from pymodbus.client import ModbusTcpClient
 from rigs import PATIENCE_S, address_of, opened, run_until, running, udp_socket, wait_until
 
 import gridtwin
+from gridtwin.twin.hil.journal import HilRecord
 
 SERVER = {
     "role": "plant",

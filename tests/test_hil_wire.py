@@ -10,6 +10,11 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rigs import scenario_with
+
+from gridtwin import InputError
 from gridtwin.twin.hil import c37118
 from gridtwin.twin.hil.journal import HilRecord
 from gridtwin.twin.hil.pacing import Pacer
@@ -18,11 +23,6 @@ from gridtwin.twin.hil.registers import Registers
 from gridtwin.twin.hil.safety import Limit, Limiter
 from gridtwin.twin.hil.signals import SignalMap
 from gridtwin.twin.study import Study
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from rigs import scenario_with
-
-from gridtwin import InputError
 
 RECORD = Path(__file__).with_name("plant_v1.hil")
 TWO = ["pcc.v_v", "pcc.p_w"]

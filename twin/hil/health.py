@@ -22,4 +22,5 @@ class Health:
     late: int = 0
     strangers: int = 0  # from an address that may not command
     limited: int = 0  # commands that were cut to their range
+    gaps: int = 0  # in a stream, too long to fill
     silences: int = 0  # times that the watchdog acted

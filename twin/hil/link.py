@@ -42,7 +42,8 @@ class Link(End):
 
     sequence_span = 0  # where the peer's sequence wraps
     is_stamped = False  # whether an answer says which sample it is for
-    complaint = ""  # why the last thing was dropped
+    complaint = ""  # what has gone wrong since the last sound frame
+    last_drop = ""  # why the last thing was dropped
 
     def __init__(self) -> None:
         self.health = Health()
@@ -66,7 +67,7 @@ class Link(End):
 
     def drop(self, kind: str, complaint: str) -> None:
         setattr(self.health, kind, getattr(self.health, kind) + 1)
-        self.complaint = complaint
+        self.complaint = self.last_drop = complaint
 
 
 class Doorkeeper:

@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
-from .audience import Finding
+from ..live import Twin
+from .audience import Finding, Listener
 from .health import Health
 from .journal import NOTE, RECEIVED, SENT, HilRecord, Journal
 from .link import End, Frame, Link, MapRow, are_sound
@@ -17,6 +18,16 @@ from .safety import Limit
 from .signals import SignalMap
 
 _COMPLAIN_EVERY_S = 5.0
+
+
+class Bench(NamedTuple):
+    """What a role is made from."""
+
+    twin: Twin
+    signals: SignalMap
+    link: Link
+    listeners: Sequence[Listener]
+    is_live: bool  # or else replayed
 
 
 class LinkedRun(Run):
@@ -63,7 +74,7 @@ class LinkedRun(Run):
             "role": self.settings.role,
             "elapsed_s": self.elapsed_s,
             "health": asdict(self.health),
-            "last_complaint": self.link.complaint or None,
+            "last_drop": self.link.last_drop or None,
             "pacing": self.pacer.figures() if self.pacer else None,
             "skipped_deliveries": self.audience.skipped,
             "error": self.failure,

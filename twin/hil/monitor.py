@@ -7,14 +7,11 @@ import numpy as np
 
 from ..cyber.sampling import CHANNEL_COUNT
 from ..errors import InputError
-from ..live import Twin
 from ..scenario.attacks import AnyAttack
 from ..scenario.schema import validate_action
-from .audience import Listener
-from .link import Frame, Link
-from .linked import LinkedRun
+from .link import Frame
+from .linked import Bench, LinkedRun
 from .run import CHORES_EVERY_S, Run
-from .signals import SignalMap
 from .tampered import TamperedStream
 
 _LONGEST_HELD_S = 1e-3
@@ -28,14 +25,8 @@ class MonitorRun(LinkedRun):
     ORDERS = ("inject",)
     safe_state = "no verdict is given"
 
-    def __init__(
-        self,
-        twin: Twin,
-        signals: SignalMap,
-        link: Link,
-        listeners: Sequence[Listener] = (),
-        is_live: bool = True,
-    ) -> None:
+    def __init__(self, bench: Bench) -> None:
+        twin, signals, link, listeners, is_live = bench
         self.start = start = twin.recording()  # the twin only describes the plant
         self.stream, self._seed = TamperedStream(start), start.seed
         can_wait = not is_live or ((file := signals.settings.file) and file.mode == "append")
@@ -108,6 +99,7 @@ class MonitorRun(LinkedRun):
 
     def _break(self) -> None:
         self._flush()
+        self.health.gaps += not self._is_fresh
         self._is_fresh = False
         self.audience.mark_gap()
         for track in self.stream.tracks.values():

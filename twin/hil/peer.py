@@ -60,6 +60,7 @@ class Peer:
                     self._newest, health.lost = frame.sequence, health.lost + ahead - 1
             else:
                 self.link.adopt_peer()
+                self.link.complaint = ""
                 self._newest, self.skipped = frame.sequence, ahead - 1
                 self.heard_s = time.perf_counter()
                 health.received += 1

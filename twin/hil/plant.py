@@ -6,15 +6,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from ..errors import DivergenceError, ScenarioError
-from ..live import Twin
-from .audience import Listener
 from .journal import COMMANDED
-from .link import Frame, Link, MapRow
-from .linked import LinkedRun
+from .link import Frame, MapRow
+from .linked import Bench, LinkedRun
 from .pmu import Pmu
 from .run import CHORES_EVERY_S, TwinRun
 from .safety import Limiter, limit_of
-from .signals import BOUNDARY_POWER, THEVENIN, TIME, SignalMap, Wire, breaker_of
+from .signals import BOUNDARY_POWER, THEVENIN, TIME, Wire, breaker_of
 
 _MOST_FRAMES_A_TICK = 256
 
@@ -27,14 +25,8 @@ class PlantRun(LinkedRun, TwinRun):
 
     safe_state = "commands take their safe values"
 
-    def __init__(
-        self,
-        twin: Twin,
-        signals: SignalMap,
-        link: Link,
-        listeners: Sequence[Listener] = (),
-        is_live: bool = True,
-    ) -> None:
+    def __init__(self, bench: Bench) -> None:
+        twin, signals, link, listeners, is_live = bench
         settings, interval_s = signals.settings, 1 / signals.rate_hz
         is_paced = is_live and not settings.lockstep
         TwinRun.__init__(self, twin, listeners, interval_s, 1.0 if is_paced else None)
@@ -178,15 +170,8 @@ class CoupledRun(PlantRun):
 
     safe_state = "the boundary's source holds its last value"
 
-    def __init__(
-        self,
-        twin: Twin,
-        signals: SignalMap,
-        link: Link,
-        listeners: Sequence[Listener] = (),
-        is_live: bool = True,
-    ) -> None:
-        super().__init__(twin, signals, link, listeners, is_live)
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
         self._outside = self.terminals.take_over_boundary()
 
     def _meter(self, wire: Wire) -> Callable[[], float] | None:

@@ -8,15 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError, ScenarioError, suggest
-from ..live import Twin
 from ..scenario.attacks import ForgedCommand
-from .audience import Listener
-from .link import Frame, Link
+from .link import Frame
+from .linked import Bench
 from .monitor import MonitorRun
 from .peer import RESEND_S
 from .run import CHORES_EVERY_S
 from .safety import Limiter, limit_of
-from .signals import READY, RESET, SignalMap
+from .signals import READY, RESET
 
 _READY_WITHIN_S = 30.0
 _FAREWELLS = 3  # the safe state is sent this often at the end, since a packet may be lost
@@ -35,15 +34,9 @@ class RemoteRun(MonitorRun):
 
     safe_state = "it is sent the safe values"
 
-    def __init__(
-        self,
-        twin: Twin,
-        signals: SignalMap,
-        link: Link,
-        listeners: Sequence[Listener] = (),
-        is_live: bool = True,
-    ) -> None:
-        super().__init__(twin, signals, link, listeners, is_live)
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        twin, signals = bench.twin, bench.signals
         self.limits = [limit_of(w, twin.scenario, self.start.network.f_hz) for w in signals.sent]
         for wire, limit in zip(signals.sent, self.limits, strict=True):
             if limit.safe is None:

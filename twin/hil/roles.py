@@ -13,7 +13,7 @@ from ..study import Study
 from .audience import Listener
 from .journal import Journal
 from .link import Link
-from .linked import LinkedRun
+from .linked import Bench, LinkedRun
 from .monitor import MonitorRun
 from .plant import CoupledRun, PlantRun
 from .remote import RemoteRun
@@ -22,7 +22,7 @@ from .udp import UdpLink
 
 Listeners = Callable[[Twin], Sequence[Listener]]
 
-_ROLES: dict[str, Callable[..., LinkedRun]] = {
+_ROLES: dict[str, Callable[[Bench], LinkedRun]] = {
     "plant": PlantRun,
     "monitor": MonitorRun,
     "coupled": CoupledRun,
@@ -39,7 +39,7 @@ def build_run(
         signals = SignalMap(twin.scenario)
         link = _link(study, signals, twin.recording().network.f_hz) if is_live else Link()
         role = _ROLES[signals.settings.role]
-        return role(twin, signals, link, listeners(twin) if listeners else (), is_live)
+        return role(Bench(twin, signals, link, listeners(twin) if listeners else (), is_live))
 
 
 def needs_arming(run: LinkedRun) -> bool:

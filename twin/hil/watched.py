@@ -57,6 +57,7 @@ class FileLink(Link):
         if not self._path.parent.is_dir() or (self._path.exists() and not self._path.is_file()):
             raise InputError(f"{self._path}: cannot be watched; it needs a file's name in a folder")
         self._scratch = TemporaryDirectory(prefix="gridtwin")
+        self._table(b"t_s,x\n0,1.5\n").numbers(0)  # loads the libraries before any cycle is due
 
     def close(self) -> None:
         self._scratch.cleanup()
