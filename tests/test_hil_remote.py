@@ -23,7 +23,7 @@ from rigs import (
 import gridtwin
 from gridtwin.envs import ControlEnv
 from gridtwin.envs.remote import RemoteEnv
-from gridtwin.twin.hil.journal import HilRecord
+from gridtwin.hil import HilRecord, replay_hil
 from gridtwin.twin.hil.remote import PeerLost
 
 REMOTE = {"role": "remote", "udp": {}, "send": ["inv1.p_w"], "receive": ["inv1"]}
@@ -63,6 +63,8 @@ def test_a_remote_plant_follows_commands_like_a_twin(tmp_path):
             remote.advance(0.01)
             with pytest.raises(gridtwin.InputError, match="is nan"):
                 remote.command({"inv1.p_w": math.nan})
+    again = replay_hil(scenario_with(hil, attacks=[forged]), remote.journal.path)
+    assert (again.time_s, again.read("inv1.ia_a")) == (remote.time_s, remote.read("inv1.ia_a"))
     sent = HilRecord(remote.journal.path).to_pandas("sent")["inv1.p_w"]
     assert (sent.min(), sent.max(), sent.iloc[-1], sent.diff().max()) == (0, 70e3, 0, 6e3)
     assert sent[1002:1005].tolist() == [64e3, 58e3, 52e3]

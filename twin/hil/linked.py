@@ -40,12 +40,8 @@ class LinkedRun(Run):
     safe_state = "nothing changes"
 
     def join(self, signals: SignalMap, link: Link, limits: Sequence[Limit] = ()) -> None:
-        self.signals, self.settings, self.link, self.limits = (
-            signals,
-            signals.settings,
-            link,
-            limits,
-        )
+        self.signals, self.settings = signals, signals.settings
+        self.link, self.limits = link, limits
         self.ends: list[End] = [link] if type(link) is not Link else []
         self.health, self.peer = link.health, Peer(link, signals.watchdog_s)
         self.journal: Journal | None = None

@@ -146,6 +146,7 @@ class RemoteRun(MonitorRun):
                 self._drain()
                 self._go_safe()
                 time.sleep(RESEND_S)
+            self._finish()
 
     def _tick(self) -> None:
         """With no policy, hold the safe state."""
