@@ -1,1 +1,25 @@
-"""The layer for attackers, defenders and hardening, above the environments."""
+"""Trained agents: attackers, defenders and controllers, and the hardening of diagnosers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .learning import learn as learn
+    from .policy import Policy as Policy
+    from .policy import load_policy as load_policy
+    from .settings import Training as Training
+
+# Names load on first use, so that playing a policy does not wait for torch.
+_HOMES = {
+    "Policy": ".policy",
+    "Training": ".settings",
+    "learn": ".learning",
+    "load_policy": ".policy",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
