@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..envs.policy import Policy as Policy
+    from ..envs.policy import load_policy as load_policy
     from .learning import learn as learn
-    from .policy import Policy as Policy
-    from .policy import load_policy as load_policy
     from .settings import Training as Training
 
 # Names load on first use, so that playing a policy does not wait for torch.
 _HOMES = {
-    "Policy": ".policy",
+    "Policy": "..envs.policy",
     "Training": ".settings",
     "learn": ".learning",
-    "load_policy": ".policy",
+    "load_policy": "..envs.policy",
 }
 __all__ = list(_HOMES)
 

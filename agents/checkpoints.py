@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO, SAC
 
-from .array_file import Arrays
+from ..envs.array_file import Arrays
 
 _MEMORY = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 

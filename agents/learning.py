@@ -13,15 +13,16 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 
+from ..envs.array_file import read_arrays, write_arrays
+from ..envs.board import BOUND
+from ..envs.policy import Header, Policy
 from ..twin.errors import InputError
 from ..twin.scenario.distributions import stream_key
-from .array_file import read_arrays, write_arrays
 from .checkpoints import restore, state_of
-from .policy import BOUND, Header, Policy
 from .settings import Training
 
 CHECKPOINT = "checkpoint.safetensors"
-_MAY_CHANGE = {"training": {"steps", "checkpoint_s"}, "steps": True}  # on resuming
+_MAY_CHANGE = ("steps", "checkpoint_s")  # on resuming
 
 
 def learn(
@@ -55,7 +56,7 @@ def learn(
     model.set_logger(Logger(None, [_log_in(folder)] if folder else []))
     try:
         left = training.steps - model.num_timesteps
-        model.learn(left, _Keeper(header, folder, progress), reset_num_timesteps=False)
+        model.learn(left, _Keeper(training, header, folder, progress), reset_num_timesteps=False)
     finally:
         model.logger.close()
     return _policy_of(model, header)
@@ -66,7 +67,8 @@ def _header(env: VecEnv, training: Training, seed: int, about: Mapping[str, Any]
     if training.algorithm == "sac" and not isinstance(space, Box):
         raise InputError("SAC needs continuous actions, but these are discrete; use PPO")
     return Header(
-        training=training,
+        algorithm=training.algorithm,
+        training=training.model_dump(mode="json"),
         seed=seed,
         steps=0,
         observation_names=getattr(env, "observation_names", []),
@@ -117,10 +119,12 @@ def _log_in(folder: Path) -> TensorBoardOutputFormat:
 
 def _resume(model: PPO | SAC, header: Header, path: Path) -> None:
     saved, state = read_arrays(path, "checkpoint", Header)
-    old, new = (x.model_dump(mode="json", exclude=_MAY_CHANGE) for x in (saved, header))  # type: ignore[arg-type]
+    old, new = (x.model_dump(mode="json") for x in (saved, header))
     old, new = (x.pop("training") | x.pop("about") | x for x in (old, new))
     advice = "to start anew, delete its folder or choose another"
-    for key in (key for key in old | new if old.get(key) != new.get(key)):
+    for key in (
+        key for key in old | new if key not in _MAY_CHANGE and old.get(key) != new.get(key)
+    ):
         change = f"{key} was {old.get(key)!r:.80}, not {new.get(key)!r:.80}"
         raise InputError(f"{path} is of another run, whose {change}; {advice}")
     try:
@@ -134,21 +138,24 @@ class _Keeper(BaseCallback):
     """Reports progress and saves checkpoints, between updates."""
 
     def __init__(
-        self, header: Header, folder: Path | None, progress: Callable[[float], None] | None
+        self,
+        training: Training,
+        header: Header,
+        folder: Path | None,
+        progress: Callable[[float], None] | None,
     ) -> None:
         super().__init__()
         self._header, self._folder, self._progress = header, folder, progress
-        self._saved_s = time.monotonic()
+        self._training, self._saved_s = training, time.monotonic()
 
     def _on_step(self) -> bool:
         return True
 
     def _on_rollout_start(self) -> None:
-        training = self._header.training
-        if time.monotonic() - self._saved_s >= training.checkpoint_s:
+        if time.monotonic() - self._saved_s >= self._training.checkpoint_s:
             self._save()
         if self._progress:
-            self._progress(self.model.num_timesteps / training.steps)
+            self._progress(self.model.num_timesteps / self._training.steps)
 
     def _on_training_end(self) -> None:
         self._save()

@@ -10,9 +10,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gridtwin.agents import Training, learn, learning, load_policy
-from gridtwin.agents.array_file import read_arrays
 from gridtwin.agents.checkpoints import state_of
-from gridtwin.agents.policy import Header
+from gridtwin.envs.array_file import read_arrays
+from gridtwin.envs.policy import Header
 from gridtwin.twin.errors import InputError
 
 WIDE = Box(-2.0, 3.0, (2,), np.float32)

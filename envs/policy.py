@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,14 @@ from pydantic import Field
 from ..twin.errors import InputError, suggest
 from ..twin.scenario.fields import Section
 from .array_file import Arrays, read_arrays, write_arrays
-from .settings import Training
+from .board import BOUND
 
-SHIPPED_FOLDER = Path(__file__).parent / "shipped"
-BOUND = 10.0  # of a normalised observation
+SHIPPED_FOLDER = Path(__file__).parent / "policies"
 
 
 class Header(Section):
-    training: Training
+    algorithm: Literal["ppo", "sac"]
+    training: dict[str, Any]  # its settings
     seed: int
     steps: int  # that it has trained for
     observation_names: list[str] = Field(default_factory=list)
@@ -32,12 +32,13 @@ class Policy:
     """It always takes its most likely action.
 
     `arrays` are `mean` and `deviation` of the observations, `weight0`, `bias0` and so on, and for
-    continuous actions their bounds `low` and `high`.
+    continuous actions their bounds `low` and `high`. With a `basis`, those actions are the
+    weights of its rows.
     """
 
     def __init__(self, header: Header, arrays: Arrays) -> None:
         self.header, self.arrays = header, arrays
-        depth = len(header.training.layers) + 1
+        depth = sum(name.startswith("weight") for name in arrays)
         self._layers = [(arrays[f"weight{k}"].T, arrays[f"bias{k}"]) for k in range(depth)]
 
     def predict(
@@ -52,7 +53,7 @@ class Policy:
         if x.shape[-1:] != arrays["mean"].shape:
             wanted = f"{len(arrays['mean'])} numbers"
             raise InputError(f"the policy observes {wanted}, not an array of shape {x.shape}")
-        x, is_sac = (x - arrays["mean"]) / arrays["deviation"], header.training.algorithm == "sac"
+        x, is_sac = (x - arrays["mean"]) / arrays["deviation"], header.algorithm == "sac"
         x = x.clip(-BOUND, BOUND)
         for k, (weight, bias) in enumerate(self._layers):
             x = (x if k == 0 else np.maximum(x, 0) if is_sac else np.tanh(x)) @ weight + bias
@@ -63,6 +64,8 @@ class Policy:
             x = arrays["low"] + 0.5 * (np.tanh(x) + 1) * (arrays["high"] - arrays["low"])
         else:
             x = x.clip(arrays["low"], arrays["high"])
+        if "basis" in arrays:
+            x = (x @ arrays["basis"]).clip(-1, 1)
         return x.reshape((*x.shape[:-1], *header.action_shape)), None
 
     def save(self, path: str | PathLike[str]) -> None:
