@@ -1,6 +1,6 @@
 """The figures of docs/htgnn.md: python benchmarks/htgnn.py [PART ...]
 
-With no part named, all run, which takes about twenty minutes on one core.
+With no part named, all run, which takes about half an hour on one core.
 """
 
 import os
@@ -13,18 +13,19 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 from comparison import SEEDS, compare, table
+from gridtwin.diagnosis import load_model
+from gridtwin.diagnosis.dataset import concatenate
+from gridtwin.diagnosis.observing import observe
+from gridtwin.twin.runs import run_alike
 
 import gridtwin
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
 from gridtwin.datasets.hess_station import CLASSES, DISCONNECT, merged_accuracy
-from gridtwin.diagnosis import load_model
-from gridtwin.diagnosis.dataset import concatenate
-from gridtwin.diagnosis.observing import observe
 from gridtwin.evaluation import fresh_tests
-from gridtwin.twin.runs import run_alike
 
 SHIPPED = {"htgnn": ("htgnn", {"epochs": 50}), "phasor_net": ("phasor_net", {})}
 SHIPPED_CASES = 5200
+ONE_SEED = SEEDS[:1]
 METHODS = {name: (name, {}) for name in SHIPPED}
 ABLATIONS = {
     "no global features": {"global_features": False},
@@ -32,7 +33,6 @@ ABLATIONS = {
     "one type of node and edge": {"heterogeneous": False},
     "none of the three": dict.fromkeys(("global_features", "vsg_features", "heterogeneous"), False),
     "fixed relation scales": {"learn_scales": False},
-    "no auxiliary head": {"auxiliary_weight": 0},
 }
 NOISY_SENSORS = {"sensors.ac.noise_pu": 0.002, "sensors.dc.noise_pu": 0.0005}
 
@@ -70,8 +70,8 @@ def protocol():
     show("Trained at 18 dB", METHODS, data, ["18_db"])
     fifth = concatenate([data.split(name).share(0.2) for name in ("train", "validation")])
     show("On a fifth of the scenarios", METHODS, fifth, ["18_db"])
-    show("Trained at 10 dB", METHODS, paper_data(10), ["10_db"])
-    show("Trained without noise", METHODS, paper_data(None), ["clean"])
+    show("Trained at 10 dB", METHODS, paper_data(10), ["10_db"], ONE_SEED)
+    show("Trained without noise", METHODS, paper_data(None), ["clean"], ONE_SEED)
 
 
 def leaky():
@@ -79,17 +79,18 @@ def leaky():
     data = paper_data()
     splits = np.array(["train", "train", "validation", "test"])[data.rows["draw"]]
     data = data.changed(split=splits)
-    show("Split by noise draw", METHODS, data, {"same scenarios": data.split("test")})
+    show("Split by noise draw", METHODS, data, {"same scenarios": data.split("test")}, ONE_SEED)
 
 
 def ablations():
     entries = {title: ("htgnn", settings) for title, settings in ABLATIONS.items()}
-    show("Ablations", entries, paper_data(), ["18_db"], SEEDS[:1])
+    show("Ablations", entries, paper_data(), ["18_db"], ONE_SEED)
 
 
 def baselines():
-    names = "gcn graphsage phygcn phy_lstm random_forest xgboost svm cnn bilstm".split()
-    show("Baselines", {name: (name, {}) for name in names}, paper_data(), ["18_db"], SEEDS[:1])
+    names = ["gcn", "graphsage", "phygcn", "phy_lstm"]
+    names += ["random_forest", "xgboost", "svm", "cnn", "bilstm"]
+    show("Baselines", {name: (name, {}) for name in names}, paper_data(), ["18_db"], ONE_SEED)
 
 
 def shipped():

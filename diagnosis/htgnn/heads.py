@@ -12,12 +12,11 @@ from ..diagnoser import Scores
 from ..neural import Pipeline, Standardise, TorchDiagnoser, TorchSettings, in_parts
 from ..spec import Floats
 from ..training import Batch
+from . import TARGETS
 
 if TYPE_CHECKING:
     from ..dataset import Dataset
 
-# A short's place along its line, a short's resistance, and the voltage that a sag leaves.
-TARGETS = ("position_pu", "log10_r_ohm", "sag_v_pu")
 _LINEAR_SPREADS = 3.0
 _FINEST_SCALE = 1e-3
 _LOCATOR_WIDTH = 48
@@ -27,11 +26,12 @@ _SQUARED_BELOW = 0.05  # the error up to which a target's loss is quadratic
 class Compress(Standardise):
     """Scales by median and spread, and logarithmically far out, where bolted faults lie."""
 
+    def adapt(self, x: Tensor) -> None:
+        self.mean = x.quantile(0.5, dim=0)
+        self.std = _LINEAR_SPREADS * (x - self.mean).abs().quantile(0.5, dim=0) + _FINEST_SCALE
+
     def forward(self, x: Tensor) -> Tensor:
-        if self.is_adapting:
-            self.mean = x.quantile(0.5, dim=0)
-            self.std = _LINEAR_SPREADS * (x - self.mean).abs().quantile(0.5, dim=0) + _FINEST_SCALE
-        return ((x - self.mean) / self.std).asinh()
+        return super().forward(x).asinh()
 
 
 class Parts(NamedTuple):

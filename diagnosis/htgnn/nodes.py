@@ -5,7 +5,8 @@ from itertools import combinations, product
 import torch
 from torch import Tensor
 
-CHANNELS = ("vdc_v", "ia_a", "ib_a", "ic_a", "va_v", "vb_v", "vc_v", "f_hz", "p_w", "q_var")
+from . import CHANNELS
+
 NODES = len(CHANNELS)
 DC, FREQUENCY, P, Q = 0, 7, 8, 9
 CURRENTS, VOLTAGES = (1, 2, 3), (4, 5, 6)

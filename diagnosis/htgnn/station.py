@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from ...twin.errors import InputError
 from ..spec import Spec
-from .nodes import CHANNELS, FREQUENCY
+from . import CHANNELS
+from .nodes import FREQUENCY
 
 TRANSIENT_CYCLES = 3  # the end of a window; all before it is the steady part
 _FEWEST_SAMPLES_A_CYCLE = 8

@@ -11,6 +11,7 @@ from pydantic import Field
 from ..diagnosis.classes import HEALTHY
 from ..diagnosis.dataset import Dataset
 from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.htgnn import CHANNELS, TARGETS
 from ..diagnosis.metrics import Array, confusion_of
 from ..diagnosis.spec import Source, Spec
 from ..twin.recording.recording import Recording
@@ -26,7 +27,6 @@ CLASSES = (  # F0 to F9, in the order of the choices in hess_station_faults
     *("line phase_earth", "line phase_phase", "line two_phase_earth", "line three_phase"),
 )
 _DC_SIDE = 3  # F0 to F2, which only the DC voltage tells apart
-_AC = ("ia_a", "ib_a", "ic_a", "va_v", "vb_v", "vc_v", "f_hz", "p_w", "q_var")
 _STEADY_S, _TRANSIENT_S = 0.1, 0.06
 _WINDOW_S = _STEADY_S + _TRANSIENT_S
 _LIVE_DELAY_S, _LIVE_RUN_S = 0.1, 1.0
@@ -53,7 +53,7 @@ class HessStation(Recipe):
     def describe(self) -> Spec:
         scenario = self.plant.scenario
         rate_hz = scenario.rate_of(scenario.sensors[scenario.signal_position("dc.vdc_v")[0]])
-        signals = ["dc.vdc_v", *(f"ac.{channel}" for channel in _AC)]
+        signals = ["dc.vdc_v", *(f"ac.{channel}" for channel in CHANNELS[1:])]
         return self.window_spec(CLASSES, signals, round(_WINDOW_S * rate_hz))
 
     def shares(self) -> Mapping[str, int]:
@@ -70,13 +70,9 @@ class HessStation(Recipe):
         tree |= {"events": events, "attacks": [], "duration_s": _WINDOW_S + 0.021}
         if self.is_live:
             _enliven(label, event, tree, rng)
-        return {
-            "onset_s": event["at_s"],
-            "cleared_s": event.get("until_s", math.nan),
-            "position_pu": event.get("position_pu", math.nan),
-            "log10_r_ohm": math.log10(event.get("r_ohm", math.nan)),
-            "sag_v_pu": event.get("v_pu", math.nan),
-        }
+        place, r_ohm, v_pu = (event.get(key, math.nan) for key in ("position_pu", "r_ohm", "v_pu"))
+        targets = dict(zip(TARGETS, (place, math.log10(r_ohm), v_pu), strict=True))
+        return targets | {"onset_s": event["at_s"], "cleared_s": event.get("until_s", math.nan)}
 
     def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
         onset_s = case["onset_s"]
@@ -90,7 +86,7 @@ class HessStation(Recipe):
             if not end_s > case["cleared_s"]:
                 yield row
             elif end_s > case["cleared_s"] + _SETTLED_S and not has_tripped:
-                blank = dict.fromkeys(("position_pu", "log10_r_ohm", "sag_v_pu"), math.nan)
+                blank = dict.fromkeys(TARGETS, math.nan)
                 yield row | blank | {"label": HEALTHY}
 
     def copies(self, data: Dataset, rng: Rng) -> Dataset:
@@ -129,14 +125,17 @@ def _enliven(label: str, event: Row, tree: Tree, rng: Rng) -> None:
     """Make room for a whole window before the onset, add ordinary steps, and clear some faults."""
     event["at_s"] += _LIVE_DELAY_S
     tree["duration_s"] = _LIVE_RUN_S
-    steps = [
+    steps: list[Row] = [
         {"type": "setpoint", "inverter": "converter", "p_w": rng.uniform(50e3, 450e3)},
         {"type": "setpoint", "inverter": "converter", "q_var": rng.uniform(-200e3, 200e3)},
         {"type": "setpoint", "device": "pv", "irradiance_w_m2": rng.uniform(0, 1000)},
         {"type": "load_step", "scale": rng.uniform(0, 10)},
+        {"type": "frequency_ramp", "rate_hz_per_s": rng.uniform(-1, 1), "for_s": 0.1},
     ]
+    if label == HEALTHY:  # beside a sag, it would replace that
+        steps.append({"type": "grid_sag", "v_pu": rng.uniform(0.96, 1.04)})
     for step in steps:
-        if rng.random() < (0.4 if label == HEALTHY else 0.15):
+        if rng.random() < (0.25 if label == HEALTHY else 0.12):
             is_with_onset = label == HEALTHY and rng.random() < 0.5
             at_s = event["at_s"] if is_with_onset else rng.uniform(0, _LIVE_RUN_S - _WINDOW_S)
             tree["events"].append(step | {"at_s": at_s})
