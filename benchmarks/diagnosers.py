@@ -27,7 +27,10 @@ CASES = 2000
 
 
 def command(*arguments):
-    """Run the command line; return its wall time, CPU time and peak memory in MB."""
+    """Run the command line; return its wall time, CPU time and peak memory in MB.
+
+    The peak is never below this process's own, so `speed` runs first.
+    """
     start = time.perf_counter()
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     line = [sys.executable, "-m", "gridtwin", *map(str, arguments)]
@@ -46,9 +49,9 @@ def speed():
 
 
 def cigre():
-    row = table("command", "wall", "CPU", "peak memory, MB")
-    row("dataset", *command("dataset", "cigre.yaml", "--workers", 1))
-    row("train", *command("train", "cigre.dataset"))
+    row = table("command", "wall", "CPU")
+    row("dataset", *command("dataset", "cigre.yaml", "--workers", 1)[:2])
+    row("train", *command("train", "cigre.dataset")[:2])
     model = load_model("cigre.model")
     found = measure(model, fresh_tests(model, model.source, 1, CASES)["clean"])
     print("\naccuracy on fresh scenarios, %:", cell([found]))
