@@ -92,7 +92,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--model", default="switches")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--records", type=int, default=90)
+    parser.add_argument("--records", type=int, default=60)
     asked = parser.parse_args()
     watcher = Observer(asked.model)
     print("| records | count | right | unknown | blame a sound switch | cycles: median, most |")

@@ -121,5 +121,5 @@ class Switches(TorchDiagnoser):
         if third := masked_by(switches):
             return [" ".join(sorted([*switches, third]))]
         if len(switches) == 2 and switches[0][0] == switches[1][0]:
-            return [f"open_phase_{switches[0][0]}"]
+            return [f"a broken wire in phase {switches[0][0]}"]
         return []

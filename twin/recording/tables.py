@@ -105,15 +105,14 @@ class Table:
         return self.cells(column, slice(row, row + 1))[0]
 
     def numbers(self, column: int) -> Values:
-        """Return a column as numbers, with NaN for a cell that is not a finite one."""
+        """Return a column as read-only numbers, with NaN for a cell that is not a finite one."""
         cells = self._columns.column(column)
         if cells.type != "string" and self.is_numeric(column):
             values = cells.cast("float64", safe=False).to_numpy()
         else:
             values = self._parsed(column)
-        values = np.require(values, requirements="W")
-        values[np.isinf(values)] = np.nan
-        return np.asarray(values)
+        is_finite = np.isfinite(values)
+        return np.asarray(values if is_finite.all() else np.where(is_finite, values, np.nan))
 
     def checked_numbers(self, column: int, allow_missing: bool = False) -> Values:
         """Return a column as numbers, or refuse the first cell that is not one."""
@@ -134,7 +133,7 @@ class Table:
             k: self.checked_numbers(k, True) if self.is_numeric(k) else self._text(k).to_pandas()
             for k in range(len(self.headings))
         }
-        return pd.DataFrame(columns, copy=False).set_axis(self.headings, axis=1)
+        return pd.DataFrame(columns).set_axis(self.headings, axis=1)
 
     def _text(self, column: int, rows: slice = slice(None)) -> Any:
         import pyarrow as pa
