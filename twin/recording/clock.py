@@ -12,8 +12,8 @@ from .tables import Table, Values
 _SECONDS_IN = {"s": 1.0, "sec": 1.0, "secs": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3}
 _SECONDS_IN |= {"us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6, "ns": 1e-9}
 _ELAPSED = re.compile(
-    rf"(?:t|time|timestamp|elapsed|x-axis|source|x)(?:[ _/]*| in )[\[(]?({'|'.join(_SECONDS_IN)})[\])]?"
-    r"|(seconds?)",
+    r"(?:t|time|timestamp|elapsed|x-axis|source|x)(?:[ _/]*| in )"
+    rf"[\[(]?({'|'.join(_SECONDS_IN)})[\])]?|(seconds?)",
     re.IGNORECASE,
 )
 
