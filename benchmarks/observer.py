@@ -9,10 +9,10 @@ from collections import defaultdict
 
 import numpy as np
 import torch
+from comparison import share
 from speed import table
 
 import gridtwin
-from gridtwin.diagnosis.metrics import wilson_interval
 from gridtwin.diagnosis.observing import observe, panel_for
 from gridtwin.diagnosis.panel import Panel
 from gridtwin.twin.cyber.sampling import RECEIVED
@@ -77,11 +77,6 @@ def watched(model, cases, **overrides):
         for verdict in panel.update(run.duration_s, lambda row, count, tape=tape: tape):
             changes[verdict.lane].append(verdict)
         yield from ((run, changes[lane]) for lane, run in enumerate(runs))
-
-
-def share(hits):
-    low, high = wilson_interval(np.mean(hits), len(hits))
-    return f"{100 * np.mean(hits):.1f}% ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def naming(model, cases):

@@ -81,8 +81,7 @@ def are_unfamiliar(
 
 
 def _honest(data: "Dataset") -> Any:
-    is_honest = np.asarray(data.rows.get("attack", "") == "")
-    return is_honest if is_honest.ndim and is_honest.any() else slice(None)
+    return slice(None) if data.is_attacked.all() else ~data.is_attacked
 
 
 def _ranges(spec: Spec, known: Floats, y: Any) -> tuple[Any, Any]:
