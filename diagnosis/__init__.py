@@ -1,7 +1,8 @@
 """Signals in, verdict out. It knows recordings, not the simulator."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..twin.lazy import loader
 
 if TYPE_CHECKING:
     from .dataset import Dataset as Dataset
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from .shards import load_dataset as load_dataset
     from .spec import Spec as Spec
 
-# Names load on first use, so that nothing waits for torch that does not need it.
 _HOMES = {
     "Dataset": ".dataset",
     "Diagnoser": ".diagnoser",
@@ -23,9 +23,4 @@ _HOMES = {
     "train": ".diagnoser",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+__getattr__ = loader(__name__, _HOMES)

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 # In a checkout the subpackages stand beside this folder. Looking there first keeps a second
 # worktree from importing the code of the one that is installed.
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from .twin.runs import simulate_many as simulate_many
     from .twin.shadow import Shadow as Shadow
 
-# Names load on first use, so that `gridtwin --help` does not wait for numba.
 _HOMES = {
     "Diagnoser": ".diagnosis.diagnoser",
     "DivergenceError": ".twin.errors",
@@ -60,16 +59,9 @@ _HOMES = {
     "simulate_many": ".twin.runs",
     "write_report": ".report",
 }
-_PACKAGES = ("agents", "diagnosis", "envs")
+_PACKAGES = {name: f".{name}" for name in ("agents", "diagnosis", "envs")}
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f".{name}", __name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gridtwin' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+__getattr__ = import_module(".twin.lazy", __name__).loader(__name__, _HOMES | _PACKAGES)
 
 
 def __dir__() -> list[str]:

@@ -7,6 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from gridtwin.cli import main
 
+# Test processes run side by side, and torch's threads would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

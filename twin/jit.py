@@ -15,4 +15,4 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Let compiled functions call this one. It stays a plain function for Python."""
-    return cast(Function, register_jitable(inline="always")(function))
+    return cast(Function, register_jitable(function))
