@@ -87,7 +87,9 @@ def debounce(
         now, finding = standing[lanes[n]], findings[n]
         label, was_starting, was_attacked = now.label, now.reason == STARTING, now.under_attack
         if finding in (GAP, STALE):
-            now.agreeing = 0
+            # A short freeze between any two windows must not keep a fault from being named.
+            if finding == GAP or now.candidate == healthy or proba[n].any():
+                now.agreeing = 0
             # An attacker who hides a fault must not thereby clear it.
             if finding == GAP or label in (healthy, NO_CLASS):
                 _give_up(now, finding)

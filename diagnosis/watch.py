@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..twin.errors import InputError
 from . import classes
+from .alignment import trusted_wave
 from .debounce import (
     AT_START,
     FORGED,
@@ -64,6 +65,8 @@ class Watch:
         states = [HEALTHY if name == classes.HEALTHY else FAULT for name in spec.classes]
         self._states = np.array([*states, UNKNOWN])  # by label, where -1 is the last
         self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
+        # Stale data never vouches for health, but a model that was taught it may name a fault.
+        self._reads_stale = getattr(getattr(model, "settings", None), "trainer", "") == "pmrat"
         self._cuts_itself = hasattr(model, "cut")
         if self._cuts_itself:
             self._rate_hz = own[0].rate_hz
@@ -138,13 +141,15 @@ class Watch:
         ends = {feeds[row]: feeds[row].newest_at(lanes, times) for row in self._reads}
         missing, stale, log_odds, recent_odds = self._review(ends, lanes)
         x, findings = self._rows(ends, lanes, times)
-        findings[stale > 0] = STALE
+        findings[(stale > 0) & (not self._reads_stale)] = STALE
         findings[missing > 0] = GAP
         proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
         if len(seen := (findings == SURE).nonzero()[0]):
             rows = x if len(seen) == count else x[seen]
             findings[seen], proba[seen], forged[seen] = self._judge(rows, recent_odds[seen] > 0)
             self.probabilities[lanes[seen]] = proba[seen]
+        names_fault = (findings == SURE) & (proba.argmax(axis=1) != self._healthy)
+        findings[(stale > 0) & (missing == 0) & ~names_fault] = STALE
         after = np.empty(count, STANDING)
         changes = debounce(
             self._standing, lanes, times, findings, proba, forged, log_odds,
@@ -179,7 +184,7 @@ class Watch:
             x = self.observer.model.cut(x, self._rate_hz)
             findings[~np.isfinite(x).reshape(len(x), -1).all(axis=1)] = SILENT
         elif is_aligned:
-            x, starts = spec.newest_windows(x[:, :-1], x[:, -1])
+            x, starts = spec.newest_windows(x[:, :-1], trusted_wave(x[:, -1], spec))
             findings[~are_new(lanes, firsts + starts, self._last_start, gap)] = NOTHING_NEW
         return x, findings
 

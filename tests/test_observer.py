@@ -157,6 +157,22 @@ def test_an_attack_is_flagged_soon_and_cleared_after(attack, noise_pu):
     assert (verdicts[-1].state, verdicts[-1].under_attack) == ("healthy", False)
 
 
+def test_a_forged_cycle_of_the_reference_does_not_turn_the_windows():
+    spy, forgery = Spy(), {"type": "scaling", "factor": -1, "channels": ["va_v"]}
+    takes = {"channels": ["vb_v"], "window": 400, "align": "va_v", "rate_hz": 2000}
+    spy.spec = Spec(classes=spy.classes, full_scale={"va_v": 326.6}, **takes)
+    observe(run((), [forgery | {"at_s": 0.2, "for_s": 0.02}]), spy)
+    assert len(spy.windows) in (29, 30)
+    assert all(-320 < window[0, 0] < -240 for window in spy.windows)  # at -120 degrees
+
+
+def test_short_freezes_between_windows_do_not_hide_a_fault():
+    observer = Observer(offset, **TAKES, interval_s=0.005, confirm=4)
+    hold = {"type": "replacement", "channels": ["ic_a"], "for_s": 0.0055}
+    verdicts = observe(run(attacks=[hold | {"at_s": k / 50} for k in range(9, 30)]), observer)
+    assert story(verdicts)[-1][1:] == ("inv2 a+", True)
+
+
 def test_without_cross_checks_only_stale_data_is_flagged():
     observer = Observer(offset, **TAKES, cross_check=False)
     bias = {"type": "bias", "value_pu": 0.01, "channels": ["q_var"]}
