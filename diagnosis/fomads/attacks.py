@@ -18,12 +18,12 @@ _SIZE_PU = 0.05  # of the bias at most, and of the noise's standard deviation
 _STRETCH = (0.25, 0.6)  # of the samples after onset
 _FEWEST_CYCLES_AFTER_ONSET = 2.9  # with fewer, such a stretch could hide the whole fault
 _CYCLES_LEFT_TO_SEE = 1.5
+_CYCLES_FOR_FULL_NOISE = 4
 
 
-def unattacked(data: Dataset) -> NDArray[np.bool_]:
-    if "attack" not in data.rows:
-        return np.ones(len(data), bool)
-    return (data.rows["attack"] == "").to_numpy()
+def genuine(data: Dataset) -> Dataset:
+    """Return the rows that are not attacked, or all if there are none."""
+    return data if data.is_attacked.all() else data[~data.is_attacked]
 
 
 def attacked(
@@ -37,22 +37,25 @@ def attacked(
     """Return a copy under one of ATTACKS, or under one for each row, where "" is none.
 
     A bias covers the window, and the others a stretch after the row's `onset`. The share `roaming`
-    start and end anywhere instead, as live attacks do. `strength` scales bias and noise, and `bias`
+    vary in start, end and size, as live attacks do. `strength` scales bias and noise, and `bias`
     fixes each channel's offset. Rows that are attacked already stay as they are.
     """
     if data.spec.features:
         raise InputError("these attacks need windows, but the data is a table of features")
-    names = np.where(unattacked(data), np.asarray(kinds, str), "")
+    names = np.where(data.is_attacked, "", np.asarray(kinds, str))
     if strange := set(names.tolist()) - {"", *ATTACKS}:
         raise InputError(f"no attack is named {min(strange)!r}{suggest(min(strange), ATTACKS)}")
-    onset, first, end = _stretches(data, names, rng, roaming)
+    onset, roams, first, end = _stretches(data, names, rng, roaming)
     names = np.where(first < end, names, "")
     spec, (count, channels, _) = data.spec, data.x.shape
     scale = [
         spec.full_scale.get(name) or np.abs(data.x[:, c]).max(initial=0)
         for c, name in enumerate(spec.channels)
     ]
-    size = strength * _SIZE_PU * np.array(scale)
+    # Full noise would drown a fault that has only just begun.
+    most = np.minimum((spec.window - onset) / spec.samples_per_cycle / _CYCLES_FOR_FULL_NOISE, 1)
+    weakened = np.where(roams, most * rng.uniform(0.1, 1.3, count).clip(max=1), 1)[:, None]
+    size = strength * weakened * _SIZE_PU * np.array(scale)
     offsets = size * rng.uniform(-1, 1, (count, channels)) if bias is None else np.asarray(bias)
     holds = (names == "replacement") & (rng.random(count) < 0.5)
     # A replay loops the whole cycles before onset, or failing any, those before it starts.
@@ -92,8 +95,8 @@ def with_copies(data: Dataset, count: int, rng: np.random.Generator, **options: 
 
 def _stretches(
     data: Dataset, names: NDArray[np.str_], rng: np.random.Generator, roaming: float
-) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
-    """Return each row's onset, and its attack's first sample and end; they meet if it has none."""
+) -> tuple[NDArray[Any], ...]:
+    """Return each row's onset, whether its attack roams, and that attack's first sample and end."""
     count, window, cycle = len(data), data.spec.window, data.spec.samples_per_cycle
     stated = data.rows["onset"].to_numpy(float) if "onset" in data.rows else np.zeros(count)
     onset = np.rint(np.nan_to_num(stated)).clip(0, window).astype(np.intp)
@@ -104,12 +107,14 @@ def _stretches(
     first, end = np.where(is_bias, 0, first), np.where(is_bias, window, first + length)
 
     roams = (rng.random(count) < roaming) | (after < _FEWEST_CYCLES_AFTER_ONSET * cycle)
-    ends = np.sort(rng.integers(-window // 3, 4 * window // 3, (2, count)), axis=0).clip(0, window)
-    first, end = np.where(roams, ends, [first, end])
+    start = rng.integers(-window, window, count).clip(0)
+    longest = np.where(names == "noise", 4, 2) * window  # or the model learns to skip noisy samples
+    stop = (start + rng.integers(1, longest)).clip(max=window)
+    first, end = np.where(roams, [start, stop], [first, end])
     is_replay = names == "replay"
     first = np.where(is_replay, np.maximum(first, np.ceil(cycle).astype(np.intp)), first)
     # A row whose fault is wiped out would teach that healthy signals are faulty.
     left = after - (end - np.maximum(first, onset)).clip(0)
     is_hidden = roams & (left < np.minimum(after, _CYCLES_LEFT_TO_SEE * cycle))
     is_hidden &= (is_replay | (names == "replacement")) & (data.labels != HEALTHY)
-    return onset, first, np.where(is_hidden, first, end)
+    return onset, roams, first, np.where(is_hidden, first, end)

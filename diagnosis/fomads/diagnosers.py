@@ -1,7 +1,7 @@
 """FO-MADS, and FoldNet, which is what was left of it after tuning."""
 
 from collections import OrderedDict
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -11,17 +11,21 @@ from torch import Tensor, nn
 from ...twin.errors import InputError
 from ...twin.scenario.fields import Positive, Share
 from ..dataset import Dataset
+from ..diagnoser import Scores
 from ..neural import TorchDiagnoser, TorchSettings
+from ..spec import Floats
 from ..training import Batch
-from .attacks import unattacked, with_copies
+from .attacks import genuine, with_copies
 from .fractional import Filters, caputo, grunwald_letnikov
 from .network import Fold, Head, Hierarchy, is_symmetric
+
+Features = Literal["both", "caputo", "grunwald_letnikov", "raw"]
 
 _ROWS_FOR_SCALING = 2048
 
 
 class FoMadsSettings(TorchSettings):
-    features: Literal["both", "caputo", "grunwald_letnikov", "raw"] = "both"
+    features: Features = "both"
     alpha: float = Field(0.7, gt=0, lt=1)  # the Caputo derivative's order
     beta: float = Field(0.3, gt=0, lt=1)  # the Grünwald-Letnikov derivative's
     memory: int = Field(10, ge=1, le=1000)  # samples
@@ -31,7 +35,7 @@ class FoMadsSettings(TorchSettings):
     width: int = Field(64, ge=2, le=1024)
     trainer: str = "pmrat"
     optimiser: Literal["adamw", "muon"] = "muon"
-    epochs: int = Field(60, ge=1)
+    epochs: int = Field(30, ge=1)
     batch_size: int = Field(128, ge=1)
     learning_rate: Positive = 0.012
     weight_decay: float = Field(0.1, ge=0)
@@ -68,8 +72,7 @@ class FoMads(TorchDiagnoser):
     def prepare(self, train: Dataset) -> None:
         features, fold, _ = self.module
         assert isinstance(fold, Fold)
-        genuine = train.x[unattacked(train)] if unattacked(train).any() else train.x
-        fold.adapt(features(torch.from_numpy(genuine[:_ROWS_FOR_SCALING])))
+        fold.adapt(features(torch.from_numpy(genuine(train).x[:_ROWS_FOR_SCALING])))
 
     def calibrate(self, train: Dataset, validation: Dataset) -> None:
         """Attacks that PMR-AT has taught should not look unfamiliar, nor be met too surely."""
@@ -77,6 +80,10 @@ class FoMads(TorchDiagnoser):
             rng = np.random.default_rng(0)
             train, validation = (with_copies(x, 1, rng, roaming=0.5) for x in (train, validation))
         super().calibrate(train, validation)
+
+    def logits(self, x: Floats) -> Scores:
+        with torch.inference_mode():  # a sixth faster for one window
+            return super().logits(x)
 
     def level_losses(self, batch: Batch) -> list[Tensor]:
         """Return each row's loss in each classifier, for PMR-AT to mine."""
@@ -91,21 +98,41 @@ class FoMads(TorchDiagnoser):
 
 
 class FoldNetSettings(FoMadsSettings):
-    features: Literal["both", "caputo", "grunwald_letnikov", "raw"] = "raw"
+    features: Features = "raw"
     hierarchical: bool = False
+    tuned: ClassVar[dict[str, Any]] = {"pgd_share": 0, "curriculum": 0.1}  # PMR-AT's settings
 
     @model_validator(mode="before")
     @classmethod
     def _tune_training(cls, given: Any) -> Any:
-        tuned = {"spread_epsilon": True, "pgd_steps": 2, "last_epsilon": 0.1}
         training = given.get("training", {})
         if given.get("trainer", "pmrat") == "pmrat" and isinstance(training, dict):
-            return given | {"training": tuned | training}
+            return given | {"training": cls.tuned | training}
         return given
 
 
 class FoldNet(FoMads):
-    """The same network on the raw signals, with one flat classifier."""
+    """The same network on the raw signals, with one flat classifier, and trained without PGD."""
 
     name = "foldnet"
     Settings = FoldNetSettings
+
+
+class RobustFoldNet(FoMads):
+    """FoldNet trained mostly under PGD, which costs it accuracy on genuine data."""
+
+    name = "foldnet_robust"
+
+    class Settings(FoldNetSettings):
+        epochs: int = Field(36, ge=1)
+        tuned: ClassVar[dict[str, Any]] = {
+            "curriculum": 0.1,
+            "pgd_share": 0.42,
+            "pgd_steps": 5,
+            "first_epsilon": 0.08,
+            "last_epsilon": 0.11,
+            "mild_share": 0.45,
+            "give_up": True,
+            "hard_share": 0,
+            "replay_share": 0,
+        }

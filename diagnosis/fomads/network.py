@@ -15,7 +15,8 @@ SECTORS = 6
 _SWITCH_ORDER = ("a+", "c-", "b+", "a-", "c+", "b-")
 _BLIND_TO_PHASE = {"v_v", "p_w", "q_var", "f_hz"}
 _REACH = 5  # sectors that the convolution sees
-_CLIP = 4.0  # in ripples; forged samples can be hundreds
+_GAIN = 1.5  # what a typical window's standard deviation is scaled to
+_CLIP = 12.0  # forged samples can be hundreds
 
 
 def is_symmetric(spec: Spec) -> bool:
@@ -51,17 +52,17 @@ class Fold(nn.Module):
         self.register_buffer("ripple", torch.ones(channels, 1))
         self.along_time = nn.Sequential(
             Sliding(channels * self.points, width // 2),
-            nn.ReLU(),
+            nn.SiLU(),
             Sliding(width // 2, width, _REACH, _REACH // 2),
-            nn.ReLU(),
+            nn.SiLU(),
             Sliding(width, width),
-            nn.ReLU(),
+            nn.SiLU(),
         )
-        self.round_the_cycle = Sliding(width, self.size, SECTORS)
+        self.round_the_cycle = Sliding(2 * width, self.size, SECTORS)
 
     def adapt(self, x: Tensor) -> None:
         """Take each channel's scale from genuine windows."""
-        ripple = 2 * x.std(dim=2, correction=0).mean(dim=0)[:, None]
+        ripple = x.std(dim=2, correction=0).mean(dim=0)[:, None] / _GAIN
         self.ripple = torch.where(ripple > 0, ripple, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -72,9 +73,10 @@ class Fold(nn.Module):
         level = x.unflatten(2, (self.cycles, -1)).mean(dim=3).median(dim=2, keepdim=True).values
         x = functional.hardtanh((x - level) / self.ripple, -_CLIP, _CLIP)
         steps = self.along_time(x.unflatten(2, (-1, self.points)).transpose(1, 2).flatten(2))
-        folded = steps.unflatten(1, (self.cycles, SECTORS)).mean(dim=1)
+        cycles = steps.unflatten(1, (self.cycles, SECTORS))
+        folded = torch.cat([cycles.mean(dim=1), cycles.max(dim=1).values], dim=2)
         folded = functional.layer_norm(folded, folded.shape[1:])
-        return functional.relu(self.round_the_cycle(torch.cat([folded, folded[:, :-1]], dim=1)))
+        return functional.silu(self.round_the_cycle(torch.cat([folded, folded[:, :-1]], dim=1)))
 
 
 class Head(nn.Module):

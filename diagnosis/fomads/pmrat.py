@@ -12,8 +12,8 @@ from ...twin.errors import InputError
 from ...twin.scenario.fields import NonNegative, Section, Share
 from ..dataset import Dataset, concatenate
 from ..neural import TorchDiagnoser
-from ..training import Batch, Trainer, take
-from .attacks import ATTACKS, attacked, unattacked
+from ..training import Batch, Trainer, seeded, take
+from .attacks import ATTACKS, attacked, genuine
 from .network import Places
 from .pgd import deviations, is_differentiable, pgd
 
@@ -23,6 +23,8 @@ AttackSource = Dataset | Callable[[Dataset, np.random.Generator], Dataset]
 STAGES = ("", *ATTACKS)
 _DIFFICULTY = (0.2, 0.4, 0.7, 0.9, 1.0)  # the paper gives replacement's, and that they rise
 _LAST_STAGE = len(STAGES) - 1
+_MILD_STEPS = 2
+_VALIDATION_ROWS = 256
 _KEPT_SHARE = 0.1  # only the last epochs can win, since the earlier ones met weaker attacks
 
 
@@ -34,7 +36,9 @@ class PmrAtSettings(Section):
     pgd_steps: int = Field(7, ge=1, le=1000)
     first_epsilon: NonNegative = 0.02
     last_epsilon: NonNegative = 0.15
-    spread_epsilon: bool = False  # each row draws its epsilon between the first and the present
+    mild_share: Share = 0.0  # of each batch, further rows under PGD of a fixed, small budget
+    mild_epsilon: NonNegative = 0.022
+    give_up: bool = False  # bounds the loss of rows under PGD, since many of them are hopeless
     hard_share: Share = 0.2  # of each batch, mined at each level; 0 turns mining off
     hard_weight: NonNegative = 0.5
     replay_share: Share = 0.03  # of a batch, added from the buffer; 0 turns it off
@@ -65,11 +69,12 @@ class PmrAt(Trainer):
     ) -> None:
         super().__init__(model, train, validation)
         settings = self.settings
-        if settings.pgd_share and not is_differentiable(model.module, torch.tensor(train.x[:2])):
+        uses_pgd = settings.pgd_share or settings.mild_share
+        if uses_pgd and not is_differentiable(model.module, torch.tensor(train.x[:2])):
             cause = "has no gradient for its input, which PGD needs; set training.pgd_share=0"
             raise InputError(f"{model.name} {cause}")
         self.data, self.sources = train, sources
-        self.genuine = train[unattacked(train)] if unattacked(train).any() else train
+        self.genuine = genuine(train)
         self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
         self.unit = torch.from_numpy(deviations(self.genuine)).to(self.device)
         self.places = Places(model.spec.classes).to(self.device)
@@ -105,16 +110,7 @@ class PmrAt(Trainer):
 
     def loss(self, batch: Batch, epoch: int) -> Tensor:
         """The model's loss, plus the weighted mean of each level's hardest rows: eq. (7)."""
-        model, settings = self.model, self.settings
-        if hasattr(model, "level_losses"):
-            levels = torch.stack(model.level_losses(batch))
-            loss = levels.sum(dim=0).mean()
-        else:
-            levels = torch.stack(
-                self.places.losses(*self.places(model.module(batch["x"])), batch["y"])
-            )
-            is_plain = type(model).loss is TorchDiagnoser.loss
-            loss = levels.sum(dim=0).mean() if is_plain else model.loss(batch)
+        settings, (levels, loss) = self.settings, self._losses(batch)
         if settings.replay_share:
             self._remember(batch, levels.detach().sum(dim=0))
         if hard := math.ceil(settings.hard_share * len(batch["y"])):
@@ -123,12 +119,25 @@ class PmrAt(Trainer):
 
     def validation_loss(self, epoch: int) -> float:
         """The loss under the last epoch's mix of attacks."""
-        scripted = self.validation
-        with torch.random.fork_rng():
-            torch.manual_seed(0)
-            self.validation = self._with_pgd(scripted, self.epochs - 1)
-        loss, self.validation = super().validation_loss(epoch), scripted
-        return loss
+        rows = torch.arange(len(self.validation["y"]), device=self.device)
+        with seeded(0), torch.no_grad():
+            parts = (take(self.validation, part) for part in rows.split(_VALIDATION_ROWS))
+            mixed = (self._with_pgd(part, self.epochs - 1) for part in parts)
+            return sum(float(self._losses(part)[1]) * len(part["y"]) for part in mixed) / len(rows)
+
+    def _losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the loss over (level, row), and the model's whole loss."""
+        model = self.model
+        if hasattr(model, "level_losses"):
+            levels, is_all = torch.stack(model.level_losses(batch)), True
+        else:
+            by_level = self.places.losses(*self.places(model.module(batch["x"])), batch["y"])
+            levels, is_all = torch.stack(by_level), type(model).loss is TorchDiagnoser.loss
+        whole = levels.sum(dim=0).mean() if is_all else model.loss(batch)
+        if self.settings.give_up:
+            excess = (levels - (1 - torch.exp(-levels))) * batch["is_pgd"]
+            levels, whole = levels - excess, whole - excess.sum(dim=0).mean()
+        return levels, whole
 
     def _climbed(self, epoch: int) -> float:
         """How much of the curriculum is behind an epoch."""
@@ -142,8 +151,8 @@ class PmrAt(Trainer):
         return attacked(data, kinds, self.rng, self._climbed(epoch), self.settings.roaming)
 
     def _tensors(self, data: Dataset) -> Batch:
-        """Add `is_fresh`, which marks the attacked rows that the buffer may take."""
-        return self.tensors(data.changed(is_fresh=~unattacked(data)))
+        """Add two marks. The buffer may take the attacked rows that `is_fresh` marks."""
+        return self.tensors(data.changed(is_fresh=data.is_attacked, is_pgd=False))
 
     def _from_sources(self) -> Dataset:
         count = math.ceil(self.settings.source_share * len(self.genuine) / len(self.sources))
@@ -161,22 +170,25 @@ class PmrAt(Trainer):
 
     def _with_pgd(self, batch: Batch, epoch: int) -> Batch:
         """Attack a share of the rows, those that no script has touched first."""
-        settings, module = self.settings, self.model.module
-        count = math.ceil(settings.pgd_share * len(batch["y"]))
-        if not count or not self.stage(epoch):
+        if not self.stage(epoch):
             return batch
-        rows = batch["is_fresh"].argsort(stable=True)[:count]
-        epsilon = torch.full((count,), self.epsilon(epoch), device=self.device)
-        if settings.spread_epsilon:
-            epsilon -= torch.rand_like(epsilon) * (epsilon - settings.first_epsilon)
-        radius = epsilon.view(-1, *[1] * self.unit.ndim) * self.unit
-        was_training = module.training
+        settings, module, size = self.settings, self.model.module, len(batch["y"])
+        counts = [math.ceil(share * size) for share in (settings.pgd_share, settings.mild_share)]
+        order = batch["is_fresh"].argsort(stable=True)
+        strong, mild = order[: counts[0]], order[counts[0] : sum(counts)]
+        x, was_training = batch["x"].clone(), module.training
         for part in module.modules():  # cuDNN differentiates a recurrence only while it trains
             part.training = was_training and isinstance(part, nn.RNNBase)
-        x = pgd(module, batch["x"][rows], batch["y"][rows], radius, settings.pgd_steps)
+        for rows, epsilon, steps in (
+            (strong, self.epsilon(epoch), settings.pgd_steps),
+            (mild, settings.mild_epsilon, _MILD_STEPS),
+        ):
+            if len(rows):
+                x[rows] = pgd(module, x[rows], batch["y"][rows], epsilon * self.unit, steps)
         module.train(was_training)
-        changed = {"x": batch["x"].index_copy(0, rows, x)}
-        return batch | changed | {"is_fresh": batch["is_fresh"].index_fill(0, rows, 1)}
+        changed = order[: sum(counts)]
+        marks = {name: batch[name].index_fill(0, changed, 1) for name in ("is_fresh", "is_pgd")}
+        return batch | marks | {"x": x}
 
     def _remember(self, batch: Batch, losses: Tensor) -> None:
         """Keep a batch's hardest newly attacked rows, a buffer's worth in an epoch."""

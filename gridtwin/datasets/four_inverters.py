@@ -28,7 +28,7 @@ _PAPER_BIAS = (0.1, 50.0, 30.0)  # V, W and var
 _EPSILON, _PGD_STEPS = 0.1, 7
 _LIVE_DURATION_S = 1.2
 # How many cycles old a live window's fault or step is. An open switch is silent for half of one.
-_FAULT_AGES = ((0.6, 1.6), (1.6, 3.0), (3.0, 7.0), (7.0, 45.0))
+_FAULT_AGES = ((0.6, 1.9), (2.5, 4.5), (3.0, 7.0), (7.0, 45.0))
 _STEP_AGES = ((0.0, 1.0), (1.0, 3.0), (3.0, 10.0), (10.0, 30.0))
 
 
@@ -42,19 +42,17 @@ class FourInverters(Recipe):
         copies: int = Field(0, ge=0, le=100)  # of each window, under the four attacks in turn
 
     def describe(self) -> Spec:
-        scenario = self.plant.scenario
-        if not scenario.inverters:
+        if not self.plant.scenario.inverters:
             raise InputError("the scenario has no inverter")
         sensor = self.settings.sensor or self.plant.sensors[0]
-        rate_hz = scenario.rate_of(scenario.sensors[scenario.sensor_row(sensor)])
         signals = [f"{sensor}.{channel}" for channel in ("v_v", "p_w", "q_var")]
         places = dict.fromkeys(inverter_groups(self, signals).values())
         classes = [f"{place} {switch}" for place in places for switch in SWITCHES]
-        window = round(_CYCLES * rate_hz * self._cycle_s)
+        window = round(_CYCLES * self.rate_of(sensor) * self._cycle_s)
         return self.window_spec([HEALTHY, *classes], signals, window, align=f"{sensor}.va_v")
 
     def shares(self) -> Mapping[str, int]:
-        return {HEALTHY: (3 if self._is_live else 1) * (len(self.spec.classes) // len(SWITCHES))}
+        return {HEALTHY: (2 if self._is_live else 1) * (len(self.spec.classes) // len(SWITCHES))}
 
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
         protocol, window_s = self.settings.protocol, _CYCLES * self._cycle_s
@@ -142,7 +140,7 @@ class FourInverters(Recipe):
         times = list(rng.uniform(0, _LIVE_DURATION_S, rng.integers(4 if is_healthy else 3)))
         times += [onset_s] if is_healthy else []
         events = [self._live_step(tree, at_s, rng) for at_s in times]
-        if rng.random() < 0.3 and self.plant.network.rows("ext_grid"):
+        if rng.random() < 0.3 and any(self.plant.network.rows("ext_grid")):
             slope = rng.uniform(-1, 1)
             events.append(
                 {"type": "frequency_ramp", "at_s": 0, "for_s": 0.2, "rate_hz_per_s": slope}
