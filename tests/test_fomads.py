@@ -6,6 +6,12 @@ import math
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from torch import nn
+
+from gridtwin.datasets.generation import plan, simulate_dataset
 from gridtwin.diagnosis import Dataset, load_model, train
 from gridtwin.diagnosis.fomads.attacks import ATTACKS, attacked
 from gridtwin.diagnosis.fomads.continuing import pmr_at
@@ -14,12 +20,6 @@ from gridtwin.diagnosis.fomads.fractional import Filters, caputo, grunwald_letni
 from gridtwin.diagnosis.fomads.pgd import deviations, under_pgd
 from gridtwin.diagnosis.fomads.pmrat import PmrAt
 from gridtwin.twin.errors import InputError
-from hypothesis import given
-from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
-from torch import nn
-
-from gridtwin.datasets.generation import plan, simulate_dataset
 
 QUICK = {"epochs": 2, "width": 8}
 
