@@ -81,12 +81,20 @@ def watched(model, cases, **overrides):
 
 def naming(model, cases):
     row = table(
-        "open switch", "named within 60 ms", "median", "misnamed first", "right after 0.3 s",
+        "open switch", "named within 60 ms", "median", "misnamed first", "right at the end",
+        "healthy at the end",
         "confidence when first named",
     )  # fmt: skip
-    noise = [NOISE | {"sensor": "pcc", "channels": READ, "at_s": uniform(0.05, 0.25)}]
-    for name, attacks in (("honest data", []), ("under noise of 5%", noise)):
-        delays, wrong, stays, confidences = [], [], [], []
+    before = {"sensor": "pcc", "channels": READ, "at_s": uniform(0.05, 0.25)}
+    after = {"sensor": "pcc", "at_s": uniform(0.36, 0.4)}
+    for name, attacks in {
+        "honest data": [],
+        "under bias of up to 5%": [ATTACKS["bias of up to 5%"] | before],
+        "under noise of 1%": [NOISE | before | {"std_pu": 0.01}],
+        "under noise of 5%": [NOISE | before],
+        "then a replay": [ATTACKS["replay, out of phase"] | after],
+    }.items():
+        delays, wrong, stays, missed, confidences = [], [], [], [], []
         for run, changes in watched(model, cases, events=[OPEN], attacks=attacks):
             event = run.events[0]
             fault = f"{event.inverter} {event.switches[0]}"
@@ -95,10 +103,12 @@ def naming(model, cases):
             delays.append(first.t_s - event.at_s if is_right else np.inf)
             wrong.append(bool(first) and not is_right)
             stays.append(changes[-1].fault == fault)
+            missed.append(changes[-1].state == "healthy")
             confidences += [first.confidence] if first else []
         row(
             name, share(np.array(delays) <= 0.06), f"{1e3 * np.median(delays):.0f} ms",
-            f"{np.mean(wrong):.1%}", f"{np.mean(stays):.1%}", f"{np.mean(confidences):.1%}",
+            f"{np.mean(wrong):.1%}", f"{np.mean(stays):.1%}", f"{np.mean(missed):.1%}",
+            f"{np.mean(confidences):.1%}",
         )  # fmt: skip
 
 

@@ -9,7 +9,8 @@ from ..twin.jit import compiled, inlined
 
 NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.
-SURE, NOTHING_NEW, GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING = range(9)
+SURE, SURE_OF_STALE, NOTHING_NEW = range(3)
+GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING = range(3, 10)
 REASONS = {
     GAP: "samples are missing",
     STALE: "the data is frozen or replayed",
@@ -86,6 +87,8 @@ def debounce(
     for n in range(len(lanes)):
         now, finding = standing[lanes[n]], findings[n]
         label, was_starting, was_attacked = now.label, now.reason == STARTING, now.under_attack
+        if finding == SURE_OF_STALE:  # it may name a fault, but not rename one
+            finding = SURE if label in (healthy, NO_CLASS) else STALE
         if finding in (GAP, STALE):
             # A short freeze between any two windows must not keep a fault from being named.
             if finding == GAP or now.candidate == healthy or proba[n].any():

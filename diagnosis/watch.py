@@ -22,6 +22,7 @@ from .debounce import (
     STANDING,
     STARTING,
     SURE,
+    SURE_OF_STALE,
     UNFAMILIAR,
     UNSURE,
     are_new,
@@ -148,8 +149,10 @@ class Watch:
             rows = x if len(seen) == count else x[seen]
             findings[seen], proba[seen], forged[seen] = self._judge(rows, recent_odds[seen] > 0)
             self.probabilities[lanes[seen]] = proba[seen]
-        names_fault = (findings == SURE) & (proba.argmax(axis=1) != self._healthy)
-        findings[(stale > 0) & (missing == 0) & ~names_fault] = STALE
+        if stale.any():
+            names_fault = (findings == SURE) & (proba.argmax(axis=1) != self._healthy)
+            is_stale = (stale > 0) & (missing == 0)
+            findings[is_stale] = np.where(names_fault, SURE_OF_STALE, STALE)[is_stale]
         after = np.empty(count, STANDING)
         changes = debounce(
             self._standing, lanes, times, findings, proba, forged, log_odds,

@@ -124,6 +124,13 @@ def test_observers_that_do_not_fit_are_refused_before_the_run(cli, folder, text,
     assert message in errors
 
 
+def test_a_replay_does_not_rename_the_shipped_models_fault():
+    replay = {"type": "replay", "sensor": "pcc", "at_s": 0.3, "delay_s": {"uniform": [0.02, 0.1]}}
+    overrides = {"duration_s": 0.6, "events": [FAULT], "attacks": [replay]}
+    for run in gridtwin.simulate_many("four_inverters", 16, overrides=overrides):
+        assert {x.name for x in gridtwin.observe(run, "fomads")} == {"healthy", "inv2 a+"}
+
+
 def test_a_run_without_observers_imports_no_learning_library():
     script = (
         "import sys; from gridtwin.run_command import run_and_report as run;"
