@@ -1,4 +1,4 @@
-"""FO-MADS, and FoldNet, which is what was left of it after tuning."""
+"""FO-MADS, and two plainer relatives: one for speed, one for robustness."""
 
 from collections import OrderedDict
 from typing import Any, ClassVar, Literal

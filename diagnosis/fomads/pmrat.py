@@ -43,7 +43,7 @@ class PmrAtSettings(Section):
     hard_weight: NonNegative = 0.5
     replay_share: Share = 0.03  # of a batch, added from the buffer; 0 turns it off
     buffer_rows: int = Field(256, ge=1, le=100_000)  # for each stage
-    source_share: Share = 0.25  # of a batch, added from further attack sources in the last stage
+    source_share: float = Field(0.25, ge=0, le=10)  # of a batch, added from further sources
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -33,7 +33,7 @@ _STEP_AGES = ((0.0, 1.0), (1.0, 3.0), (3.0, 10.0), (10.0, 30.0))
 
 
 class FourInverters(Recipe):
-    method = "foldnet"
+    method = "fomads"
     cases = 5600
 
     class Settings(Section):
