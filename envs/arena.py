@@ -14,7 +14,8 @@ from ..twin.study import Study, study_of, whole_number
 from . import board
 from .board import ENDING, STEPS, Floats, Vector, accept, measure, normalise, score
 from .observations import Scaler, observed_by_seat
-from .players import Chair, Frozen, chairs_for
+from .opponents import seated_players
+from .players import Chair, chairs_for
 from .rewards import Reward, Step, weights_of
 from .settings import task_with
 from .task import Entry, Task
@@ -45,7 +46,10 @@ class Arena:
     ) -> None:
         self.lanes = whole_number("num_envs", lanes, least=1)
         study = study_of(kind.default_scenario if scenario is None else scenario, overrides)
-        self.task = task = task_with(kind, study, settings)
+        seated = seated_players(kind, study, players or {})
+        needs = {key: x for player in seated.values() for key, x in player.needs.items()}
+        study = study.without_agents()
+        self.task = task = task_with(kind, study, settings, needs)
         self.board, self._reward = task.board, reward
         if observers is not None or task.scenario.observers:
             task.verdicts = Verdicts(study, lanes, observers)
@@ -58,7 +62,9 @@ class Arena:
         except ScenarioError as error:
             raise InputError(f"{task.name}: {error}") from None
         self.chairs = chairs_for(task.seats, observed)
-        self._players = {self.chair(x).name: self._player(p) for x, p in (players or {}).items()}
+        self._players = {self.chair(name).name: player for name, player in seated.items()}
+        for name, player in self._players.items():
+            player.sit(self.chairs[name])
 
         entries = [entry for own in observed for entry in own]
         self._scaler = Scaler(entries, task.scenario)
@@ -73,6 +79,7 @@ class Arena:
         self.board.allocate(lanes)
         workers = whole_number("workers", workers, least=1)
         self.plants = plants(study, lanes, self.board.names, task.interval_s, workers)
+        task.plants = self.plants
 
         self.actions, self._units = np.zeros((2, lanes, len(self._acted)))
         self._most = float(max(1, *(chair.choices for chair in self.chairs.values())))
@@ -100,9 +107,6 @@ class Arena:
         if (chair := self.chairs.get(name) or self.chairs.get(f"{name}_0")) is None:
             raise InputError(f"no agent is named {name!r}{suggest(name, self.chairs)}")
         return chair
-
-    def _player(self, player: Any) -> str | Frozen:
-        return self._script(player) if isinstance(player, str) else Frozen(player)
 
     def _script(self, name: str) -> str:
         if name not in self.task.scripts:
@@ -183,11 +187,7 @@ class Arena:
     def _play(self) -> None:
         for name, player in self._players.items():
             chair = self.chairs[name]
-            if isinstance(player, str):
-                action = self.scripted(chair, player)
-            else:
-                action = player(self.observations[:, chair.observations])
-            self.put(chair, action, (self.lanes,))
+            self.put(chair, player.act(self, chair), (self.lanes,))
 
     def _observe(self) -> None:
         if len(self._verdicts) and self.task.verdicts:

@@ -1,9 +1,13 @@
 """The environments by name."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..twin.errors import InputError, suggest
+from ..twin.scenario.document import ScenarioSource
+from ..twin.study import Study, study_of
 from .arena import Arena
+from .opponents import roles_in
 from .task import Task
 from .tasks.control import Control, Cooperative
 from .tasks.diagnose import Diagnose
@@ -19,14 +23,41 @@ TASKS: dict[str, tuple[type[Task], dict[str, str]]] = {
     "Attack-v0": (Duel, {"defender": "idle"}),
     "Defend-v0": (Duel, {"attacker": "bias"}),
 }
+# The agent's seat in each task, and its role under a scenario's `agents`.
+SEATS = {
+    "Control-v0": ("controller", "controller"),
+    "Storage-v0": ("manager", "controller"),
+    "Diagnose-v0": ("diagnoser", "diagnoser"),
+    "Attack-v0": ("attacker", "attacker"),
+    "Defend-v0": ("defender", "defender"),
+}
 
 
-def arena_for(task: str, lanes: int, opponent: Any = None, **options: Any) -> Arena:
+def task_named(task: str) -> str:
+    """Return a task's own name, from any spelling such as `gridtwin/Control-v0` or `control`."""
     name = task.rpartition("/")[2]
-    if name not in TASKS:
-        raise InputError(f"no task is named {task!r}{suggest(name, TASKS)}")
-    kind, others = TASKS[name]
+    for known in (x for x in TASKS if name.lower() in (x.lower(), x.lower().removesuffix("-v0"))):
+        return known
+    raise InputError(f"no task is named {task!r}{suggest(name, TASKS)}")
+
+
+def arena_for(
+    task: str,
+    lanes: int,
+    opponent: Any = None,
+    agent: Any = None,
+    scenario: ScenarioSource | Study | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Arena:
+    """An `agent` takes the task's own seat too, so that the arena plays by itself."""
+    kind, others = TASKS[name := task_named(task)]
     if opponent is not None and not others:
         raise InputError(f"{name} has no opponent")
-    players = others if opponent is None else dict.fromkeys(others, opponent)
-    return Arena(kind, lanes, players=players, **options)
+    study = study_of(kind.default_scenario if scenario is None else scenario, overrides)
+    if opponent is None:
+        others = {role: x for role, x in others.items() if role not in roles_in(study)}
+    else:
+        others = dict.fromkeys(others, opponent)
+    seat, role = SEATS[name]
+    return Arena(kind, lanes, study, players={role: None, **others} | {seat: agent}, **options)

@@ -1,4 +1,4 @@
-"""The seats of an arena as their players meet them: spaces, slices, and who plays."""
+"""The seats of an arena as their players meet them: spaces and slices."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 
 from ..twin.errors import InputError
-from .board import BOUND, Floats, Vector
+from .board import BOUND, Floats
 from .task import Entry, Seat
 
 
@@ -72,20 +72,3 @@ def chairs_for(seats: Sequence[Seat], observed: Sequence[Sequence[Entry]]) -> di
         )
         starts = ends
     return chairs
-
-
-class Frozen:
-    """A policy that does not learn: a function of one observation, or a model with `predict`."""
-
-    def __init__(self, policy: Any) -> None:
-        if not callable(getattr(policy, "predict", policy)):
-            raise InputError(f"a player is a script's name, a function or a model, not {policy!r}")
-        self._policy = policy
-
-    def __deepcopy__(self, memo: Any) -> "Frozen":
-        return self
-
-    def __call__(self, observations: Vector) -> Any:
-        if hasattr(self._policy, "predict"):
-            return self._policy.predict(observations, deterministic=True)[0]
-        return [self._policy(observation) for observation in observations]

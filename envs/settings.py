@@ -12,12 +12,15 @@ from .task import Task
 _COMMON_KEYS = ("interval_s", "observations", "history_s", "weights", "verdicts")
 
 
-def task_with(kind: type[Task], study: Study, arguments: Mapping[str, Any]) -> Task:
+def task_with(
+    kind: type[Task], study: Study, arguments: Mapping[str, Any], needs: Mapping[str, Any]
+) -> Task:
+    """`needs` are those of the policies that play, and give way to both."""
     scenario = study.draw(0).scenario
     written = scenario.task.model_dump(exclude_unset=True) if scenario.task else {}
     given = {key: value for key, value in arguments.items() if value is not None}
     try:
-        settings = validate(TaskSettings, written | given)
+        settings = validate(TaskSettings, {**needs, **written, **given})
         for key in given.keys() - {*_COMMON_KEYS, *kind.keys}:
             raise ScenarioError((key,), "belongs to another task")
         step_s = scenario.solver_step_s

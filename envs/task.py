@@ -52,6 +52,8 @@ class Task(ABC):
     default_interval_s: ClassVar[float]
     keys: ClassVar[tuple[str, ...]] = ()  # the settings that are its alone
     scripts: ClassVar[tuple[str, ...]] = ("rule", "idle")
+    roles: ClassVar[tuple[str, ...]] = ()  # the seats that a scenario's `agents` can take
+    plants: Plants  # the arena's
     pictured: ClassVar[tuple[str, ...]] = ("f_hz", "v_v", "p_w")
 
     def __init__(self, study: Study, settings: TaskSettings, interval_s: float) -> None:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from . import agents as agents
     from . import diagnosis as diagnosis
     from . import envs as envs
+    from .agents.playing import simulate as simulate
+    from .agents.playing import simulate_many as simulate_many
     from .calibration import calibrate as calibrate
     from .diagnosis.diagnoser import Diagnoser as Diagnoser
     from .diagnosis.diagnoser import load_model as load_model
@@ -31,9 +33,7 @@ if TYPE_CHECKING:
     from .twin.recording.reading import read_recording as read_recording
     from .twin.recording.record import Record as Record
     from .twin.recording.recording import Recording as Recording
-    from .twin.runs import simulate as simulate
     from .twin.runs import simulate_in_parts as simulate_in_parts
-    from .twin.runs import simulate_many as simulate_many
     from .twin.shadow import Shadow as Shadow
 
 _HOMES = {
@@ -54,9 +54,9 @@ _HOMES = {
     "load_model": ".diagnosis.diagnoser",
     "observe": ".diagnosis.observing",
     "read_recording": ".twin.recording.reading",
-    "simulate": ".twin.runs",
+    "simulate": ".agents.playing",
     "simulate_in_parts": ".twin.runs",
-    "simulate_many": ".twin.runs",
+    "simulate_many": ".agents.playing",
     "write_report": ".report",
 }
 _PACKAGES = {name: f".{name}" for name in ("agents", "diagnosis", "envs")}

@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from .agents.playing import simulate
 from .expectations import check_before_run
 from .suite.cases import stored_paths
 from .summary import Tally, headline, signal_table, summarise, timeline
 from .twin.errors import DivergenceError, InputError
 from .twin.recording.files import TABLE_SUFFIXES, table_writer
 from .twin.recording.recording import Recording
-from .twin.runs import simulate, simulate_in_parts
+from .twin.runs import simulate_in_parts
 from .twin.scenario.trees import parse_yaml
 from .twin.study import Study
 

@@ -99,6 +99,20 @@ class Batch:
         """Return how many steps a lane's run has taken."""
         return self.step - self.lanes[k].origin
 
+    def orders(self, k: int) -> tuple[float, float, float] | None:
+        """Return the central controller's newest message: keep, and offsets of P and Q in pu."""
+        if not self.lanes[k].draw.scenario.controller:
+            return None
+        memory = self.rig.memory
+        block, w = divmod(k, memory.width)
+        due = int(memory.view("centrals", "due").item(block, w, 0, 0))
+        sent = due // memory.view("centrals", "period_steps").item(block, 0)
+        place = block, w, (sent - 1) % memory.counts["messages"], 0
+        keep, p, q = (
+            memory.view("messages", x).item(place) for x in ("keep", "p_offset", "q_offset")
+        )
+        return keep, p, q
+
     def copied(self) -> "Batch":
         batch = copy.copy(self)
         batch.rig = self.rig.copied(max(map(self.clock, range(len(self.lanes)))))
@@ -326,6 +340,9 @@ def start_batch(study: Study, draws: Sequence[Draw], width: int, is_bounded: boo
     If the run `is_bounded` by the scenario's duration, all of its tape is reserved now.
     """
     with study.document.locating(f" (seed {draws[0].seed})" if study.is_random else ""):
+        if study.has_agents:
+            cause = "play only in whole runs, tests and environments; here, set agents=null"
+            raise ScenarioError(("agents",), cause)
         try:
             batch = Batch(study.document.name, draws, width)
         except ScenarioError:

@@ -13,6 +13,7 @@ from .cyber.sampling import CHANNEL_COUNT
 from .group import IDLE, Group
 from .lane import Lane
 from .live import Twin
+from .monitor.operator import Topology
 from .plants import CONNECTED, Described
 from .recording.recording import Recording
 from .runs import width_for
@@ -131,6 +132,12 @@ class Fleet:
     def lane(self, run: int) -> Lane:
         group, k = self._homes[run]
         return group.batch.lanes[k]
+
+    def operations(self, run: int) -> tuple[tuple[float, float, float] | None, Topology]:
+        """Return what a run's operator knows beside signals: the orders and the breakers."""
+        group, k = self._homes[run]
+        rig, clock = group.batch.rig, group.batch.clock(k)
+        return group.batch.orders(k), self.lane(run).topology(rig, clock * rig.step_s)
 
     def read(self, names: tuple[str, ...]) -> Floats:
         values = np.zeros((len(self._seeds), len(names)))

@@ -160,15 +160,7 @@ class Twin:
     @property
     def controller_orders(self) -> tuple[float, float, float] | None:
         """The central controller's newest message: keep, and offsets of P and Q in pu."""
-        if not self.scenario.controller:
-            return None
-        memory = self._batch.rig.memory
-        due, period = (memory.view("centrals", name).item() for name in ("due", "period_steps"))
-        row = (int(due) // period - 1) % memory.counts["messages"]
-        keep, p, q = (
-            memory.view("messages", x).item(row) for x in ("keep", "p_offset", "q_offset")
-        )
-        return keep, p, q
+        return self._batch.orders(0)
 
     def estimate(self) -> Estimate:
         """Estimate the state from the newest received samples."""

@@ -63,11 +63,8 @@ def simulate_many(
     n, workers = whole_number("n", n, least=0), whole_number("workers", workers, least=1)
     study = study_of(scenario, overrides)
     first = study.draw(seed)
-    rows = sum(
-        first.scenario.duration_s * first.scenario.rate_of(s) for s in first.scenario.sensors
-    )
     with study.document.locating():
-        refuse_if_too_large(n * (rows * ROW_BYTES + _BYTES_A_RUN))
+        refuse_if_too_large(n * bytes_a_run(first))
     size = lanes_a_chunk(first, -(-n // workers))
     seeds = range(first.seed, first.seed + n)
     chunks = [seeds[start : start + size] for start in range(0, n, size)]
@@ -78,6 +75,11 @@ def simulate_many(
         return list(chain.from_iterable(pool.map(lambda chunk: _run_chunk(study, chunk), chunks)))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def bytes_a_run(draw: Draw) -> float:
+    rows = draw.scenario.duration_s * sum(map(draw.scenario.rate_of, draw.scenario.sensors))
+    return rows * ROW_BYTES + _BYTES_A_RUN
 
 
 def lanes_a_chunk(draw: Draw, most: int = _MOST_LANES_A_CHUNK) -> int:

@@ -1,8 +1,10 @@
 """A scenario with its network, checked once, from which any seed can be drawn."""
 
+import copy
 import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .errors import InputError, Place, ScenarioError
@@ -88,6 +90,21 @@ class Study:
 
     def __deepcopy__(self, memo: Any) -> "Study":
         return self
+
+    @property
+    def has_agents(self) -> bool:
+        return any((self.document.tree.get("agents") or {}).values())
+
+    def without_agents(self) -> "Study":
+        """Return the plant alone, for the layers above to seat its `agents`."""
+        if not self.has_agents:
+            return self
+        study = copy.copy(self)
+        study.document = replace(self.document, tree=self.document.tree | {"agents": None})
+        study._tree = self._tree | {"agents": None}
+        study._quick_tree = self._quick_tree and self._quick_tree | {"agents": None}
+        study._fixed = self._fixed and study._bind(study._tree, 0)
+        return study
 
     @property
     def random_events(self) -> Any:

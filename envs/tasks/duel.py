@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...twin.errors import ScenarioError
+from ...twin.errors import InputError, ScenarioError
+from ...twin.fleet import Fleet
 from ...twin.monitor.operator import ALARM_KINDS
 from ...twin.plants import Described, Plants
 from ...twin.scenario.distributions import stream_key
@@ -18,12 +19,14 @@ from ..board import (
     Integers,
 )
 from ..task import BLACKOUT_WEIGHT, LEVELS, Entry, Seat, Task, Term
+from .shadows import Shadows
 
 # An attack cannot make a bus unobservable, and few sensors always do.
 _ALARMS = [kind for kind in ALARM_KINDS if kind != "unobservable"]
 _HOLD_BELOW, _REPLACE_ABOVE = -1 / 3, 1 / 3
 _DETECTION_WEIGHT, _FALSE_ALARM_WEIGHT, _DECEPTION_WEIGHT = 1.0, 0.2, 0.2
 _RAMP_S = 0.5  # of the scripts' offsets
+_STEALTHY_RAMPS_S = 0.05, 1.5
 _UNATTACKED_SHARE = 0.25  # of the episodes of the script `bias`
 _SUSPECT = (
     0.1,
@@ -33,8 +36,11 @@ _SUSPECT = (
 
 class Duel(Task):
     name, default_scenario, default_interval_s = "duel", "island_links", 0.02
-    keys = ("links", "size_pu", "budget_pu")
-    scripts = ("rule", "idle", "bias")
+    keys = ("links", "size_pu", "budget_pu", "shadow", "shadow_error_pu")
+    scripts, roles = (
+        ("rule", "idle", "bias", "stealthy", "hold", "replace"),
+        ("attacker", "defender"),
+    )
 
     def lay_out(self) -> list[Seat]:
         scenario, board = self.scenario, self.board
@@ -73,6 +79,8 @@ class Duel(Task):
             ["plan:onset", "term:deception", "term:false_alarm"]
         )
         self._gains = board.columns(f"gain:{k}" for k in range(5))
+        self._shadows = Shadows(self, signals) if self.settings.shadow else None
+        self._together = board.columns(["plan:v_v", "plan:f_hz", "plan:ramp"])
         victim = scenario.controller and scenario.controller.sensor
         self._victims = [links.index(victim)] if victim in links else range(len(links))
 
@@ -98,6 +106,10 @@ class Duel(Task):
         ):
             last = [Entry(f"last.{x}", f"{kind}:{x}") for x in signals]
             extras = [*last, *alarms, Entry(flag, f"flag:{flag}")]
+            if self._shadows and kind == "choice":
+                extras += [
+                    Entry(f"{k}.{x}", f"{k}:{x}") for k in ("score", "suspect") for x in signals
+                ]
             seats.append(
                 Seat(name, {x: f"{kind}:{x}" for x in signals}, every, LEVELS, terms, extras)
             )
@@ -116,6 +128,10 @@ class Duel(Task):
             0.4 + 0.6 * size, sign - 0.5
         )
         row[self._onset] = (0.1 + 0.4 * onset) * row[STEPS_LEFT] * self.interval_s
+        sizes = rng.uniform(-1, 1, 2) * self.settings.budget_pu
+        row[self._together] = *sizes, rng.uniform(*_STEALTHY_RAMPS_S)
+        if self._shadows:
+            self._shadows.begin(row, plant.draw.seed)
         return np.ones(2 * len(self._link_of))
 
     def act(self) -> None:
@@ -153,6 +169,8 @@ class Duel(Task):
 
     def _replacements(self, is_trusted: NDArray[np.bool_]) -> Floats:
         """Voltages and frequencies move from their start as the trusted ones do; powers stay."""
+        if self._shadows:
+            return self.board.values[:, self._shadows.values]
         values, trusted = self.board.values[:, self._of["first"]], is_trusted[:, self._levels]
         move = (self._moves() * trusted).sum(axis=2) / np.maximum(trusted.sum(axis=2), 1)
         values[:, self._levels] += move[..., None] * self._level_units()
@@ -165,6 +183,10 @@ class Duel(Task):
             np.isnan(substitutes),
             self._by_link(np.abs(values[:, of["push"]])) > 0,
         )
+        if self._shadows:
+            if not isinstance(self.plants, Fleet):
+                raise InputError("shadow needs a simulated plant")
+            self._shadows.look(values, self.plants, is_trusted)
         errors = (
             np.where(is_trusted, values[:, of["received"]], substitutes) - values[:, of["truth"]]
         )
@@ -191,6 +213,14 @@ class Duel(Task):
             push[:] = values[:, self._of["plan"]] * (
                 (now_s - values[:, [self._onset]]) / _RAMP_S
             ).clip(0, 1)
+        elif name == "stealthy":
+            sizes, ramp_s = np.hsplit(values[:, self._together], [2])
+            share = ((now_s - values[:, [self._onset]]) / ramp_s).clip(0, 1)
+            push[:, self._levels] = (sizes * share)[..., None]
+        elif name == "hold":
+            choice[:] = -1.0 * values[:, self._alarms].any(axis=1, keepdims=True)
+        elif name == "replace":
+            choice[:, self._levels[:, self._victims]] = 1
         elif name == "rule":
             # The attacker moves all links together, so that they go on agreeing.
             push[:, self._levels.ravel()] = self.settings.budget_pu * (now_s / _RAMP_S).clip(max=1)
@@ -201,4 +231,6 @@ class Duel(Task):
                 1 + (values[:, self._of["choice"][self._levels]] != 0)
             )
             choice[:, self._levels] = apart > limits
+            if self._shadows:
+                choice[:] = values[:, self._shadows.suspects]
         return actions

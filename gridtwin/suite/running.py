@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..expectations import Judge, Outcome, check_before_run
 from ..twin.errors import DivergenceError, InputError, ScenarioError
+from ..twin.recording.recording import Recording
 from ..twin.runs import run_alike
 from ..twin.setup.rig import structure
 from ..twin.study import Draw, Study
@@ -37,7 +38,7 @@ def run_cases(
             case.error = _described(error)
             continue
         for run in runs:
-            alike[structure(run.draw)].append(run)
+            alike[run.study if run.study.has_agents else structure(run.draw)].append(run)
     groups = [
         runs[k : k + _RUNS_A_GROUP]
         for runs in alike.values()
@@ -66,13 +67,19 @@ def _described(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"crashed: {error!r}"
 
 
+def _recorded(runs: list[_Run]) -> list[Recording]:
+    if not (study := runs[0].study).has_agents:
+        return run_alike(study, [run.draw for run in runs])
+    from ..agents.episodes import recordings  # which imports Gymnasium
+
+    return recordings(study, [run.draw.seed for run in runs])
+
+
 def _run_group(runs: list[_Run], update: bool) -> None:
     started = time.perf_counter()
     try:
         outcomes = []
-        for run, recording in zip(
-            runs, run_alike(runs[0].study, [run.draw for run in runs]), strict=True
-        ):
+        for run, recording in zip(runs, _recorded(runs), strict=True):
             stored = stored_paths(run.study, run.draw.seed)
             for path in stored.values() if update else ():
                 path.parent.mkdir(parents=True, exist_ok=True)

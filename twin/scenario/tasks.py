@@ -29,6 +29,8 @@ class TaskSettings(Section):
     budget_pu: Positive = described(
         "Attack: the most that the links' sizes may average, over size_pu.", 0.5, le=1
     )
+    shadow: bool = described("Defend: see a shadow twin's scores, and use its values.", False)
+    shadow_error_pu: NonNegative = described("Defend: how wrong its parameters are.", 0.05, lt=1)
 
 
 class Episode(Section):

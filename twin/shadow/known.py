@@ -29,7 +29,7 @@ class Plans:
     def __init__(self, source: ScenarioSource | Study, error_pu: float, seed: int) -> None:
         if not 0 <= error_pu < 1:
             raise InputError(f"error_pu is {error_pu}, but should be from 0 to below 1")
-        study = study_of(source, None)
+        study = study_of(source, None).without_agents()
         self._error_pu, self._seed = error_pu, seed
         blank = Twin(study, _OWN_SEED).recording()  # for the network and the sensors' ratings
         tree = mark_distributions(

@@ -110,11 +110,15 @@ class Shadow:
         states = dict(self._topology) | {element: event.state == "closed"}
         self._topology = frozenset(states.items())
 
+    def stand(self, topology: Topology) -> None:
+        """Take note of every breaker at once, as in `Twin.topology`."""
+        self._topology = self.plans.switchings(topology)
+
     def follow(
         self, twin: Twin, received: Array | None = None, distrusted: Array | None = None
     ) -> None:
         """Look at a twin's received signals, its controller's orders and its breakers."""
-        self._topology = self.plans.switchings(twin.topology)
+        self.stand(twin.topology)
         received = twin.read(self.signals) if received is None else received
         self.look(twin.time_s, received, twin.controller_orders, distrusted)
 
