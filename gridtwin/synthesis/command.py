@@ -9,8 +9,9 @@ from ..diagnosis.diagnoser import Progress
 from ..diagnosis.synthesis import Synthesiser
 from ..diagnosis.synthesis.assessment import assess, like
 from ..diagnosis.synthesis.synthesiser import check_size
+from ..run_command import aligned, check_output
 from ..twin.errors import InputError
-from .files import Original, check_file
+from .files import TABLE_SUFFIXES, Original
 from .report import tables, write_report
 
 _FITTING_SHARE = 0.6
@@ -29,12 +30,10 @@ def synthesise(
 ) -> dict[str, Any]:
     """Return what `gridtwin synth --json` prints."""
     data, out = original.data, out or Path(f"{original.path.stem}.synthetic.csv")
-    report = report or out.with_name(f"{out.stem}.report.html")
     original.check_destination(out)
-    if report.suffix.lower() != ".html":
-        raise InputError(f"--report {report}: the name must end in .html")
-    check_file(report, original.path)
-    if all_rows and out.suffix.lower() not in (".csv", ".parquet"):
+    report = report or (out.parent / f"{out.stem}.report.html")
+    check_output(report, [".html"])
+    if all_rows and out.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError("--all-rows leaves no rows for a dataset to test on; write a table")
     is_held = np.asarray(data.rows["split"] == "test") & (not all_rows)
     is_held &= np.isin(data.y, data.y[~is_held])  # every class must be learnt
@@ -87,14 +86,7 @@ def _notes(original: Original, counts: np.ndarray, is_judged: bool) -> list[str]
 
 
 def as_text(result: dict[str, Any]) -> str:
-    parts = []
-    for header, *rows in tables(result):
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        lines = (
-            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
-            for name, *cells in (header, *rows)
-        )
-        parts.append("\n".join(map("  ".join, lines)))
+    parts = ["\n".join(aligned(rows, numbers=True)) for rows in tables(result)]
     wrote = (
         f"Wrote {result['rows']:,} rows to {result['out']}, from {result['method']} fitted on "
         f"{result['fitted_rows']:,}."

@@ -13,11 +13,12 @@ from ..diagnosis.dataset import Dataset, concatenate
 from ..diagnosis.labelled import label_column, read_labelled
 from ..diagnosis.shards import load_dataset, read_manifest, shard_path, write_manifest, write_shard
 from ..diagnosis.synthesis.spaces import Array
+from ..run_command import check_output
 from ..twin.atomic import replacing
 from ..twin.errors import InputError
 from ..twin.recording.tables import Table
 
-_TABLE_SUFFIXES = (".csv", ".parquet")
+TABLE_SUFFIXES = (".csv", ".parquet")
 _LARGEST_WHOLE = 2**53
 _VALIDATION_SHARE = 0.1
 
@@ -51,15 +52,15 @@ class Original:
         return [x for x in self.headings if x not in (self.label, *self.data.spec.features)]
 
     def check_destination(self, out: Path) -> None:
-        if out.suffix.lower() in _TABLE_SUFFIXES:
-            check_file(out, self.path)
-        elif not self.is_dataset:
-            raise InputError(f"--out {out}: the name must end in {' or '.join(_TABLE_SUFFIXES)}")
+        if out.suffix.lower() in TABLE_SUFFIXES or not self.is_dataset:
+            check_output(out, TABLE_SUFFIXES)
+            if out.exists() and out.samefile(self.path):
+                raise InputError(f"--out {out}: is the table itself; choose another name")
         elif not out.parent.is_dir() or (out.exists() and (out.is_file() or any(out.iterdir()))):
             raise InputError(f"--out {out}: needs a new or empty folder, in one that exists")
 
     def write_like(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
-        if out.suffix.lower() in _TABLE_SUFFIXES:
+        if out.suffix.lower() in TABLE_SUFFIXES:
             self._write_table(out, x, y)
         else:
             self._write_dataset(out, x, y)
@@ -75,7 +76,10 @@ class Original:
         table = pa.table([columns.get(name, empty) for name in self.headings], self.headings)
         with replacing(out) as draft:
             if out.suffix.lower() == ".csv":
-                csv.write_csv(table, draft)
+                texts = "".join([*self.headings, *self.data.spec.classes])
+                style = "needed" if set(texts) & set(',"\r\n') else "none"  # else all text is quoted
+                options = csv.WriteOptions(quoting_style=style, quoting_header=style)
+                csv.write_csv(table, draft, options)
             else:
                 parquet.write_table(table, draft, use_dictionary=[self.label])
 
@@ -89,13 +93,6 @@ class Original:
         out.mkdir(exist_ok=True)
         write_shard(shard_path(out, 0), concatenate([synthetic, self.data.split("test")]))
         write_manifest(out, read_manifest(self.path).model_copy(update=changes))
-
-
-def check_file(path: Path, *others: Path) -> None:
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"{path}: needs a file name in a folder that exists")
-    if any(path.exists() and other.exists() and path.samefile(other) for other in others):
-        raise InputError(f"{path}: is the table itself; choose another name")
 
 
 def _typed(classes: Sequence[str]) -> pa.Array:

@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 from scipy.ndimage import gaussian_filter1d
 
 from ..diagnosis.dataset import Dataset
 from ..diagnosis.synthesis.spaces import Array
-from ..twin.atomic import replacing
+from ..report import write_page
 
 _MEASURES = {
     "ks": "KS statistic",
@@ -58,11 +57,8 @@ def write_report(path: Path, result: dict[str, Any], synthetic: Array, unseen: D
         name: _densities(real, fake)
         for name, real, fake in zip(unseen.spec.features, unseen.x.T, synthetic.T, strict=True)
     }
-    templates = Environment(loader=PackageLoader("gridtwin"), autoescape=True, trim_blocks=True)
-    page = templates.get_template("synthesis.html.jinja")
-    with replacing(path) as draft:
-        text = page.render(result=result, tables=tables(result), plots=plots, bins=_BINS)
-        draft.write_text(text, encoding="utf-8")
+    values = {"result": result, "tables": tables(result), "plots": plots, "bins": _BINS}
+    write_page("synthesis.html.jinja", path, title=result["out"], **values)
 
 
 def _densities(real: Array, synthetic: Array) -> dict[str, Any]:
