@@ -18,10 +18,8 @@ from gridtwin.diagnosis.observing import observe, panel_for, take_part
 SHIPPED = ("f2gan", "gated_mixture")
 # Stage 2 is the same whatever the detector, so the detectors take the quickest classifier.
 DETECTORS = {
-    "F2GAN, D(x) > 0.5": ("f2gan", {"faults_pass": None}),
     "F2GAN": ("f2gan", {}),
     "gated mixture": ("gated_mixture", {}),
-    "plain GAN, D(x) > 0.5": ("f2gan", {"detector": "gan", "faults_pass": None}),
     "plain GAN": ("f2gan", {"detector": "gan"}),
     "Mahalanobis": ("f2gan", {"detector": "mahalanobis"}),
     "isolation forest": ("f2gan", {"detector": "isolation_forest"}),
@@ -54,16 +52,22 @@ def row(title, runs, keys):
 def stages(real, forged):
     data = simulate_dataset(plan("three_ders", settings={"protocol": "paper"}))
 
-    def runs(method, settings):
-        models = (train(data, method, seed, settings=settings) for seed in SEEDS)
-        return [stage_figures(model, real, forged) for model in models]
+    def trained(method, settings):
+        return [train(data, method, seed, settings=settings) for seed in SEEDS]
+
+    def show(title, models, keys):
+        row(title, [stage_figures(model, real, forged) for model in models], keys)
 
     print(*STAGE_ONE)
     for title, (method, settings) in DETECTORS.items():
-        row(title, runs(method, {"classifier": "tree"} | settings), STAGE_ONE)
+        show(title, models := trained(method, {"classifier": "tree"} | settings), STAGE_ONE)
+        if "GAN" in title:
+            for model in models:  # as `faults_pass: null` leaves it, without training again
+                model.stages["stage1"].threshold = 0.0
+            show(f"{title}, D(x) > 0.5", models, STAGE_ONE)
     print(*(keys := ["stage2_accuracy", "gate_passes_healthy"]))
     for classifier in ("tree", "knn", "svm", "neural_network"):
-        row(classifier, runs("gated_mixture", {"classifier": classifier}), keys)
+        show(classifier, trained("gated_mixture", {"classifier": classifier}), keys)
 
 
 def shipped(real, forged):

@@ -21,7 +21,7 @@ ENTRIES = {
     "CGAN": ("cgan", {}, 1),
     "WGAN-GP": ("wgan_gp", {}, 1),
     "TVAE": ("tvae", {}, 1),
-    "mixture": ("mixture", {}, 3),
+    "mixture": ("mixture", {}, 1),
 }
 ABLATIONS = {
     "F2GAN, the paper's scaling": ("f2gan", {"space": "range", "generator_rate": 1}, 3),
@@ -29,6 +29,7 @@ ABLATIONS = {
     "F2GAN, untrained": ("f2gan", {"steps": 1}, 1),
 }
 PER_CLASS, SCARCE_PER_CLASS = 500, 200
+SCARCE_STEPS = 400
 
 
 @cache
@@ -99,7 +100,7 @@ def scarce(known, unseen, is_imbalanced):
     alone = [f1(few, seed) for seed, few in enumerate(subsets)]
     show("real rows alone", cell([x[-1] for x in alone], ".1f"), np.mean(alone, 0)[:-1].round(1))
     for title, (method, settings, seeds) in {"oversampling": (None, {}, 3), **ENTRIES}.items():
-        generator = method and Synthesiser(method, **settings)
+        generator = method and Synthesiser(method, **settings | {"steps": SCARCE_STEPS})
         gains = [f1(topped_up(subsets[s], generator, s), s) - alone[s] for s in SEEDS[:seeds]]
         show(title, cell([x[-1] for x in gains], "+.1f"), np.mean(gains, 0)[:-1].round(1))
 

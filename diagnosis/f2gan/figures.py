@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 from ..classes import HEALTHY
 from ..dataset import Dataset
@@ -13,7 +13,7 @@ from .features import Array
 from .stage import Stage
 from .two_stage import F2gan
 
-_RESAMPLES = 200
+_RESAMPLES = 100
 
 
 def stage_figures(model: F2gan, real: Dataset, forged: Dataset) -> dict[str, Any]:
@@ -22,12 +22,12 @@ def stage_figures(model: F2gan, real: Dataset, forged: Dataset) -> dict[str, Any
     is_passed = (model.predict(healthy.x) == HEALTHY) & (model.forged_proba(healthy.x) < 0.5)
     return {
         "gate_passes_healthy": _share(is_passed),
-        **stage_one_figures(model.stages["stage1"], faults, forged),
+        **_stage_one(model.stages["stage1"], faults, forged),
         "stage2_accuracy": _share(model.classifier.predict(faults.x) == faults.labels),
     }
 
 
-def stage_one_figures(stage: Stage, faults: Dataset, forged: Dataset) -> dict[str, Any]:
+def _stage_one(stage: Stage, faults: Dataset, forged: Dataset) -> dict[str, Any]:
     """Stage 1 sees every forged row, with no gate before it, and half as many real faults."""
     on_real = stage.margin(faults.x[: max(len(forged) // 2, 1)])
     on_forged, families = stage.margin(forged.x), forged.rows["attack"].to_numpy()
@@ -47,16 +47,10 @@ def _share(is_right: NDArray[np.bool_]) -> list[float]:
 
 
 def _area(real: Array, forged: Array) -> list[float]:
-    """The area under the ROC curve is the chance that a real row outranks a forged one."""
-
-    def area(a: Array, b: Array) -> float:
-        return float(
-            (rankdata(np.concatenate([a, b]))[: len(a)].mean() - (len(a) + 1) / 2) / len(b)
-        )
-
-    rng = np.random.default_rng(0)
+    is_real, rng = np.repeat([True, False], [len(real), len(forged)]), np.random.default_rng(0)
     resampled = [
-        area(rng.choice(real, len(real)), rng.choice(forged, len(forged)))
+        roc_auc_score(is_real, np.concatenate([rng.choice(x, len(x)) for x in (real, forged)]))
         for _ in range(_RESAMPLES)
     ]
-    return np.round([area(real, forged), *np.quantile(resampled, [0.025, 0.975])], 4).tolist()  # type: ignore[no-any-return]
+    area = roc_auc_score(is_real, np.concatenate([real, forged]))
+    return [round(float(x), 4) for x in (area, *np.quantile(resampled, [0.025, 0.975]))]

@@ -12,6 +12,7 @@ from .features import Array
 
 _SURE_LOGIT = 7.0  # of the median real row
 _FEWEST_HELD_OUT = 20
+_FEWEST_BELOW = 3
 
 
 class Stage:
@@ -28,8 +29,7 @@ class Stage:
         self.threshold, self.slope = 0.0, 1.0
         if passes is not None:
             scores = self.margin((held_out if len(held_out) >= _FEWEST_HELD_OUT else train).x)
-            # A new row falls below the kth least of n scores with probability k / (n + 1).
-            self.threshold = float(np.quantile(scores, 1 - passes, method="weibull")) - 1e-6
+            self.threshold = _low_quantile(scores, 1 - passes) - 1e-6
             self.slope = _SURE_LOGIT / (float(np.median(scores)) - self.threshold)
 
     def margin(self, x: Floats) -> Array:
@@ -50,3 +50,11 @@ class Stage:
         self.mean, self.deviation = state.pop("scaling")
         self.threshold, self.slope = state.pop("rule")
         self.detector.restore(state)
+
+
+def _low_quantile(scores: Array, share: float) -> float:
+    """A share that only a row or two would decide is found by extending an exponential tail."""
+    if share * len(scores) >= _FEWEST_BELOW:
+        return float(np.quantile(scores, share))
+    low, higher = np.quantile(scores, [0.05, 0.25])
+    return float(low - (higher - low) * max(np.log(0.05 / share) / np.log(0.25 / 0.05), 0))

@@ -37,8 +37,8 @@ class TwoStageSettings(Section):
         "f2gan", "gan", "mixture", "mahalanobis", "isolation_forest", "one_class_svm"
     ] = "f2gan"
     classifier: Literal["tree", "knn", "svm", "neural_network"] = "neural_network"
-    gate_passes: float = Field(0.999, ge=0.6, le=1)  # the share of held-out healthy rows
-    faults_pass: float | None = Field(0.99, ge=0.6, le=1)  # null: the paper's D(x) > 0.5
+    gate_passes: float = Field(0.999, ge=0.6, lt=1)  # the share of held-out healthy rows
+    faults_pass: float | None = Field(0.99, ge=0.6, lt=1)  # null: the paper's D(x) > 0.5
     components: int = Field(8, ge=1, le=100)  # of the mixture, for each class
     gan: DetectorGame = DetectorGame()
 
@@ -63,7 +63,7 @@ class F2gan(Diagnoser):
         self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
 
     def learn(self, train: Dataset, validation: Dataset, seed: int, progress: Progress) -> None:
-        settings, parts = self.settings, [_unattacked(train), _unattacked(validation)]
+        settings, parts = self.settings, [data[~data.is_attacked] for data in (train, validation)]
         faults, healthy = ([x[self._stage_of[x.y] == k] for x in parts] for k in (0, 1))
         faults = [_a_cycle_old(part) for part in faults]
         lessons = (faults, settings.faults_pass, "faulty"), (healthy, settings.gate_passes, HEALTHY)
@@ -118,11 +118,7 @@ class GatedMixture(F2gan):
 
     class Settings(TwoStageSettings):
         detector: Literal["mixture"] = "mixture"
-        faults_pass: float | None = Field(0.997, ge=0.6, le=1)
-
-
-def _unattacked(data: Dataset) -> Dataset:
-    return data[np.asarray(data.rows["attack"] == "")] if "attack" in data.rows else data
+        faults_pass: float | None = Field(0.997, ge=0.6, lt=1)
 
 
 def _a_cycle_old(faults: Dataset) -> Dataset:

@@ -31,8 +31,7 @@ class SnapshotRecipe(Recipe):
 
     def snapshot_spec(self, classes: Sequence[str], features: Mapping[str, Sequence[str]]) -> Spec:
         """Describe a table of these features of these sensors."""
-        scenario, first = self.plant.scenario, next(iter(features))
-        rate_hz = scenario.rate_of(scenario.sensors[scenario.sensor_row(first)])
+        rate_hz = self.rate_of(next(iter(features)))
         names = [
             f"{sensor}.{name}" if len(features) > 1 else name
             for sensor, own in features.items()

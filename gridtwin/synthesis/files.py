@@ -29,7 +29,8 @@ class Original:
     def __init__(self, path: Path, label: str | None, ignore: Sequence[str]) -> None:
         self.path, self.is_dataset = path, path.is_dir()
         if self.is_dataset:
-            self.data, self.label = load_dataset(path), label or "label"
+            data, self.label = load_dataset(path), label or "label"
+            self.data = data[~data.is_attacked]
             if not self.data.spec.features:
                 raise InputError(f"{path}: holds windows, but synthesis needs a table of features")
             if ignore:
