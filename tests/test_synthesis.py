@@ -98,13 +98,13 @@ def test_the_measures_match_closed_forms_and_expose_copies():
 
 
 def test_synth_keeps_the_columns_and_reports_on_held_out_rows(cli):
-    real = frame().replace("b-", '<b>, "b-"').assign(id=range(90))
+    real = frame().replace("b-", '<b>, "b"-').assign(id=range(90))
     real.to_csv("t.csv", index=False)
     code, output, _ = cli("synth", "t.csv", "--label", "fault", *QUICK, "-o", "s.csv", "--json")
     result, made = json.loads(output), pd.read_csv("s.csv")
     assert code == 0 and (result["fitted_rows"], result["held_out_rows"]) == (72, 18)
     assert made.dtypes.drop("id").equals(real.dtypes.drop("id")) and list(made) == list(real)
-    assert made["fault"].value_counts().to_dict() == {"a+": 40, '<b>, "b-"': 40}
+    assert made["fault"].value_counts().to_dict() == {"a+": 40, '<b>, "b"-': 40}
     assert result["tstr"]["svm"]["accuracy"] > 0.8 and "'id'" in result["notes"][0]
     assert Path("s.report.html").read_text(encoding="utf-8").count("<figure>") == 4
 

@@ -10,7 +10,7 @@ Array = NDArray[np.float64]
 Classes = NDArray[np.int64]
 Draw = Callable[[int, int], Array]  # so many rows of a class, in a space's coordinates
 
-_MOST_KNOTS = 400
+_ROWS_A_KNOT = 6
 _FAR = 6.0  # standard deviations, beyond which nothing is drawn
 _LEAST_SPREAD = 1e-3  # of a direction's variance, so that whitening does not magnify rounding
 _BLUR = 2.5  # over the root of a class's rows: the share of noise that hides each of them
@@ -35,7 +35,7 @@ class RangeSpace:
 
 
 class ClassSpace:
-    """Each class as a unit Gaussian: normal scores of its columns, then whitened.
+    """Each class, or mode of one, as a unit Gaussian: normal scores of its columns, then whitened.
 
     A generator then has only the shape left to learn, and its rows cannot stray to another class.
     """
@@ -60,9 +60,7 @@ class ClassSpace:
     def decode(self, rows: Array, label: int) -> Array:
         one = self._classes[label]
         scores = one.colour.T @ (rows - one.centre).T
-        return np.stack(
-            [np.interp(z, one.scores, knots) for z, knots in zip(scores, one.knots, strict=True)], 1
-        )
+        return np.stack([np.interp(z, *x) for z, x in zip(scores, one.curves, strict=True)], 1)
 
 
 class _OneClass:
@@ -71,9 +69,8 @@ class _OneClass:
         levels = ndtri((np.arange(n) + 0.5) / n)
         order = np.lexsort((rng.random((columns, n)), x.T))  # ties fall in a random order
         scores = levels[order.argsort()].T
-        kept = np.unique(np.linspace(0, n - 1, _MOST_KNOTS).round().astype(int))
-        self.scores = np.concatenate([[-_FAR], levels[kept], [_FAR]])
-        self.knots = _with_tails(np.sort(x, axis=0), levels, borrowed)[:, [0, *(kept + 1), -1]]
+        ends = np.concatenate([[-_FAR], levels, [_FAR]])
+        self.curves = [_knots(ends, x) for x in _with_tails(np.sort(x, axis=0), levels, borrowed)]
 
         blur = min(1.0, _BLUR / np.sqrt(n))
         doubt = 1 / n**2  # few rows show correlations that are not there
@@ -83,6 +80,18 @@ class _OneClass:
         white = white[np.arange(max(n, _BLURRED_ROWS)) % n]
         self.rows = np.sqrt(1 - blur**2) * white + blur * rng.standard_normal(white.shape)
         self.centre, self.colour = np.zeros(columns), _power(correlation, 0.5, 0)
+
+
+def _knots(scores: Array, values: Array) -> tuple[Array, Array]:
+    """Thin a column's quantiles, or new rows would gather where the real ones happen to.
+
+    Both ends of each run of equal values stay, so that a column of a few levels keeps to them.
+    """
+    is_kept = np.zeros(len(values), bool)
+    inner = np.linspace(1, len(values) - 2, len(values) // _ROWS_A_KNOT + 2).round().astype(int)
+    is_kept[[0, *inner, -1]] = True
+    is_kept[1:-1] |= np.diff(np.diff(values) == 0)
+    return scores[is_kept], values[is_kept]
 
 
 def _with_tails(ordered: Array, levels: Array, borrowed: Array) -> Array:
