@@ -5,14 +5,13 @@ import time
 from collections import defaultdict
 
 import numpy as np
+from comparison import SEEDS, share
 
 import gridtwin
-from comparison import SEEDS
 from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.datasets.three_ders import TEST_FAMILIES
 from gridtwin.diagnosis import load_model, train
 from gridtwin.diagnosis.f2gan.figures import stage_figures
-from gridtwin.diagnosis.metrics import wilson_interval
 from gridtwin.diagnosis.observing import observe, panel_for, take_part
 
 SHIPPED = ("f2gan", "gated_mixture")
@@ -77,7 +76,8 @@ def shipped(real, forged):
         figures = [stage_figures(model, real, forged)]
         row(name, figures, STAGE_ONE)
         row(name, figures, ["stage2_accuracy", "gate_passes_healthy"])
-        flagged, named = model.forged_proba(forged.x) > 0.5, model.predict(forged.x) != "healthy"
+        said = model.predict(forged.x)
+        flagged, named = said == "forged", ~np.isin(said, ["forged", "healthy"])
         shares = (f"{x} {flagged[families == x].mean():.1%}" for x in TEST_FAMILIES)
         print("flagged as forged:", *shares, f"; named as a fault: {named.sum()} of {len(named)}")
         window = np.ones((1, len(model.spec.channels), model.spec.window), np.float32)
@@ -105,8 +105,7 @@ def live(models, scenario, runs=2000):
                 found[name, "last verdict right"].append(own[-1] in right)
                 found[name, "flagged as an attack"].append(any(v.under_attack for v in own))
     for key, hits in found.items():
-        low, high = wilson_interval(np.mean(hits), len(hits))
-        print(*key, f"{np.mean(hits):.2%} ({low:.1%} to {high:.1%})", flush=True)
+        print(*key, f"{sum(hits)} of {len(hits)}, {share(hits)}", flush=True)
 
 
 def healthy_hour():

@@ -1,13 +1,13 @@
-"""Synthesis on pv_battery: python benchmarks/synthesis.py [full] [scarce] [speed] [live] [TABLE]."""
+"""Generators compared: python benchmarks/synthesis.py [full] [scarce] [speed] [live] [TABLE]."""
 
 import sys
 import time
 from functools import cache
 
 import numpy as np
-
 from comparison import SEEDS
 from f2gan import live
+
 from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.diagnosis.dataset import concatenate
 from gridtwin.diagnosis.labelled import read_labelled

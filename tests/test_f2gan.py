@@ -88,7 +88,7 @@ def test_each_detector_passes_real_rows_stops_others_and_survives_saving(
     assert np.mean(model.forged_proba(test.x) > 0.5) < 0.07
     assert model.forged_proba(test.x) == pytest.approx(trained.forged_proba(test.x))
     forged = [[40, -20, 25], [-4, -4, 0]]
-    assert (model.forged_proba(forged) > 0.5).all()
+    assert model.predict(forged).tolist() == ["forged"] * 2
     assert model.predict_proba(forged) == pytest.approx(np.full((2, 3), 1 / 3))
 
 

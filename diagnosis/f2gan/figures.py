@@ -19,9 +19,8 @@ _RESAMPLES = 100
 def stage_figures(model: F2gan, real: Dataset, forged: Dataset) -> dict[str, Any]:
     """Each figure is [value, low end, high end] of its 95% interval. Rows are one a scenario."""
     healthy, faults = real[real.labels == HEALTHY], real[real.labels != HEALTHY]
-    is_passed = (model.predict(healthy.x) == HEALTHY) & (model.forged_proba(healthy.x) < 0.5)
     return {
-        "gate_passes_healthy": _share(is_passed),
+        "gate_passes_healthy": _share(model.predict(healthy.x) == HEALTHY),
         **_stage_one(model.stages["stage1"], faults, forged),
         "stage2_accuracy": _share(model.classifier.predict(faults.x) == faults.labels),
     }

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 from scipy.special import expit
 
@@ -19,6 +19,7 @@ from .detectors import Adversarial, Detector, Forest, Machine, Mahalanobis, Mixt
 from .features import Array
 from .stage import Stage
 
+FORGED = "forged"
 _GAN_SHARE = 0.7  # of the training time
 
 
@@ -37,7 +38,7 @@ class TwoStageSettings(Section):
         "f2gan", "gan", "mixture", "mahalanobis", "isolation_forest", "one_class_svm"
     ] = "f2gan"
     classifier: Literal["tree", "knn", "svm", "neural_network"] = "neural_network"
-    gate_passes: float = Field(0.999, ge=0.6, lt=1)  # the share of held-out healthy rows
+    gate_passes: float = Field(0.995, ge=0.6, lt=1)  # the share of held-out healthy rows
     faults_pass: float | None = Field(0.99, ge=0.6, lt=1)  # null: the paper's D(x) > 0.5
     components: int = Field(8, ge=1, le=100)  # of the mixture, for each class
     gan: DetectorGame = DetectorGame()
@@ -66,10 +67,12 @@ class F2gan(Diagnoser):
         settings, parts = self.settings, [data[~data.is_attacked] for data in (train, validation)]
         faults, healthy = ([x[self._stage_of[x.y] == k] for x in parts] for k in (0, 1))
         faults = [_a_cycle_old(part) for part in faults]
-        lessons = (faults, settings.faults_pass, "faulty"), (healthy, settings.gate_passes, HEALTHY)
-        for stage, ((own, held_out), passes, kind) in zip(
-            self.stages.values(), lessons, strict=False
-        ):
+        lessons = {
+            "stage1": (faults, settings.faults_pass, "faulty"),
+            "gate": (healthy, settings.gate_passes, HEALTHY),
+        }
+        for name, stage in self.stages.items():
+            (own, held_out), passes, kind = lessons[name]
             if len(own) < 2:
                 raise InputError(f"{self.name} needs two or more {kind} rows to train on")
             stage.learn(own, held_out, passes, seed, lambda done: progress(_GAN_SHARE * done))
@@ -93,6 +96,10 @@ class F2gan(Diagnoser):
 
     def forged_proba(self, x: ArrayLike) -> Scores:
         return np.asarray(expit(-self._judge(self.checked(x))[1]))
+
+    def predict(self, x: ArrayLike) -> NDArray[np.str_]:
+        """Return each row's class, or `forged`."""
+        return np.where(self.forged_proba(x) < 0.5, super().predict(x), FORGED)
 
     def embed(self, x: ArrayLike) -> Scores:
         return self.classifier.embed(x)

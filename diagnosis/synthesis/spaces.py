@@ -37,7 +37,7 @@ class RangeSpace:
 class ClassSpace:
     """Each class, or mode of one, as a unit Gaussian: normal scores of its columns, then whitened.
 
-    A generator then has only the shape left to learn, and its rows cannot stray to another class.
+    A generator then has only the shape left to learn, and its rows start out in the right place.
     """
 
     is_bounded = False

@@ -55,7 +55,7 @@ class Synthesiser:
     ) -> Self:
         """Learn rows over (row, column), whose labels may be of any type."""
         rows, (classes, y) = np.asarray(x, float), np.unique(labels, return_inverse=True)
-        check_table(rows, y)
+        _check_table(rows, y)
         self._low, self._high = rows.min(0), rows.max(0)
         self._varies, self._is_whole = self._high > self._low, (rows == rows.round()).all(0)
         rows, settings = rows[:, self._varies], self.settings
@@ -127,7 +127,7 @@ class Synthesiser:
         return draw
 
 
-def check_table(x: Array, y: NDArray[np.intp]) -> None:
+def _check_table(x: Array, y: NDArray[np.intp]) -> None:
     if x.ndim != 2 or y.shape != x.shape[:1] or not x.size:
         raise InputError(f"rows of shape {x.shape} and labels of shape {y.shape} are not a table")
     if not (is_usable := np.abs(x) < _LARGEST_VALUE).all():

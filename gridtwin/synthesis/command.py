@@ -9,7 +9,7 @@ from ..diagnosis.diagnoser import Progress
 from ..diagnosis.synthesis import Synthesiser
 from ..diagnosis.synthesis.assessment import assess, like
 from ..diagnosis.synthesis.synthesiser import check_size
-from ..run_command import aligned, check_output
+from ..run_command import aligned
 from ..twin.errors import InputError
 from .files import TABLE_SUFFIXES, Original
 from .report import tables, write_report
@@ -32,7 +32,8 @@ def synthesise(
     data, out = original.data, out or Path(f"{original.path.stem}.synthetic.csv")
     original.check_destination(out)
     report = report or (out.parent / f"{out.stem}.report.html")
-    check_output(report, [".html"])
+    if report.suffix.lower() != ".html" or report.is_dir() or not report.parent.is_dir():
+        raise InputError(f"--report {report}: needs an .html file's name in a folder that exists")
     if all_rows and out.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError("--all-rows leaves no rows for a dataset to test on; write a table")
     is_held = np.asarray(data.rows["split"] == "test") & (not all_rows)

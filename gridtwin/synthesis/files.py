@@ -35,16 +35,11 @@ class Original:
                 raise InputError(f"{path}: holds windows, but synthesis needs a table of features")
             if ignore:
                 raise InputError(f"{path}: --ignore is for a table, not for a dataset's folder")
-            self.x, self.headings = (
-                self.data.x.astype(float),
-                [*self.data.spec.features, self.label],
-            )
+            self.x = self.data.x.astype(float)
+            self.headings = [*self.data.spec.features, self.label]
             return
         self.data, table = read_labelled(path, label, ignore), Table(path)
-        self.label, self.headings = (
-            table.headings[label_column(table, label)],
-            table.headings,
-        )
+        self.label, self.headings = table.headings[label_column(table, label)], table.headings
         self.x = np.column_stack([table.numbers(table.find(x)) for x in self.data.spec.features])
 
     @property
@@ -78,7 +73,8 @@ class Original:
         with replacing(out) as draft:
             if out.suffix.lower() == ".csv":
                 texts = "".join([*self.headings, *self.data.spec.classes])
-                style = "needed" if set(texts) & set(',"\r\n') else "none"  # else all text is quoted
+                # Arrow's "needed" quotes all text, which the original hardly did.
+                style = "needed" if set(texts) & set(',"\r\n') else "none"
                 options = csv.WriteOptions(quoting_style=style, quoting_header=style)
                 csv.write_csv(table, draft, options)
             else:
