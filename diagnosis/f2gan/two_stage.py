@@ -62,6 +62,7 @@ class F2gan(Diagnoser):
         if HEALTHY in spec.classes:
             self.stages["gate"] = Stage(Mixture(self.settings.components))
         self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
+        self._last: tuple[bytes, Scores, Array] | None = None
 
     def learn(self, train: Dataset, validation: Dataset, seed: int, progress: Progress) -> None:
         settings, parts = self.settings, [data[~data.is_attacked] for data in (train, validation)]
@@ -76,18 +77,22 @@ class F2gan(Diagnoser):
             if len(own) < 2:
                 raise InputError(f"{self.name} needs two or more {kind} rows to train on")
             stage.learn(own, held_out, passes, seed, lambda done: progress(_GAN_SHARE * done))
-        self.classifier = method_named(settings.classifier)(self.spec)
+        self.classifier, self._last = method_named(settings.classifier)(self.spec), None
         self.classifier.learn(
             parts[0], parts[1], seed, lambda done: progress(_GAN_SHARE + (1 - _GAN_SHARE) * done)
         )
 
     def _judge(self, x: Floats) -> tuple[Scores, Array]:
         """Return the classifier's logits, and each row's margin in the test they send it to."""
+        # An observer asks for the classes and then for forgery, of the same rows.
+        if (last := self._last) and last[0] == x.tobytes():
+            return last[1], last[2]
         logits, margins = self.classifier.logits(x), np.empty(len(x))
         routes = self._stage_of[logits.argmax(axis=1)]
         for k, stage in enumerate(self.stages.values()):
             if (own := routes == k).any():
                 margins[own] = stage.margin(x[own])
+        self._last = x.tobytes(), logits, margins
         return logits, margins
 
     def logits(self, x: Floats) -> Scores:
