@@ -140,6 +140,7 @@ def test_a_tiny_table_with_a_class_of_one_row_works_and_says_so(cli):
         ("x,k\n1.5,a\n2.5,b\n", [], "t.csv: every class has one row"),
         ("x,k\n1,a\n1,a\n1,b\n", [], "every column is constant"),
         ("x,y,k\n1,2,a\n3,,a\n5,7,b\n", [], "t.csv:3: y is ''"),
+        ("x,y,k\n1,2 V,a\n3,4 V,a\n5,7 V,b\n", ["--label", "k"], "t.csv:2: y is '2 V'"),
         (None, ["--label", "falt"], "did you mean 'fault'"),
         (None, ["--method", "gann"], "no generator is named 'gann'"),
         (None, ["--set", "step=3"], "did you mean 'steps'"),

@@ -23,21 +23,21 @@ _TINY = 1e-3
 class Game(Section):
     """The networks and losses of a GAN. With every feedback weight at zero it is a plain one."""
 
-    steps: int = Field(1500, ge=1, description="Updates of the generator.")
-    batch: int = Field(256, ge=2, description="Rows in each, drawn with replacement.")
-    latent: int = Field(32, ge=1, description="Size of the generator's noise.")
-    width: int = Field(96, ge=4, le=4096, description="Units in a hidden layer.")
-    rate: float = Field(4e-3, gt=0, description="Adam's first learning rate.")
-    generator_rate: float = Field(0.25, gt=0, description="The generator's share of that rate.")
+    steps: int = Field(default=1500, ge=1, description="Updates of the generator.")
+    batch: int = Field(default=256, ge=2, description="Rows in each, drawn with replacement.")
+    latent: int = Field(default=32, ge=1, description="Size of the generator's noise.")
+    width: int = Field(default=96, ge=4, le=4096, description="Units in a hidden layer.")
+    rate: float = Field(default=4e-3, gt=0, description="Adam's first learning rate.")
+    generator_rate: float = Field(default=0.25, gt=0, description="The generator's share of it.")
     loss: Literal["minimax", "wasserstein"] = "minimax"
-    critic_steps: int = Field(1, ge=1, description="Discriminator updates a step.")
-    mean: float = Field(0.0, ge=0, description="Weight of feedback on hidden features' means.")
-    variance: float = Field(0.0, ge=0, description="The same, on their standard deviations.")
-    correlation: float = Field(0.0, ge=0, description="The same, on their correlations.")
-    smoothing: float = Field(0.1, ge=0, lt=0.5, description="Real rows' label is 1 less this.")
-    clip: float = Field(0.5, gt=0, description="The largest norm of a gradient.")
-    dropout: float = Field(0.0, ge=0, lt=1, description="In the discriminator.")
-    device: str | None = Field(None, description="By default a GPU, if there is one.")
+    critic_steps: int = Field(default=1, ge=1, description="Discriminator updates a step.")
+    mean: float = Field(default=0.0, ge=0, description="Weight of feedback on features' means.")
+    variance: float = Field(default=0.0, ge=0, description="The same, on their deviations.")
+    correlation: float = Field(default=0.0, ge=0, description="The same, on correlations.")
+    smoothing: float = Field(default=0.1, ge=0, lt=0.5, description="Taken off the real label.")
+    clip: float = Field(default=0.5, gt=0, description="The largest norm of a gradient.")
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="In the discriminator.")
+    device: str | None = Field(default=None, description="By default a GPU, if there is one.")
 
     def without_feedback(self) -> Self:
         return self.model_copy(update={"mean": 0.0, "variance": 0.0, "correlation": 0.0})
@@ -53,7 +53,7 @@ class Conditioned(nn.Module):
         self.sizes, self.dropout = sizes, dropout
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        shifts = functional.embedding(y, self.shifts).split(self.sizes[1:], dim=1)
+        shifts = torch.split(functional.embedding(y, self.shifts), self.sizes[1:], dim=1)
         for k, (layer, shift) in enumerate(zip(self.layers, shifts, strict=True)):
             x = functional.dropout(x, self.dropout, self.training) if k and self.dropout else x
             x = functional.leaky_relu(layer(x) + shift, _SLOPE)
@@ -128,9 +128,11 @@ def play(players: Players, x: Tensor, y: Tensor, game: Game, progress: Progress)
     device = choose_device(game.device)
     generator, discriminator = players.generator.to(device), players.discriminator.to(device)
     x, y = x.to(device), y.to(device)
-    averaged = Players(*map(deepcopy, players))
+    averaged = deepcopy(players)
     adams = [torch.optim.Adam(net.parameters(), betas=(0.5, 0.99), fused=True) for net in players]
-    current, kept = ([p for net in pair for p in net.parameters()] for pair in (players, averaged))
+    current, kept = (
+        [p.detach() for net in pair for p in net.parameters()] for pair in (players, averaged)
+    )
     has_feedback = bool(game.mean or game.variance or game.correlation)
     for step, rows in enumerate(balanced_batches(y, game.steps, game.batch)):
         real, labels, rate = x[rows], y[rows], rate_at(step, game)
@@ -147,8 +149,7 @@ def play(players: Players, x: Tensor, y: Tensor, game: Game, progress: Progress)
                 target = discriminator(real, labels)[1]
             loss = loss + feedback(target, features, game)
         descend(adams[0], loss, rate * game.generator_rate, game.clip)
-        with torch.no_grad():
-            torch._foreach_lerp_(kept, current, 1 / (1 + _AVERAGED_SHARE * step))
+        torch._foreach_lerp_(kept, current, 1 / (1 + _AVERAGED_SHARE * step))
         progress((step + 1) / game.steps)
     return Players(averaged.generator.cpu().eval(), averaged.discriminator.cpu().eval())
 
@@ -177,7 +178,8 @@ def descend(adam: torch.optim.Optimizer, loss: Tensor, rate: float, clip: float)
 def _discriminator_loss(
     discriminator: Discriminator, real: Tensor, fake: Tensor, y: Tensor, game: Game
 ) -> Tensor:
-    on_real, on_fake = discriminator(torch.cat([real, fake]), y.repeat(2))[0].chunk(2)
+    logits: Tensor = discriminator(torch.cat([real, fake]), y.repeat(2))[0]
+    on_real, on_fake = logits.chunk(2)
     if game.loss == "minimax":
         return (
             functional.softplus(-on_real) + game.smoothing * on_real + functional.softplus(on_fake)

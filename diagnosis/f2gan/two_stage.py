@@ -24,13 +24,13 @@ _GAN_SHARE = 0.7  # of the training time
 
 
 class DetectorGame(Game):
-    steps: int = Field(1000, ge=1)
-    batch: int = Field(128, ge=2)
-    latent: int = Field(64, ge=1)
-    width: int = Field(128, ge=4, le=4096)
-    generator_rate: float = Field(1.0, gt=0)
-    mean: float = Field(500.0, ge=0)
-    dropout: float = Field(0.1, ge=0, lt=1)
+    steps: int = Field(default=1000, ge=1)
+    batch: int = Field(default=128, ge=2)
+    latent: int = Field(default=64, ge=1)
+    width: int = Field(default=128, ge=4, le=4096)
+    generator_rate: float = Field(default=1.0, gt=0)
+    mean: float = Field(default=500.0, ge=0)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
 
 
 class TwoStageSettings(Section):
@@ -38,9 +38,9 @@ class TwoStageSettings(Section):
         "f2gan", "gan", "mixture", "mahalanobis", "isolation_forest", "one_class_svm"
     ] = "f2gan"
     classifier: Literal["tree", "knn", "svm", "neural_network"] = "neural_network"
-    gate_passes: float = Field(0.995, ge=0.6, lt=1)  # the share of held-out healthy rows
-    faults_pass: float | None = Field(0.99, ge=0.6, lt=1)  # null: the paper's D(x) > 0.5
-    components: int = Field(8, ge=1, le=100)  # of the mixture, for each class
+    gate_passes: float = Field(default=0.995, ge=0.6, lt=1)  # the share of held-out healthy rows
+    faults_pass: float | None = Field(default=0.99, ge=0.6, lt=1)  # null: the paper's D(x) > 0.5
+    components: int = Field(default=8, ge=1, le=100)  # of the mixture, for each class
     gan: DetectorGame = DetectorGame()
 
 
@@ -130,7 +130,7 @@ class GatedMixture(F2gan):
 
     class Settings(TwoStageSettings):
         detector: Literal["mixture"] = "mixture"
-        faults_pass: float | None = Field(0.997, ge=0.6, lt=1)
+        faults_pass: float | None = Field(default=0.997, ge=0.6, lt=1)
 
 
 def _a_cycle_old(faults: Dataset) -> Dataset:

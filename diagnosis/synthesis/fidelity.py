@@ -8,19 +8,23 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp, wasserstein_distance
 from sklearn.neighbors import NearestNeighbors
 
+from ..spec import Floats
 from .spaces import Array
 
 _MOST_PAIRED_ROWS = 2000  # for the measures that compare every row with every other
 _COPY_QUANTILE = 0.05
 
 
-def fidelity(synthetic: Array, unseen: Array, training: Array) -> dict[str, dict[str, float]]:
+def fidelity(
+    synthetic: Array, unseen: Array | Floats, training: Array | Floats
+) -> dict[str, dict[str, float]]:
     """Compare synthetic with unseen real rows, in standard deviations of the training columns.
 
     Wasserstein and KS are means over the columns. `distance_ratio` is the median distance to the
     nearest training row, of synthetic over unseen rows: 0 for copies, and 1 for fresh real rows.
     `too_close` is the share of synthetic rows that are nearer than the nearest 5% of unseen ones.
     """
+    # Real rows may be in single precision, which must not set equal values apart.
     synthetic, unseen, training = (
         x.astype(np.float32).astype(float) for x in (synthetic, unseen, training)
     )
@@ -48,7 +52,7 @@ def fidelity(synthetic: Array, unseen: Array, training: Array) -> dict[str, dict
 
 def thinned(rows: NDArray[Any], most: int) -> NDArray[Any]:
     """Return at most so many rows, evenly spread, so that ordered classes keep their shares."""
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int), axis=0)
 
 
 def _squared_mmd(a: Array, b: Array) -> float:

@@ -1,6 +1,5 @@
 """Open switches in one inverter of three_ders, and forged data that could pass for them."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
@@ -85,12 +84,12 @@ class ThreeDers(SnapshotRecipe):
         attack = {"type": family, "sensor": self.inverter}
         if family == "clipping":
             unit = next(unit for unit in tree["inverters"] if unit["name"] == self.inverter)
-            depth_pu = min(1.0, size_pu * unit["rating_va"] / max(math.fabs(unit["p_w"]), 1))
+            depth_pu = min(1.0, size_pu * unit["rating_va"] / max(abs(unit["p_w"]), 1))
             return [
                 attack
-                | {"channels": [f"i{phase}_a"], "depth_pu": depth_pu}
-                | {"half": "positive" if side == "+" else "negative"}
-                for phase, side in OPEN_SWITCHES[rng.integers(len(OPEN_SWITCHES))].split()
+                | {"channels": [f"i{switch[0]}_a"], "depth_pu": depth_pu}
+                | {"half": "positive" if switch[1] == "+" else "negative"}
+                for switch in OPEN_SWITCHES[rng.integers(len(OPEN_SWITCHES))].split()
             ]
         phase = rng.integers(3)
         groups = [[_CURRENTS[phase]], _CURRENTS, [_VOLTAGES[phase]], _VOLTAGES, WAVES]
@@ -119,7 +118,9 @@ class ThreeDers(SnapshotRecipe):
                 yield family, own
 
     def figures(self, model: Diagnoser, tests: Mapping[str, Dataset]) -> dict[str, Any]:
-        from ..diagnosis.f2gan.figures import F2gan, stage_figures  # simulating needs no torch
+        # Imported here, since simulating needs no torch.
+        from ..diagnosis.f2gan.figures import stage_figures
+        from ..diagnosis.f2gan.two_stage import F2gan
 
         forged = concatenate([tests[family] for family in TEST_FAMILIES if family in tests])
         return stage_figures(model, tests["clean"], forged) if isinstance(model, F2gan) else {}
