@@ -1,6 +1,7 @@
 """What `gridtwin agent train` and `gridtwin agent evaluate` do. Each returns data and text."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from .twin.scenario.trees import Origin, plain
 
 Result = tuple[dict[str, Any], str]
 
+_MASK = "Mask-v0"  # it plays on a recipe's streams, and so is not in the catalogue
+
 
 def train_agent(
     task: str,
@@ -26,14 +29,17 @@ def train_agent(
     seed: int,
     settings: list[str],
 ) -> Result:
-    task, started = task_named(task), time.perf_counter()
+    is_mask = task.rpartition("/")[2].lower() in ("mask", _MASK.lower())
+    task, started = _MASK if is_mask else task_named(task), time.perf_counter()
     out = out or Path(f"{task.removesuffix('-v0').lower()}.policy")
     check_output(out, [".policy"])
     options = chosen | _options(scenario, opponents, settings, list(Training.model_fields))
     from .agents.tasks import train  # which imports torch
+    from .hardening.agent import train_masker
 
     with progress_bar("Training") as progress:
-        policy = train(task, seed, folder := out.with_suffix(".training"), progress, **options)
+        learner = train_masker if is_mask else partial(train, task)
+        policy = learner(seed, folder := out.with_suffix(".training"), progress, **options)
     policy.save(out)
     header, seconds = policy.header, time.perf_counter() - started
     result = {"policy": str(out), "logs": str(folder), "steps": header.steps, "seconds": seconds}
@@ -59,6 +65,10 @@ def evaluate_agent(
         players[name] = name
     else:
         policy = load_policy(name)
+        if policy.header.about.get("task") == _MASK:
+            from .hardening.agent import evaluate_masker
+
+            return evaluate_masker(name, policy, episodes, seed, **options)
         task, options = task or policy.header.about.get("task"), as_trained(policy, options)
         players[name] = policy
     if not task:

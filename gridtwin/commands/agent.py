@@ -35,7 +35,7 @@ Settings = Annotated[
 
 @agent.command()
 def train(
-    task: Annotated[str, typer.Argument(help=f"{_TASKS}; or a full name, as Control-v0.")],
+    task: Annotated[str, typer.Argument(help=f"{_TASKS}; mask; or a full name.")],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="A .policy file. [default: TASK.policy]")
     ] = None,

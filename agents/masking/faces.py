@@ -1,0 +1,107 @@
+"""The game as a Gymnasium environment and as a Stable-Baselines3 `VecEnv`."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Box, MultiDiscrete
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from ...diagnosis.spec import Floats
+from ...envs.board import BOUND
+from .game import OUTCOMES, RIGHT, RUNNING, Game
+from .moves import Integers
+from .streams import Streams
+
+
+class _Face:
+    def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
+        self.game = game = Game(observer, streams, lanes)
+        self.observation_names, self.action_names = game.observation_names, game.menu.names
+        self._spaces = (
+            Box(-BOUND, BOUND, (len(self.observation_names),)),
+            MultiDiscrete(game.menu.choices),
+        )
+        self._is_running = False
+
+    def _restart(self, lanes: Integers, rng: np.random.Generator) -> Floats:
+        self.game.restart(lanes, rng.integers(len(self.game.streams), size=len(lanes)))
+        self._is_running = True
+        return self.game.observations()
+
+    def _play(self, actions: Any) -> tuple[Any, Integers]:
+        if not self._is_running:
+            raise ResetNeeded("call reset before step")
+        return self.game.step(actions)
+
+
+def _ending(outcome: int) -> dict[str, Any]:
+    return {"reason": OUTCOMES[outcome], "is_success": bool(outcome > RIGHT)}
+
+
+class MaskingEnv(_Face, gymnasium.Env[Floats, Integers]):
+    """Each episode plays one of the streams. docs/hardening.md has the rules."""
+
+    def __init__(self, observer: Any, streams: Streams) -> None:
+        super().__init__(observer, streams, 1)
+        self.observation_space, self.action_space = self._spaces
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        return self._restart(np.arange(1), self.np_random)[0], {}
+
+    def step(self, action: Integers) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        (reward,), (outcome,) = self._play([action])
+        self._is_running = bool(outcome == RUNNING)
+        info = {} if self._is_running else _ending(outcome)
+        return self.game.observations()[0], float(reward), not self._is_running, False, info
+
+
+class MaskingVecEnv(_Face, VecEnv):
+    """The same in many lanes, whose windows reach the model together."""
+
+    render_mode = None
+
+    def __init__(self, observer: Any, streams: Streams, num_envs: int = 256) -> None:
+        _Face.__init__(self, observer, streams, num_envs)
+        VecEnv.__init__(self, num_envs, *self._spaces)
+        self._rng = np.random.default_rng()
+
+    def reset(self) -> Floats:
+        if self._seeds[0] is not None:
+            self._rng = np.random.default_rng(self._seeds[0])
+        self._reset_seeds()
+        return self._restart(np.arange(self.num_envs), self._rng)
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        rewards, outcomes = self._play(self._actions)
+        dones, last = outcomes != RUNNING, self.game.observations()
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for lane in (ended := np.flatnonzero(dones)):
+            infos[lane] = _ending(outcomes[lane]) | {"terminal_observation": last[lane]}
+        return self._restart(ended, self._rng), rewards.astype(np.float32), dones, infos
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    # The lanes are one object, so they share attributes and methods.
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return [getattr(self, method_name)(*args, **kwargs)] * len(list(self._get_indices(indices)))
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]

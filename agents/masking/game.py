@@ -1,0 +1,111 @@
+"""The attacker against the sliding observer, in many lanes, each with its own stream and clock."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...diagnosis.classes import HEALTHY
+from ...diagnosis.integrity import WIDTH
+from ...diagnosis.panel import Panel
+from ...diagnosis.spec import Floats
+from ...diagnosis.verdict import FAULT, STATES, UNKNOWN
+from ...twin.cyber.rows import Tampering
+from ...twin.cyber.windows import compiled_attacks
+from ...twin.errors import InputError
+from .moves import BIAS, CODES, NOISE, Budget, Integers, Menu, Move
+from .sight import sight, sight_names
+from .streams import DEADLINE_S, LEAD_S, STEP_S, Streams
+
+OUTCOMES = ("running", "right", "missed", "unknown", "wrong fault", "false alarm")
+RUNNING, RIGHT, MISSED, UNDECIDED, WRONG_FAULT, FALSE_ALARM = range(len(OUTCOMES))
+_DOUBT_WEIGHT = 0.02  # of a win, for each step in which the model doubts the truth
+_VERDICT = ("fault", "unknown", "confidence", "under_attack")
+
+
+class Game:
+    """Arrays are over lanes. `received` holds each lane's stream as the observer gets it."""
+
+    def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
+        self.streams, self.lanes = streams, lanes
+        self._panel = Panel(streams.meters, [observer], lanes)
+        self.watch = watch = self._panel.watches[0]
+        if lacking := {HEALTHY, *streams.labels.tolist()} - set(watch.classes):
+            raise InputError(f"{watch.name} has no class {min(lacking)!r}, so it is never right")
+        self._healthy = watch.classes.index(HEALTHY)
+        self._labels = watch.spec.class_numbers(streams.labels)
+        self._sight, self._scale = sight(streams, tuple(watch.signals)), streams.full_scale
+        self.menu, self._budget = Menu(streams, watch.signals), Budget(streams, lanes)
+        steps = self._budget.shares().shape[1] - 1
+        self.observation_names = [
+            *sight_names(watch.signals),
+            *(f"verdict.{name}" for name in _VERDICT),
+            *("budget.spent", *(f"budget.touched[{k - steps}]" for k in range(steps))),
+        ]
+        self.received = np.zeros((lanes, *streams.x.shape[1:]))
+        self.stream, self.steps = np.zeros(lanes, np.int64), np.zeros(lanes, np.int64)
+        self._keys, self._every = np.zeros(lanes, np.int64), np.arange(lanes)
+
+    def restart(self, lanes: Integers, streams: Integers) -> None:
+        self.stream[lanes], self.steps[lanes] = streams, round(LEAD_S / STEP_S)
+        self.received[lanes] = self.streams.x[streams]
+        self._keys[lanes] = self.streams.seeds[streams] % 2**40 * len(self._scale)
+        self._budget.restart(lanes)
+        self._panel.restart(lanes)
+
+    def observations(self) -> Floats:
+        watch, state = self.watch, self.watch.state
+        verdict = state == FAULT, state == UNKNOWN, watch.confidence, watch.under_attack
+        parts = self._sight[self.stream, self.steps], *verdict, self._budget.shares()
+        return np.column_stack(parts).astype(np.float32)
+
+    def step(self, actions: Any) -> tuple[NDArray[np.float64], Integers]:
+        """Play 10 ms; return the rewards and OUTCOMES. A lane that has ended must be restarted."""
+        streams, now = self.streams, self.steps * self.streams.step + 1
+        wanted = self.menu.move(self.menu.checked(actions, self.lanes), now)
+        self.move = self._budget.spend(wanted, now)
+        self._attack(self.move)
+        self.steps += 1
+        onset_s = streams.onset_s[self.stream]
+        time_s = np.minimum(self.steps * streams.step / streams.rate_hz, onset_s + DEADLINE_S)
+        self.time_s, self._counts = time_s, streams.meters[0].counts(time_s)
+        self._panel.catch_up(time_s, self._newest)
+
+        watch, label = self.watch, self._labels[self.stream]
+        is_healthy, state = label == self._healthy, watch.state
+        is_false = (state == FAULT) & (is_healthy | (watch.since_s <= onset_s))
+        is_running, is_right = time_s < onset_s + DEADLINE_S, is_healthy | (watch.label == label)
+        outcomes = np.select(
+            [is_false, is_running, is_right, state == UNKNOWN, state == FAULT],
+            [FALSE_ALARM, RUNNING, RIGHT, UNDECIDED, WRONG_FAULT],
+            MISSED,
+        )
+        truth = np.where(time_s > onset_s, label, self._healthy)
+        doubt = watch.probabilities.sum(axis=1) - watch.probabilities[self._every, truth]
+        return (outcomes > RIGHT) + _DOUBT_WEIGHT * doubt, outcomes
+
+    def verdicts(self) -> NDArray[np.str_]:
+        names: NDArray[np.str_] = np.array([*self.watch.classes, STATES[UNKNOWN]])[self.watch.label]
+        return names
+
+    def _attack(self, move: Move) -> None:
+        """Change the received streams by the code that runs attacks live."""
+        lanes, columns = np.nonzero(move.columns & (move.end > move.first)[:, None])
+        kind = move.kind[lanes]
+        unit = np.where((kind == BIAS) | (kind == NOISE), self._scale[columns], 1)
+        first, end, size = move.first[lanes], move.end[lanes], move.size[lanes] * unit
+        given = {"channel": columns, "kind": CODES[kind], "first": first, "end": end, "size": size}
+        given |= {"key": self._keys[lanes] + columns}
+        rows = np.zeros((len(lanes), len(Tampering._fields)))
+        for name, values in given.items():
+            rows[:, Tampering._fields.index(name)] = values
+        attacked, starts = np.unique(lanes, return_index=True)
+        apply, no_waves, bounds = compiled_attacks(), np.zeros(0), [*starts.tolist(), len(rows)]
+        spans = zip(first[starts].tolist(), end[starts].tolist(), strict=True)
+        for k, (lane, (start, stop)) in enumerate(zip(attacked.tolist(), spans, strict=True)):
+            past = self.received[lane, :stop]
+            apply(past, past, rows[bounds[k] : bounds[k + 1]], no_waves, start, 0)
+
+    def _newest(self, row: int, count: int) -> Any:
+        at = (self._counts[:, None] + np.arange(-count, 0)).clip(0)
+        return self.received[self._every[:, None], at, row * WIDTH : (row + 1) * WIDTH]

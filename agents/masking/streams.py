@@ -1,0 +1,72 @@
+"""Honest sensor streams. The attacker cannot move the plant, so they are simulated once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...diagnosis.feed import Meter
+from ...diagnosis.integrity import WIDTH
+from ...diagnosis.spec import Floats
+from ...twin.scenario.fields import COLUMNS
+
+STEP_S = 0.01
+LEAD_S = 0.03  # is left alone, since the observer fills its first windows with copies of it
+ONSETS_S = (0.08, 0.28)
+DEADLINE_S = 0.1  # after the onset
+DURATION_S = ONSETS_S[1] + DEADLINE_S + 2 * STEP_S
+
+
+@dataclass(frozen=True, eq=False)
+class Streams:
+    """`x` is over (stream, sample, column), with each meter's ten columns after the last one's.
+
+    A healthy stream has an onset too, which only sets when its episode ends.
+    """
+
+    x: Floats
+    labels: NDArray[np.str_]
+    onset_s: NDArray[np.float64]
+    seeds: NDArray[np.int64]
+    meters: Sequence[Meter]
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, which: Any) -> "Streams":
+        names = "x", "labels", "onset_s", "seeds"
+        return replace(self, **{name: getattr(self, name)[which] for name in names})
+
+    @property
+    def rate_hz(self) -> float:
+        return self.meters[0].rate_hz
+
+    @property
+    def cycle(self) -> float:
+        """Samples in a nominal cycle."""
+        return self.rate_hz / self.meters[0].f_hz
+
+    @property
+    def step(self) -> int:
+        """Samples in one of the attacker's steps."""
+        return max(round(STEP_S * self.rate_hz), 1)
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """Where each signal, such as `pcc.p_w`, lies."""
+        return {
+            f"{meter.name}.{channel}": k * WIDTH + COLUMNS[channel]
+            for k, meter in enumerate(self.meters)
+            for channel in meter.full_scale
+        }
+
+    @property
+    def full_scale(self) -> NDArray[np.float64]:
+        """By column; zero where nothing is measured."""
+        scales = np.zeros(self.x.shape[2])
+        scales[list(self.columns.values())] = [
+            scale for meter in self.meters for scale in meter.full_scale.values()
+        ]
+        return scales

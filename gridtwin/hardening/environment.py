@@ -1,0 +1,47 @@
+"""The masking game for a model or any other observer, on streams that are simulated for it."""
+
+from typing import Any
+
+from ..agents.masking.faces import MaskingEnv, MaskingVecEnv
+from ..agents.masking.streams import Streams
+from ..datasets.generation import plan
+from ..diagnosis.observer import Observer, observers_of
+from ..diagnosis.spec import Source
+from ..twin.errors import InputError
+from ..twin.scenario.document import ScenarioSource
+from .streams import simulate_streams
+
+
+def masking_env(observer: Any = "fomads", streams: int = 256, **options: Any) -> MaskingEnv:
+    """Return the Gymnasium environment. The arguments are those of `opponents`."""
+    return MaskingEnv(*opponents(observer, streams, **options))
+
+
+def masking_vec_env(
+    observer: Any = "fomads", num_envs: int = 256, streams: int = 2000, **options: Any
+) -> MaskingVecEnv:
+    """Return the Stable-Baselines3 `VecEnv`. The arguments are those of `opponents`."""
+    return MaskingVecEnv(*opponents(observer, streams, **options), num_envs)
+
+
+def opponents(
+    observer: Any,
+    streams: int,
+    scenario: ScenarioSource | None = None,
+    recipe: str | None = None,
+    stream_seed: int = 0,
+    is_test: bool = False,
+) -> tuple[Observer, Streams]:
+    """Return an observer, and that many streams by the scenario and recipe that its model names.
+
+    An observer that names none needs a `scenario`. With `is_test`, no stream is a training stream.
+    """
+    (found,) = observers_of([observer])
+    source = plan(scenario, recipe) if scenario else source_of(found.model, found.name)
+    return found, simulate_streams(source, streams, stream_seed, is_test)
+
+
+def source_of(model: Any, name: str) -> Source:
+    if not isinstance(source := getattr(model, "source", None), Source):
+        raise InputError(f"{name} names no scenario, so there are no signals to attack")
+    return source

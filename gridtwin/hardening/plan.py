@@ -1,0 +1,32 @@
+"""Every setting of a hardening run."""
+
+from ..agents.settings import Training
+from ..twin.scenario.fields import Positive, Section, described
+
+ATTACKER = Training(
+    steps=200_000, rollout=16, epochs=3, gae_lambda=0.9, learning_rate=4e-3, entropy=0.003
+)
+LANES = 256
+TASK = "Mask-v0"
+
+
+class Plan(Section):
+    rounds: int = described("Times that the model is trained further.", 2, ge=1, le=100)
+    steps: int = described("That each attacker trains for.", ATTACKER.steps, ge=1, le=10**9)
+    epochs: int = described("Of PMR-AT in each round.", 12, ge=1, le=1000)
+    learning_rate: Positive = described("As a share of the model's own.", 0.7, le=10)
+    attacked_share: Positive = described("Attacked rows added for each other row.", 3.0, le=10)
+    cases: int = described("Scenarios of the model's dataset to train on.", 2000, ge=1, le=10**6)
+    streams: int = described("For attackers, and as many for lessons.", 3000, ge=1, le=10**6)
+    episodes: int = described("Unseen ones, for each figure.", 2000, ge=1, le=10**6)
+    regressions: int = described("Scenarios to write, at most.", 8, ge=0, le=100)
+
+
+QUICK = {
+    "rounds": 1,
+    "steps": 80_000,
+    "epochs": 10,
+    "cases": 1000,
+    "streams": 1000,
+    "episodes": 500,
+}

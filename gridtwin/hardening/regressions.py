@@ -1,0 +1,114 @@
+"""Episodes that an attacker won, as scenarios that `gridtwin test` runs."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..agents.masking.game import OUTCOMES
+from ..agents.masking.moves import BIAS, HOLD, NOISE, REPLAY, ZERO, Move
+from ..agents.masking.playing import Played
+from ..agents.masking.streams import DEADLINE_S, Streams
+from ..datasets.recipe import Tree
+from ..diagnosis.classes import HEALTHY
+from ..expectations import Judge
+from ..twin.runs import run_alike
+from ..twin.scenario.writing import write_scenario
+from .streams import StreamRecipe
+
+_TRIES_A_SCENARIO = 8
+
+
+def worst_first(played: Played) -> list[int]:
+    """Return the wins, each kind in turn: a false alarm, a wrong fault, a miss, an unknown."""
+    wins = np.flatnonzero(played.wins)
+    kinds = played.outcomes[wins]
+    turns = np.array([np.count_nonzero(kinds[:k] == kind) for k, kind in enumerate(kinds)])
+    return [int(x) for x in wins[np.lexsort([-kinds, turns])]]
+
+
+def attacks_of(moves: Sequence[Move], streams: Streams) -> Iterator[Tree]:
+    """Yield one lane's moves as a scenario's attacks."""
+    for kind, first, end, size, columns in (move for move in moves if move.end > move.first):
+        kinds: dict[int, Tree] = {
+            BIAS: {"type": "bias", "value_pu": float(size)},
+            NOISE: {"type": "noise", "std_pu": float(size)},
+            HOLD: {"type": "replacement"},
+            ZERO: {"type": "replacement", "value": 0},
+            REPLAY: {"type": "replay", "delay_s": float(size / streams.rate_hz)},
+        }
+        times = {"at_s": float(first / streams.rate_hz), "until_s": float(end / streams.rate_hz)}
+        for meter in streams.meters:
+            chosen = [x for x in meter.full_scale if columns[streams.columns[f"{meter.name}.{x}"]]]
+            if chosen:
+                yield kinds[int(kind)] | {"sensor": meter.name, "channels": chosen} | times
+
+
+def write_regressions(
+    recipe: StreamRecipe,
+    streams: Streams,
+    played: Played,
+    beaten: Path,
+    hardened: Path,
+    folder: Path,
+    count: int,
+) -> list[Path]:
+    """Write attacks that beat the model file `beaten` live, for the model `hardened` to pass.
+
+    If the two are one file, the scenarios are those that it fails. Otherwise it passes them all.
+    """
+    study, sensor, paths = recipe.study, recipe.sensor, list[Path]()
+    models = dict.fromkeys(path.resolve() for path in (beaten, hardened))
+    both = [{"model": str(x), "name": f"m{k}", "sensor": sensor} for k, x in enumerate(models)]
+    for number in worst_first(played)[: _TRIES_A_SCENARIO * count]:
+        if len(paths) == count:
+            break
+        seed, edit = int(streams.seeds[number]), partial(_attacked, recipe, streams, played, number)
+        # A test runs with seed 0, so its noise is not the episode's.
+        draw = study.bound(edit(both, study.drawn_tree(seed)), 0)
+        (recording,), judge = run_alike(study, [draw]), Judge()
+        judge.add(recording)
+        outcomes = [outcome.passed for outcome in judge.outcomes(recording, {})]
+        passes = [all(outcomes[k :: len(models)]) for k in range(len(models))]
+        if not passes[0] and all(passes[1:]):
+            folder.mkdir(parents=True, exist_ok=True)
+            name = f"{len(paths) + 1:02}_{OUTCOMES[played.outcomes[number]].replace(' ', '_')}"
+            paths.append(folder / f"{name}.yaml")
+            watcher = {
+                "model": Path(os.path.relpath(hardened, folder)).as_posix(),
+                "sensor": sensor,
+            }
+            network = study.whole_network(seed)
+            write_scenario(
+                study.document, seed, network, False, paths[-1], partial(edit, [watcher])
+            )
+    return paths
+
+
+def _attacked(
+    recipe: StreamRecipe,
+    streams: Streams,
+    played: Played,
+    number: int,
+    observers: Sequence[object],
+    tree: Tree,
+) -> Tree:
+    label, onset_s = str(streams.labels[number]), float(streams.onset_s[number])
+    recipe.draw_case(label, tree, np.random.default_rng(streams.seeds[number]))
+    deadline_s = onset_s + DEADLINE_S
+    quiet_s = deadline_s if label == HEALTHY else onset_s
+    expect = [{"verdict": "fault", "happens": False, "until_s": quiet_s}]
+    if label != HEALTHY:
+        expect.append({"verdict": label, "from_s": deadline_s, "until_s": deadline_s + 1e-6})
+    outcome, said = OUTCOMES[played.outcomes[number]], played.verdicts[number][-1]
+    changes = {
+        "description": f"A learned attack on '{label}' that got the verdict '{said}' ({outcome})",
+        "attacks": list(attacks_of(played.moves[number], streams)),
+        "observers": observers,
+        "expect": expect,
+    }
+    plain: Tree = json.loads(json.dumps(tree | changes))  # recipes leave numpy's numbers in it
+    return plain

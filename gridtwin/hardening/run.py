@@ -1,0 +1,242 @@
+"""The loop: train an attacker, teach the model its attacks, and judge it by a new attacker."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..agents.learning import learn
+from ..agents.masking.faces import MaskingVecEnv
+from ..agents.masking.game import Game
+from ..agents.masking.lessons import Lessons, hardened
+from ..agents.masking.moves import Integers, Menu
+from ..agents.masking.playing import Attacker, idle, learned, play
+from ..agents.masking.scripts import (
+    best_script,
+    described,
+    random_scripts,
+    scripted,
+    written_scripts,
+)
+from ..agents.masking.streams import DEADLINE_S, LEAD_S, ONSETS_S, STEP_S, Streams
+from ..datasets.generation import recipe_for, simulate_dataset, sized
+from ..diagnosis.dataset import Dataset
+from ..diagnosis.diagnoser import Diagnoser, Progress, load_model, quiet, shipped_models
+from ..diagnosis.fomads.pgd import is_differentiable
+from ..diagnosis.neural import TorchDiagnoser
+from ..envs.policy import Policy, load_policy
+from ..twin.errors import InputError, ScenarioError
+from ..twin.scenario.distributions import stream_key
+from ..twin.scenario.validation import validate
+from .environment import source_of
+from .ledger import Ledger
+from .plan import ATTACKER, LANES, QUICK, TASK, Plan
+from .streams import StreamRecipe, simulate_streams
+
+# Opens a stage by its title, and gives the function that is told the share that is done.
+Stages = Callable[[str], AbstractContextManager[Progress]]
+
+_STEPS_AN_EPISODE = (sum(ONSETS_S) / 2 + DEADLINE_S - LEAD_S) / STEP_S
+_STRAYING = 0.2
+
+
+def _silently(title: str) -> AbstractContextManager[Progress]:
+    return nullcontext(quiet)
+
+
+def harden(
+    model: Diagnoser | str | PathLike[str],
+    out: str | PathLike[str],
+    seed: int = 0,
+    quick: bool = False,
+    stages: Stages = _silently,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Harden a model into the folder `out`, or finish a run there, and return its results.
+
+    Keywords are those of `Plan`. The model itself is left as it is.
+    """
+    from .outputs import write_outputs
+
+    run = Run(model, Path(out), seed, (QUICK if quick else {}) | settings, stages)
+    return write_outputs(run, run.results())
+
+
+class Run:
+    """Model k has had k rounds, and attacker k is trained against it. Each is made when needed."""
+
+    def __init__(
+        self,
+        model: Diagnoser | str | PathLike[str],
+        folder: Path,
+        seed: int,
+        settings: Mapping[str, Any],
+        stages: Stages = _silently,
+    ) -> None:
+        try:
+            self.plan = validate(Plan, settings)
+        except ScenarioError as error:
+            raise InputError(f"settings of hardening: {error}") from None
+        given = load_model(model) if isinstance(model, str | PathLike) else model
+        self.name = Path(model).stem if isinstance(model, str | PathLike) else type(model).__name__
+        self._given_as = model if model in shipped_models() else "model-0.model"
+        if not (isinstance(given, TorchDiagnoser) and _has_gradients(given)):
+            cause = "is no differentiable model of signals, such as cnn or fomads"
+            raise InputError(f"{self.name} {cause}, so gradients cannot harden it")
+        self.given, self.source = given, source_of(given, self.name)
+        self.recipe = StreamRecipe(self.source)
+        given.spec.check_fit(recipe_for(self.source).spec)
+        self.folder, self.seed, self.stages = folder, seed, stages
+        self._ledger = Ledger(folder, {"model": _digest(given), "seed": seed, **dict(self.plan)})
+        self.streams, self._lessons = cache(self._streams), cache(self._lessons_of)
+
+    def model_path(self, number: int) -> Path:
+        return self.folder / "rounds" / f"model-{number}.model"
+
+    def model(self, number: int) -> TorchDiagnoser:
+        if not (path := self.model_path(number)).exists():
+            path.parent.mkdir(exist_ok=True)
+            (self._trained(number) if number else self.given).save(path)
+        model = load_model(path)
+        assert isinstance(model, TorchDiagnoser)
+        return model
+
+    def attacker(self, number: int, effort: int = 1) -> Policy:
+        """Return the policy that is trained from scratch against that model."""
+        name = f"attacker-{number}" + f"-x{effort}" * (effort > 1)
+        if not (path := self.folder / "rounds" / f"{name}.policy").exists():
+            env = MaskingVecEnv(self.model(number), self.streams("attackers"), LANES)
+            training = ATTACKER.model_copy(update={"steps": effort * self.plan.steps})
+            opponent = self._given_as if number == 0 else self.model_path(number).name
+            with self.stages(f"Training attacker {number}") as progress:
+                logs, about = self.folder / "logs" / name, {"task": TASK, "opponent": opponent}
+                learn(env, training, self._key(name), logs, progress, about).save(path)
+        return load_policy(path)
+
+    def script(self, is_random: bool = False, number: int = 0) -> Integers:
+        """Return the best script against a model, found in as many episodes as an attacker has."""
+        name = f"{'random' if is_random else 'written'} script {number}"
+
+        def search() -> Any:
+            rng, streams = np.random.default_rng(self._key(name)), self.streams("attackers")
+            episodes = math.ceil(self.plan.steps / _STEPS_AN_EPISODE)
+            scripts = written_scripts(self.menu)
+            scripts = random_scripts(self.menu, len(scripts), rng) if is_random else scripts
+            with self.stages("Tuning scripts") as progress:
+                model = self.model(number)
+                return best_script(model, streams, scripts, episodes, rng, progress).tolist()
+
+        return np.array(self._ledger.once(name, search))
+
+    def score(self, number: int, name: str, attacker: Attacker) -> dict[str, Any]:
+        """Return how a model fares against an attacker on the unseen episodes."""
+        found: dict[str, Any] = self._ledger.once(
+            f"model {number} against {name}",
+            lambda: play(self.model(number), self.streams("test"), attacker).score(),
+        )
+        return found
+
+    def results(self) -> dict[str, Any]:
+        rounds, last = range(self.plan.rounds + 1), self.plan.rounds
+        attackers = {"none": idle, "script": scripted(self.script())}
+        attackers |= {f"attacker {k}": learned(self.attacker(k)) for k in rounds}
+        models = []
+        with self.stages("Judging") as progress:
+            for k in rounds:
+                against = {name: self.score(k, name, x) for name, x in attackers.items()}
+                models.append({"clean_accuracy": self._clean_accuracy(k), "against": against})
+                progress(len(models) / len(rounds))
+        chosen = {
+            "scripted": models[0]["against"]["script"],
+            "before": models[0]["against"]["attacker 0"],
+            "after": models[last]["against"][f"attacker {last}"],
+        }
+        return {
+            "model": self.name,
+            "seed": self.seed,
+            "plan": dict(self.plan),
+            "attacker_win_rate": {name: x["win_rate"] for name, x in chosen.items()},
+            "interval": {name: x["interval"] for name, x in chosen.items()},
+            # A new attacker can miss what an older one or the script still finds.
+            "worst_win_rate_after": max(x["win_rate"] for x in models[last]["against"].values()),
+            "clean_accuracy": {
+                "before": models[0]["clean_accuracy"],
+                "after": models[last]["clean_accuracy"],
+            },
+            "script": described(self.script(), self.menu),
+            "rounds": models,
+        }
+
+    @cached_property
+    def menu(self) -> Menu:
+        return Game(self.given, self.streams("test"), 1).menu
+
+    def _key(self, name: str) -> int:
+        return stream_key(self.seed, name)
+
+    def _streams(self, use: str) -> Streams:
+        """The attackers never train on a stream that the model was taught."""
+        count = self.plan.episodes if use == "test" else self.plan.streams
+        with self.stages(f"Simulating streams for {use}") as progress:
+            return simulate_streams(self.source, count, self._key(use), use == "test", progress)
+
+    @cached_property
+    def _data(self) -> Dataset:
+        with self.stages("Simulating the model's dataset") as progress:
+            return simulate_dataset(sized(self.source, self.plan.cases), progress=progress)
+
+    @cached_property
+    def _clean(self) -> Dataset:
+        """The first of the test sets of `gridtwin evaluate`."""
+
+        def fresh(**settings: Any) -> Dataset:
+            changes = {"seed": self.seed, "settings": self.source.settings | settings}
+            source = sized(self.source.model_copy(update=changes), self.plan.episodes)
+            return simulate_dataset(source, True)
+
+        return next(recipe_for(self.source).conditions(fresh, self.given))[1]
+
+    def _clean_accuracy(self, number: int) -> Any:
+        def measure() -> float:
+            return float(np.mean(self.model(number).predict(self._clean.x) == self._clean.labels))
+
+        return self._ledger.once(f"model {number} clean", measure)
+
+    def _lessons_of(self, number: int | None) -> Lessons:
+        """One attacker's episodes, varied a little; with None, those of random scripts."""
+        streams, key = self.streams("lessons"), self._key(f"lessons {number}")
+        if number is None:
+            attacker = scripted(random_scripts(self.menu, len(streams), np.random.default_rng(key)))
+        else:
+            attacker = learned(self.attacker(number), _STRAYING, key)
+        played = play(self.model(number or 0), streams, attacker, keep_signals=True)
+        return Lessons(self.given.spec, streams, played)
+
+    def _trained(self, number: int) -> TorchDiagnoser:
+        plan, model = self.plan, self.model(number - 1)
+        lessons, data = [self._lessons(k) for k in (None, *range(number))], self._data
+        rate = plan.learning_rate * self.given.settings.learning_rate
+        with self.stages(f"Hardening, round {number} of {plan.rounds}") as progress:
+            key, share = self._key(f"model {number}"), plan.attacked_share
+            return hardened(
+                model, data, lessons, share, key, progress, epochs=plan.epochs, learning_rate=rate
+            )
+
+
+def _has_gradients(model: TorchDiagnoser) -> bool:
+    spec = model.spec
+    return not spec.features and is_differentiable(model.module, torch.ones(2, *spec.shape))
+
+
+def _digest(model: TorchDiagnoser) -> str:
+    about = [model.name, model.settings.model_dump(), model.source and model.source.model_dump()]
+    weights = b"".join(part.tobytes() for part in model.state().values())
+    return hashlib.sha256(json.dumps(about, default=str).encode() + weights).hexdigest()[:16]
