@@ -53,7 +53,7 @@ def show(title, entries, data, tests, seeds=SEEDS):
     if isinstance(tests, list):
         tests = {name: fresh()[name] for name in tests}
     found = compare(entries, data, tests, seeds)
-    print(f"\n{title}; {len(seeds)} seeds\n\n{table(found)}\n\n{table(found, 'macro_f1')}\n")
+    print(f"\n{title}; seeds: {len(seeds)}\n\n{table(found)}\n\n{table(found, 'macro_f1')}\n")
     for name, runs in found.items():
         for condition in tests:
             errors = [run[condition].get("mean_absolute_error", {}) for run in runs]

@@ -184,6 +184,11 @@ def test_live_windows_call_a_fault_only_what_can_show():
     assert data.rows.loc[~is_fault, "position_pu"].isna().all()
 
 
+def test_a_noise_level_that_live_windows_would_ignore_is_refused():
+    with pytest.raises(InputError, match=r"snr_db.*windows: paper"):
+        plan("hess_station", settings={"snr_db": 10})
+
+
 def test_the_hardware_plant_differs_within_its_tolerance():
     recipe = recipe_for(plan("hess_station", settings={"hardware": True}))
     draw = recipe.study.bound(recipe.study.drawn_tree(0), 0)

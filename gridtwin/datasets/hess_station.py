@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ..diagnosis.classes import HEALTHY
 from ..diagnosis.dataset import Dataset
@@ -14,6 +14,7 @@ from ..diagnosis.diagnoser import Diagnoser
 from ..diagnosis.htgnn import CHANNELS, TARGETS
 from ..diagnosis.metrics import Array, confusion_of
 from ..diagnosis.spec import Source, Spec
+from ..twin.errors import ScenarioError
 from ..twin.recording.recording import Recording
 from ..twin.scenario.distributions import draw, mark_distributions
 from ..twin.scenario.document import load_document
@@ -35,13 +36,19 @@ _SETTLED_S = 0.04  # after a fault clears
 
 
 class HessStation(Recipe):
-    method = "phasor_net"
+    method = "htgnn"
 
     class Settings(Section):
         windows: Literal["live", "paper"] = "live"
         snr_db: Number | None = Field(18.0, ge=-20)  # of the paper's windows; null for no noise
         draws: int = Field(4, ge=1, le=100)  # of that noise, for each scenario
         hardware: bool = False  # a switching bridge, 12-bit late sensors and 10% parameter error
+
+        @model_validator(mode="after")
+        def _check_noise(self) -> Self:
+            if self.windows == "live" and (given := self.model_fields_set & {"snr_db", "draws"}):
+                raise ScenarioError((min(given),), "needs windows: paper; live ones mix all noise")
+            return self
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
