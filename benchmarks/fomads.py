@@ -16,7 +16,7 @@ from comparison import SEEDS, compare, share, table
 from matplotlib.figure import Figure
 
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
-from gridtwin.diagnosis import load_model, train
+from gridtwin.diagnosis import load_model
 from gridtwin.diagnosis.fomads.diagnosers import FoldNet
 from gridtwin.diagnosis.fomads.pgd import deviations, under_pgd
 from gridtwin.diagnosis.metrics import wilson_interval
@@ -25,6 +25,7 @@ from gridtwin.evaluation import measure
 SHIPPED = ("fomads", "foldnet", "foldnet_robust")
 METHODS = {name: (name, {}) for name in SHIPPED[:2]}
 ABLATIONS = {
+    "all of it": {},
     "no hard-example mining": {"training": {"hard_share": 0}},
     "no fractional features": {"features": "raw"},
     "flat, not hierarchical": {"hierarchical": False},
@@ -75,7 +76,8 @@ def classical(seeds):
 
 
 def ablations(seeds):
-    show({title: ("fomads", settings) for title, settings in ABLATIONS.items()}, seeds)
+    """With a third of the usual epochs, where the variants still differ."""
+    show({title: ("fomads", {"epochs": 10} | x) for title, x in ABLATIONS.items()}, seeds)
 
 
 def paper(seeds):
@@ -88,13 +90,6 @@ def shipped(seeds):
         model = load_model(name)
         found[name] = [{key: measure(model, test) for key, test in tests(model).items()}]
     print(f"\nShipped\n\n{table(found)}", flush=True)
-
-
-def small_budget(seeds):
-    """What a model reaches at an epsilon of 0.02 when nothing else is asked of it."""
-    training = {"pgd_share": 0, "mild_share": 1, "scripted": False}
-    model = train(data(), "foldnet_robust", settings={"training": training})
-    print(f"\nTrained for 0.02 alone: {share(survivals(model, [0.02])[1])}", flush=True)
 
 
 def survivals(model, epsilons):
@@ -144,7 +139,7 @@ def speed(seeds):
         print(f"{name}: {alone_ms:.2f} ms for one window, {batched_ms:.3f} ms each in a batch")
 
 
-PARTS = (methods, networks, classical, ablations, paper, shipped, small_budget, pgd, speed)
+PARTS = (methods, networks, classical, ablations, paper, shipped, pgd, speed)
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}

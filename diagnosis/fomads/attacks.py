@@ -54,7 +54,7 @@ def attacked(
     ]
     # Full noise would drown a fault that has only just begun.
     most = np.minimum((spec.window - onset) / spec.samples_per_cycle / _CYCLES_FOR_FULL_NOISE, 1)
-    weakened = np.where(roams, most * rng.uniform(0.1, 1.3, count).clip(max=1), 1)[:, None]
+    weakened = np.where(roams, most * np.minimum(rng.uniform(0.1, 1.3, count), 1), 1)[:, None]
     size = strength * weakened * _SIZE_PU * np.array(scale)
     offsets = size * rng.uniform(-1, 1, (count, channels)) if bias is None else np.asarray(bias)
     holds = (names == "replacement") & (rng.random(count) < 0.5)
@@ -64,17 +64,18 @@ def attacked(
     period = np.rint(np.maximum(cycles, 1) * cycle).clip(1, spec.window).astype(int)
     cases = [(names == "bias"), (names == "noise"), (names == "replay"), holds]
     kind = [tampering.ADD, tampering.ADD_NOISE, tampering.PLAY, tampering.REPEAT]
-    fields = Tampering(
-        sensor=0,
-        channel=np.arange(channels),
-        kind=np.select(cases, kind, tampering.WRITE)[:, None],
-        first=first[:, None],
-        end=end[:, None],
-        size=np.select([c[:, None] for c in cases], [offsets, size, period[:, None], 1], 0),
-        key=rng.integers(2**48, size=(count, channels)),
-        wave=np.arange(channels) * spec.window,
-    )
-    rows = np.stack(np.broadcast_arrays(*fields), axis=2).astype(float)
+    fields: dict[str, ArrayLike] = {
+        "sensor": 0,
+        "channel": np.arange(channels),
+        "kind": np.select(cases, kind, tampering.WRITE)[:, None],
+        "first": first[:, None],
+        "end": end[:, None],
+        "size": np.select([c[:, None] for c in cases], [offsets, size, period[:, None], 1], 0),
+        "key": rng.integers(2**48, size=(count, channels)),
+        "wave": np.arange(channels) * spec.window,
+    }
+    columns = np.broadcast_arrays(*(fields[name] for name in Tampering._fields))
+    rows = np.stack(columns, axis=2).astype(float)
     x, kernel, no_waves = data.x.copy(), compiled_attacks(), np.zeros(0)
     for n in np.flatnonzero(names != ""):
         window, waves = x[n].T.astype(float, order="C"), no_waves

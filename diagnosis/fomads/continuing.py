@@ -45,6 +45,7 @@ def pmr_at(
         hint = suggest(min(strange), TorchSettings.model_fields)
         raise InputError(f"{min(strange)!r} is no setting of further training{hint}")
     trained = copy.deepcopy(model)
+    learner: TorchDiagnoser
     if isinstance(trained, TorchDiagnoser):
         learner, kept = trained, trained.settings.model_dump()
         training = kept["training"] if kept["trainer"] == "pmrat" else {}

@@ -45,7 +45,7 @@ class FoMads(TorchDiagnoser):
     """Caputo and Grünwald-Letnikov features; the inverter, then the switch; trained by PMR-AT."""
 
     name = "fomads"
-    Settings: Any = FoMadsSettings
+    Settings: ClassVar[type[FoMadsSettings]] = FoMadsSettings
     module: nn.Sequential
 
     def build(self) -> nn.Module:

@@ -70,10 +70,11 @@ class Fold(nn.Module):
             x = functional.pad(x, (0, self.missing), "replicate")
         x = functional.interpolate(x, self.cycles * SECTORS * self.points, mode="linear")
         # The median cycle's level is genuine while most of the window is.
-        level = x.unflatten(2, (self.cycles, -1)).mean(dim=3).median(dim=2, keepdim=True).values
+        means = torch.unflatten(x, 2, (self.cycles, -1)).mean(dim=3)
+        level = means.median(dim=2, keepdim=True).values
         x = functional.hardtanh((x - level) / self.ripple, -_CLIP, _CLIP)
-        steps = self.along_time(x.unflatten(2, (-1, self.points)).transpose(1, 2).flatten(2))
-        cycles = steps.unflatten(1, (self.cycles, SECTORS))
+        sectors = torch.unflatten(x, 2, (-1, self.points)).transpose(1, 2).flatten(2)
+        cycles = self.along_time(sectors).unflatten(1, (self.cycles, SECTORS))
         folded = torch.cat([cycles.mean(dim=1), cycles.max(dim=1).values], dim=2)
         folded = functional.layer_norm(folded, folded.shape[1:])
         return functional.silu(self.round_the_cycle(torch.cat([folded, folded[:, :-1]], dim=1)))
@@ -144,7 +145,7 @@ class Hierarchy(nn.Module):
 
     def forward(self, sectors: Tensor) -> Tensor:
         place = self.inverter(sectors).log_softmax(dim=1)
-        staged = place[:, self.places.of_class] + self.places(self.switch(sectors))[1]
+        staged: Tensor = place[:, self.places.of_class] + self.places(self.switch(sectors))[1]
         is_sure = place.amax(dim=1, keepdim=True) >= self.least_log_p
         return staged if is_sure.all() else staged.where(is_sure, self.fallback(sectors))
 

@@ -77,7 +77,7 @@ def under_pgd(
     clean, labels = torch.tensor(data.x), torch.tensor(data.y)
     worst = clean.clone()
     with seeded(seed), torch.no_grad():
-        for rows in torch.arange(len(data)).split(_ROWS_AT_ONCE):
+        for rows in torch.split(torch.arange(len(data)), _ROWS_AT_ONCE):
             for _ in range(restarts):
                 rows = rows[module(worst[rows]).argmax(dim=1) == labels[rows]]
                 going, change = rows, _random_change(clean[rows], radius)

@@ -121,7 +121,7 @@ class PmrAt(Trainer):
         """The loss under the last epoch's mix of attacks."""
         rows = torch.arange(len(self.validation["y"]), device=self.device)
         with seeded(0), torch.no_grad():
-            parts = (take(self.validation, part) for part in rows.split(_VALIDATION_ROWS))
+            parts = (take(self.validation, part) for part in torch.split(rows, _VALIDATION_ROWS))
             mixed = (self._with_pgd(part, self.epochs - 1) for part in parts)
             return sum(float(self._losses(part)[1]) * len(part["y"]) for part in mixed) / len(rows)
 
@@ -131,7 +131,8 @@ class PmrAt(Trainer):
         if hasattr(model, "level_losses"):
             levels, is_all = torch.stack(model.level_losses(batch)), True
         else:
-            by_level = self.places.losses(*self.places(model.module(batch["x"])), batch["y"])
+            place_logits, within = self.places(model.module(batch["x"]))
+            by_level = self.places.losses(place_logits, within, batch["y"])
             levels, is_all = torch.stack(by_level), type(model).loss is TorchDiagnoser.loss
         whole = levels.sum(dim=0).mean() if is_all else model.loss(batch)
         if self.settings.give_up:
