@@ -13,15 +13,15 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 from comparison import SEEDS, compare, table
-from gridtwin.diagnosis import load_model
-from gridtwin.diagnosis.dataset import concatenate
-from gridtwin.diagnosis.observing import observe
-from gridtwin.twin.runs import run_alike
 
 import gridtwin
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
 from gridtwin.datasets.hess_station import CLASSES, DISCONNECT, merged_accuracy
+from gridtwin.diagnosis import load_model
+from gridtwin.diagnosis.dataset import concatenate
+from gridtwin.diagnosis.observing import observe
 from gridtwin.evaluation import fresh_tests
+from gridtwin.twin.runs import run_alike
 
 SHIPPED = {"htgnn": ("htgnn", {"epochs": 50}), "phasor_net": ("phasor_net", {})}
 SHIPPED_CASES = 5200

@@ -6,6 +6,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import gridtwin
+from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
+from gridtwin.datasets.hess_station import CLASSES, merged_accuracy
 from gridtwin.diagnosis import load_model, train
 from gridtwin.diagnosis.diagnoser import method_named
 from gridtwin.diagnosis.htgnn import METHODS
@@ -20,13 +27,6 @@ from gridtwin.diagnosis.htgnn.nodes import DC, FREQUENCY, P, Q
 from gridtwin.diagnosis.htgnn.phasor_net import PhasorFeatures
 from gridtwin.diagnosis.observing import observe
 from gridtwin.twin.errors import InputError
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
-
-import gridtwin
-from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
-from gridtwin.datasets.hess_station import CLASSES, merged_accuracy
 
 SHIPPED = ["htgnn", "phasor_net"]
 T_S = np.arange(-1000, 600) / 1e4  # since the onset

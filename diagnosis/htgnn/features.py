@@ -58,7 +58,7 @@ class PhysicalFeatures(StationFeatures):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        steady, transient = (x * self.per_unit).split(self.lengths, dim=2)
+        steady, transient = torch.split(x * self.per_unit, self.lengths, dim=2)
         abnormal_change, normal_value, limit, rated_swing = self.thresholds.unbind()
 
         steady_mean, mean = steady.mean(2, keepdim=True), transient.mean(2, keepdim=True)

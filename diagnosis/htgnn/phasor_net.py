@@ -41,10 +41,10 @@ class PhasorFeatures(StationFeatures):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x * self.per_unit
-        by_cycle = x.unflatten(2, (-1, self.cycle_samples)) @ self.harmonics
+        by_cycle = torch.unflatten(x, 2, (-1, self.cycle_samples)) @ self.harmonics
         by_span = torch.view_as_complex((self.spans @ by_cycle).unflatten(3, (3, 2)))
         means, firsts, seconds = by_span.transpose(1, 2).unbind(3)  # each (n, span, channel)
-        sequences = firsts[..., 1:7].unflatten(2, (2, 3)) @ self.sequences
+        sequences = torch.unflatten(firsts[..., 1:7], 2, (2, 3)) @ self.sequences
 
         # Angles count from the steady voltage, so the moment at which a window starts is lost.
         frame = _direction(sequences[:, :1, 1, 1:2]).conj()
