@@ -67,7 +67,7 @@ class PhysicalFeatures(StationFeatures):
         steady_std, std = _rms(steady - steady_mean), _rms(centred)
         spread = std + _FINEST_PU
         low, high = transient.amin(2, keepdim=True), transient.amax(2, keepdim=True)
-        half_change, real, imaginary = (centred @ self.basis).split(1, dim=2)
+        half_change, real, imaginary = torch.split(centred @ self.basis, 1, dim=2)
         shift, level = mean - steady_mean, steady_mean.abs() + _SMALLEST_MEAN_PU
 
         phasors = torch.complex(real, imaginary)[:, 1:7].reshape(-1, 2, 3)

@@ -42,13 +42,13 @@ class PhasorFeatures(StationFeatures):
     def forward(self, x: Tensor) -> Tensor:
         x = x * self.per_unit
         by_cycle = torch.unflatten(x, 2, (-1, self.cycle_samples)) @ self.harmonics
-        by_span = torch.view_as_complex((self.spans @ by_cycle).unflatten(3, (3, 2)))
+        by_span = torch.view_as_complex(torch.unflatten(self.spans @ by_cycle, 3, (3, 2)))
         means, firsts, seconds = by_span.transpose(1, 2).unbind(3)  # each (n, span, channel)
         sequences = torch.unflatten(firsts[..., 1:7], 2, (2, 3)) @ self.sequences
 
         # Angles count from the steady voltage, so the moment at which a window starts is lost.
         frame = _direction(sequences[:, :1, 1, 1:2]).conj()
-        _, i_1, i_2, v_0, v_1, v_2 = (sequences.flatten(2) * frame).split(1, dim=2)
+        _, i_1, i_2, v_0, v_1, v_2 = torch.split(sequences.flatten(2) * frame, 1, dim=2)
         # Moving a fault to the next phase turns every unbalance by 120°; so does this.
         turn = _direction(i_2)
         ripple = seconds[..., P:] * frame * frame
