@@ -1,6 +1,7 @@
 """Episodes of an arena in which every seat is taken."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from ..twin.recording.tape import refuse_if_too_large
 from ..twin.runs import bytes_a_run
 from ..twin.study import Study
 
-MOST_LANES = 64
+_MOST_LANES = 64
 Progress = Callable[[float], None]
 
 
@@ -29,6 +30,11 @@ class Played(NamedTuple):
     lanes: NDArray[np.int64]
     episodes: NDArray[np.int64]  # each one's place among the seeds
     is_over: NDArray[np.bool_]
+
+
+def lanes_for(episodes: int) -> int:
+    """Return lanes that share the episodes evenly."""
+    return math.ceil(episodes / math.ceil(episodes / _MOST_LANES)) if episodes else 1
 
 
 def play(
@@ -57,7 +63,7 @@ def recordings(
     """Run a scenario with its agents in their seats."""
     with study.document.locating():
         refuse_if_too_large(len(seeds) * bytes_a_run(study.draw(0)))
-    arena, found = _arena_of(study, min(max(len(seeds), 1), MOST_LANES), workers), {}
+    arena, found = _arena_of(study, lanes_for(len(seeds)), workers), {}
     assert isinstance(arena.plants, Fleet)
     for step in play(arena, seeds, progress, to_the_end=True):
         for lane, k in zip(step.lanes[step.is_over], step.episodes[step.is_over], strict=True):

@@ -12,7 +12,7 @@ from ..envs.catalogue import SEATS, arena_for, task_named
 from ..envs.policy import Policy
 from ..twin.errors import InputError
 from ..twin.study import whole_number
-from .episodes import MOST_LANES, Progress, play
+from .episodes import Progress, lanes_for, play
 
 MOST_EPISODES = 1_000_000
 UNNAMED = "(given in code)"  # a scenario or an opponent of which a policy can keep no name
@@ -55,9 +55,9 @@ def evaluate(
         task, options = task or agent.header.about.get("task"), as_trained(agent, options)
     if task is None:
         raise InputError("say which task this agent plays")
-    if not 1 <= whole_number("episodes", episodes, least=1) <= MOST_EPISODES:
+    if whole_number("episodes", episodes, least=1) > MOST_EPISODES:
         raise InputError(f"episodes is {episodes:,}, but can be at most {MOST_EPISODES:,}")
-    arena = arena_for(task, min(episodes, MOST_LANES), agent=agent, **options)
+    arena = arena_for(task, lanes_for(episodes), agent=agent, **options)
     seat, first = SEATS[task_named(task)][0], whole_number("seed", seed, least=0)
     scores, reasons = scores_of(arena, seat, range(first, first + episodes), progress)
     root = np.sqrt(max(episodes - 1, 1))

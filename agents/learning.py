@@ -1,5 +1,6 @@
 """Training by Stable-Baselines3's PPO or SAC, with logs, checkpoints and resuming."""
 
+import json
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..envs.policy import Header, Policy
 from ..twin.errors import InputError
 from ..twin.scenario.distributions import stream_key
 from .checkpoints import restore, state_of
+from .imitation import imitate
 from .settings import Training
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -53,6 +55,8 @@ def learn(
         _resume(model, header, folder / CHECKPOINT)
     model.set_random_seed(stream_key(seed, f"noise from {model.num_timesteps}") % 2**32)
     env.seed(stream_key(seed, f"episodes from {model.num_timesteps}"))
+    if training.imitation and isinstance(model, PPO) and not model.num_timesteps:
+        imitate(model, env, min(training.imitation, training.steps))
     model.set_logger(Logger(None, [_log_in(folder)] if folder else []))
     try:
         left = training.steps - model.num_timesteps
@@ -66,6 +70,8 @@ def _header(env: VecEnv, training: Training, seed: int, about: Mapping[str, Any]
     space: Any = env.action_space
     if training.algorithm == "sac" and not isinstance(space, Box):
         raise InputError("SAC needs continuous actions, but these are discrete; use PPO")
+    if training.imitation and not hasattr(env, "scripted_action"):
+        raise InputError("imitation needs a task's own actions; in the duel, set focused=false")
     return Header(
         algorithm=training.algorithm,
         training=training.model_dump(mode="json"),
@@ -75,7 +81,7 @@ def _header(env: VecEnv, training: Training, seed: int, about: Mapping[str, Any]
         action_names=getattr(env, "action_names", []),
         choices=[space.n] if isinstance(space, Discrete) else list(getattr(space, "nvec", [])),
         action_shape=list(space.shape),
-        about=dict(about),
+        about=json.loads(json.dumps(dict(about), default=str)),  # as a file gives it back
     )
 
 
@@ -119,13 +125,12 @@ def _log_in(folder: Path) -> TensorBoardOutputFormat:
 
 def _resume(model: PPO | SAC, header: Header, path: Path) -> None:
     saved, state = read_arrays(path, "checkpoint", Header)
-    old, new = (x.model_dump(mode="json") for x in (saved, header))
-    old, new = (x.pop("training") | x.pop("about") | x for x in (old, new))
+    old, new = (
+        x.training | x.about | x.model_dump(exclude={"training", "about"}) for x in (saved, header)
+    )
     advice = "to start anew, delete its folder or choose another"
-    for key in (
-        key for key in old | new if key not in _MAY_CHANGE and old.get(key) != new.get(key)
-    ):
-        change = f"{key} was {old.get(key)!r:.80}, not {new.get(key)!r:.80}"
+    for key in (key for key in old if key not in _MAY_CHANGE and old[key] != new.get(key)):
+        change = f"{key} was {old[key]!r:.80}, not {new.get(key)!r:.80}"
         raise InputError(f"{path} is of another run, whose {change}; {advice}")
     try:
         restore(model, state)

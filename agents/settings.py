@@ -21,6 +21,7 @@ class Training(Section):
     gae_lambda: Share = described("PPO: how far its advantages look ahead.", 0.95)
     entropy: NonNegative = described("PPO: the weight of its entropy bonus.", 0.0)
     log_std: float = described("PPO: the log of its first noise.", -1.5, ge=-10, le=2)
+    imitation: int = described("PPO: steps of the rule to copy first.", 0, ge=0, le=10**6)
     lanes: int = described("Episodes that run side by side.", 64, ge=1, le=4096)
     focused: bool = described("The duel: act along a few directions, and observe less.", True)
     updates: int = described("SAC: gradient steps for each step of the lanes.", 1, ge=1, le=1000)

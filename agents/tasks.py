@@ -24,7 +24,7 @@ _DUEL |= {"gamma": 0.95, "gae_lambda": 0.9}
 _PPO: dict[str, dict[str, Any]] = {
     "Control-v0": {"steps": 1_500_000},
     "Storage-v0": {"steps": 500_000},
-    "Diagnose-v0": {"steps": 300_000, "rollout": 32, "batch": 512, "entropy": 0.01},
+    "Diagnose-v0": {"steps": 40_000, "imitation": 40_000, "rollout": 32, "learning_rate": 2e-4},
     "Attack-v0": _DUEL | {"log_std": -1.6},
     "Defend-v0": _DUEL | {"log_std": -1.0, "gamma": 0.8, "steps": 80_000},
 }

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from gridtwin.agents import train
-from gridtwin.agents.episodes import MOST_LANES
+from gridtwin.agents.episodes import lanes_for
 from gridtwin.agents.judging import scores_of
 from gridtwin.envs.board import VOLTAGE_UNIT_PU
 from gridtwin.envs.catalogue import arena_for
@@ -54,7 +54,7 @@ def trained(folder, name, task, seed, **options):
 
 
 def scores(task, agent, seeds, **options):
-    arena = arena_for(task, min(len(seeds), MOST_LANES), agent=agent, **options)
+    arena = arena_for(task, lanes_for(len(seeds)), agent=agent, **options)
     return scores_of(arena, f"{task}er", seeds)[0]
 
 
@@ -85,7 +85,7 @@ def trial(folder, seed, episodes):
         "always replace": {"agent": "replace", "shadow": True},
         "defender": {"agent": defender},
     }
-    seeds = range(FIRST_SEED + seed * episodes, FIRST_SEED + (seed + 1) * episodes)
+    seeds = range(first := FIRST_SEED * (seed + 1), first + episodes)
     # With no orders sent, the droops are on their own, whatever any link says.
     deaf = {"opponent": "idle", "overrides": {"controller.loss_pu": 1}}
     ignoring = {"ignore all links": errors({"agent": "idle"}, deaf, seeds)}

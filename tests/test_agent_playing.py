@@ -103,7 +103,7 @@ def test_scores_are_the_sums_of_an_episodes_rewards():
 
 def test_every_seed_is_played_once_where_episodes_outnumber_lanes(monkeypatch):
     whole = evaluate("rule", "diagnose", 9)
-    monkeypatch.setattr("gridtwin.agents.judging.MOST_LANES", 4)
+    monkeypatch.setattr("gridtwin.agents.episodes._MOST_LANES", 4)
     assert evaluate("rule", "diagnose", 9)["return"] == pytest.approx(whole["return"])
     assert len(whole["endings"]) == 2
 
@@ -112,6 +112,13 @@ def test_every_seed_is_played_once_where_episodes_outnumber_lanes(monkeypatch):
 def test_every_task_trains_and_its_policy_plays_as_trained(task):
     policy = train(task, overrides=None if task == "diagnose" else SHORT, **TINY)
     assert sum(evaluate(policy, episodes=3)["endings"].values()) == 3
+
+
+def test_a_diagnoser_starts_from_the_rule_and_not_from_wild_guesses():
+    seen = gymnasium.make_vec("gridtwin/Diagnose-v0", 8).reset(seed=0)[0]
+    for steps, waits in ((0, False), (640, True)):
+        policy = train("diagnose", **TINY | {"steps": 640, "imitation": steps})
+        assert (policy.predict(seen)[0] == 0).all() == waits
 
 
 def test_a_controller_is_trained_evaluated_run_and_tested_from_the_command_line(tmp_path):
