@@ -22,7 +22,7 @@ def imitate(model: PPO, env: Any, steps: int) -> None:
     y = torch.as_tensor(np.concatenate(answers))
     optimiser = torch.optim.AdamW(model.policy.parameters(), _RATE, weight_decay=_DECAY)
     for _ in range(_EPOCHS):
-        for rows in torch.randperm(len(x)).split(_BATCH):
+        for rows in torch.split(torch.randperm(len(x)), _BATCH):
             optimiser.zero_grad()
             torch.autograd.backward(
                 -model.policy.get_distribution(x[rows]).log_prob(y[rows]).mean()

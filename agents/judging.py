@@ -73,7 +73,9 @@ def as_trained(policy: Policy, options: dict[str, Any]) -> dict[str, Any]:
     if options.get("scenario") is not None:
         return options
     overrides = {**about.get("overrides", {}), **(options.get("overrides") or {})}
-    trained = {key: about.get(key) for key in ("scenario", "opponent")} | about.get("settings", {})
+    trained: dict[str, Any] = {key: about.get(key) for key in ("scenario", "opponent")} | about.get(
+        "settings", {}
+    )
     options = trained | {k: x for k, x in options.items() if x is not None}
     for key in (x for x in ("scenario", "opponent") if UNNAMED in str(options[x])):
         raise InputError(f"this policy's {key} was given in code, so give it again")

@@ -62,8 +62,12 @@ class Player:
     @property
     def needs(self) -> dict[str, Any]:
         """The task's settings that its policies were trained under, and depend on."""
-        trained = (x.header.about.get("settings", {}) for x in self.policies)
-        return {key: x[key] for x in trained for key in _NEEDS if key in x}
+        return {
+            key: value
+            for about in (policy.header.about for policy in self.policies)
+            for key, value in about.get("settings", {}).items()
+            if key in _NEEDS and (key != "shadow" or about.get("task") == "Defend-v0")
+        }
 
     def sit(self, chair: Chair) -> None:
         """Find each policy's observations by name, and refuse one that is for another seat."""

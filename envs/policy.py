@@ -49,7 +49,8 @@ class Policy:
         deterministic: bool = True,
     ) -> tuple[NDArray[Any], None]:
         """Return the action for one observation or for rows of them, as Stable-Baselines3 does."""
-        x, arrays, header = np.asarray(observation, np.float32), self.arrays, self.header
+        x: NDArray[Any] = np.asarray(observation, np.float32)
+        arrays, header = self.arrays, self.header
         if x.shape[-1:] != arrays["mean"].shape:
             wanted = f"{len(arrays['mean'])} numbers"
             raise InputError(f"the policy observes {wanted}, not an array of shape {x.shape}")

@@ -60,7 +60,8 @@ def evaluate_agent(
     seed: int,
     settings: list[str],
 ) -> Result:
-    options, players = _options(scenario, opponents, settings, []), {}
+    options = _options(scenario, opponents, settings, [])
+    players: dict[str, Any] = {}
     if any(name in kind.scripts for kind, _ in TASKS.values()):
         players[name] = name
     else:

@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -110,3 +111,9 @@ def test_files_that_are_no_policy_are_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match=cause):
             load_policy(path)
+
+
+def test_a_policy_of_the_first_version_still_plays():
+    policy = load_policy(Path(__file__).parent / "fixtures" / "version1.policy")
+    weight = 2 * np.tanh((2 - 1) / 2 + (3 - 2) / 4) - 1
+    assert policy.predict([2, 3])[0] == pytest.approx([weight, -weight / 2], abs=1e-6)

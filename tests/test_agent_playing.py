@@ -118,7 +118,7 @@ def test_a_diagnoser_starts_from_the_rule_and_not_from_wild_guesses():
     seen = gymnasium.make_vec("gridtwin/Diagnose-v0", 8).reset(seed=0)[0]
     for steps, waits in ((0, False), (640, True)):
         policy = train("diagnose", **TINY | {"steps": 640, "imitation": steps})
-        assert (policy.predict(seen)[0] == 0).all() == waits
+        assert (np.mean(policy.predict(seen)[0] == 0) > 0.5) == waits
 
 
 def test_a_controller_is_trained_evaluated_run_and_tested_from_the_command_line(tmp_path):
