@@ -16,7 +16,7 @@ from ...diagnosis.spec import Spec
 from .playing import Played
 from .streams import DEADLINE_S, LEAD_S, Streams
 
-_YOUNGEST_S = 0.05  # of a fault that a window is asked to name; an attacker can erase 0.04
+_YOUNGEST_S = 0.03  # of a fault in a window; a wrong name that is given early may stick
 _BEFORE_ONSET_SHARE = 0.1
 _WIN_WEIGHT = 3.0
 _CALIBRATION_ROWS = 4096

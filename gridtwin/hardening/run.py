@@ -46,6 +46,7 @@ Stages = Callable[[str], AbstractContextManager[Progress]]
 
 _STEPS_AN_EPISODE = (sum(ONSETS_S) / 2 + DEADLINE_S - LEAD_S) / STEP_S
 _STRAYING = 0.2
+_BEST_SCRIPT_EVERY = 7  # episodes, among random ones; a prime, as the classes come in turns
 
 
 def _silently(title: str) -> AbstractContextManager[Progress]:
@@ -211,10 +212,12 @@ class Run:
         return self._ledger.once(f"model {number} clean", measure)
 
     def _lessons_of(self, number: int | None) -> Lessons:
-        """One attacker's episodes, varied a little; with None, those of random scripts."""
+        """One attacker's episodes, varied a little; with None, those of the scripts."""
         streams, key = self.streams("lessons"), self._key(f"lessons {number}")
         if number is None:
-            attacker = scripted(random_scripts(self.menu, len(streams), np.random.default_rng(key)))
+            scripts = random_scripts(self.menu, len(streams), np.random.default_rng(key))
+            scripts[::_BEST_SCRIPT_EVERY] = self.script()
+            attacker = scripted(scripts)
         else:
             attacker = learned(self.attacker(number), _STRAYING, key)
         played = play(self.model(number or 0), streams, attacker, keep_signals=True)
@@ -223,12 +226,12 @@ class Run:
     def _trained(self, number: int) -> TorchDiagnoser:
         plan, model = self.plan, self.model(number - 1)
         lessons, data = [self._lessons(k) for k in (None, *range(number))], self._data
-        rate = plan.learning_rate * self.given.settings.learning_rate
+        own = self.given.settings
+        settings = {"epochs": plan.epochs, "learning_rate": plan.learning_rate * own.learning_rate}
+        settings["batch_size"] = math.ceil(own.batch_size / 2)  # the attacked rows come on top
         with self.stages(f"Hardening, round {number} of {plan.rounds}") as progress:
             key, share = self._key(f"model {number}"), plan.attacked_share
-            return hardened(
-                model, data, lessons, share, key, progress, epochs=plan.epochs, learning_rate=rate
-            )
+            return hardened(model, data, lessons, share, key, progress, **settings)
 
 
 def _has_gradients(model: TorchDiagnoser) -> bool:
