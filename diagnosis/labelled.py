@@ -1,5 +1,6 @@
 """Users' labelled tables as datasets: numeric columns, and one column of classes."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ _LABEL_WORDS = {"label", "class", "fault", "target", "condition"}
 # These number or date the rows. In a table sorted by class, they would give the class away.
 _BOOKKEEPING = {"", "id", "index", "row", "seed", "split", "date", "time", "timestamp"}
 _LEAST_COUNTED_ROWS = 5
+_WITH_A_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,:/-]{1,4}")
 
 
 def read_labelled(
@@ -97,7 +99,12 @@ def _is_bookkeeping(table: Table, column: int) -> bool:
 
 
 def _is_feature(table: Table, column: int) -> bool:
-    if _is_bookkeeping(table, column) or not table.is_numeric(column):
+    if _is_bookkeeping(table, column):
+        return False
+    if not table.is_numeric(column):
+        if _WITH_A_UNIT.fullmatch(cell := table.cell(column, 0)):
+            cause = f"{table.headings[column]} is {cell!r}; remove its units, or --ignore it"
+            raise table.error(cause, 0)
         return False
     values = table.numbers(column)
     is_counter = len(values) >= _LEAST_COUNTED_ROWS and (np.diff(values) == 1).all()

@@ -1,6 +1,5 @@
 """The table that rows are synthesised from, and new rows written in its form."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,7 +19,6 @@ from ..twin.errors import InputError
 from ..twin.recording.tables import Table
 
 TABLE_SUFFIXES = (".csv", ".parquet")
-_WITH_A_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,:/-]{1,4}")
 _LARGEST_WHOLE = 2**53
 _VALIDATION_SHARE = 0.1
 
@@ -43,10 +41,6 @@ class Original:
         self.data, table = read_labelled(path, label, ignore), Table(path)
         self.label, self.headings = table.headings[label_column(table, label)], table.headings
         self.x = np.column_stack([table.numbers(table.find(x)) for x in self.data.spec.features])
-        for column in set(range(len(table.headings))) - set(map(table.find, ignore)):
-            name, cell = table.headings[column], table.cell(column, 0)
-            if name in self.left_empty and _WITH_A_UNIT.fullmatch(cell):
-                raise table.error(f"{name} is {cell!r}; remove its units, or --ignore it", 0)
 
     @property
     def left_empty(self) -> list[str]:

@@ -43,7 +43,8 @@ def json_schema() -> dict[str, Any]:
     for model in schema["$defs"].values():
         if "name" in model.get("required", ()):
             model["required"] = ["name"]
-    schema["properties"]["expect"]["anyOf"][0]["items"]["anyOf"].append({"type": "string"})
+    for key in ("expect", "observers"):
+        schema["properties"][key]["anyOf"][0]["items"]["anyOf"].append({"type": "string"})
     schema["$defs"]["Controller"].pop("required")
     schema["$defs"]["Inverter"]["properties"]["control"]["anyOf"][0]["enum"] = list(LAWS)
     options = {"type": "array", "minItems": 1}
