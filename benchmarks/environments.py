@@ -8,10 +8,11 @@ import sys
 import time
 from functools import partial
 
-import gridtwin.envs
 import gymnasium
 import numpy as np
 import psutil
+
+import gridtwin.envs
 from gridtwin.envs.catalogue import GAMES, TASKS
 
 LANES, ROUNDS = 256, 5

@@ -5,9 +5,9 @@ import time
 from typing import NamedTuple
 
 import numpy as np
-from gridtwin.twin.shadow import Shadow
 
 import gridtwin
+from gridtwin.twin.shadow import Shadow
 
 INTERVAL_S, ONSET_S, END_S, NOISE_PU = 0.01, 3.0, 6.0, 0.002
 METERS = ("pcc", "grid", "bess1", "bess2", "solar")

@@ -6,11 +6,10 @@ import sys
 import time
 from contextlib import ExitStack
 
-from gridtwin.twin.hil.run import TwinRun
-
 import gridtwin
 from gridtwin.dashboard import serving
 from gridtwin.dashboard.tap import Tap
+from gridtwin.twin.hil.run import TwinRun
 
 PAGE = """
 import sys

@@ -17,8 +17,6 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from gridtwin.diagnosis.observer import Observer
-from gridtwin.twin.hil.run import TwinRun
 from hypothesis import given
 from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
@@ -29,7 +27,9 @@ from gridtwin.dashboard import serving
 from gridtwin.dashboard.history import History
 from gridtwin.dashboard.menu import menu
 from gridtwin.dashboard.running import study_to_watch
+from gridtwin.diagnosis.observer import Observer
 from gridtwin.hil import listeners_for, open_hil
+from gridtwin.twin.hil.run import TwinRun
 
 ROOT = Path(__file__).parents[1]
 MARKUP = "<img src=x onerror=window.hit=1></script>"

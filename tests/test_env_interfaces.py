@@ -9,7 +9,6 @@ import warnings
 import gymnasium
 import numpy as np
 import pytest
-from gridtwin.envs.catalogue import GAMES, TASKS
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
@@ -19,6 +18,7 @@ from numpy.testing import assert_allclose
 
 import gridtwin
 from gridtwin import envs
+from gridtwin.envs.catalogue import GAMES, TASKS
 
 # Short episodes in which something still happens.
 STEP = {"type": "load_step", "at_s": {"uniform": [0.005, 0.03]}, "scale": 0.8}

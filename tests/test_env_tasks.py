@@ -3,12 +3,12 @@
 import gymnasium
 import numpy as np
 import pytest
-from gridtwin.envs.catalogue import TASKS
 from helpers import mismatch, two_buses, with_inverter
 from numpy.testing import assert_allclose
 
 import gridtwin
 from gridtwin import envs
+from gridtwin.envs.catalogue import TASKS
 
 
 def make(task, **options):

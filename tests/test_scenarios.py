@@ -5,15 +5,15 @@ import json
 import jsonschema
 import numpy as np
 import pytest
-from gridtwin.twin.scenario.document import built_in_scenarios, load_document
-from gridtwin.twin.scenario.json_schema import json_schema
-from gridtwin.twin.study import Study
 from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 from scipy import stats
 
 import gridtwin
+from gridtwin.twin.scenario.document import built_in_scenarios, load_document
+from gridtwin.twin.scenario.json_schema import json_schema
+from gridtwin.twin.study import Study
 
 
 def draws(value, n=2000):

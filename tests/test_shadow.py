@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from gridtwin.twin.hil.stream import Stream
-from gridtwin.twin.shadow import Shadow, ShadowListener
 from hypothesis import given
 from hypothesis import strategies as st
 from shadowing import ISLAND, SPARSE, attacked, chi_squared_alarms, load_steps, on, watched
 
 import gridtwin
+from gridtwin.twin.hil.stream import Stream
+from gridtwin.twin.shadow import Shadow, ShadowListener
 
 
 def follow(twin, shadow, seconds):

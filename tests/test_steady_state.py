@@ -6,10 +6,11 @@ import numpy as np
 import pandapower as pp
 import pandapower.networks as pn
 import pytest
-from gridtwin.twin.grid.named import make_network_json
 from helpers import bus_voltages_pu, empty_network, errors_against_runpp, two_buses
 from hypothesis import given
 from hypothesis import strategies as st
+
+from gridtwin.twin.grid.named import make_network_json
 
 NETWORKS = {
     "cigre_lv": pn.create_cigre_network_lv,

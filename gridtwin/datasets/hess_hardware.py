@@ -8,8 +8,8 @@ import numpy as np
 from ..twin.grid.network import Network
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.equipment import Inverter
-from ..twin.setup.dc_sides import _BUS_ENERGY_S
-from ..twin.setup.inverters import _FILTER_PU
+from ..twin.setup.dc_sides import BUS_ENERGY_S
+from ..twin.setup.inverters import FILTER_PU
 from ..twin.study import Draw
 from .recipe import CaseStudy, Rng, Tree
 
@@ -46,10 +46,10 @@ def _astray(unit: Inverter, network: Network, rng: Rng) -> Tree:
     line_v = 1e3 * network.find("bus", unit.bus).number("vn_kv")
     ohm, omega = line_v**2 / unit.rating_va, math.tau * network.f_hz
     bases = {"l_h": ohm / omega, "r_ohm": ohm, "c_f": 1 / ohm / omega}
-    parts = {key: off(getattr(unit.filter, key) or _FILTER_PU[key] * x) for key, x in bases.items()}
+    parts = {key: off(getattr(unit.filter, key) or FILTER_PU[key] * x) for key, x in bases.items()}
     changes: Tree = {key: off(getattr(unit, key)) for key in _CONTROL_KEYS}
     if unit.dc:
-        usual_f = 2 * _BUS_ENERGY_S * unit.rating_va / (unit.dc_v or 2 * line_v) ** 2
+        usual_f = 2 * BUS_ENERGY_S * unit.rating_va / (unit.dc_v or 2 * line_v) ** 2
         capacitor = {"capacitor_f": off(unit.dc.capacitor_f or usual_f)}
         changes["dc"] = unit.dc.model_dump(exclude_unset=True) | capacitor
     return changes | {"bridge": "switching", "filter": parts}

@@ -17,7 +17,7 @@ CONNECTED, LEAVING, ISLANDED, JOINING = range(4)
 OPEN_AS_PLANNED, OPEN_ON_GRID_LOSS, CLOSE, SHED = range(1, 5)
 _V, _P, _Q, _F = (COLUMNS[name] for name in ("v_v", "p_w", "q_var", "f_hz"))
 
-_INTEGRAL_RATE = 3.0  # 1/s, of dispatch and of restoration
+INTEGRAL_RATE = 3.0  # 1/s, of dispatch and of restoration
 _HANDOVER_RATE = 4.0  # 1/s, between own dispatch and sharing by rating
 _CONFIRM_S = 0.1
 _EXCHANGE_MEMORY_S = 0.05
@@ -62,7 +62,7 @@ def _while_connected(lane: State, central: Central, tape: Tape, w: int) -> None:
     q = _newest(lane, tape, w, central.sensor, _Q) / central.rating_va
     v_pu = _newest(lane, tape, w, central.sensor, _V) / central.nominal_v
     df_hz = _newest(lane, tape, w, central.sensor, _F) - lane.f_hz
-    rate, is_leaving = _INTEGRAL_RATE * central.period_s, central.mode == LEAVING
+    rate, is_leaving = INTEGRAL_RATE * central.period_s, central.mode == LEAVING
     if is_leaving:
         central.p_extra, central.q_extra = central.p_extra - rate * p, central.q_extra - rate * q
     else:
@@ -112,7 +112,7 @@ def _while_islanded(lane: State, central: Central, tape: Tape, w: int) -> float:
             and abs(grid_hz - df_hz) < _SYNC_HZ
             and abs(grid_pu - v_pu) < _SYNC_PU
         )
-    rate = _INTEGRAL_RATE * central.period_s
+    rate = INTEGRAL_RATE * central.period_s
     central.p_extra += rate * clip(aim_hz - df_hz, -0.5, 0.5) / (lane.f_hz * central.droop_pu)
     central.q_extra += rate * clip(aim_pu - v_pu, -0.05, 0.05) / central.q_droop_pu
     central.keep -= _HANDOVER_RATE * central.period_s * central.keep

@@ -30,7 +30,7 @@ _TIERS = {
     "supercapacitor": 4,
     "hydrogen_tank": 5,
 }
-_BUS_ENERGY_S = 0.05
+BUS_ENERGY_S = 0.05
 _RESTORING_S = {"battery": 600.0, "flywheel": 20.0, "supercapacitor": 10.0}
 _FLYWHEEL_COASTING_S = 36_000.0  # for its speed to fall to 1/e
 _HYDROGEN_J_PER_KG = 120e6  # the lower heating value, which is 1.25 V a cell
@@ -63,7 +63,7 @@ class DcSides:
             return
         volts, ends = 2 * inverters.half_dc_v[:, rows], np.cumsum(self._sizes)
         given = np.array([[u.dc.capacitor_f for u in lane if u.dc] for lane in self._units], float)
-        default = 2 * _BUS_ENERGY_S * inverters.rating_va[:, rows] / volts**2
+        default = 2 * BUS_ENERGY_S * inverters.rating_va[:, rows] / volts**2
         memory.fill("dc_buses", inverter=rows, first_device=ends - self._sizes, end_device=ends)
         memory.fill("dc_buses", v=volts, nominal_v=volts, filter_ohm=inverters.r_ohm[:, rows])
         memory.fill("dc_buses", farad=np.where(np.isnan(given), default, given))

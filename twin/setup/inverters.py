@@ -21,13 +21,13 @@ from ..solver.state import NONE
 from .settled import Settled
 from .start import Start
 
-_FILTER_PU = {"l_h": 0.1, "r_ohm": 0.005, "c_f": 0.05, "damping_ohm": 0.5}
+FILTER_PU = {"l_h": 0.1, "r_ohm": 0.005, "c_f": 0.05, "damping_ohm": 0.5}
 _HIGHEST_DEFAULT_V = 690.0
 _TRANSFORMER_TURN = cmath.rect(1, math.radians(30))  # YNd1: the bus leads the inverter
 _OWN = (
     "rating_va", "p_w", "q_var", "v_pu", "f_hz", "inertia_s", "droop_pu", "q_droop_pu",
     "virtual_r_pu", "virtual_x_pu", "current_limit_pu", "modulation_pu", "angle_deg", "dc_v",
-    "carrier_hz", *(f"filter.{key}" for key in _FILTER_PU),
+    "carrier_hz", *(f"filter.{key}" for key in FILTER_PU),
 )  # fmt: skip
 _OF_TRANSFORMER = ("voltage_v", "x_pu", "r_pu")
 
@@ -124,10 +124,10 @@ class Inverters:
         self.base_ohm = base = self.rated_v**2 / self.rating_va
         self.half_dc_v = 0.5 * self._or("dc_v", 2 * self.rated_v)
         self.f_hz = self._or("f_hz", self.circuit.f_hz)
-        self.l_per_step = self._or("filter.l_h", _FILTER_PU["l_h"] * base / omega) / self.step_s
-        self.r_ohm = self._or("filter.r_ohm", _FILTER_PU["r_ohm"] * base)
-        c_f = self._or("filter.c_f", _FILTER_PU["c_f"] / base / omega)
-        damping_ohm = self._or("filter.damping_ohm", _FILTER_PU["damping_ohm"] * base)
+        self.l_per_step = self._or("filter.l_h", FILTER_PU["l_h"] * base / omega) / self.step_s
+        self.r_ohm = self._or("filter.r_ohm", FILTER_PU["r_ohm"] * base)
+        c_f = self._or("filter.c_f", FILTER_PU["c_f"] / base / omega)
+        damping_ohm = self._or("filter.damping_ohm", FILTER_PU["damping_ohm"] * base)
         has_capacitor = np.array([unit.filter.type == "lc" for unit in self.units], bool)
         self.y_capacitor = has_capacitor / (damping_ohm - 1j / (omega * c_f))
         self.ratio = np.where(has_transformer, _TRANSFORMER_TURN, 1) * bus_v / self.rated_v

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..devices.central import _INTEGRAL_RATE
+from ..devices.central import INTEGRAL_RATE
 from ..devices.controls import LAWS
-from ..devices.controls.following import _POWER_BANDWIDTH
-from ..devices.controls.forming import _VOLTAGE_RATE
+from ..devices.controls.following import POWER_BANDWIDTH
+from ..devices.controls.forming import VOLTAGE_RATE
 from ..grid.circuit import Array
 from ..grid.network import Element
 from ..scenario.events import SetPoints
@@ -71,9 +71,9 @@ class Laws:
         self._shift = self.stiffness * away
         self._dispatch = np.concatenate([told[key] / self._rating_va for key in ("p_w", "q_var")])
         z_pu = np.array([math.hypot(u.virtual_r_pu, u.virtual_x_pu) for u in units])
-        rates = np.repeat([math.tau * plans.network.f_hz, _VOLTAGE_RATE], len(units))
+        rates = np.repeat([math.tau * plans.network.f_hz, VOLTAGE_RATE], len(units))
         inertia_s = np.array([2 * unit.inertia_s for unit in units]) * droops[0]
-        self.lag_s = np.tile(z_pu, 2) * self.stiffness / rates + 1 / _POWER_BANDWIDTH
+        self.lag_s = np.tile(z_pu, 2) * self.stiffness / rates + 1 / POWER_BANDWIDTH
         self.lag_s[: len(units)] += inertia_s * self._forms
 
     def begin(self, is_islanded: Array) -> None:
@@ -112,7 +112,7 @@ class Laws:
         rating = self._rating_va * self._forms
         fleet = self.stiffness.reshape(2, -1) @ rating / rating.sum()
         errors = np.nan_to_num(np.clip([df_pu, dv_pu], -most, most))
-        self._integral -= np.repeat(_INTEGRAL_RATE * seconds * fleet * errors, len(rating))
+        self._integral -= np.repeat(INTEGRAL_RATE * seconds * fleet * errors, len(rating))
 
     def aims(self, orders: Orders | None, is_islanded: Array) -> tuple[Array, Array]:
         """Return each law's right-hand side, and whether it is known well enough to use."""

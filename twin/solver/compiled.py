@@ -19,7 +19,8 @@ from ..lanes.values import OPTIONS
 from .state import State
 from .step import FINISHED, advance
 
-Floats, Steps = NDArray[np.float64], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Steps = NDArray[np.int64]
 Kernel = Callable[[Floats, Floats, Steps, int, int], bool]
 
 BATCH_WIDTH = 8

@@ -10,7 +10,7 @@ from ..rotation import lock_phase
 from .current import limited, settle_current_loop, track_current
 from .law import Feedback, Law, OperatingPoint
 
-_POWER_BANDWIDTH = 40.0  # rad/s
+POWER_BANDWIDTH = 40.0  # rad/s
 _LOCKED_ABOVE_PU = 0.4
 
 
@@ -20,7 +20,7 @@ def _step(state: State, unit: Inverter, fed: Feedback) -> Triple:
     is_live = where(norm_squared(unit.v_slow) > _LOCKED_ABOVE_PU**2, 1.0, 0.0)
     unit.slow, unit.speed = lock_phase(state, unit.slow, is_live * parts(fed.v)[1])
     error = conjugate(fed.wanted - fed.power)
-    wanted = unit.i_wanted + (state.step_s * _POWER_BANDWIDTH * is_live) * error
+    wanted = unit.i_wanted + (state.step_s * POWER_BANDWIDTH * is_live) * error
     unit.i_wanted = limited(wanted, unit.limit_pu * unit.is_gated)
     return track_current(state, unit, fed, unit.i_wanted)
 

@@ -21,7 +21,7 @@ from ...solver.state import Inverter, State
 from .current import limited, settle_current_loop, track_current
 from .law import Feedback, Law, OperatingPoint
 
-_VOLTAGE_RATE = 40.0  # pu of EMF a second, for each pu of error in the Q-V droop
+VOLTAGE_RATE = 40.0  # pu of EMF a second, for each pu of error in the Q-V droop
 _EMF_RANGE_PU = (0.3, 1.7)
 _POWER_FILTER = 60.0  # rad/s
 
@@ -43,7 +43,7 @@ def _virtual_machine(state: State, unit: Inverter, fed: Feedback) -> tuple[Phaso
     error = unit.v_pu - v_pu + unit.q_droop_pu * (parts(fed.wanted)[1] - q)
     # At the limit the EMF may move only towards less current, or it would wind up in a fault.
     error = where(norm_squared(withheld) * error * parts(across)[0] > 0.0, 0.0, error)
-    unit.emf_pu = clip(unit.emf_pu + state.step_s * _VOLTAGE_RATE * error, *_EMF_RANGE_PU)
+    unit.emf_pu = clip(unit.emf_pu + state.step_s * VOLTAGE_RATE * error, *_EMF_RANGE_PU)
     return wanted, p
 
 
