@@ -12,7 +12,28 @@ from .face import OneSeat
 from .verdicts import of_lane
 
 
-class TaskVecEnv(OneSeat, VecEnv):
+class LaneVecEnv(VecEnv):
+    """Lanes that are one object, and so share attributes and methods."""
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return [getattr(self, method_name)(*args, **kwargs)] * len(list(self._get_indices(indices)))
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+class TaskVecEnv(OneSeat, LaneVecEnv):
     """After `seed(s)`, lane i behaves as a single environment that was reset with `s + i`."""
 
     def __init__(
@@ -65,25 +86,11 @@ class TaskVecEnv(OneSeat, VecEnv):
     def get_images(self) -> list[NDArray[np.uint8]]:
         return [self._frame(lane) for lane in range(self.num_envs)]
 
-    def close(self) -> None:
-        """There is nothing to release."""
-
-    # The lanes are one object, so they share attributes and methods.
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
-
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        """Call `recording` or `export` for each lane; any other method is called once."""
-        method, lanes = getattr(self, method_name), list(self._get_indices(indices))
-        if method_name in ("recording", "export"):
-            return [method(*args, lane=lane, **kwargs) for lane in lanes]
-        return [method(*args, **kwargs)] * len(lanes)
-
-    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        """`recording` and `export` are called for each lane."""
+        if method_name not in ("recording", "export"):
+            return super().env_method(method_name, *args, indices=indices, **kwargs)
+        method = getattr(self, method_name)
+        return [method(*args, lane=lane, **kwargs) for lane in self._get_indices(indices)]

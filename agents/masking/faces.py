@@ -6,10 +6,11 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box, MultiDiscrete
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn
 
 from ...diagnosis.spec import Floats
 from ...envs.board import BOUND
+from ...envs.sb3 import LaneVecEnv
 from .game import OUTCOMES, RIGHT, RUNNING, Game
 from .moves import Integers
 from .streams import Streams
@@ -60,7 +61,7 @@ class MaskingEnv(_Face, gymnasium.Env[Floats, Integers]):
         return self.game.observations()[0], float(reward), not self._is_running, False, info
 
 
-class MaskingVecEnv(_Face, VecEnv):
+class MaskingVecEnv(_Face, LaneVecEnv):
     """The same in many lanes, whose windows reach the model together."""
 
     render_mode = None
@@ -86,22 +87,3 @@ class MaskingVecEnv(_Face, VecEnv):
         for lane in (ended := np.flatnonzero(dones)):
             infos[lane] = _ending(outcomes[lane]) | {"terminal_observation": last[lane]}
         return self._restart(ended, self._rng), rewards.astype(np.float32), dones, infos
-
-    def close(self) -> None:
-        """There is nothing to release."""
-
-    # The lanes are one object, so they share attributes and methods.
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
-        return [getattr(self, method_name)(*args, **kwargs)] * len(list(self._get_indices(indices)))
-
-    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]

@@ -78,7 +78,8 @@ class Storage(Task):
         p_w, keep, offset, per_va = (
             values[:, self._inverter[key]] for key in ("p_w", "keep", "p_offset", "per_va")
         )
-        return np.asarray(keep * p_w * per_va + offset)
+        wanted: Floats = keep * p_w * per_va + offset
+        return wanted
 
     def judge(self) -> None:
         values = self.board.values
@@ -128,4 +129,5 @@ class Storage(Task):
         power += (last + rate * (wanted - last)) * (kinds == "battery")
         for kind in ("flywheel", "supercapacitor"):
             power += shared(demand - power @ self._bus_of.T, kind)
-        return np.asarray((power + hydrogen) / units)
+        shares: Floats = (power + hydrogen) / units
+        return shares
