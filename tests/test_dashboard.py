@@ -273,6 +273,7 @@ def test_in_chromium_a_fault_shows_its_verdict_within_a_second(tab):
         finally:
             server.send_signal(signal.SIGINT)
         tab.wait_for_selector("#state.stopped")
+        assert "deadlines" in server.communicate()[0]
     assert server.returncode == 0
 
 
