@@ -1,6 +1,6 @@
 """Every task through every face, beside gym-electric-motor: python benchmarks/environments.py
 
-Times are CPU time on one thread, resets included, and the best of five rounds in which all take
+Times are CPU time on one thread, resets included, and the best of three rounds in which all take
 turns. Only the row for two workers is wall time. `--memory` plays 100,000 episodes instead.
 """
 
@@ -15,7 +15,7 @@ import psutil
 import gridtwin.envs
 from gridtwin.envs.catalogue import GAMES, TASKS
 
-LANES, ROUNDS = 256, 5
+LANES, ROUNDS = 256, 3
 
 
 def single(env, action, steps):
