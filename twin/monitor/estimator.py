@@ -97,6 +97,7 @@ class Estimator:
         )
         self.buses = list(model.bus_nodes)
         self._bus_nodes = np.array(list(model.bus_nodes.values()), int)
+        self._lower = np.tri(len(model.flat), dtype=bool)
         self._coverages: dict[bytes, _Coverage] = {}
 
     def measurements(self, values: Mapping[str, float] | Array) -> Array:
@@ -131,8 +132,9 @@ class Estimator:
                 if length >= _SETTLED:
                     going.append(k)
                     continue
-                seen = blas.dtrsm(1.0, factor, jacobian.T, lower=1)
-                converged[k], variances[k] = True, 1 - np.einsum("ij,ij->j", seen, seen)
+                # Not a triangular solve: SciPy's would start threads, which fight NumPy's.
+                seen = jacobian @ (lapack.dtrtri(factor, lower=1)[0] * self._lower).T
+                converged[k], variances[k] = True, 1 - np.einsum("ij,ij->i", seen, seen)
                 residuals[k] -= jacobian @ step
             if not going:
                 break
