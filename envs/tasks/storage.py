@@ -71,7 +71,8 @@ class Storage(Task):
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         row[self._commands] = row[self._firsts] = row[self._store["p_w"][self._is_told]]
-        return row[self._store["rating_w"][self._is_told]]
+        ratings: Floats = row[self._store["rating_w"][self._is_told]]
+        return ratings
 
     def _wanted_pu(self) -> Floats:
         values = self.board.values
@@ -116,7 +117,8 @@ class Storage(Task):
             """Divide each bus's power among its stores of one kind, by rating."""
             ratings = units * (kinds == kind)
             totals = ratings @ self._bus_of.T
-            return ratings * (watts / np.where(totals, totals, np.inf) @ self._bus_of)
+            parts: Floats = ratings * (watts / np.where(totals, totals, np.inf) @ self._bus_of)
+            return parts
 
         easy_w = _RULE_BATTERY_PU * (units * (kinds == "battery")) @ self._bus_of.T
         hydrogen = shared((demand - easy_w).clip(min=0), "fuel_cell")
