@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -18,10 +18,10 @@ from .plants import CONNECTED, Described
 from .recording.recording import Recording
 from .runs import width_for
 from .scenario.distributions import stream_key
-from .scenario.inputs import WRITTEN_KINDS, Inputs, split_tap
+from .scenario.inputs import Inputs
 from .starts import Ready, Starts
 from .study import Study
-from .taps import Floats
+from .taps import Floats, written_columns
 
 _MOST_IDLE_GROUPS = 32
 
@@ -44,7 +44,7 @@ class Fleet:
         self._homes: dict[int, tuple[Group, int]] = {}  # each run's group, and its lane there
         self._seeds = [-2] * size
         self._connected = names.index(CONNECTED) if CONNECTED in names else None
-        self._written = np.flatnonzero([split_tap(name)[0] in WRITTEN_KINDS for name in names])
+        self._written = written_columns(names)
         self._log: list[Floats] = []  # what was written at each step
         self._logged_from = np.zeros(size, int)
 
@@ -69,11 +69,11 @@ class Fleet:
                 group, k = self._homes.pop(run)
                 group.runs[k] = IDLE
         self._groups = [group for group in self._groups if not group.is_lent]
-        alike: dict[Hashable, list[tuple[int, Ready]]] = defaultdict(list)
+        alike: dict[Hashable, deque[tuple[int, Ready]]] = defaultdict(deque)
         for run, start in zip(runs, starts, strict=True):
             alike[start.rig.structure].append((run, start))
         for structure, waiting in alike.items():
-            self._place(structure, waiting[::-1])
+            self._place(structure, waiting)
         for group in self._groups:
             group.locate()
         self._running = [group for group in self._groups if len(group.places)]
@@ -102,20 +102,20 @@ class Fleet:
                 yield from upcoming
                 upcoming = list(map(next_seed, upcoming))
 
-    def _place(self, structure: Hashable, waiting: list[tuple[int, Ready]]) -> None:
+    def _place(self, structure: Hashable, waiting: deque[tuple[int, Ready]]) -> None:
         for group in (g for g in self._groups if g.batch.rig.structure == structure):
             for k in (k for k, run in enumerate(group.runs) if run == IDLE and waiting):
-                run, start = waiting.pop()
+                run, start = waiting.popleft()
                 group.batch.restart(k, *start)
                 group.runs[k], self._homes[run] = run, (group, k)
         if waiting:
-            study, draws = self._starts.study, [start.draw for _, start in waiting[::-1]]
+            study, draws = self._starts.study, [start.draw for _, start in waiting]
             batch = start_batch(study, draws, self._starts.width, is_bounded=False)
             with study.document.locating():
                 self._groups.append(
-                    group := Group(batch, self.names, self.interval_s, waiting[0][1])
+                    group := Group(batch, self.names, self.interval_s, waiting[-1][1])
                 )
-            for k, (run, _) in enumerate(waiting[::-1]):
+            for k, (run, _) in enumerate(waiting):
                 group.runs[k], self._homes[run] = run, (group, k)
 
     def _note_connections(self, group: Group, board: Floats) -> None:

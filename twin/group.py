@@ -5,9 +5,8 @@ import numpy as np
 from .batch import Batch
 from .cyber.sampling import RECEIVED
 from .lookout import Lookout
-from .scenario.inputs import WRITTEN_KINDS, split_tap
 from .starts import Ready
-from .taps import Floats, Integers, Taps, find_taps, gather, gather_past, scatter
+from .taps import Floats, Integers, Taps, find_taps, gather, gather_past, scatter, written_columns
 
 IDLE = -1
 
@@ -20,7 +19,7 @@ class Group:
         self.steps = max(round(interval_s / batch.rig.step_s), 1)
         self.runs = [IDLE] * len(batch.lanes)
         self.is_lent = False  # a user holds a Twin of it, which a new run must not disturb
-        self._written = [k for k, name in enumerate(names) if split_tap(name)[0] in WRITTEN_KINDS]
+        self._written = written_columns(names)
         # A finished run may take one more step while it waits to be restarted.
         self._longest = batch.final_step + 2 * self.steps
         batch.rig.reserve(self._longest)

@@ -92,12 +92,17 @@ def width_for(runs: int) -> int:
     return BATCH_WIDTH if runs >= _FEWEST_FOR_A_BLOCK else 1
 
 
-def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
+def alike_draws(study: Study, seeds: Sequence[int]) -> list[list[Draw]]:
+    """Draw these seeds, and sort them into sets that can run side by side."""
     alike: dict[object, list[Draw]] = defaultdict(list)
     for draw in map(study.draw, seeds):
         alike[structure(draw)].append(draw)
+    return list(alike.values())
+
+
+def _run_chunk(study: Study, seeds: Sequence[int]) -> list[Recording]:
     recordings: dict[int, Recording] = {}
-    for draws in alike.values():
+    for draws in alike_draws(study, seeds):
         recordings |= {recording.seed: recording for recording in run_alike(study, draws)}
     return [recordings[seed] for seed in seeds]
 

@@ -1,14 +1,13 @@
 """Settled starts of runs. Setting up many at once costs a tenth as much for each."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .batch import padded, start_batch
 from .errors import InputError
-from .runs import lanes_a_chunk
-from .setup.rig import Rig, structure
+from .runs import alike_draws, lanes_a_chunk
+from .setup.rig import Rig
 from .setup.settling import settled_rig
 from .study import Draw, Study
 
@@ -51,10 +50,7 @@ class Starts:
         return [ready[seed] for seed in seeds]
 
     def _prepare(self, seeds: Sequence[int], ready: dict[int, Ready]) -> None:
-        alike: dict[Hashable, list[Draw]] = defaultdict(list)
-        for draw in map(self.study.draw, seeds):
-            alike[structure(draw)].append(draw)
-        for draws in alike.values():
+        for draws in alike_draws(self.study, seeds):
             for first in range(0, len(draws), self.at_once):
                 chunk = draws[first : first + self.at_once]
                 rig = settled_rig(padded(chunk, self.width), self.width)

@@ -41,6 +41,10 @@ def channel_row(scenario: Scenario, signal: str) -> int:
     return row * CHANNEL_COUNT + column
 
 
+def written_columns(names: Sequence[str]) -> Integers:
+    return np.flatnonzero([split_tap(name)[0] in WRITTEN_KINDS for name in names])
+
+
 def find_taps(rig: Rig, draw: Draw, names: Sequence[str]) -> Taps:
     """Locate a board's columns. Those of any other kind are left alone."""
     memory, scenario = rig.memory, draw.scenario
