@@ -114,3 +114,21 @@ def test_legs_can_be_driven_from_outside():
     twin.advance(0.06)
     expected = 320 * np.exp(1j * np.radians(30)) / (4.008 + 0.16j)
     assert phasors(twin.recording(), "out", "i", 0.06)[0] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("bridge", "step_s", "f_hz"),
+    [("averaged", 1e-4, 50), ("averaged", 5e-5, 60), ("switching", 12.5e-6, 50)],
+)
+def test_open_loop_current_is_in_phase_with_the_phasor_solution(bridge, step_s, f_hz):
+    unit = {"control": "modulation", "bridge": bridge, "modulation_pu": 0.94, "angle_deg": 5}
+    unit |= {"dc_v": 700, "carrier_hz": 4000, "filter": {"type": "l", "l_h": 3e-3, "r_ohm": 0.2}}
+    turn = {"type": "setpoint", "at_s": 0.1, "inverter": "inv", "angle_deg": -12}
+    scenario = with_inverter(two_buses(f_hz=f_hz), [turn], 0.4, **unit) | {"step_s": step_s}
+    scenario["sensors"] = [{"name": "out", "inverter": "inv", "rate_hz": 1 / step_s}]
+    recording = gridtwin.simulate(scenario)
+    for from_s, angle_deg in [(0, 5), (0.35, -12)][bridge == "switching" :]:
+        v, i = (phasors(recording, "out", quantity, from_s)[0] for quantity in "vi")
+        emf = 0.94 * 350 * np.exp(1j * np.radians(angle_deg))
+        expected = (emf - v) / (0.2 + 2j * np.pi * f_hz * 3e-3)
+        assert abs(i / expected - 1) < 2e-4  # half a step would be ten times that, or more

@@ -129,6 +129,7 @@ class Inverters:
         c_f = self._or("filter.c_f", FILTER_PU["c_f"] / base / omega)
         damping_ohm = self._or("filter.damping_ohm", FILTER_PU["damping_ohm"] * base)
         has_capacitor = np.array([unit.filter.type == "lc" for unit in self.units], bool)
+        self._z_inductor = self.r_ohm + 1j * omega * self.l_per_step * self.step_s
         self.y_capacitor = has_capacitor / (damping_ohm - 1j / (omega * c_f))
         self.ratio = np.where(has_transformer, _TRANSFORMER_TURN, 1) * bus_v / self.rated_v
         self.z_transformer = (given["r_pu"] + 1j * given["x_pu"]) * has_transformer
@@ -172,7 +173,7 @@ class Inverters:
         elif is_forming:
             bridge.y_negative = 1 / (self.z_virtual[:, k] * self.base_ohm[:, k])
         if unit.modulation_pu is not None:
-            bridge.in_flow, bridge.y_flow = True, bridge.y_negative
+            bridge.in_flow, bridge.y_flow = True, 1 / self._z_inductor[:, k]
             size = given["modulation_pu"] * self.half_dc_v[:, k] / PEAK_PER_RMS
             self.circuit.holds.append(
                 Hold(label, bridge.start, size * np.exp(1j * np.radians(given["angle_deg"])))
@@ -198,7 +199,8 @@ class Inverters:
         v, branches, active = settled.v, self.circuit.branches, ~np.array(self.is_passive, bool)
         inner = settled.net.start[self.bridges]
         self.speed = settled.flow.speed[:, self.nodes] = settled.flow.speed[:, self.terminals]
-        self.z_bridge = self._bridge_impedance(self.speed)
+        is_direct = [unit.control == "modulation" for unit in self.units]
+        self.z_bridge = np.where(is_direct, self._z_inductor, self._bridge_impedance(self.speed))
         stretch = settled.stretch(self.terminals)
         self.z_transformer = self.z_transformer.real + 1j * self.z_transformer.imag * stretch
         self.power = np.zeros_like(self.z_bridge)
@@ -267,6 +269,7 @@ class Inverters:
             is_gated=works,
             z_transformer=self.z_transformer,
             z_filter=self.z_bridge / self.base_ohm,
+            step_error=self._bridge_impedance(0.0) / self._z_inductor - 1,
             x_step=self.l_per_step / self.base_ohm,
             virtual_gain=gain,
             virtual_decay=1 / (1 + gain * self.z_virtual),

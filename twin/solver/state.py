@@ -174,6 +174,8 @@ class Inverter:
     i_wanted: Phasor
     v_slow: Phasor
     integral: Phasor
+    v_fundamental: Phasor  # modulation: the filter's voltage at nominal frequency
+    step_error: Phasor  # modulation: the inductor's stepped impedance over its true one, less 1
     spare: Triple  # state for laws that users add
     # Bridge.
     reference: Triple
