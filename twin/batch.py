@@ -13,6 +13,7 @@ from .alarms import take_alarms
 from .binding import Draw
 from .cues import Corner, Recurring, repeat
 from .cyber.sampling import ON_STEP
+from .earthing import note_lost_earth
 from .effects import Effects
 from .errors import DivergenceError, Place, ScenarioError
 from .intrusion import Command, arrival_step, deliver
@@ -20,7 +21,7 @@ from .lane import Lane
 from .lanes.memory import ROOT
 from .recording.recording import Recording
 from .scenario.attacks import AnyAttack, ChannelAttack, StealthyInjection
-from .scenario.events import AnyEvent, Breaker
+from .scenario.events import AnyEvent, Breaker, LoadStep, Trip
 from .scenario.inputs import Inputs, split_tap
 from .setup.attacks import load_tamperings, load_wave, rows_of
 from .setup.rig import Rig
@@ -70,6 +71,7 @@ class Batch:
     def _begin(self, k: int) -> None:
         draw = self.lanes[k].draw
         self.switched.add(k)
+        note_lost_earth(self.rig, self.lanes[k], 0)
         self.has_command_link |= draw.scenario.commands is not None
         for key in ("events", "attacks"):
             for row, action in enumerate(getattr(draw.scenario, key)):
@@ -239,6 +241,8 @@ class Batch:
             lane.effects.change(rig, lane.draw, cue, token, starts)
             if isinstance(cue, Breaker):
                 self.switched.add(k)
+            if isinstance(cue, Breaker | Trip | LoadStep):
+                note_lost_earth(rig, lane, moment.step - lane.origin)
             for number, attack in lane.attacks_after(cue) if starts else ():
                 self._start_attack(k, attack, number)
 

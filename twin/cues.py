@@ -13,6 +13,7 @@ from .scenario.supervision import Boundary
 from .setup.rig import Rig
 
 _HELD_BELOW_PU = 0.8
+_FAILED = "The flow outside the boundary first failed"
 
 
 class Corner(NamedTuple):
@@ -37,8 +38,9 @@ def repeat(rig: Rig, lane: Lane, cue: Recurring, step: int) -> tuple[int | None,
             following = min(following, rig.step_at(cue.end_s))
         return following if following > step else None, cue
     steps = rig.steps_in(cue.interval_s)
-    if not exchange(rig, k, draw, lane.outside, steps * rig.step_s) and not lane.notes:
-        lane.notes.append(f"The flow outside the boundary first failed at {step * rig.step_s:g} s.")
+    has_failed = not exchange(rig, k, draw, lane.outside, steps * rig.step_s)
+    if has_failed and not any(note.startswith(_FAILED) for note in lane.notes):
+        lane.notes.append(f"{_FAILED} at {step * rig.step_s:g} s.")
     return step + steps, cue
 
 

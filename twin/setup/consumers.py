@@ -7,10 +7,10 @@ import numpy as np
 
 from ..grid.circuit import Array
 from ..grid.limbs import limb_currents, limb_matrices, limb_power
-from ..grid.phasors import detuned
+from ..grid.phasors import detuned, reactive_parts
 from ..lanes.memory import ROOT, Memory
 from ..solver.modes import SEQUENCES
-from ..solver.state import AFTER_CUT
+from ..solver.state import AFTER_CUT, AFTER_JUMP
 from .companion import companion
 from .settled import Settled
 
@@ -20,6 +20,9 @@ _FOLLOWER_CONDUCTANCE_PU = 0.5
 # Real loads leave at a current zero. Cutting their current at once would make a surge instead.
 _FADING_TIME_S = 2e-3
 _FADED_AFTER_S = 20 * _FADING_TIME_S
+# A capacitor's voltage can differ from its bus's only across some resistance.
+_LEAST_LOSS_TANGENT = 1e-7
+_MOST_SHED_PU = 2.0  # of a capacitor's usual peak current; an inrush is no current to fade
 
 
 class Consumers:
@@ -50,6 +53,7 @@ class Consumers:
         """Return each admittance by mode, and what a follower's EMF adds to its voltage."""
         circuit, power, u, v = self.circuit, self.power[lanes], self.u[lanes], self.v[lanes]
         y = detuned(power.conj() / np.abs(u) ** 2, 1 / self.stretch[lanes])
+        y = np.where(y.imag > 0, np.maximum(y.real, _LEAST_LOSS_TANGENT * y.imag) + 1j * y.imag, y)
         is_earthed = np.array([not c.is_delta for c in circuit.consumers], bool)
         if circuit.is_balanced:
             y = np.concatenate([y, y, y * is_earthed[:, None]], axis=-1)
@@ -98,26 +102,45 @@ class Consumers:
         memory.put(lane, "followers", slice(None), **waveform)
 
     def step(self, memory: Memory, lane: int, power: Array) -> None:
-        """Change one lane's powers in mid-run. What would jump in a current fades instead."""
-        before, after = (np.abs(x).sum(axis=-1) for x in (self.power[lane], power))
-        is_shrinking = ~self.is_follower & (after < before)
-        share = 1 - after[is_shrinking] / before[is_shrinking]
-        rows = self.branches[is_shrinking]
+        """Change one lane's powers in mid-run.
+
+        An inductor keeps its current, and current that is shed fades. Capacitance that is added
+        comes uncharged, as through a breaker.
+        """
+        which = ~self.is_follower & (power != self.power[lane]).any(axis=-1)
+        rows, lanes = self.branches[which], slice(lane, lane + 1)
+        before, after = (np.abs(x[which]).sum(axis=-1) for x in (self.power[lane], power))
+        share = (1 - after / np.maximum(before, after))[:, None]
         u = memory.get(lane, "nodes", memory.view("branches", "start")[0, rows], "v")
         if not self.circuit.is_balanced:
-            u = (limb_matrices(self.circuit)[is_shrinking] @ u[..., None])[..., 0]
+            u = (limb_matrices(self.circuit)[which] @ u[..., None])[..., 0]
         g, h = (memory.get(lane, "branches", rows, name) for name in ("g", "h"))
         tail = memory.get(lane, "branches", self.branches, "tail")
-        tail[is_shrinking] += (shed := share[:, None] * (g * u + h))
         tail[self.is_follower] += self._follower_currents(memory, lane)
+        y_before = self._sized(lanes)[0][0, which]
         self.power[lane] = power
         self.resize(memory, lane)
         tail[self.is_follower] -= self._follower_currents(memory, lane)
-        memory.put(lane, "branches", rows, h=h - shed)
-        memory.put(lane, "branches", self.branches, tail=tail)
-        memory.put(
-            lane, ROOT, 0, fading_steps=self._fading_steps, is_stale=1, damped_steps=AFTER_CUT
+
+        r_before, x_before, was_inductor = reactive_parts(y_before, False)
+        r, x, is_inductor = reactive_parts(self._sized(lanes)[0][0, which], False)
+        i = g * u + h
+        kept = np.divide(x, x_before, np.zeros_like(x), where=~was_inductor).clip(0, 1)
+        capacitor_v = kept * (u - r_before * i)
+        most = np.where(
+            was_inductor, np.inf, _MOST_SHED_PU * np.abs(y_before * self.u[lane, which])
         )
+        i = i.clip(-most, most)
+        tail[which] += share * i
+        i = np.divide(u - capacitor_v, r, (1 - share) * i, where=~is_inductor)
+        memory.put(lane, "branches", rows, h=i - g * u)
+        memory.put(lane, "branches", self.branches, tail=tail)
+        # More damping than a breaker's would take the top off a capacitor's transient.
+        is_closing = not (is_inductor.all() or share.any())
+        damped = max(
+            memory.get(lane, ROOT, 0, "damped_steps"), AFTER_JUMP if is_closing else AFTER_CUT
+        )
+        memory.put(lane, ROOT, 0, fading_steps=self._fading_steps, is_stale=1, damped_steps=damped)
 
     def _follower_currents(self, memory: Memory, lane: int) -> Array:
         """Return what each follower would push now at its starting voltage, if it is live."""
