@@ -9,9 +9,10 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from ..twin.recording.channels import from_heading, identified
 from ..twin.recording.clock import unit_of_time
 from ..twin.recording.layout import words
-from ..twin.recording.tables import Table
+from ..twin.recording.tables import Table, Values
 from .classes import MOST_CLASSES
 from .dataset import SPLITS, Dataset, concatenate, row_keys
 from .spec import Spec
@@ -23,6 +24,7 @@ _SPLIT_WORDS = {name: name for name in SPLITS} | {
     "training": "train", "val": "validation", "valid": "validation", "testing": "test"
 }  # fmt: skip
 _LEAST_COUNTED_ROWS = 5
+_LEAST_JUDGED_STEPS = 15  # fewer may run one way, or be evenly spaced, by chance
 _WITH_A_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?[^\d\s.,:/-]{1,4}")
 
 
@@ -31,13 +33,14 @@ def read_labelled(
     label: str | None = None,
     ignore: Sequence[str] = (),
     features: Sequence[str] | None = None,
+    encoding: str = "utf-8",
 ) -> Dataset:
     """Read a CSV or Parquet table, and deal its rows into splits, the same way every time.
 
     The features are those named, or else all numeric columns but counters, times, codes of the
     class and `ignore`. A column `split`, as `gridtwin dataset` writes it, is kept to.
     """
-    return labelled_rows(Table(path), label, ignore, features)
+    return labelled_rows(Table(path, encoding=encoding), label, ignore, features)
 
 
 def labelled_rows(
@@ -55,7 +58,8 @@ def labelled_rows(
         features = [
             table.headings[k]
             for k in columns
-            if _is_feature(table, k) and not _is_code_of(labels, table, k)
+            if _is_feature(table, k)
+            and not (_is_clock(labels, table, k) or _is_code_of(labels, table, k))
         ]
     if not features:
         raise table.error("has no numeric column beside its labels")
@@ -123,9 +127,40 @@ def _is_feature(table: Table, column: int) -> bool:
             cause = f"{table.headings[column]} is {cell!r}; remove its units, or --ignore it"
             raise table.error(cause, 0)
         return False
+    return True
+
+
+def _is_clock(labels: np.ndarray, table: Table, column: int) -> bool:
+    """Say whether a column's values only time or count the rows, whatever its heading."""
     values = table.numbers(column)
-    is_counter = len(values) >= _LEAST_COUNTED_ROWS and (np.diff(values) == 1).all()
-    return not is_counter
+    is_given = ~np.isnan(values)
+    values, labels = values[is_given], labels[is_given]
+    if len(values) < _LEAST_COUNTED_ROWS:
+        return False
+    steps = np.diff(values)
+    if steps[0] and np.allclose(steps, steps[0], rtol=1e-6, atol=0):
+        return True
+    if len(steps) >= _LEAST_JUDGED_STEPS and _are_even(np.diff(np.sort(values))):
+        return True  # even if the rows were shuffled
+    # Each class may have been recorded by itself, in any order.
+    steps = pd.Series(values).groupby(labels).diff().dropna().to_numpy()
+    steps = steps[steps != 0]
+    if len(steps) < _LEAST_JUDGED_STEPS:
+        return False
+    heading = table.headings[column]
+    rising = np.mean(steps > 0)
+    if rising > 0.8 and re.search("time|date|stamp", heading, re.IGNORECASE):
+        return True
+    # A table may also be sorted by a measurement, whose steps are then uneven.
+    channel = identified([from_heading(heading, values)])[0]
+    is_measured = bool(channel.unit or channel.signal)
+    return rising in (0, 1) and (not is_measured or _are_even(np.abs(steps)))
+
+
+def _are_even(steps: Values) -> bool:
+    """Allow for a logger's jitter, and for pauses between runs."""
+    usual = np.median(steps)
+    return bool(np.mean(np.abs(steps - usual) < 0.4 * usual) >= 0.9)
 
 
 def _is_code_of(labels: np.ndarray, table: Table, column: int) -> bool:

@@ -43,3 +43,34 @@ def test_a_model_takes_a_data_frames_columns_by_name(read):
     data = read()
     shuffled = data.to_pandas()[["ib", "label", "ia"]]
     assert train(data, "tree").predict(shuffled).tolist() == data.labels.tolist()
+
+
+RANDOM = np.random.default_rng(1)
+TIMES = 0.1 * np.arange(60)
+
+
+@pytest.mark.parametrize("heading", ["1-Time", "x", "Zeit [ms]"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        TIMES,
+        -TIMES,
+        TIMES + RANDOM.uniform(0, 0.02, 60),
+        RANDOM.permutation(TIMES),
+        RANDOM.exponential(size=60).cumsum(),
+        RANDOM.exponential(size=60).cumsum() - 100 * Y,
+        np.arange(60) // 5,
+    ],
+)
+def test_a_clock_is_no_feature_whatever_its_heading(read, heading, values):
+    assert read(**{heading: values}).spec.features == ("ia", "ib")
+
+
+def test_measurements_that_resemble_a_clock_are_features(read):
+    columns = {
+        "rise_time": RANDOM.uniform(size=60),
+        "Ic [A]": np.sort(RANDOM.normal(size=60)),
+        "angle": np.arange(60) * 0.2 % 6.28,
+        "count": RANDOM.integers(0, 20, 60),
+    }
+    assert read(**columns).spec.features == ("ia", "ib", *columns)

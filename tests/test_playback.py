@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import mismatch, two_buses, with_inverter
+from helpers import mismatch, phasors, two_buses, with_inverter
 from numpy.testing import assert_allclose
 
 import gridtwin
@@ -80,3 +80,18 @@ def test_a_recording_that_does_not_fit_is_refused(tmp_path, options, message):
 def test_a_recorded_grid_takes_no_sag(tmp_path):
     with pytest.raises(gridtwin.InputError, match="follows a recording"):
         gridtwin.Twin(played(tmp_path)).apply({"type": "grid_sag", "v_pu": 0.5})
+
+
+@pytest.mark.parametrize("is_one_entry", [True, False])
+def test_a_recording_behind_an_impedance_keeps_the_networks_ratios(tmp_path, is_one_entry):
+    fault = {"type": "short_circuit", "at_s": 0.005, "bus": 0, "phases": "ag", "r_ohm": 1e-4}
+    scenario = played(tmp_path) | {"events": [fault], "inverters": [], "duration_s": 0.055}
+    scenario["sensors"] = [{"name": "grid", "ext_grid": 0, "rate_hz": 20e3}]
+    scenario["network"] = net = two_buses(rx=0.7)
+    net.ext_grid[["x0x_max", "r0x0_max"]] = 3.0, 0.5
+    (grid,), strength = scenario["grids"], {"s_sc_va": 2e6}
+    scenario["grids"] = [grid | strength] if is_one_entry else [grid, strength]
+    x = 400**2 / 2e6 / np.hypot(1, 0.7)
+    expected = 3 * 1.02 * 400 * np.sqrt(2 / 3) / abs(2 * x * (0.7 + 1j) + 3 * x * (0.5 + 1j))
+    current = phasors(gridtwin.simulate(scenario), "grid", "i", 0.035)[0]
+    assert abs(current) == pytest.approx(expected, rel=0.005)

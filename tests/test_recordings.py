@@ -290,10 +290,11 @@ def test_field_records_give_their_own_numbers(outside_data, name, tick_s, within
 
 
 @pytest.mark.outside
-def test_a_malformed_and_a_truncated_field_record_are_refused(outside_data, tmp_path):
+def test_an_excerpt_of_a_field_record_is_read_and_a_cut_one_refused(outside_data, tmp_path):
     folder = outside_data / "data" / "comtrade"
-    with pytest.raises(gridtwin.InputError, match="malformed: has no section header"):
-        read_recording(folder / "cn_ascii_cff_2013.cff")
+    excerpt = read_recording(folder / "cn_ascii_cff_2013.cff")
+    assert excerpt.channels[0].values[0] == pytest.approx(-2611 * 0.007854353 * 127017 / 57.735)
+    assert "announces 45,600 samples, but holds 186" in excerpt.notes[0]
     for suffix in (".cfg", ".dat"):
         whole = (folder / f"real_1999_bin{suffix}").read_bytes()
         (tmp_path / f"cut{suffix}").write_bytes(whole[:100_001])

@@ -43,16 +43,17 @@ class Playbacks:
             if grid.recording is None:
                 continue
             place, times = ("grids", row), (scenario.duration_s, scenario.solver_step_s)
-            key = network, row, grid.model_dump_json(exclude={"s_sc_va", "rx"}), times
+            source = _source(network, grid, place)
+            is_stiff = not any(x.s_sc_va and _acts_on(x, source, network) for x in scenario.grids)
+            key = network, row, grid.model_dump_json(exclude={"s_sc_va", "rx"}), times, is_stiff
             if key not in self._bound:
                 if len(self._bound) > _MOST_KEPT:
                     self._bound = {}
-                source = _source(network, grid, place)
                 try:
                     record = self._record(
                         self._document.origin_of((*place, "recording")).folder, grid
                     )
-                    self._bound[key] = _played(network, source, grid, record, *times)
+                    self._bound[key] = _played(network, source, grid, record, is_stiff, *times)
                 except InputError as error:
                     raise ScenarioError((*place, "recording"), str(error)) from None
             network, curve = self._bound[key]
@@ -60,8 +61,10 @@ class Playbacks:
         return network, tuple(curves)
 
     def _record(self, folder: Path, grid: Grid) -> Record:
-        if (key := (folder / str(grid.recording), grid.channels)) not in self._records:
-            self._records[key] = read_recording(*key)
+        if (
+            key := (folder / str(grid.recording), grid.channels, grid.encoding)
+        ) not in self._records:
+            self._records[key] = read_recording(*key[:2], encoding=grid.encoding)
         return self._records[key]
 
 
@@ -86,8 +89,18 @@ def _source(network: Network, grid: Grid, place: Place) -> Row:
     return found[0]
 
 
+def _acts_on(grid: Grid, source: Row, network: Network) -> bool:
+    return grid.ext_grid is None or network.find("ext_grid", grid.ext_grid) is source
+
+
 def _played(
-    network: Network, source: Row, grid: Grid, record: Record, duration_s: float, step_s: float
+    network: Network,
+    source: Row,
+    grid: Grid,
+    record: Record,
+    is_stiff: bool,
+    duration_s: float,
+    step_s: float,
 ) -> tuple[Network, Curve]:
     omega, volts = (
         2 * math.pi * network.f_hz,
@@ -108,15 +121,14 @@ def _played(
     arcs = _arcs(t_s, modes, omega)[np.searchsorted(t_s[1:-1], corners_s)]
     turn = omega * corners_s[:, None]
     at_corners = arcs[:, 0] * np.cos(turn) + arcs[:, 1] * np.sin(turn)
-    values = {
+    values: dict[str, float | None] = {
         "vm_pu": abs(start_pu),
         "va_degree": math.degrees(cmath.phase(start_pu)),
-        "s_sc_max_mva": math.sqrt(3) * volts * _STIFF_AMPERES / 1e6,
-        "rx_max": _STIFF_RX,
-        "r0x0_max": None,
-        "x0x_max": 1.0,
         "is_played": True,
     }
+    if is_stiff:
+        s_sc_mva = math.sqrt(3) * volts * _STIFF_AMPERES / 1e6
+        values |= {"s_sc_max_mva": s_sc_mva, "rx_max": _STIFF_RX, "r0x0_max": None, "x0x_max": 1.0}
     curve = Curve(corners_s[:-1], _arcs(corners_s, at_corners, omega), volts, source.element)
     return network.changed({source.element: values}), curve
 

@@ -138,12 +138,12 @@ class Study:
 
     def _curve(self, row: int, profile: Profile, duration_s: float) -> Curve:
         path = self.document.origin_of(("profiles", row, "file")).folder / profile.file
-        if (row, path) not in self._sheets:
-            self._sheets[row, path] = Sheet(path, ("profiles", row))
+        if (sheet := (row, path, profile.encoding)) not in self._sheets:
+            self._sheets[sheet] = Sheet(path, ("profiles", row), profile.encoding)
         if (key := (row, profile, duration_s)) not in self._curves:
             if len(self._curves) > _MOST_KEPT_CURVES:
                 self._curves = {}
-            self._curves[key] = curve = read_curve(self._sheets[row, path], profile, duration_s)
+            self._curves[key] = curve = read_curve(self._sheets[sheet], profile, duration_s)
             return curve
         return self._curves[key]
 

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 from ..scenario.fields import COLUMNS
 from .tables import Values
+from .units import in_si, unclear_unit
 
 # How a channel came to stand for a signal. Only the best kind present is considered.
 CHOSEN, BY_OWN_NAME, BY_PHASE_FIELD, BY_NAME = range(4)
 
-_UNITS = {unit.lower(): unit for unit in ("V", "A", "W", "var", "VA", "Hz", "pu")}
-_UNITS |= {"volt": "V", "volts": "V", "amp": "A", "amps": "A", "ampere": "A", "amperes": "A"}
-_UNITS |= {"\N{CYRILLIC SMALL LETTER VE}": "V", "\N{CYRILLIC SMALL LETTER A}": "A"}
-_PREFIXES = {"k": 1e3, "\N{CYRILLIC SMALL LETTER KA}": 1e3, "m": 1e-3, "u": 1e-6, "μ": 1e-6}
 _QUANTITIES = {"A": "i", "V": "v"}
+_OTHER_UNITS = ("W", "var", "VA", "Hz", "status")
+_SPELT_OUT = {
+    "i": re.compile(r"curr|(?<![^\W_])i_?l?[abc123](?![a-z])", re.IGNORECASE),
+    "v": re.compile(r"volt|(?<![^\W_])[uv]_?l?[abc123]{1,2}(?![a-z])", re.IGNORECASE),
+}
 _FAMILIES = (("a", "b", "c"), ("u", "v", "w"), ("r", "s", "t"), ("1", "2", "3"))
 _PAIRS = ("ab", "bc", "ca")
 _PHASES = {
@@ -35,6 +37,7 @@ _NAMES = [
 ]
 _NO_WAVEFORM = re.compile(r"rms|ang|mag|ref|seq|thd|peak|mean|avg")
 _BRACKETED = re.compile(r"(.*?)\s*[\[(]\s*([^\[(]*?)\s*[\])]")
+_INNER_UNIT = re.compile(r"\s*[\[({]([^\[({]*?)[\])}]")
 _SUFFIXED = re.compile(r"(.+?)(?: in |[ _/]+)([^ _/]+)")
 LINE_VOLTAGES = tuple(f"v{pair}_v" for pair in _PAIRS)
 SIGNALS = (*COLUMNS, *LINE_VOLTAGES)
@@ -46,33 +49,30 @@ class Channel(NamedTuple):
     unit: str  # SI where it is understood, and otherwise the file's
     values: Values
     phase: str = ""  # a COMTRADE channel's own field
-    is_scaled: bool = False
+    factor: float = 1.0  # from the file's unit to SI
     signal: str | None = None  # such as ia_a
     rank: int = BY_NAME
     number: int = 0  # of its column, or among a COMTRADE record's channels, from 1
-
-
-def in_si(unit: str) -> tuple[str, float] | None:
-    """Return a unit without its prefix, and the prefix's factor."""
-    folded = unit.strip().casefold()
-    if folded in _UNITS:
-        return _UNITS[folded], 1.0
-    if folded[:1] not in _PREFIXES or folded[1:] not in _UNITS:
-        return None
-    base = _UNITS[folded[1:]]
-    is_mega = folded[0] == "m" and base in ("W", "var", "VA") and unit != "mW"
-    return base, 1e6 if is_mega else _PREFIXES[folded[0]]
+    unscaled: str | None = None  # the signal that its name gives, but its unit does not fit
 
 
 def from_heading(heading: str, values: Values) -> Channel:
     """Split `Ia [kA]` or `ia_ka` into a name and a unit. In `I_a`, the last letter is a phase."""
     found = _BRACKETED.fullmatch(heading) or _SUFFIXED.fullmatch(heading)
+    if (unit := unclear_unit(heading)) and not in_si(unit):
+        return Channel(heading, found[1] if found and found[2] == unit else heading, unit, values)
     if found and (si := in_si(found[2])):
         is_own = heading.rpartition(".")[2].lower() in SIGNALS
         may_be_phase = found.re is _SUFFIXED and found[2].lower() in _PHASES and not is_own
-        if not may_be_phase or _named(found[1], si[0]) or not _named(heading, ""):
+        if not may_be_phase or _named(found[1], "") or not _named(heading, ""):
             scaled = values if si[1] == 1 else values * si[1]
-            return Channel(heading, found[1], si[0], scaled, is_scaled=si[1] != 1)
+            return Channel(heading, found[1], si[0], scaled, factor=si[1])
+    if unit:
+        return Channel(heading, heading, unit, values)
+    for bracketed in _INNER_UNIT.finditer(heading):
+        if (si := in_si(bracketed[1])) and si[1] != 1:
+            stem = heading.replace(bracketed[0], "")
+            return Channel(heading, stem, si[0], values * si[1], factor=si[1])
     return Channel(heading, heading, "", values)
 
 
@@ -92,7 +92,11 @@ def identified(channels: Sequence[Channel]) -> list[Channel]:
     for channel, guess in zip(channels, guesses, strict=True):
         # A lone I2 or Is is a sequence or a source current, and no phase.
         if guess and (guess[1] == _FAMILIES[0] or len(phases[guess[1], guess[2][0]]) >= 3):
-            channel = channel._replace(signal=guess[2], rank=guess[0])
+            si = in_si(guess[2].partition("_")[2])
+            if guess[0] == BY_OWN_NAME or (si and channel.unit in ("", si[0])):
+                channel = channel._replace(signal=guess[2], rank=guess[0])
+            else:
+                channel = channel._replace(unscaled=guess[2])
         found.append(channel)
     return found
 
@@ -104,9 +108,14 @@ def _guess(channel: Channel) -> tuple[int, tuple[str, ...], str] | None:
     if name in SIGNALS and (not is_waveform or channel.label.lower().endswith(name)):
         return BY_OWN_NAME, _FAMILIES[0], name
     quantity, field = _QUANTITIES.get(channel.unit), channel.phase.lower().replace("l", "")
-    if (channel.unit and not quantity) or _NO_WAVEFORM.search(channel.stem.lower()):
+    is_other = not quantity and channel.unit in _OTHER_UNITS
+    if is_other or _NO_WAVEFORM.search(channel.stem.lower()):
         return None
     named = _named(channel.stem, channel.unit)
+    if quantity and not _SPELT_OUT[quantity].search(channel.stem):
+        # A current probe's output is in volts, but its name says what it stands for.
+        named = _named(channel.stem, "") or named
+        quantity = named[0] if named else quantity
     family: tuple[str, ...]
     is_between_lines = named and named[2] in _PAIRS  # its field may hold only the first
     if quantity and (phase := _PHASES.get(field.removesuffix("n"))):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..atomic import replacing
 from ..errors import InputError
-from .channels import in_si
+from .units import in_si
 
 if TYPE_CHECKING:
     from .recording import Recording

@@ -13,8 +13,12 @@ STAMP = re.compile(
     r"|(\d\d?[- ][^\W\d]{3,9}|[^\W\d]{3,9} \d\d?)[-, ]+\d\d"
 )
 MISSING = re.compile(r"|-+|#?n/?a|[-+]?(nan|inf)|null|none|\?", re.IGNORECASE)
-GROUPED_BY_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
-_GROUPED_BY_POINTS = r"[-+]?[1-9]\d{0,2}(\.\d{3})+"
+DOUBTFUL = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # its mark may group thousands
+# Numbers that show which mark is the decimal one: it is the last, or the other one repeats.
+SHOWS_MARK = {
+    mark: rf"[-+]?([\d{other} ']*[{mark}]\d*([eE][-+]?\d+)?|\d{{1,3}}([{other}]\d{{3}}){{2,}})"
+    for mark, other in (",.", ".,")
+}
 _COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?]$|#{3,}$)")  # but no spreadsheet's error
 _LONG_UNIT = re.compile(r"[\[(]|(second|volt|ampere)s?$", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
@@ -79,7 +83,7 @@ def find_layout(lines: list[str]) -> Layout | None:
     numeric = frozenset(k for k, cells in enumerate(columns) if are_numbers(cells))
     return Layout(
         separator,
-        _decimal_mark({cell for k in numeric for cell in columns[k]}),
+        _decimal_mark({x[k] for x in body + last for k in numeric if k < len(x)}),
         [name or f"column {k + 1}" for k, name in enumerate(headings)],
         rows[first][0],
         numeric,
@@ -149,8 +153,6 @@ def are_numbers(cells: Iterable[str]) -> bool:
 
 
 def _decimal_mark(cells: set[str]) -> str | None:
-    if any("," in cell and not re.fullmatch(GROUPED_BY_COMMAS, cell) for cell in cells):
-        return ","
-    if any("." in cell and not re.fullmatch(_GROUPED_BY_POINTS, cell) for cell in cells):
-        return "."
-    return None
+    clear = [cell for cell in cells if not re.fullmatch(DOUBTFUL, cell)]
+    shown = [mark for mark, form in SHOWS_MARK.items() if any(re.fullmatch(form, x) for x in clear)]
+    return shown[0] if len(shown) == 1 else None

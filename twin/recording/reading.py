@@ -11,16 +11,18 @@ import numpy as np
 
 from ..errors import InputError, suggest
 from ..versions import check_version
-from .channels import CHOSEN, SIGNALS, Channel, from_heading, identified, in_si
+from .channels import CHOSEN, SIGNALS, Channel, from_heading, identified
 from .clock import Clock, find_clock, read_clock, unit_of_time
 from .comtrade_in import read_comtrade
 from .files import FORMAT_VERSION, TRUTH_PREFIX
 from .layout import words
 from .record import Record
 from .tables import Table
+from .units import in_si
 
 Choice = str | Sequence[str] | Mapping[str, str] | None
 
+_SCALED = re.compile(r"(-?)(?:((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?) *\* *)?(.*)", re.DOTALL)
 _LONGEST_UNNAMED_STEP_S = 0.01
 _SPREADSHEET_DAYS = (30_000, 70_000)  # dates, as days since 1900
 
@@ -41,10 +43,11 @@ def read_recording(
     channels
         Says which channel is which signal, where names, phases and units leave a doubt:
         `{"ia_a": "CH1"}` or `"ia_a=CH1,ib_a=CH2"`, a list of channels, or a sensor's name.
+        A probe's scale goes before its channel, as in `ia_a=10*CH1`.
     rate_hz
         The sample rate of a table, in place of a column of times.
     encoding
-        Of the names in a COMTRADE file.
+        Of a CSV file, or of the names in a COMTRADE file.
     """
     path, pairs = Path(path), _pairs(channels)
     if rate_hz is not None and not 0 < rate_hz < np.inf:
@@ -52,7 +55,8 @@ def read_recording(
     if path.suffix.lower() in (".cfg", ".cff", ".dat"):
         record = read_comtrade(path, encoding)
     else:
-        record = _read_table(Table(path), [x for x in pairs if unit_of_time(x[0])], rate_hz)
+        table = Table(path, encoding=encoding)
+        record = _read_table(table, [x for x in pairs if unit_of_time(x[0])], rate_hz)
     if len(record.t_s) < 2:
         raise InputError(f"{path}: holds fewer than two samples")
     truth = {
@@ -68,10 +72,10 @@ def read_recording(
 def _pairs(channels: Choice) -> list[tuple[str, str]]:
     """Return each signal, or "" where none is named, with its channel."""
     if isinstance(channels, Mapping):
-        return [(signal.strip().lower(), str(name).strip()) for signal, name in channels.items()]
+        return [(signal.strip(), str(name).strip()) for signal, name in channels.items()]
     entries = [channels] if isinstance(channels, str) else channels or ()
     parts = [x.rpartition("=") for entry in entries for x in entry.split(",") if x.strip()]
-    return [(signal.strip().lower(), name.strip()) for signal, _, name in parts]
+    return [(signal.strip(), name.strip()) for signal, _, name in parts]
 
 
 def _chosen(record: Record, pairs: list[tuple[str, str]]) -> Record:
@@ -82,14 +86,17 @@ def _chosen(record: Record, pairs: list[tuple[str, str]]) -> Record:
                 x._replace(rank=CHOSEN) if any(x is y for y in own) else x for x in channels
             ]
             continue
-        k = _position(record, name.removeprefix("-"))
+        sign, scale, name = _SCALED.findall(name)[0]
+        k = _position(record, name)
         if k in taken:
             raise InputError(f"{record.path}: channels names {channels[k].label!r} twice")
         taken.add(k)
         channel = channels[k]._replace(rank=CHOSEN)
-        if name.startswith("-"):
-            channel = channel._replace(values=-channel.values)
-        channels[k] = channel = _as_signal(channel, key) if key else channel
+        if sign or scale:
+            channel = channel._replace(values=channel.values * float(sign + (scale or "1")))
+        if key := key or channel.unscaled or "":
+            channel = _as_signal(record, channel, key, is_scaled=bool(scale))
+        channels[k] = channel
         listed += [] if channel.signal else [channel]
     return replace(record, channels=channels, listed=listed)
 
@@ -110,17 +117,24 @@ def _position(record: Record, name: str) -> int:
     return found[0]
 
 
-def _as_signal(channel: Channel, key: str) -> Channel:
+def _as_signal(record: Record, channel: Channel, key: str, is_scaled: bool) -> Channel:
     """Take a channel as `ia_a`, as `ia`, or, if the file gives no unit, as `ia_ka`."""
     stem, _, suffix = key.partition("_")
+    stem = stem.lower()
     signal = next((x for x in SIGNALS if x.partition("_")[0] == stem), "")
     unit, factor = in_si(suffix or signal.partition("_")[2]) or ("", 1.0)
     if signal != f"{stem}_{unit.lower()}":
         raise InputError(f"channels: {key!r} is not a signal{suggest(key, SIGNALS)}")
     if channel.unit == unit:
-        return channel._replace(signal=signal)
-    # A current probe's output is in volts, and the choice says what it stands for.
-    return channel._replace(signal=signal, unit=unit, values=channel.values * factor)
+        if factor not in (1, channel.factor):
+            raise InputError(f"{record.path}: {channel.label!r} has another unit than {key} says")
+        return channel._replace(signal=signal, unscaled=None)
+    # An oscilloscope heads a channel with volts even when it has applied the probe's scale.
+    is_scope = (channel.unit, channel.factor) == ("V", 1) and not channel.unscaled
+    if channel.unit and not (is_scaled or is_scope):
+        raise record.scale_request(channel, signal)
+    values = channel.values * (factor / channel.factor)
+    return channel._replace(signal=signal, unscaled=None, unit=unit, values=values, factor=1.0)
 
 
 def _read_table(table: Table, named: list[tuple[str, str]], rate_hz: float | None) -> Record:

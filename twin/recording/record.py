@@ -64,8 +64,9 @@ class Record:
         return self.t_s
 
     def has(self, signal: str) -> bool:
-        """Say whether any channel may be this signal; `read` still refuses if several may."""
-        return signal in self._by_name or signal in self._candidates
+        """Say whether any channel may be this signal; `read` refuses any that is in doubt."""
+        is_unscaled = any(channel.unscaled == signal for channel in self.channels)
+        return signal in self._by_name or signal in self._candidates or is_unscaled
 
     def read(self, signal: str, truth: bool = False) -> Values:
         """Return a channel by its name or label, or the only one that may be, say, `ia_a`."""
@@ -90,6 +91,13 @@ class Record:
         block = np.array([*columns.values()]).T  # which pandas takes far sooner than many columns
         return pd.DataFrame(block, columns=list(columns), copy=False)
 
+    def scale_request(self, channel: Channel, signal: str) -> InputError:
+        return InputError(
+            f"{self.path}: the unit of {channel.label!r} is not that of {signal}; give its scale "
+            f"with channels, as {signal}=FACTOR*{channel.label}, where FACTOR multiplies the "
+            "numbers in the file"
+        )
+
     @cached_property
     def _candidates(self) -> dict[str, list[Channel]]:
         found: dict[str, list[Channel]] = {}
@@ -104,7 +112,7 @@ class Record:
         sole = {id(x[0]): signal for signal, x in self._candidates.items() if len(x) == 1}
         names = []
         for channel in self.channels:
-            name = own_name(channel) if channel.is_scaled else channel.label
+            name = own_name(channel) if channel.factor != 1 else channel.label
             is_a_sensors = "." in name and name.rpartition(".")[2] == channel.signal
             names.append(name if is_a_sensors else sole.get(id(channel), name))
         counts = Counter([*names, "t_s", ""])
@@ -121,6 +129,9 @@ class Record:
             names = [x for x, channel in self._by_name.items() if any(channel is y for y in found)]
             cause = f"{signal} could be any of {', '.join(map(repr, names))}"
             raise InputError(f"{self.path}: {cause}; choose with channels, as {signal}={names[0]}")
+        for channel in self.channels:
+            if channel.unscaled == signal:
+                raise self.scale_request(channel, signal)
         hint = suggest(None if signal in SIGNALS else signal, self.signals)
         how = f" with channels, as {signal}=NAME" if signal in SIGNALS else ""
         raise InputError(f"{self.path}: no channel is recognised as {signal}{hint}{how}")

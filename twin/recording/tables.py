@@ -1,10 +1,12 @@
 """Tables in CSV and Parquet files, as people and loggers save them."""
 
+import codecs
 import csv
 import io
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice, zip_longest
 from os import PathLike
 from pathlib import Path
@@ -16,8 +18,9 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
 from .layout import (
-    GROUPED_BY_COMMAS,
+    DOUBTFUL,
     MISSING,
+    SHOWS_MARK,
     Layout,
     Row,
     are_numbers,
@@ -34,6 +37,8 @@ Values = NDArray[np.float64]
 LARGEST_FILE_BYTES = 2_000_000_000
 _SAMPLED_LINES, _SAMPLED_CELLS = 100, 1000
 _THREADED_BYTES = 1 << 20  # a smaller file is one block, and threads only delay it
+_NO_MARK = "\x01"  # as a decimal mark, it lets only whole numbers pass
+_GROUPED = r"[-+]?[1-9]\d{{0,2}}([{0}]\d{{2,3}})*[{0}]\d{{3}}([{1}]\d*)?"
 _FOOTER = re.compile(r"(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 
@@ -48,12 +53,18 @@ class Table:
         path: str | PathLike[str],
         refusal: Callable[[str], InputError] = InputError,
         largest_bytes: int = LARGEST_FILE_BYTES,
+        encoding: str = "utf-8",
     ) -> None:
         import pyarrow as pa
 
         self.path, self._refusal = Path(path), refusal
         self._layout: Layout | None = None
         self.metadata: dict[bytes, bytes] = {}  # a Parquet file's
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError):
+            raise self.error(f"{encoding!r} is not an encoding, such as cp1252 or utf-16") from None
+        self._encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         try:
             size = file_size(self.path)
             if size > largest_bytes:
@@ -62,8 +73,11 @@ class Table:
             self._columns = (
                 self._read_parquet(largest_bytes) if is_parquet else self._read_csv(size)
             )
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise self.error(f"not CSV text in UTF-8: {error}") from None
+        except UnicodeError:
+            cause = f"not CSV text in {encoding.upper()}; save it so, or give its encoding"
+            raise self.error(cause) from None
+        except csv.Error as error:
+            raise self.error(f"not CSV text: {error}") from None
         except (OSError, pa.ArrowException) as error:
             raise self.error(str(getattr(error, "strerror", None) or error)) from None
         self.headings: list[str] = self._columns.column_names
@@ -158,18 +172,37 @@ class Table:
     def _parsed(self, column: int) -> Values:
         import pandas as pd
 
-        cells = self._text(column).to_pandas().str.replace(r"[ ']", "", regex=True)
-        commas, mark = cells[cells.str.contains(",")], self._layout and self._layout.decimal_mark
-        has_decimal_comma = mark == "," or not commas.str.fullmatch(GROUPED_BY_COMMAS).all()
-        is_plain = mark or has_decimal_comma or cells.str.contains(".", regex=False).any()
-        if len(commas) and not is_plain:
-            cause = f"{commas.iloc[0]!r} may group thousands or hold a decimal comma"
-            raise self.error(cause, int(commas.index[0]))
-        if has_decimal_comma:
-            is_grouped = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
-            cells = cells.mask(is_grouped, cells.str.replace(".", ""))
-        cells = cells.str.replace(",", "." if has_decimal_comma else "")
-        return np.asarray(pd.to_numeric(cells, errors="coerce"), float)
+        cells = self._digits(column)
+        marks = _marks_shown(cells)
+        doubtful = cells[cells.str.fullmatch(DOUBTFUL)]
+        if len(doubtful):
+            marks = marks or self._marks
+        if not marks and not (self._layout and self._layout.separator != ","):
+            doubtful = doubtful[doubtful.str.contains(",")]  # between commas, a point is decimal
+        if len(marks) != 1 and len(doubtful):
+            cell = doubtful.iloc[0]
+            raise self.error(
+                f"{cell!r} may group thousands or hold a decimal "
+                f"{'comma' if ',' in cell else 'point'}; write it as "
+                f"{re.sub('[.,]', '', cell)} or {cell}0",
+                int(doubtful.index[0]),
+            )
+        grouping, decimal = ".," if "," in marks else ",."
+        is_grouped = cells.str.fullmatch(_GROUPED.format(grouping, decimal))
+        cells = cells.mask(is_grouped, cells.str.replace(grouping, ""))
+        return np.asarray(pd.to_numeric(cells.str.replace(decimal, "."), errors="coerce"), float)
+
+    def _digits(self, column: int) -> "pd.Series[str]":
+        cells: pd.Series[str] = self._text(column).to_pandas()
+        return cells.str.replace(r"[ ']", "", regex=True)
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that any column shows."""
+        if self._layout and self._layout.decimal_mark:
+            return {self._layout.decimal_mark}
+        columns = filter(self.is_numeric, range(len(self.headings)))
+        return set().union(*(_marks_shown(self._digits(k)) for k in columns))
 
     def _read_parquet(self, largest_bytes: int) -> Any:
         from pyarrow import parquet
@@ -188,12 +221,13 @@ class Table:
 
         small = self.path.read_bytes() if size < _THREADED_BYTES else None
         with self.path.open("rb") if small is None else io.BytesIO(small) as file:
-            lines = io.TextIOWrapper(file, "utf-8-sig", newline="")
+            lines = io.TextIOWrapper(file, self._encoding, newline="")
             self._layout = layout = find_layout(list(islice(lines, _SAMPLED_LINES)))
         if layout is None:
             raise self.error("holds no rows of numbers")
         try:
-            table = _read_regular(self.path if small is None else pa.py_buffer(small), layout)
+            source = self.path if small is None else pa.py_buffer(small)
+            table = _read_regular(source, layout, self._encoding)
         except pa.ArrowInvalid:  # ragged rows, comments, or numbers that need cleaning
             width = len(layout.headings)
             columns = list(zip_longest(*(cells for _, cells in self._rows()), fillvalue=""))
@@ -211,7 +245,7 @@ class Table:
 
     def _rows(self) -> Iterator[Row]:
         assert self._layout
-        with self.path.open(encoding="utf-8-sig", newline="") as file:
+        with self.path.open(encoding=self._encoding, newline="") as file:
             for row in rows_of(file, self._layout.separator):
                 if row[0] >= self._layout.first_line:
                     yield row
@@ -228,7 +262,12 @@ def file_size(path: Path) -> float:
     return status.st_size if S_ISREG(status.st_mode) else math.inf
 
 
-def _read_regular(source: Any, layout: Layout) -> Any:
+def _marks_shown(cells: "pd.Series[str]") -> set[str]:
+    clear = cells[~cells.str.fullmatch(DOUBTFUL)]
+    return {mark for mark, form in SHOWS_MARK.items() if clear.str.fullmatch(form).any()}
+
+
+def _read_regular(source: Any, layout: Layout, encoding: str) -> Any:
     from pyarrow import csv as arrow_csv
 
     names = [str(k) for k in range(len(layout.headings))]  # headings may repeat
@@ -237,12 +276,13 @@ def _read_regular(source: Any, layout: Layout) -> Any:
         arrow_csv.ReadOptions(
             use_threads=isinstance(source, Path),
             column_names=names,
+            encoding=encoding.removesuffix("-sig"),  # Arrow skips the byte order mark itself
             skip_rows=layout.first_line - 1,
         ),
         arrow_csv.ParseOptions(delimiter=layout.separator),
         arrow_csv.ConvertOptions(
             column_types={x: "float64" if int(x) in layout.numeric else "string" for x in names},
-            decimal_point=layout.decimal_mark or ".",
+            decimal_point=layout.decimal_mark or ("." if layout.separator == "," else _NO_MARK),
             null_values=[""],
             strings_can_be_null=True,
         ),

@@ -167,6 +167,7 @@ class Grid(Section):
         "A COMTRADE, CSV or Parquet file, beside the scenario, whose voltages it follows.", None
     )
     channels: str | None = described("Which those are, as in va_v=U1,vb_v=U2,vc_v=U3.", None)
+    encoding: str = described("The recording's encoding, such as cp1252.", "utf-8")
     start_s: NonNegative = described("Where in the recording the run starts.", 0.0)
     nominal_v: Positive | None = described(
         "The recording's nominal line voltage, which is scaled to the bus's.", None

@@ -12,12 +12,17 @@ from ..grid.network import Element
 from ..recording.clock import Clock, find_clock, read_clock
 from ..recording.layout import words
 from ..recording.tables import Table, Values
+from ..recording.units import in_si, unclear_unit
 from .supervision import Profile
 
 LARGEST_FILE_BYTES = 200_000_000
 _SHORTEST_INTERVAL_S = 1e-3
-_WATTS = {"w": 1.0, "kw": 1e3, "mw": 1e6}
-_UNIT = re.compile(r"(?:^|[\[(_ ])([km]?w)(?=$|[\])_ ])", re.IGNORECASE)
+_IRRADIANCE = re.compile(
+    r"(?<![^\W_])([kKmM]?[wW])(?: ?/ ?|[ _.·*]+(?:per_)?)(c?m)\^?-?2?(?![^\W_])"
+)
+_ENERGY_OR_LIGHT = re.compile(
+    r"(?<![^\W_])([km]?(wh|j) ?/ ?c?m\^?2|k?lu?x)(?![^\W_])", re.IGNORECASE
+)
 
 
 class Curve(NamedTuple):
@@ -35,9 +40,10 @@ class Curve(NamedTuple):
 class Sheet(Table):
     """A table whose faults are those of the scenario key that names it."""
 
-    def __init__(self, path: Path, place: Place) -> None:
+    def __init__(self, path: Path, place: Place, encoding: str) -> None:
         self.place = place
-        super().__init__(path, partial(ScenarioError, (*place, "file")), LARGEST_FILE_BYTES)
+        refusal = partial(ScenarioError, (*place, "file"))
+        super().__init__(path, refusal, LARGEST_FILE_BYTES, encoding)
 
 
 def read_curve(sheet: Sheet, profile: Profile, duration_s: float) -> Curve:
@@ -101,11 +107,40 @@ def _times(sheet: Sheet, profile: Profile, clock: Clock | None) -> Values:
 
 
 def _unit(sheet: Sheet, profile: Profile, column: int) -> float:
+    """Return the factor from a column's numbers to W or W/m²."""
+    heading = sheet.headings[column]
     if profile.device:
-        return 1e3 if re.search(r"kw ?/ ?m", sheet.headings[column], re.IGNORECASE) else 1.0
-    found = _UNIT.search(sheet.headings[column])
-    if not (unit := profile.unit or (found and found[1])):
+        return _irradiance_unit(sheet, profile, heading)
+    units = {word: si[1] for word in re.findall(r"[^\W\d_]+", heading) if (si := _watts(word))}
+    stated = list(units)[-1] if units else None  # an earlier W may be a phase
+    if stated and unclear_unit(heading):
+        _require_scale(sheet, profile, heading, stated)
+    if not (si := _watts(profile.unit or stated or "")):
         raise sheet.error(
-            f"the heading {sheet.headings[column]!r} has no unit; give unit: W, kW or MW"
+            f"the heading {heading!r} has no unit of power; give unit: W, kW or MW, "
+            "and scale if it needs one"
         )
-    return _WATTS[unit.lower()]
+    if stated and units[stated] != si[1]:
+        cause = f"is {profile.unit}, but {sheet.path} heads the column {heading!r}; remove one"
+        raise ScenarioError((*sheet.place, "unit"), cause)
+    return si[1]
+
+
+def _watts(word: str) -> tuple[str, float] | None:
+    si = in_si(word)
+    return si if si and si[0] == "W" else None
+
+
+def _irradiance_unit(sheet: Sheet, profile: Profile, heading: str) -> float:
+    found = _IRRADIANCE.search(heading)
+    rest = _IRRADIANCE.sub("W", heading)
+    if unclear_unit(rest) or _ENERGY_OR_LIGHT.search(rest):
+        _require_scale(sheet, profile, heading, found[0] if found else "W/m²")
+    if found and (si := in_si(found[1])):
+        return si[1] * (1e4 if found[2] == "cm" else 1.0)
+    return 1.0
+
+
+def _require_scale(sheet: Sheet, profile: Profile, heading: str, unit: str) -> None:
+    if "scale" not in profile.model_fields_set:
+        raise sheet.error(f"give scale, the factor from the numbers under {heading!r} to {unit}")

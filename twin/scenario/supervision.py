@@ -122,6 +122,7 @@ class Profile(AtConsumer):
     device: Name | None = described("A PV device, instead of an element.", None)
     file: str = described("The file, beside the scenario.")
     column: str | None = described("The column's heading; needed if there are several.", None)
+    encoding: str = described("The file's encoding, such as cp1252.", "utf-8")
     interval_s: Positive | None = described("Time between rows, if the file has no times.", None)
     start_s: NonNegative = described("Where in the file the run starts, from its first row.", 0.0)
     speed: Positive = described("Seconds of the file for each second of the run.", 1.0)
