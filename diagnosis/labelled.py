@@ -140,7 +140,9 @@ def _is_clock(labels: np.ndarray, table: Table, column: int) -> bool:
     steps = np.diff(values)
     if steps[0] and np.allclose(steps, steps[0], rtol=1e-6, atol=0):
         return True
-    if len(steps) >= _LEAST_JUDGED_STEPS and _are_even(np.diff(np.sort(values))):
+    gaps = np.diff(np.sort(values))
+    is_angle = _are_even(np.abs(steps)) and np.median(np.abs(steps)) > 1.5 * np.median(gaps)
+    if len(gaps) >= _LEAST_JUDGED_STEPS and _are_even(gaps) and not is_angle:
         return True  # even if the rows were shuffled
     # Each class may have been recorded by itself, in any order.
     steps = pd.Series(values).groupby(labels).diff().dropna().to_numpy()

@@ -52,20 +52,27 @@ OPEN = {"type": "breaker", "line": 0, "state": "open", "at_s": 0.02}
 
 
 @pytest.mark.parametrize(
-    ("has_grid", "events", "load", "unit", "when"),
+    ("events", "load", "unit", "when"),
     [
-        (False, [], {}, {}, "0 s"),
-        (True, [OPEN], {}, {}, "0.02 s"),
-        (True, [], {}, {}, None),
-        (True, [OPEN], {}, {"transformer": True}, None),
-        (True, [OPEN], {"type": "delta"}, {}, None),
-        (True, [OPEN], {"p_a_mw": 0.01}, {}, None),
+        ([OPEN | {"at_s": 0}], {}, {}, "0 s"),
+        ([OPEN], {}, {}, "0.02 s"),
+        ([], {}, {}, None),
+        ([OPEN], {}, {"transformer": True}, None),
+        ([OPEN], {"type": "delta"}, {}, None),
+        ([OPEN], {"p_a_mw": 0.01}, {}, None),
     ],
 )
-def test_an_island_that_loses_its_earth_says_so(has_grid, events, load, unit, when):
-    net = two_buses(has_grid=has_grid)
+def test_an_island_that_loses_its_earth_says_so(events, load, unit, when):
+    net = two_buses()
     pp.create_asymmetric_load(net, 1, **{"p_a_mw": 0.013, "p_b_mw": 0.01, "p_c_mw": 0.01} | load)
     notes = gridtwin.simulate(with_inverter(net, events, 0.05, control="vsg", **unit)).notes
     found = [note for note in notes if "lost its earth" in note]
     assert len(found) == bool(when)
     assert all(f"asymmetric_load 0 has lost its earth at {when}" in note for note in found)
+
+
+def test_an_unbalanced_island_cannot_start_without_an_earth():
+    net = two_buses(has_grid=False)
+    pp.create_asymmetric_load(net, 1, p_a_mw=0.04, p_b_mw=0.01, p_c_mw=0.01)
+    with pytest.raises(gridtwin.InputError, match="earth"):
+        gridtwin.simulate(with_inverter(net, control="vsg"))
