@@ -33,7 +33,7 @@ def calibrate(
     rate_hz: Annotated[
         float | None, typer.Option(help="The sample rate of a table without times.")
     ] = None,
-    encoding: Annotated[str, typer.Option(help="Of the names in a COMTRADE file.")] = "utf-8",
+    encoding: Annotated[str, typer.Option(help="Of a CSV file or of COMTRADE names.")] = "utf-8",
     seed: Seed = 0,
     settings: Settings = None,
     as_json: AsJson = False,

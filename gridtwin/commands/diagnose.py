@@ -23,7 +23,7 @@ def diagnose(
     rate_hz: Annotated[
         float | None, typer.Option(help="The sample rate of a table without times.")
     ] = None,
-    encoding: Annotated[str, typer.Option(help="Of the names in a COMTRADE file.")] = "utf-8",
+    encoding: Annotated[str, typer.Option(help="Of a CSV file or of COMTRADE names.")] = "utf-8",
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
     as_json: AsJson = False,
 ) -> None:

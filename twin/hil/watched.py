@@ -122,11 +122,11 @@ class FileLink(Link):
                 raise _Unreadable(f"{self._path}: its last line is not ended")
             if len(table := self._table(text)) != self._rows:
                 raise _Unreadable(f"{self._path}: has {len(table)} rows, and not {self._rows}")
+            self._count = 0
+            samples, values = self._samples(table, 0)
         except _Unreadable as error:
             self.drop("short", str(error))
             return
-        self._count = 0
-        samples, values = self._samples(table, 0)
         if len(_runs(samples, values)) == 1 and _is_sound(samples, values).all():
             self._queue(samples, values)
         else:

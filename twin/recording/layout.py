@@ -80,10 +80,11 @@ def find_layout(lines: list[str]) -> Layout | None:
     headings = _headings(above, max(usual) + 1)
     headings += [""] * (len(body[0]) - len(headings))
     columns = [[cells[k] for cells in body if k < len(cells)] for k in range(len(headings))]
+    body += [cells for cells in last if cells not in above]
     numeric = frozenset(k for k, cells in enumerate(columns) if are_numbers(cells))
     return Layout(
         separator,
-        _decimal_mark({x[k] for x in body + last for k in numeric if k < len(x)}),
+        _decimal_mark({x[k] for x in body for k in numeric if k < len(x)}),
         [name or f"column {k + 1}" for k, name in enumerate(headings)],
         rows[first][0],
         numeric,
