@@ -137,7 +137,7 @@ def _is_clock(labels: np.ndarray, table: Table, column: int) -> bool:
     values, labels = values[is_given], labels[is_given]
     if len(values) < _LEAST_COUNTED_ROWS:
         return False
-    steps: Values = np.diff(values)
+    steps = np.diff(values)
     if steps[0] and np.allclose(steps, steps[0], rtol=1e-6, atol=0):
         return True
     gaps = np.diff(np.sort(values))
@@ -145,7 +145,7 @@ def _is_clock(labels: np.ndarray, table: Table, column: int) -> bool:
     if len(gaps) >= _LEAST_JUDGED_STEPS and _are_even(gaps) and not is_angle:
         return True  # even if the rows were shuffled
     # Each class may have been recorded by itself, in any order.
-    steps = pd.Series(values).groupby(labels).diff().dropna().to_numpy(np.float64)
+    steps = np.asarray(pd.Series(values).groupby(labels).diff().dropna(), float)
     steps = steps[steps != 0]
     if len(steps) < _LEAST_JUDGED_STEPS:
         return False
