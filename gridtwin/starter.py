@@ -10,6 +10,8 @@ from jinja2 import Environment, PackageLoader
 
 from .twin.atomic import replacing
 from .twin.errors import InputError, ScenarioError
+from .twin.grid.build import wire_network
+from .twin.grid.islands import DEAD, find_islands
 from .twin.grid.network import Element, Network
 from .twin.grid.reading import read_network
 from .twin.scenario.json_schema import json_schema
@@ -42,7 +44,7 @@ def _scenario_text(network: Network, name: str, folder: Path) -> str:
     live = [row.element.key for row in network.rows("bus") if row.in_service]
     if not live:
         raise InputError(f"{name}: has no bus in service")
-    demand = dict.fromkeys(reversed(live), 0.0)
+    demand = dict.fromkeys(reversed(_supplied(name) if network.supplies() else live), 0.0)
     for row in network.rows("load", "asymmetric_load"):
         if row.in_service and row.buses[0] in demand:
             for limb in ("", "_a", "_b", "_c"):
@@ -59,12 +61,32 @@ def _scenario_text(network: Network, name: str, folder: Path) -> str:
         schema=SCHEMA_FILE,
         network=json.dumps(reference, ensure_ascii=False),
         bus=_reference(network, Element("bus", bus)),
-        rating_kva=rating_va / 1e3,
+        rating_va=rating_va,
+        thousands=_thousands,
         supply=supply and f"{supply.kind}: {_reference(network, supply)}",
         volts=volts,
         has_transformer=volts > 1000 or not supply,
         fault_ohm=f"{0.05 * volts / 400:.2g}",
     )
+
+
+def _supplied(name: str) -> list[int | str]:
+    """Return the buses that a grid or generator reaches."""
+    draw = Study({"network": name}).draw(0)
+    circuit = wire_network(draw.network, draw.needs, [draw.scenario], [draw.cuts]).circuit
+    leader = find_islands(circuit).leader
+    nodes = circuit.bus_nodes
+    return [
+        bus
+        for bus in draw.network.tables["bus"]
+        if bus in nodes and leader[nodes[int(bus)]] != DEAD
+    ]
+
+
+def _thousands(value: float) -> str:
+    """Write a power in kilo, mega or giga, such as 45e3."""
+    exponent = 3 * int(math.log10(value) / 3)
+    return f"{value / 10**exponent:g}e{exponent}"
 
 
 def _reference(network: Network, element: Element) -> str:

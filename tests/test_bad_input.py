@@ -83,12 +83,6 @@ def test_scenario_mistakes(refusal, old, new, line, cause):
     assert cause in message
 
 
-def stranded_load():
-    net = two_buses()
-    pp.create_load(net, pp.create_bus(net, 0.4, name="barn"), 0.01)
-    return net
-
-
 def changed(table, column, value):
     net = two_buses(load_va=1e4 + 0j)
     net[table][column] = value
@@ -104,7 +98,6 @@ def with_element(create, *arguments, **options):
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (stranded_load, "load 0 at bus 2 (barn) is in an island with no source"),
         (lambda: changed("load", "p_mw", 500.0), "power flow does not converge"),
         (lambda: changed("line", "r_ohm_per_km", float("nan")), "line 0: r_ohm_per_km is missing"),
         (lambda: with_element(pp.create_gen, 0, 0.01, 1.02), "same bus at different voltages"),

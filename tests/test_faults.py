@@ -5,6 +5,7 @@ import pandapower as pp
 import pytest
 from helpers import TURN, empty_network, phases, phasors, two_buses
 from numpy.testing import assert_allclose
+from ordinary_plants import THREE_WINDINGS, TWO_WINDINGS, draw, earth_fault_error
 
 import gridtwin
 
@@ -82,6 +83,30 @@ def test_the_vector_group_sets_the_earth_fault_current(group, shift, z0_pu):
     x_pu = 2 * (0.06 + 0.02) + (z0_pu or 0.04 + 3 * 0.02)
     expected = 3 * EMF / np.hypot(3 * 0.02, 0.4 * x_pu)
     assert abs(phasors(recording, "s", "i", 0.98)[0]) == pytest.approx(expected, rel=1e-3, abs=0.01)
+
+
+@pytest.mark.parametrize("group", TWO_WINDINGS + THREE_WINDINGS)
+def test_every_vector_group_with_and_without_an_earthing_impedance(group):
+    seed = (TWO_WINDINGS + THREE_WINDINGS).index(group)
+    for has_impedance in {False, "n" in group.lower()}:
+        assert earth_fault_error(draw(seed, group, has_impedance)) < 0.02
+
+
+@pytest.mark.parametrize(("group", "side"), [("Dyn", 1), ("Zd", 0), ("ZNyn", 0)])
+def test_a_neutral_resistor_sets_the_earth_fault_current_whatever_the_load(group, side):
+    net = empty_network()
+    pp.create_buses(net, 4, [20, 20, 20, 110])
+    pp.create_transformer_from_parameters(net, 0, 1, 40, 20, 20, 0.3, 6, 0, 0, 150)
+    net.trafo[["vector_group", "mag0_percent", "rn_ohm"]] = group, 100, 57.7
+    pp.create_ext_grid(net, 3, s_sc_max_mva=5000)
+    pp.create_transformer_from_parameters(net, 3, 0, 40, 110, 20, 0.3, 6, 0, 0, vector_group="Yd")
+    pp.create_load(net, side, 10)
+    pp.create_switch(net, side, 2, "b")
+    fault = {"type": "short_circuit", "at_s": 0.02, "bus": 2, "phases": "ag", "r_ohm": 0.001}
+    sensors = [{"name": "s", "switch": 0}]
+    recording = gridtwin.simulate({"network": net, "sensors": sensors, "events": [fault]})
+    amperes = abs(phasors(recording, "s", "i", 0.98)[0]) / np.sqrt(2)
+    assert amperes == pytest.approx(200, rel=0.01)
 
 
 def test_a_fault_clears_at_each_current_zero():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandapower as pp
 import pytest
-from helpers import two_buses
+from helpers import empty_network, two_buses
 from ruamel.yaml import YAML
 
 
@@ -34,3 +34,16 @@ def test_its_suggested_expectation_holds_until_the_fault_is_left_on(cli):
     assert cli("test", path)[0] == 0
     lasting = "events.0={type: short_circuit, at_s: 0.2, bus: Bus R1, r_ohm: 0.001}"
     assert cli("run", path, "--set", lasting)[0] == 1
+
+
+@pytest.mark.parametrize("load_mw", [0.03, 30, 3000])
+def test_it_runs_at_any_size_and_avoids_a_dead_part(cli, load_mw):
+    net = empty_network()
+    pp.create_buses(net, 2, 2.4 * load_mw**0.5)
+    pp.create_ext_grid(net, 0)
+    pp.create_loads(net, [0, 1], [load_mw, 2 * load_mw])
+    pp.to_json(net, "net.json")
+    assert cli("new", "net.json")[0] == 0
+    unit = YAML(typ="safe").load(Path("net.yaml"))["inverters"][0]
+    assert (unit["bus"], float(unit["rating_va"])) == (0, load_mw * 5e5)
+    assert cli("run", "net.yaml")[0] == 0

@@ -1,16 +1,19 @@
 """With no event, every bus agrees with pandapower's power flow, first cycle and last."""
 
 import copy
+import json
 
 import numpy as np
 import pandapower as pp
 import pandapower.networks as pn
+import pandas as pd
 import pytest
 from helpers import bus_voltages_pu, empty_network, errors_against_runpp, two_buses
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridtwin.twin.grid.named import make_network_json
+import gridtwin
+from gridtwin.twin.grid.named import make_network_json, named_network
 
 NETWORKS = {
     "cigre_lv": pn.create_cigre_network_lv,
@@ -102,8 +105,8 @@ def test_transformer_taps_and_shifts(side, kind, position, degrees, shift, paral
 
 @pytest.mark.parametrize("side", ["hv", "mv", "lv"])
 @pytest.mark.parametrize("at_star", [False, True])
-@pytest.mark.parametrize(("vk_lv", "limit_pu"), [(10.4, 1e-6), (24.0, 1e-4)])
-def test_three_winding_transformers(side, at_star, vk_lv, limit_pu):
+@pytest.mark.parametrize("vk_lv", [10.4, 24.0])
+def test_three_winding_transformers(side, at_star, vk_lv):
     """The larger vk gives the star equivalent a negative leg."""
     net = empty_network()
     buses = [pp.create_bus(net, kv) for kv in (110, 20, 10)]
@@ -114,7 +117,115 @@ def test_three_winding_transformers(side, at_star, vk_lv, limit_pu):
         150,        tap_side=side, tap_step_percent=1.2, tap_step_degree=0, tap_pos=4,
         tap_neutral=0, tap_at_star_point=at_star, tap_changer_type="Ratio",
     )  # fmt: skip
-    assert_matches_runpp(net, limit_pu)
+    assert_matches_runpp(net)
+
+
+def three_windings(vk_lv=10.4, i0_percent=0.9, **columns):
+    net = empty_network()
+    pp.create_buses(net, 3, [110, 20, 10])
+    pp.create_ext_grid(net, 0)
+    pp.create_loads(net, [1, 2], [15, 8], [4, -2])
+    pp.create_transformer3w_from_parameters(
+        net, 0, 1, 2, 110, 21, 10.5, 63, 38, 38, 10.4, 10.4, vk_lv, 0.28, 0.32, 0.35, 35, i0_percent
+    )
+    net.trafo3w = net.trafo3w.assign(**columns)
+    return net
+
+
+def two_windings(**columns):
+    net = empty_network()
+    pp.create_buses(net, 2, [20, 0.4])
+    pp.create_ext_grid(net, 0)
+    pp.create_load(net, 1, 0.3, 0.1)
+    pp.create_transformer_from_parameters(net, 0, 1, 0.63, 20, 0.4, 2, 6, 1.2, 3, 150)
+    net.trafo = net.trafo.assign(**columns)
+    return net
+
+
+@pytest.mark.parametrize("side", ["hv", "mv", "lv", "star"])
+@pytest.mark.parametrize(("vk_lv", "i0_percent"), [(10.4, 0.9), (35, 0.9), (35, 0)])
+def test_core_losses_lie_where_runpp_puts_them(side, vk_lv, i0_percent):
+    assert_matches_runpp(three_windings(vk_lv, i0_percent, loss_side=side))
+    net = three_windings(vk_lv, i0_percent)
+    pp.set_user_pf_options(net, trafo3w_losses=side)
+    assert_matches_runpp(net, duration_s=3)
+
+
+@pytest.mark.parametrize("dead", range(3))
+def test_two_windings_work_on_without_the_third(dead):
+    net = three_windings()
+    net.bus.loc[dead, "in_service"] = False
+    if dead == 0:
+        pp.create_ext_grid(net, 1)
+    assert_matches_runpp(net)
+
+
+@pytest.mark.parametrize(("r_share", "x_share"), [(0.2, 0.2), (0.1, 0.9), (0.9, 0.1), (0, 1)])
+def test_leakage_is_shared_between_the_windings(r_share, x_share):
+    shares = {"leakage_resistance_ratio_hv": r_share, "leakage_reactance_ratio_hv": x_share}
+    assert_matches_runpp(two_windings(**{k: float(x) for k, x in shares.items()}), duration_s=3)
+
+
+def tap(changer="tap", **more):
+    values = {"side": "hv", "pos": 2.0, "neutral": 0.0, "step_percent": 2.5} | more
+    return {f"{changer}_{key}": value for key, value in values.items()}
+
+
+@pytest.mark.parametrize(
+    ("build", "columns", "is_ignored"),
+    [
+        (two_windings, tap(), True),
+        (two_windings, tap(changer_type="Tabular"), True),
+        (two_windings, tap("tap2", step_degree=0.0), True),
+        (two_windings, tap("tap2", step_degree=0.0, changer_type="Ratio"), False),
+        (three_windings, tap(), True),
+        (three_windings, tap(changer_type="Ratio", at_star_point=True), True),
+    ],
+)
+def test_a_tap_that_runpp_ignores_is_ignored_with_a_note(build, columns, is_ignored):
+    net = build(**columns)
+    notes = gridtwin.simulate({"network": net, "duration_s": 0.01}).notes
+    assert any("_pos is ignored" in note for note in notes) == is_ignored
+    assert_matches_runpp(net, duration_s=0.1)
+
+
+@pytest.mark.parametrize("side", ["hv", "lv"])
+def test_taps_and_shunts_follow_their_tables(side):
+    tables = {"tap_dependency_table": True, "id_characteristic_table": 4}
+    net = two_windings(**tap(side=side, changer_type="Tabular"), **tables)
+    steps = {"id_characteristic": 4, "step": [1, 2]}
+    net["trafo_characteristic_table"] = pd.DataFrame(
+        steps | {"voltage_ratio": [1.01, 1.03], "angle_deg": [1.0, 2.0]}
+    ).assign(vk_percent=[6.2, 6.6], vkr_percent=[2.1, 2.3])
+    net["shunt_characteristic_table"] = pd.DataFrame(steps).assign(q_mvar=[-0.02, -0.07], p_mw=1e-3)
+    pp.create_shunt(net, 1, -0.01, step=2, max_step=2, step_dependency_table=True)
+    net.shunt["id_characteristic_table"] = 4
+    assert_matches_runpp(net, duration_s=0.1)
+
+
+@pytest.mark.parametrize("outage", ["line", "switch"])
+def test_a_part_that_an_outage_cut_off_is_dead(outage):
+    net = two_buses(load_va=30e3 + 10e3j)
+    pp.create_load(net, 0, 0.02)
+    pp.create_sgen(net, 1, 0.01)
+    pp.create_xward(net, 1, 0.01, 0, 0, 0, 0.1, 0.5, 1)
+    if outage == "line":
+        net.line["in_service"] = False
+    else:
+        pp.create_switch(net, 0, 0, "l", closed=False)
+    assert any("a dead bus" in note for note in gridtwin.simulate({"network": net}).notes)
+    assert_matches_runpp(net)
+
+
+@pytest.mark.parametrize(
+    "create", [lambda net: pp.create_gen(net, 2, 0.04), lambda net: pp.create_ext_grid(net, 2)]
+)
+def test_sources_that_a_breaker_joins_hold_their_voltage_together(create):
+    net = two_buses(load_va=60e3 + 30e3j)
+    pp.create_switch(net, 0, pp.create_bus(net, 0.4), "b")
+    create(net)
+    opening = {"type": "breaker", "switch": 0, "at_s": 0.2}
+    assert_matches_runpp(net, duration_s=0.2, events=[opening])
 
 
 def test_every_other_kind_of_element():
@@ -163,3 +274,24 @@ def test_a_name_always_means_the_same_network():
     assert make_network_json("create_kerber_dorfnetz") == make_network_json(
         "create_kerber_dorfnetz"
     )
+
+
+def test_a_truncated_cache_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    call = '{"name": "simple_four_bus_system"}'
+    whole = named_network(call, json.loads)
+    (path,) = tmp_path.rglob("*.json")
+    path.write_bytes(path.read_bytes()[:999])
+    assert named_network(call, json.loads) == whole == json.loads(path.read_bytes())
+
+
+def test_a_feeder_of_absurd_length_is_refused():
+    with pytest.raises(gridtwin.InputError, match="at most 1,000 lines"):
+        gridtwin.simulate({"network": {"name": "kb_extrem_landnetz_kabel", "n_branch_1": 10**8}})
+
+
+def test_a_divergence_names_negative_resistances():
+    net = two_buses(load_va=1e4 + 0j)
+    pp.create_line_from_parameters(net, 0, 1, 0.01, -0.3, 0.08, 0, 0.4)
+    with pytest.raises(gridtwin.DivergenceError, match=r"negative resistance .* in line 1$"):
+        gridtwin.simulate({"network": net})

@@ -297,7 +297,11 @@ class Batch:
         )
         where = rig.circuit.nodes[rig.node_order[row]].label
         return DivergenceError(
-            step * rig.step_s, where, self.lanes[k].draw.seed, self.recording(k, sound)
+            step * rig.step_s,
+            where,
+            self.lanes[k].draw.seed,
+            self.recording(k, sound),
+            rig.circuit.instability(),
         )
 
 

@@ -27,12 +27,16 @@ class ScenarioError(InputError):
 class DivergenceError(RuntimeError):
     """The solution left all physical bounds. `recording` holds what was recorded until then."""
 
-    def __init__(self, time_s: float, where: str, seed: int, recording: Any) -> None:
-        super().__init__(time_s, where, seed, recording)
+    def __init__(
+        self, time_s: float, where: str, seed: int, recording: Any, cause: str = ""
+    ) -> None:
+        super().__init__(time_s, where, seed, recording, cause)
+        self.cause = cause
         self.time_s, self.where, self.seed, self.recording = time_s, where, seed, recording
 
     def __str__(self) -> str:
-        return f"the run diverged at {self.time_s:.6g} s, at {self.where} (seed {self.seed})"
+        text = f"the run diverged at {self.time_s:.6g} s, at {self.where} (seed {self.seed})"
+        return f"{text}; {self.cause}" if self.cause else text
 
 
 def spell(place: Place) -> str:

@@ -25,6 +25,9 @@ class Outside:
         import pandapower as pp
 
         assert boundary.target is not None
+        if network.options.distributed_slack:
+            cause = "cannot divide a network whose user_pf_options has distributed_slack"
+            raise ScenarioError(("boundary",), cause)
         cut = network.find(*boundary.target, ("boundary", boundary.target[0]))
         bus = network.find("bus", boundary.bus, ("boundary", "bus"))
         self.bus, self._volts = int(bus.element.key), 1e3 * bus.positive("vn_kv")

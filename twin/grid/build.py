@@ -8,7 +8,7 @@ from .circuit import Circuit, per_lane
 from .consumers import add_consumers
 from .lines import add_impedances, add_lines
 from .network import Element, Network
-from .supplies import add_supplies
+from .supplies import add_supplies, earthing_supplies
 from .transformers import add_transformers
 from .wiring import Needs, Wiring
 
@@ -33,6 +33,7 @@ def wire_network(
     add_transformers(wiring)
     add_impedances(wiring)
     add_lines(wiring, positions)
+    wiring.earthed |= earthing_supplies(wiring)
     add_consumers(wiring)
     add_supplies(wiring, [scenario.grids for scenario in scenarios])
     return wiring

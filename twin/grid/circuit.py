@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Value = Any
 Array = NDArray[Any]
 
 EARTH = -1
+_NAMED = 8
 _CLOSED_OHM_PER_V = 1e-6 / 400
 # A path to earth from every node keeps isolated parts solvable. It is far above real insulation.
 _LEAK_S_V = np.array([4e-6, 4e-6, 4e-4])
@@ -32,7 +33,7 @@ class Node:
     # For a node added in mid-run: the nodes, with weights, whose voltage it starts from.
     between: tuple[tuple[int, Value], ...] = ()
     is_driven: bool = False  # an EMF, not an unknown
-    leaks: bool = True
+    leaks: tuple[bool, bool, bool] = (True, True, True)  # by mode
 
 
 @dataclass(slots=True)
@@ -53,10 +54,18 @@ class Branch:
     y_negative: Value = None  # what the power flow sees, if that is not `y`
     y_flow: Value = None
     continues: int | None = None  # the branch whose current it takes when a line is cut
+    passes_earthing: bool = False  # its zero sequence flows through a neutral's impedance
 
     @property
     def key(self) -> Hashable:
         return self.owner, self.part
+
+
+class SlackShare(NamedTuple):
+    """With distributed slack, a source gives `p_w` and a share of what its island then lacks."""
+
+    p_w: float
+    weight: float
 
 
 @dataclass(slots=True)
@@ -69,6 +78,8 @@ class Hold:
     p_w: float | None = None
     weight: Value = 1.0  # its share of reactive power among holds on one node
     can_lead: bool = True  # whether it may be the reference of an island with no other
+    q_limits_var: tuple[float, float] | None = None
+    slack: SlackShare | None = None
 
 
 @dataclass(slots=True)
@@ -163,12 +174,26 @@ class Circuit:
             table[:, k] = values[k]
         return table
 
+    def instability(self) -> str:
+        """Name the negative resistances, which feed any disturbance in the time domain."""
+        # One leg of a three-winding star may be negative in a transformer that is passive.
+        active = dict.fromkeys(
+            f"{b.owner.kind} {b.owner.key}"
+            for b in self.branches
+            if b.owner and not b.is_inductive and np.min(np.real(b.y)) < 0
+        )
+        if not active:
+            return ""
+        names, more = ", ".join(list(active)[:_NAMED]), len(active) - _NAMED
+        names += f" and {more} more" if more > 0 else ""
+        return f"a negative resistance is unstable in the time domain, and is found in {names}"
+
     def nominal_v(self) -> Array:
         return self.stacked([node.nominal_v for node in self.nodes], float)
 
     def leaks(self) -> Array:
         """Return each node's conductance to earth, over (lane, node, mode)."""
-        present = [(node.leaks, node.leaks, True) for node in self.nodes]
+        present = [node.leaks for node in self.nodes]
         return np.asarray(_LEAK_S_V * present / self.nominal_v()[..., None])
 
 

@@ -1,6 +1,7 @@
 """Loads, sgens, storage, shunts and wards: everything with a set power."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,14 +10,17 @@ from ..errors import Place, ScenarioError
 from ..scenario.events import Demand
 from ..scenario.fields import AtConsumer
 from .circuit import EARTH, Array, Branch, Circuit, Consumer
+from .earthing import loosely_earthed
 from .limbs import DELTA, WYE
 from .network import Element, Network, Row
+from .taps import at_step
 from .wiring import Wiring
 
 GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
 FEEDING = ("inverter", "ext_grid", "gen", *GENERATING)  # and so is a sensor's on these
 SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
 _ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
+_DEPENDENCE = [f"const_{term}{part}_percent" for term in "iz" for part in ("", "_p", "_q")]
 
 Terms = tuple[complex, complex, complex]
 
@@ -25,9 +29,14 @@ def add_consumers(wiring: Wiring) -> None:
     circuit, needs = wiring.circuit, wiring.needs
     rows = list(wiring.present(*AtConsumer.KINDS, "xward"))
     circuit.is_balanced = not any(row.element.kind in _ASYMMETRIC for row in rows)
+    unearthed = loosely_earthed(circuit, wiring.earthed, wiring.unearthed)
+    dependence = _voltage_dependence(wiring, rows)
     for row in rows:
         element, bus = row.element, row.buses[0]
+        bus_node = circuit.bus_nodes[bus]
         power = _phase_terms(wiring.network, row)
+        if shares := dependence.get(bus_node):
+            power = [_dependent(terms, *shares) for terms in power]
         if (
             element not in needs.changed
             and element not in needs.operated
@@ -35,10 +44,9 @@ def add_consumers(wiring: Wiring) -> None:
         ):
             continue
         node = wiring.terminal(element, bus, row.in_service)
-        is_delta, is_follower = (
-            row.get("type") == "delta",
-            _can_generate(element, power) or element in needs.constant,
-        )
+        # "wye" is pandapower's default. It must not earth a network that is built to have no earth.
+        is_delta = row.get("type") == "delta" or (bus_node in unearthed and len(set(power)) == 1)
+        is_follower = _can_generate(element, power) or element in needs.constant
         if is_follower:
             branch = circuit.add_drive(element, "follower", str(row), node, 0, 0)
         else:
@@ -46,7 +54,6 @@ def add_consumers(wiring: Wiring) -> None:
             load = Branch(element, "load", node, EARTH, 0, 0, wiring=limbs, in_flow=False)
             branch = circuit.add_branch(load)
         is_on = row.in_service or element in needs.operated
-        bus_node = circuit.bus_nodes[bus]
         circuit.consumers.append(
             Consumer(element, str(row), node, bus_node, branch, power, is_delta, is_follower, is_on)
         )
@@ -133,16 +140,54 @@ def _power(row: Row, p: str, q: str) -> complex:
     return complex(row.number(p), row.number(q, 0))
 
 
+def _voltage_dependence(wiring: Wiring, rows: list[Row]) -> dict[int, tuple[complex, complex]]:
+    """Return the shares of constant current and impedance at each node, for P and for Q.
+
+    `runpp` takes the mean of a bus's loads, and applies it to all constant power there.
+    """
+    circuit, is_wanted = wiring.circuit, wiring.network.options.voltage_depend_loads
+    loads = [row for row in rows if row.element.kind == "load" and row.in_service]
+    dependent = [
+        row for row in loads if any(map(row.values.get, _DEPENDENCE)) and any(_shares(row))
+    ]
+    if not dependent or is_wanted is False:
+        return {}
+    if not (is_wanted or circuit.is_balanced):
+        circuit.assumptions["constant power, as in runpp_3ph,"] += [r.element for r in dependent]
+        return {}
+    at_node = defaultdict(list)
+    for row in loads:
+        at_node[circuit.bus_nodes[row.buses[0]]].append(_shares(row))
+    means = {node: tuple(np.mean(shares, axis=0).tolist()) for node, shares in at_node.items()}
+    for row in rows:
+        mean = means.get(circuit.bus_nodes[row.buses[0]], (0j, 0j))
+        if row.element.kind != "shunt" and not np.allclose(mean, _shares(row)):
+            assumption = "the mean voltage dependence of the bus's loads, as in runpp,"
+            circuit.assumptions[assumption].append(row.element)
+    return means
+
+
+def _shares(row: Row) -> tuple[complex, complex]:
+    def share(term: str) -> complex:
+        both = row.number(f"const_{term}_percent", 0)  # as pandapower 2 saved it
+        return complex(*(row.number(f"const_{term}_{x}_percent", both) / 100 for x in "pq"))
+
+    return share("i"), share("z")
+
+
+def _dependent(terms: Terms, *shares: complex) -> Terms:
+    s = terms[0]
+    current, impedance = (complex(s.real * share.real, s.imag * share.imag) for share in shares)
+    return s - current - impedance, terms[1] + current, terms[2] + impedance
+
+
 def _load_terms(network: Network, row: Row) -> Terms:
-    s = _power(row, "p_mw", "q_mvar")
+    return _power(row, "p_mw", "q_mvar"), 0j, 0j
 
-    def part(letter: str) -> complex:
-        both = row.number(f"const_{letter}_percent", 0)  # as pandapower 2 saved it
-        p, q = (row.number(f"const_{letter}_{x}_percent", both) / 100 for x in "pq")
-        return complex(s.real * p, s.imag * q)
 
-    current, impedance = part("i"), part("z")
-    return s - current - impedance, current, impedance
+def _sgen_terms(network: Network, row: Row) -> Terms:
+    low, high = network.limits_mvar(row)
+    return complex(network.planned_mw(row), min(max(row.number("q_mvar", 0), low), high)), 0j, 0j
 
 
 def _motor_terms(network: Network, row: Row) -> Terms:
@@ -152,14 +197,15 @@ def _motor_terms(network: Network, row: Row) -> Terms:
 
 
 def _shunt_terms(network: Network, row: Row) -> Terms:
-    if row.get("step_dependency_table"):
-        raise row.error("cannot be modelled: its steps follow a characteristic table")
+    steps = row.number("step", 1)
+    if steps and row.get("step_dependency_table"):
+        row, steps = at_step(network, row, "shunt_characteristic_table", "step"), 1
     bus_kv = network.tables["bus"][row.buses[0]].positive("vn_kv")
     referral = (bus_kv / row.positive("vn_kv", bus_kv)) ** 2
     return (
         0j,
         0j,
-        complex(row.number("p_mw", 0), row.number("q_mvar")) * row.number("step", 1) * referral,
+        complex(row.number("p_mw", 0), row.number("q_mvar")) * steps * referral,
     )
 
 
@@ -167,4 +213,10 @@ def _ward_terms(network: Network, row: Row) -> Terms:
     return _power(row, "ps_mw", "qs_mvar"), 0j, _power(row, "pz_mw", "qz_mvar")
 
 
-_TERMS = {"motor": _motor_terms, "shunt": _shunt_terms, "ward": _ward_terms, "xward": _ward_terms}
+_TERMS = {
+    "sgen": _sgen_terms,
+    "motor": _motor_terms,
+    "shunt": _shunt_terms,
+    "ward": _ward_terms,
+    "xward": _ward_terms,
+}

@@ -18,6 +18,7 @@ def as_pandapower(network: Network) -> Any:
             if empty[column].dtype == float or table[column].notna().all():
                 table[column] = table[column].astype(empty[column].dtype)
         net[kind] = table
+    net.user_pf_options = network.options.model_dump(exclude_defaults=True)
     if network.format_version:
         net.version = net.format_version = network.format_version
         with warnings.catch_warnings(action="ignore"):

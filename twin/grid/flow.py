@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import ScenarioError
 from .circuit import Array, Circuit, summed
+from .holds import Holds
 from .islands import DEAD, find_islands
 from .limbs import limb_currents, limb_power
 from .phasors import BranchArrays, LaneSystems, detuned, stretch_at
@@ -61,16 +62,14 @@ class _Problem:
         self.speed = np.zeros((circuit.lanes, count))
 
     def _read_holds(self) -> None:
-        holds, islands, count = self.circuit.holds, self.islands, self.count
-        self.hold_nodes = np.array([hold.node for hold in holds], int)
-        self.is_fixed = np.array([k in islands.fixed for k in range(len(holds))], bool)
-        self.held_p = np.array([hold.p_w or 0.0 for hold in holds]) * ~self.is_fixed
-        self.generated = np.bincount(self.hold_nodes, self.held_p, count)
+        self.holds = holds = Holds(self.circuit, self.islands, self.count)
         self.is_known = np.repeat((self.leader == DEAD)[:, None], 2, axis=1)  # angle and magnitude
-        self.is_known[self.hold_nodes, 1] = True
-        self.is_known[self.hold_nodes[self.is_fixed], 0] = True
+        self.is_known[holds.anchors, 1] = True
+        self.is_known[holds.anchors[holds.is_fixed], 0] = True
+        # Lanes reach reactive limits apart, so these magnitudes are held by values, not by pattern.
+        self.may_yield = holds.may_yield[self.leader[holds.may_yield] != DEAD]
         # Without voltage-controlled nodes, current balance in rectangular form converges best.
-        self.is_polar = not self.is_fixed.all()
+        self.is_polar = not holds.is_fixed.all()
 
     def _read_injections(self) -> None:
         circuit, units = self.circuit, self.circuit.injections
@@ -88,10 +87,12 @@ class _Problem:
         self.is_speed = self.is_floating & (self.leader == nodes)
         self.has_angle = ~self.is_speed[columns]
         # Each complex term fills the rows of P and of Q.
-        rows = np.concatenate([rows, rows, self.unit_nodes])
+        self.term_nodes = rows = np.concatenate([rows, rows, self.unit_nodes])
         columns = np.concatenate([2 * columns, 2 * columns + 1, 2 * self.leader[self.unit_nodes]])
         rows, columns = (2 * rows[:, None] + [0, 1]).ravel(), np.repeat(columns, 2)
-        return LaneSystems(rows, columns, self.is_known.ravel(), self.circuit.lanes)
+        is_known = self.is_known.copy()
+        is_known[self.may_yield, 1] = False
+        return LaneSystems(rows, columns, is_known.ravel(), self.circuit.lanes)
 
     def evaluate(self) -> None:
         """Find each node's surplus of drawn over supplied power at the present voltages."""
@@ -105,7 +106,7 @@ class _Problem:
         self.injected += 1j * self.q_per_pu * (self.unit_v_pu - size)
         drawn = self.net.drawn(self.y[0], self.net.ratio, v) + self.leak[..., 0] * v
         self.outflow = v * drawn.conj()
-        self.surplus = self.outflow - self._on_units(self.injected) - self.generated
+        self.surplus = self.outflow - self._on_units(self.injected) - self.holds.generated
         self.surplus += v * self._on_consumers(self.consumed[..., 0]).conj()
         self.slope = self._on_consumers(slope.sum(axis=2)) + self._on_units(
             1j * self.q_per_pu * size
@@ -143,12 +144,19 @@ class _Problem:
         by_angle = 1j * np.concatenate([-mutual, own - leak], axis=1) * self.has_angle
         by_speed = self.p_per_speed * self.is_floating[self.unit_nodes]
         values = np.concatenate([by_angle, mutual, own + leak + self.slope, by_speed], axis=1)
+        if len(self.may_yield):
+            is_held, last = self._still_held(), values.shape[1] - len(self.unit_nodes)
+            values.imag *= ~is_held[:, self.term_nodes]
+            values.imag[:, last - self.count : last] += is_held * np.abs(self.v[..., 0]) ** 2
         self.slopes = np.where(is_far[:, None], values, self.slopes)
         self.jacobian.factorise(np.ascontiguousarray(self.slopes).view(float))
 
     def improve(self, is_active: Array) -> Array:
         """Take one Newton step in the active lanes, and return its length in each."""
-        step = -self.jacobian.solve(np.ascontiguousarray(self.surplus).view(float))
+        surplus = np.ascontiguousarray(self.surplus)
+        if len(self.may_yield):
+            surplus = np.where(self._still_held(), surplus.real, surplus)
+        step = -self.jacobian.solve(surplus.view(float))
         length = np.abs(step).max(axis=1)
         step *= (is_active * _LONGEST_STEP_PU / np.maximum(length, _LONGEST_STEP_PU))[:, None]
         angle, growth = step[:, ::2], step[:, 1::2]
@@ -166,44 +174,47 @@ class _Problem:
             length = np.maximum(length, (np.abs(change).max(axis=2) / self.nominal_v).max(axis=1))
         return np.asarray(length)
 
+    def _still_held(self) -> Array:
+        """Return where a magnitude that may yield has not, over (lane, node)."""
+        is_held = np.zeros_like(self.holds.is_released)
+        is_held[:, self.may_yield] = ~self.holds.is_released[:, self.may_yield]
+        return is_held
+
+    def converge(self, is_active: Array) -> bool:
+        length = np.where(is_active, np.inf, 0)
+        for _ in range(_MOST_ITERATIONS):
+            self.evaluate()
+            if (length < _SETTLED_PU).all():
+                return True
+            if not np.isfinite(self.surplus).all():
+                break
+            try:
+                if (is_far := length > _REUSE_JACOBIAN_BELOW_PU).any():
+                    self.linearise(is_far)
+                is_active = length >= _SETTLED_PU
+                length = self.improve(is_active) * is_active
+            except RuntimeError:  # a singular matrix
+                break
+        return False
+
     def result(self) -> Flow:
-        nodes = self.hold_nodes
-        weight = self.circuit.stacked([hold.weight for hold in self.circuit.holds], float)
-
-        def share(weights: Array) -> Array:
-            return np.asarray(
-                weights / np.maximum(summed(weights, nodes, self.count)[:, nodes], 1e-300)
-            )
-
-        surplus = self.surplus[:, nodes]
-        held = (
-            self.held_p
-            + surplus.real * share(weight * self.is_fixed)
-            + 1j * surplus.imag * share(weight)
-        )
+        held = self.holds.power(self.surplus)
         return Flow(self.v, self.speed, self.is_floating, held, self.injected)
 
 
 def solve_flow(circuit: Circuit, terms: Array, step_angle: float) -> Flow:
     problem = _Problem(circuit, terms, step_angle)
-    length = np.full(circuit.lanes, np.inf)
+    is_active = np.ones(circuit.lanes, bool)
     with np.errstate(all="ignore"):
         if problem.is_polar:
             problem.evaluate()
             problem.relax()
         for _ in range(_MOST_ITERATIONS):
-            problem.evaluate()
-            if (length < _SETTLED_PU).all():
+            if not problem.converge(is_active):
+                break
+            is_active = problem.holds.adjust(problem.surplus, problem.nominal_v)
+            if not is_active.any():
                 return problem.result()
-            if not np.isfinite(problem.surplus).all():
-                break
-            try:
-                if (is_far := length > _REUSE_JACOBIAN_BELOW_PU).any():
-                    problem.linearise(is_far)
-                is_active = length >= _SETTLED_PU
-                length = problem.improve(is_active) * is_active
-            except RuntimeError:  # a singular matrix
-                break
     cause = "the power flow does not converge; the network may be overloaded"
     if not circuit.is_balanced:
         cause += ", or an unbalanced load may lack an earthed source"

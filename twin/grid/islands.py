@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ScenarioError
-from .circuit import EARTH, Array, Branch, Circuit, Hold, is_nonzero
+from .circuit import EARTH, Array, Branch, Circuit, is_nonzero
 
 DEAD = -1
 
@@ -17,6 +17,7 @@ class Islands(NamedTuple):
     start_v: Array  # over (lane, node)
     fixed: list[int]  # holds that keep their angle
     floating: list[int]  # the reference nodes of islands whose frequency inverters set
+    anchors: list[int]  # for each hold, the node at which its voltage is kept
 
 
 def find_islands(circuit: Circuit) -> Islands:
@@ -40,21 +41,22 @@ def find_islands(circuit: Circuit) -> Islands:
         if lead(holds[k].node, holds[k].v / nominal_v[:, holds[k].node]) and k in generators:
             fixed.append(k)
     floating = [unit.node for unit in circuit.injections if unit.is_forming and lead(unit.node, 1)]
-    _refuse_unfed(circuit, leader)
+    _check_unfed(circuit, leader)
 
     start_v = leading_pu[:, leader] * turn * nominal_v
-    first_on: dict[int, Hold] = {}
-    for k, hold in enumerate(holds):
-        other = first_on.setdefault(hold.node, hold)
-        if other is not hold and abs(abs(other.v) / abs(hold.v) - 1) > 1e-9:
+    anchors = [hold.node for hold in holds]
+    for k, first in _first_holds(circuit, fixed):
+        hold, other = holds[k], holds[first]
+        anchors[k] = other.node
+        if k != first and np.any(abs(abs(other.v) / abs(hold.v) - 1) > 1e-9):
             cause = f"{other.label} and {hold.label} hold the same bus at different voltages"
             raise ScenarioError(("network",), cause)
-        if leader[hold.node] != DEAD:
+        if k == first and leader[hold.node] != DEAD:
             start_v[:, hold.node] = (
                 hold.v if k in fixed else abs(hold.v) * np.sign(start_v[:, hold.node])
             )
     is_live = leading_pu[0, leader] != 0  # a bridge that idles feeds nothing yet
-    return Islands(np.where(is_live, leader, DEAD), start_v, fixed, floating)
+    return Islands(np.where(is_live, leader, DEAD), start_v, fixed, floating, anchors)
 
 
 def links_of(circuit: Circuit, branches: Iterable[Branch]) -> list[list[tuple[int, complex]]]:
@@ -81,19 +83,25 @@ def reach(
                 queue.append((other, angle * turn))
 
 
-def _refuse_unfed(circuit: Circuit, leader: list[int]) -> None:
-    """An unfed part may stay if it is empty, or if it holds loads that a breaker can bring in."""
+def _first_holds(circuit: Circuit, fixed: list[int]) -> Iterator[tuple[int, int]]:
+    """Yield each hold, with the first of those that share its node through closed breakers."""
+    holds, first_on = circuit.holds, dict[int, int]()
+    closed = [breaker for breaker in circuit.breakers if breaker.y] if len(holds) > 1 else []
+    links = links_of(circuit, closed) if closed else None
+    for k in dict.fromkeys([*fixed, *range(len(holds))]):
+        if (node := holds[k].node) not in first_on:
+            first_on |= dict.fromkeys(dict(reach(links, [node])) if links else [node], k)
+        yield k, first_on[node]
+
+
+def _check_unfed(circuit: Circuit, leader: list[int]) -> None:
+    """As in `runpp`, a part without a source is dead. An inverter cannot start there."""
     advice = "; it needs an ext_grid, a gen, or an inverter with control vsg or droop"
-    live = [node for node, lead in enumerate(leader) if lead != DEAD]
-    if not live:
+    if max(leader) == DEAD:
         raise ScenarioError(("network",), f"the network is an island with no source{advice}")
-    unfed = [
-        (c.label, c.bus_node) for c in circuit.consumers if c.is_on and leader[c.bus_node] == DEAD
-    ]
-    if unfed:
-        fed = dict(reach(links_of(circuit, circuit.branches + circuit.breakers), live))
-        unfed = [(label, node) for label, node in unfed if node not in fed]
-    unfed += [(unit.label, unit.node) for unit in circuit.injections if leader[unit.node] == DEAD]
-    for label, node in unfed:
-        cause = f"{label} at {circuit.nodes[node].label} is in an island with no source{advice}"
-        raise ScenarioError(("network",), cause)
+    for unit in circuit.injections:
+        if leader[unit.node] == DEAD:
+            place = f"{unit.label} at {circuit.nodes[unit.node].label}"
+            raise ScenarioError(("network",), f"{place} is in an island with no source{advice}")
+    if unfed := [c.element for c in circuit.consumers if c.is_on and leader[c.bus_node] == DEAD]:
+        circuit.assumptions["a dead bus, which no source reaches at the start,"] += unfed

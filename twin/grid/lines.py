@@ -10,6 +10,7 @@ from .network import Element, Row
 from .wiring import Wiring
 
 _ZERO_SEQUENCE_FACTOR = 3.0
+_ALPHA_PER_K = 4e-3  # as in pandapower
 
 
 def add_lines(wiring: Wiring, cuts: Mapping[Element, Sequence[Value]]) -> None:
@@ -84,7 +85,7 @@ def _line_constants(wiring: Wiring, row: Row) -> tuple[complex, complex, float, 
     length_km, parallel = row.number("length_km"), row.positive("parallel", 1)
     if length_km < 0:
         raise row.error(f"length_km is {length_km:g}, but cannot be negative")
-    z = complex(row.number("r_ohm_per_km"), row.number("x_ohm_per_km"))
+    z = complex(row.number("r_ohm_per_km") * _warming(wiring, row), row.number("x_ohm_per_km"))
     r_zero, x_zero = row.number("r0_ohm_per_km", 0), row.number("x0_ohm_per_km", 0)
     assumed = _ZERO_SEQUENCE_FACTOR * z
     z_zero = complex(r_zero or assumed.real, x_zero or assumed.imag)
@@ -101,6 +102,14 @@ def _line_constants(wiring: Wiring, row: Row) -> tuple[complex, complex, float, 
     per_nf = 1e-9 * math.tau * wiring.circuit.f_hz * shunt
     g = 1e-6 * row.number("g_us_per_km", 0) * shunt
     return z * series, z_zero * series, c_nf * per_nf, row.number("c0_nf_per_km", c_nf) * per_nf, g
+
+
+def _warming(wiring: Wiring, row: Row) -> float:
+    """Return the factor on a line's resistance at 20 degrees Celsius."""
+    if not wiring.network.options.consider_line_temperature:
+        return 1.0
+    alpha = row.number("alpha", 0) if row.has("alpha") else _ALPHA_PER_K
+    return 1 + alpha * (row.number("temperature_degree_celsius") - 20)
 
 
 def _series(

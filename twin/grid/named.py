@@ -4,6 +4,7 @@ import inspect
 import json
 import random
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from importlib.metadata import version
@@ -14,20 +15,23 @@ from platformdirs import user_cache_path
 from ..atomic import replacing
 from ..errors import InputError, ScenarioError, suggest
 from ..scenario.trees import is_pandapower_net
+from .network import Network
+
+MOST_IN_A_FEEDER = 1000
 
 
-def named_network_json(call: str) -> bytes:
-    """Return a network as pandapower saves it. `call` is a JSON object of `name` and arguments."""
+def named_network(call: str, read: Callable[[bytes], Network]) -> Network:
+    """Read a network as pandapower saves it. `call` is a JSON object of `name` and arguments."""
     key = blake2b(f"{version('pandapower')}{call}".encode(), digest_size=16).hexdigest()
     path = user_cache_path("gridtwin") / f"{key}.json"
-    if path.is_file():
-        return path.read_bytes()
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        return read(path.read_bytes())  # a copy that is missing or damaged is made again
     content = make_network_json(**json.loads(call))
     with suppress(OSError, InputError):  # a read-only home costs only time
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
             draft.write_bytes(content)
-    return content
+    return read(content)
 
 
 def make_network_json(name: str, **arguments: Any) -> bytes:
@@ -48,6 +52,10 @@ def make_network_json(name: str, **arguments: Any) -> bytes:
     if unknown := [key for key in arguments if key not in known]:
         cause = f"{name} takes no such argument{suggest(unknown[0], known)}"
         raise ScenarioError(("network", unknown[0]), cause)
+    for key, value in arguments.items():
+        if key.startswith("n_") and isinstance(value, int | float) and value > MOST_IN_A_FEEDER:
+            cause = f"is {value:,}, but a feeder of {name} has at most {MOST_IN_A_FEEDER:,} lines"
+            raise ScenarioError(("network", key), cause)
     # Kerber networks draw from the global generator; a name must always mean the same network.
     state = random.getstate()
     random.seed(0)

@@ -9,6 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from ..errors import Place, ScenarioError, suggest
+from .options import DEFAULT_OPTIONS, FlowOptions
 
 BUS_COLUMNS = {
     "line": ("from_bus", "to_bus"),
@@ -47,6 +48,19 @@ class Row:
     def get(self, column: str, default: Any = None) -> Any:
         value = self.values.get(column)
         return default if value is None or value != value else value
+
+    def text(self, column: str) -> str:
+        """Return a word, or nothing. pandapower fills new text columns with "nan" or "None"."""
+        word = str(self.get(column, ""))
+        return "" if word in ("nan", "None", "<NA>") else word
+
+    def limits(self, column: str) -> tuple[float, float]:
+        """Return `min_` and `max_` of a column. One that is not given is infinite."""
+        low, high = (
+            edge if self.get(name) == edge else self.number(name, edge)
+            for name, edge in ((f"min_{column}", -math.inf), (f"max_{column}", math.inf))
+        )
+        return low, high
 
     def number(self, column: str, default: float = _REQUIRED) -> float:
         value = self.values.get(column)
@@ -89,6 +103,7 @@ class Network:
     tables: dict[str, dict[int | str, Row]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     format_version: str = ""
+    options: FlowOptions = DEFAULT_OPTIONS
     _names: dict[str, dict[str, list[Row]]] = field(default_factory=dict)
 
     def add_table(
@@ -131,7 +146,7 @@ class Network:
             }
             for kind, rows in self.tables.items()
         }
-        return Network(self.label, self.f_hz, tables, self.notes, self.format_version)
+        return Network(self.label, self.f_hz, tables, self.notes, self.format_version, self.options)
 
     def open_ends(self) -> set[tuple[Element, int]]:
         """Return each line or transformer that has an open switch, with that switch's bus."""
@@ -143,8 +158,22 @@ class Network:
 
     def supplies(self) -> list[Row]:
         """Return the grids in service, then slack generators, then other generators."""
-        rows = [row for row in self.rows("ext_grid", "gen") if row.in_service]
+        dead = {row.element.key for row in self.rows("bus") if not row.in_service}
+        rows = [r for r in self.rows("ext_grid", "gen") if r.in_service and r.buses[0] not in dead]
         return sorted(rows, key=lambda row: row.element.kind == "gen" and not row.get("slack"))
+
+    def planned_mw(self, row: Row) -> float:
+        """Return a gen's or sgen's power before scaling, within its limits if they hold."""
+        low, high = row.limits("p_mw") if self.options.enforce_p_lims else (-math.inf, math.inf)
+        return min(max(row.number("p_mw"), low), high)
+
+    def limits_mvar(self, row: Row) -> tuple[float, float]:
+        """Return the reactive limits that hold for a gen or sgen."""
+        if not self.options.enforce_q_lims:
+            return -math.inf, math.inf
+        if row.get("reactive_capability_curve"):
+            raise row.error("cannot be modelled: enforce_q_lims with a reactive_capability_curve")
+        return row.limits("q_mvar")
 
     def __getitem__(self, element: Element) -> Row:
         return self.tables[element.kind][element.key]

@@ -11,8 +11,9 @@ from typing import Any
 
 from ..errors import ScenarioError
 from ..scenario.trees import is_pandapower_net
-from .named import named_network_json
+from .named import named_network
 from .network import Network
+from .options import read_options
 
 LARGEST_FILE_BYTES = 200_000_000
 _DATA_CLASSES = re.compile(
@@ -60,6 +61,7 @@ def _is_wanted(network: Network, kind: str, is_filled: bool) -> bool:
 def _from_object(net: Any, label: str) -> Network:
     network = _network(label, net["f_hz"])
     network.format_version = str(net.get("format_version", ""))
+    network.options = read_options(net.get("user_pf_options") or {}, label)
     for kind, table in net.items():
         if hasattr(type(table), "columns") and _is_wanted(network, kind, len(table.index) > 0):
             values = table.to_numpy(dtype=object, na_value=None).tolist()
@@ -69,7 +71,7 @@ def _from_object(net: Any, label: str) -> Network:
 
 @lru_cache(maxsize=8)
 def _from_name(call: str) -> Network:
-    return _from_json(named_network_json(call), json.loads(call)["name"])
+    return named_network(call, partial(_from_json, label=json.loads(call)["name"]))
 
 
 def _from_file(path: Path) -> Network:
@@ -88,6 +90,11 @@ def _from_file(path: Path) -> Network:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         cause = f"not a network as pandapower.to_json writes it ({type(error).__name__}: {error})"
         raise _error(f"{path}: {cause}") from None
+
+
+def _plain(value: Any) -> Any:
+    """Return a number that pandapower wrapped with its numpy type."""
+    return value.get("_object") if isinstance(value, dict) else value
 
 
 @lru_cache(maxsize=4)  # so that scenarios on one file share a network, and with it lanes
@@ -110,6 +117,8 @@ def _from_json(text: bytes, label: str) -> Network:
     f_hz = content.get("f_hz", 50)
     network = _network(label, float(f_hz["_object"]) if isinstance(f_hz, dict) else f_hz)
     network.format_version = str(content.get("format_version", content.get("version", "")))
+    saved = content.get("user_pf_options") or {}
+    network.options = read_options({key: _plain(value) for key, value in saved.items()}, label)
     for kind, entry in content.items():
         if not isinstance(entry, dict) or entry.get("_class") != "DataFrame":
             continue

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from ..scenario.equipment import Grid
-from .circuit import Hold, Supply, Value, per_lane
+from .circuit import Hold, SlackShare, Supply, Value, per_lane
 from .network import Row
 from .wiring import Wiring
 
@@ -23,7 +23,8 @@ def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
             grids: _grid_impedance(wiring, row, grids) for grids in dict.fromkeys(map(tuple, lanes))
         }
         z, z_zero = zip(*(found[tuple(grids)] for grids in lanes), strict=True)
-        v_pu = cmath.rect(row.positive("vm_pu", 1), math.radians(row.number("va_degree", 0)))
+        angle = math.radians(row.number("va_degree", 0)) * wiring.has_angles
+        v_pu = cmath.rect(row.positive("vm_pu", 1), angle)
         _add(wiring, row, 1 / per_lane(z), 1 / per_lane(z_zero), v_pu, None)
     generators = list(wiring.present("gen"))
     all_mw = max(_total_mw(generators), _total_mw(wiring.network.rows("load"))) if generators else 0
@@ -35,6 +36,36 @@ def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
         supply = _add(wiring, row, 1 / z_ohm, 1 / z_ohm, row.positive("vm_pu"), 0.0)
         branch, hold = wiring.circuit.branches[supply.branch], wiring.circuit.holds[supply.hold]
         branch.in_flow, hold.node, hold.can_lead = True, branch.start, False
+    if wiring.network.options.distributed_slack:
+        _distribute_slack(wiring)
+
+
+def earthing_supplies(wiring: Wiring) -> set[int]:
+    """Return the nodes that grids and slack generators earth."""
+    rows = (r for r in wiring.network.supplies() if r.element.kind != "gen" or r.get("slack"))
+    nodes = wiring.circuit.bus_nodes
+    return {nodes[bus] for row in rows if (bus := row.buses[0]) in nodes}
+
+
+def _distribute_slack(wiring: Wiring) -> None:
+    """As in `runpp`, the slack on the first bus keeps its angle, and the others only their size."""
+    circuit, network = wiring.circuit, wiring.network
+    place = {bus: k for k, bus in enumerate(network.tables["bus"])}
+    has_reference = False
+    for supply in sorted(circuit.supplies, key=lambda s: place[network[s.element].buses[0]]):
+        row, hold, kind = network[supply.element], circuit.holds[supply.hold], supply.element.kind
+        weight = row.number("slack_weight", float(kind == "ext_grid"))
+        if weight < 0 or (weight and kind == "xward"):
+            raise row.error(f"cannot be modelled: distributed_slack with a weight of {weight:g}")
+        if kind == "xward":
+            continue
+        hold.slack = SlackShare(_planned_w(wiring, row) if kind == "gen" else 0.0, weight)
+        if hold.p_w is None and row.in_service:
+            hold.p_w, has_reference = hold.slack.p_w if has_reference else None, True
+
+
+def _planned_w(wiring: Wiring, row: Row) -> float:
+    return 1e6 * wiring.network.planned_mw(row) * row.number("scaling", 1)
 
 
 def _add(
@@ -81,10 +112,14 @@ def _add_generator(wiring: Wiring, row: Row, all_mw: float) -> None:
     volts = 1e3 * row.number("vn_kv", 0) or wiring.bus_voltage(row.buses[0])
     x = (row.number("xdss_pu", 0) or _DEFAULT_SUBTRANSIENT_PU) * volts**2 / rating_va
     y = 1 / complex(row.number("rdss_ohm", 0) or _GENERATOR_RX * x, x)
-    p_w = None if is_slack else 1e6 * row.number("p_mw") * row.number("scaling", 1)
+    p_w = None if is_slack else _planned_w(wiring, row)
     # A slack generator stands in for a grid: it is earthed.
     supply = _add(wiring, row, y, y if is_slack else 0, row.positive("vm_pu", 1), p_w)
     supply.rating_va = rating_va
+    if (options := wiring.network.options).enforce_q_lims and not is_slack:
+        low, high = wiring.network.limits_mvar(row)
+        limits = 1e6 * (low - options.delta), 1e6 * (high + options.delta)
+        circuit.holds[supply.hold].q_limits_var = limits
 
 
 def _total_mw(rows: Iterable[Row]) -> float:

@@ -1,15 +1,13 @@
-"""Two- and three-winding transformers, with ratio, shift, taps and zero-sequence paths.
-
-Each is a T of leakage and magnetising impedance as in pandapower, turned into a pi.
-"""
+"""Two- and three-winding transformers as pairs of windings, with pandapower's parameters."""
 
 import cmath
 import math
 import re
-from dataclasses import dataclass
 
-from .circuit import Branch, Circuit, Node
+from .circuit import Circuit, Node
 from .network import Row
+from .taps import tap_factor, tapped
+from .windings import Pair, Tee, add_pair
 from .wiring import Wiring
 
 _GROUP = re.compile(r"(yn|y|d|zn|z)0?(yn|y|d|zn|z|a)(\d*)(?:(yn|y|d|zn|z)(\d*))?")
@@ -18,64 +16,55 @@ _CORE_RETURN_PERCENT = 1000.0  # zero-sequence magnetising over leakage, for a t
 _SIDES = ("hv", "mv", "lv")
 
 
-@dataclass
-class _Pair:
-    """Two windings. Impedances are per unit of `rating_va`."""
-
-    part: str
-    nodes: tuple[int, int]
-    volts: list[complex]  # each winding's rated voltage, with its tap and shift as the angle
-    rating_va: float
-    z: complex
-    z_zero: complex
-    windings: tuple[str, str]
-    y_core: complex = 0j
-    y_core_zero: complex = 0j
-    hv_share_zero: float = 0.5
-    clock: int = 0
-
-
 def add_transformers(wiring: Wiring) -> None:
     for row in wiring.present("trafo", "trafo3w"):
-        if row.get("tap_dependency_table") or row.get("tap_dependent_impedance"):
-            raise row.error("cannot be modelled: its taps follow a characteristic table")
         nodes = [wiring.terminal(row.element, bus, row.in_service) for bus in row.buses]
         pairs = _two_winding if row.element.kind == "trafo" else _three_winding
-        for pair in pairs(wiring.circuit, row, nodes):
-            _add_pair(wiring.circuit, row, pair)
+        for pair in pairs(wiring, tapped(wiring.network, row), nodes):
+            pair.is_pi = wiring.network.options.trafo_model == "pi"
+            add_pair(wiring.circuit, row, pair)
 
 
-def _two_winding(circuit: Circuit, row: Row, nodes: list[int]) -> list[_Pair]:
-    shift, rating_va = row.number("shift_degree", 0), 1e6 * row.positive("sn_mva")
-    volts = [_winding_volts(row, "hv", shift), _winding_volts(row, "lv", 0)]
+def _two_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
+    circuit, shift = wiring.circuit, row.number("shift_degree", 0)
+    volts = [_winding_volts(row, "hv", shift * wiring.has_angles), _winding_volts(row, "lv", 0)]
     for changer in ("tap", "tap2"):
         if (side := row.get(f"{changer}_side")) in ("hv", "lv"):
-            volts[side == "lv"] *= _tap_factor(row, changer)
+            volts[side == "lv"] *= tap_factor(wiring, row, changer)
     default = ["d", "yn"] if _clock(shift) % 2 or abs(volts[1]) <= _LOW_VOLTAGE_V else ["yn", "yn"]
-    high, low = _windings(circuit, row, default, [shift])
+    high, low = windings = _windings(circuit, row, default, [shift])
     z = _leakage(row, "vk_percent", "vkr_percent")
+    z_high = complex(
+        z.real * _share(row, "leakage_resistance_ratio_hv"),
+        z.imag * _share(row, "leakage_reactance_ratio_hv"),
+    )
     z_zero = _zero_leakage(circuit, row, z, "vk0_percent", "vkr0_percent")
-    is_lone_star = {high, low} == {"y", "yn"}
+    is_lone_star = windings.count("yn") == 1 and "d" not in windings
     core_percent = row.limit("mag0_percent") or (_CORE_RETURN_PERCENT if is_lone_star else math.inf)
     core_angle = cmath.rect(1, -math.atan2(1, row.number("mag0_rx", 0)))
-    y_core_zero = core_angle * (100 / core_percent / abs(z_zero))
-    rating_va *= row.positive("parallel", 1)
-    earthed_v = abs(volts[0 if high.endswith("n") else 1])
-    z_zero += (
-        3 * complex(row.number("rn_ohm", 0), row.number("xn_ohm", 0)) * rating_va / earthed_v**2
-    )
     share = min(max(row.number("si0_hv_partial", 0.5), 1e-6), 1 - 1e-6)
-    y_core = _magnetising(row, 1e6 * row.number("sn_mva"))
-    return [
-        _Pair("", (nodes[0], nodes[1]), volts, rating_va, z, z_zero, (high, low), y_core,
-              y_core_zero, share, _clock(shift))
-    ]  # fmt: skip
+    rating_va = 1e6 * row.positive("sn_mva")
+    high_ohm, low_ohm = _neutrals(wiring, row, nodes, windings)
+    pair = Pair(
+        "",
+        (nodes[0], nodes[1]),
+        volts,
+        rating_va * row.positive("parallel", 1),
+        (high, low),
+        Tee(z_high, z - z_high, _magnetising(row, rating_va)),
+        Tee(z_zero * share, z_zero * (1 - share), core_angle * (100 / core_percent / abs(z_zero))),
+        _clock(shift * wiring.has_angles),
+        (high_ohm, low_ohm),
+    )
+    return [pair]
 
 
-def _three_winding(circuit: Circuit, row: Row, nodes: list[int]) -> list[_Pair]:
+def _three_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
+    circuit = wiring.circuit
     shifts = [0.0, row.number("shift_mv_degree", 0), row.number("shift_lv_degree", 0)]
     default = ["yn", *("d" if _clock(shift) % 2 else "yn" for shift in shifts[1:])]
     windings = _windings(circuit, row, default, shifts[1:])
+    neutrals = _neutrals(wiring, row, nodes, windings)
     ratings = [1e6 * row.positive(f"sn_{side}_mva") for side in _SIDES]
     between = [_leakage(row, f"vk_{side}_percent", f"vkr_{side}_percent") for side in _SIDES]
     between_zero = [
@@ -87,80 +76,81 @@ def _three_winding(circuit: Circuit, row: Row, nodes: list[int]) -> list[_Pair]:
     star = Node(
         (row.element, "star"), f"the star point of {row}", circuit.nodes[nodes[0]].nominal_v
     )
-    star.leaks = False
+    star.leaks = False, False, not {"yn", "d"}.intersection(windings)
     star_node = circuit.add_node(star)
+    if "d" in windings:
+        wiring.earthed.add(star_node)
     pairs = []
     for k, side in enumerate(_SIDES):
-        own, inner = _winding_volts(row, side, -shifts[k]), _winding_volts(row, "hv", 0)
+        shift = shifts[k] * wiring.has_angles
+        own, inner = _winding_volts(row, side, -shift), _winding_volts(row, "hv", 0)
         if row.get("tap_side") == side:
-            factor = _tap_factor(row, "tap")
+            factor = tap_factor(wiring, row, "tap")
             own, inner = (
                 (own, inner / factor) if row.get("tap_at_star_point") else (own * factor, inner)
             )
-        z_zero = complex(abs(legs_zero[k].real), abs(legs_zero[k].imag))
-        ends = [(nodes[k], own, windings[k]), (star_node, inner, "yn")][:: 1 if k == 0 else -1]
-        (a, a_volts, a_winding), (b, b_volts, b_winding) = ends
-        pair = _Pair(
-            side, (a, b), [a_volts, b_volts], ratings[k], legs[k], z_zero, (a_winding, b_winding)
-        )
-        pair.clock = _clock(shifts[k])
-        pairs.append(pair)
-    _place_core(circuit, row, pairs, nodes)
+        z, z_zero = legs[k], legs_zero[k]
+        if windings[k] == "zn":  # it is no part of the star, whose other legs offset a negative one
+            z_zero = complex(abs(z_zero.real), abs(z_zero.imag))
+        ends = (nodes[k], own, windings[k], neutrals[k]), (star_node, inner, "yn", 0j)
+        a, b = ends if k == 0 else ends[::-1]
+        pairs.append(
+            Pair(side, (a[0], b[0]), [a[1], b[1]], ratings[k], (a[2], b[2]), Tee(z / 2, z / 2),
+                 Tee(z_zero / 2, z_zero / 2), _clock(shift), (a[3], b[3]))
+        )  # fmt: skip
+    _place_core(wiring, row, pairs, star_node)
     return pairs
 
 
-def _place_core(circuit: Circuit, row: Row, pairs: list[_Pair], nodes: list[int]) -> None:
-    side = row.get("loss_side", "hv")
-    k = _SIDES.index(side) if side in _SIDES else 0
+def _place_core(wiring: Wiring, row: Row, pairs: list[Pair], star_node: int) -> None:
+    """Follow `runpp`, in which a column chooses a winding, but only an option the star point."""
+    option = wiring.network.options.trafo3w_losses
+    side = row.text("loss_side") if row.has("loss_side") else option
+    if option == "star":
+        y_core = _stable_core(row, pairs, 0) * pairs[0].rating_va
+        y_core /= abs(_winding_volts(row, "hv", 0)) ** 2
+        wiring.circuit.add_shunt(row.element, "core", star_node, y_core, 0)
+    if side in _SIDES:
+        if row.buses[k := _SIDES.index(side)] in wiring.circuit.bus_nodes:
+            pairs[k].positive = pairs[k].positive._replace(core=_stable_core(row, pairs, k))
+    elif option != "star":
+        assumption = "no core losses, as in runpp when loss_side names no winding,"
+        wiring.circuit.assumptions[assumption].append(row.element)
+
+
+def _stable_core(row: Row, pairs: list[Pair], k: int) -> complex:
+    """Return the core's admittance, with inductance enough to outweigh a negative leg's."""
     y_core = _magnetising(row, pairs[k].rating_va)
-    if min(pair.z.imag for pair in pairs) > 0:
-        pairs[k].y_core = y_core
-        return
-    # Half of it belongs at the star point; the negative leg's terminal is the nearest safe place.
-    for part, at in enumerate((k, min(range(3), key=lambda n: pairs[n].z.imag))):
-        volts = abs(pairs[at].volts[at > 0])
-        circuit.add_shunt(
-            row.element, ("core", part), nodes[at], y_core * pairs[k].rating_va / volts**2 / 2, 0
-        )
+    x = [2 * pair.positive.high.imag * pairs[k].rating_va / pair.rating_va for pair in pairs]
+    if not y_core or min(x) > 0:
+        return y_core
+    in_parallel = 1 / (sum(1 / leg for leg in x) or 1)
+    return 1 / complex((z := 1 / y_core).real, max(z.imag, 2 * abs(in_parallel) - min(x)))
 
 
-def _add_pair(circuit: Circuit, row: Row, pair: _Pair) -> None:
-    ratio = pair.volts[1] / pair.volts[0]
-    base_s = pair.rating_va / abs(pair.volts[1]) ** 2
-    series, *shunts = _pi(2 / pair.z, 2 / pair.z, pair.y_core, ("yn", "yn"))
-    if pair.z.real >= 0 and series.real < 0:  # the pi of a lossless winding with a lossy core
-        series = 1j * series.imag
-    halves = 1 / (pair.z_zero * pair.hv_share_zero), 1 / (pair.z_zero * (1 - pair.hv_share_zero))
-    series_zero, *shunts_zero = _pi(halves[0], halves[1], pair.y_core_zero, pair.windings)
-    zero_ratio = abs(ratio) * (-1 if pair.clock % 4 == 2 else 1)  # those groups reverse a winding
-    circuit.add_branch(
-        Branch(row.element, pair.part, *pair.nodes, series * base_s, series_zero * base_s, ratio,
-               zero_ratio, is_inductive=row.element.kind == "trafo3w")
-    )  # fmt: skip
-    for k, scale in enumerate((base_s * abs(ratio) ** 2, base_s)):
-        part = pair.part, k
-        circuit.add_shunt(
-            row.element, part, pair.nodes[k], shunts[k] * scale, shunts_zero[k] * scale
-        )
+def _neutrals(wiring: Wiring, row: Row, nodes: list[int], windings: list[str]) -> list[complex]:
+    """Return each winding's earthing impedance. As in pandapower, the first neutral has it."""
+    ohm = complex(row.number("rn_ohm", 0), row.number("xn_ohm", 0))
+    if min(ohm.real, ohm.imag) < 0:
+        raise row.error("rn_ohm and xn_ohm cannot be negative")
+    if ohm and any(winding.endswith("n") for winding in windings):
+        wiring.unearthed.update(nodes)
+    neutrals = []
+    for node, winding in zip(nodes, windings, strict=True):
+        has_neutral = winding.endswith("n")
+        neutrals.append(ohm * has_neutral)
+        if not has_neutral or ohm:
+            wiring.unearthed.add(node)
+        elif winding == "zn" or windings.count("yn") == 1:
+            wiring.earthed.add(node)
+        ohm *= not has_neutral
+    return neutrals
 
 
-def _pi(
-    y_high: complex, y_low: complex, y_core: complex, windings: tuple[str, str]
-) -> tuple[complex, complex, complex]:
-    """Return the series admittance and both shunts of a T with these windings at its ends.
-
-    An earthed star passes the current on, a delta short-circuits it, and an earthed zigzag
-    returns it to earth without reaching the core.
-    """
-    arms = list(zip((y_high, y_low), windings, strict=True))
-    through = [y if winding == "yn" else 0j for y, winding in arms]
-    to_earth = y_core + sum(y for y, winding in arms if winding == "d")
-    centre = (sum(through) + to_earth) or 1.0
-    high, low = (
-        y if winding == "zn" else passed * to_earth / centre
-        for (y, winding), passed in zip(arms, through, strict=True)
-    )
-    return through[0] * through[1] / centre, high, low
+def _share(row: Row, column: str) -> float:
+    if not 0 <= (share := row.number(column, 0.5)) <= 1:
+        raise row.error(f"{column} is {share:g}, but must be from 0 to 1")
+    return share
 
 
 def _clock(shift_degree: float) -> int:
@@ -172,11 +162,11 @@ def _winding_volts(row: Row, side: str, lead_degree: float) -> complex:
 
 
 def _windings(circuit: Circuit, row: Row, default: list[str], shifts: list[float]) -> list[str]:
-    if not (group := row.get("vector_group")):
+    if not (group := row.text("vector_group")):
         name = default[0].upper() + "".join(default[1:])
         circuit.assumptions[f"vector group {name}"].append(row.element)
         return default
-    found = _GROUP.fullmatch(str(group).lower().replace(" ", ""))
+    found = _GROUP.fullmatch(group.lower().replace(" ", ""))
     windings = [w for w in found.group(1, 2, 4) if w] if found else []
     if not found or len(windings) != len(default):
         raise row.error(f"cannot be modelled: its vector_group {group!r} is not known")
@@ -185,6 +175,8 @@ def _windings(circuit: Circuit, row: Row, default: list[str], shifts: list[float
         circuit.assumptions["the shift in degrees, not the vector group's clock"].append(
             row.element
         )
+    if windings == ["z", "d"]:  # pandapower's name for an earthing transformer
+        return ["zn", "d"]
     return [windings[0] if winding == "a" else winding for winding in windings]
 
 
@@ -212,20 +204,3 @@ def _star_legs(between: list[complex], ratings: list[float]) -> list[complex]:
     z = [between[k] / min(ratings[k], ratings[(k + 1) % 3]) for k in range(3)]
     legs = [0.5 * ratings[k] * (z[k] + z[k - 1] - z[k - 2]) for k in range(3)]
     return [leg if abs(leg) > 1e-7 else 1e-7j for leg in legs]
-
-
-def _tap_factor(row: Row, changer: str) -> complex:
-    """Return what a tap changer multiplies its winding's voltage by."""
-    # Files from pandapower 2 have a flag instead of the type.
-    old_type = "Ideal" if row.get(f"{changer}_phase_shifter") else "Ratio"
-    kind = row.get(f"{changer}_changer_type") if row.has(f"{changer}_changer_type") else old_type
-    steps = row.number(f"{changer}_pos", math.nan) - row.number(f"{changer}_neutral", math.nan)
-    size = row.number(f"{changer}_step_percent", 0) / 100
-    angle = math.radians(row.number(f"{changer}_step_degree", 0))
-    if not kind or math.isnan(steps):
-        return 1.0
-    if kind == "Ideal":
-        return cmath.rect(1, steps * angle if angle else 2 * math.asin(steps * size / 2))
-    if kind not in ("Ratio", "Symmetrical"):
-        raise row.error(f"cannot be modelled: its tap changer is of type {kind!r}")
-    return 1 + cmath.rect(steps * size, angle)

@@ -8,8 +8,6 @@ from ..errors import ScenarioError
 from .circuit import Branch, Circuit, Node
 from .network import SWITCHED_KINDS, Element, Network, Row
 
-_SWITCH_ANGLE = (2 + 1j) / abs(2 + 1j)  # pandapower gives a switch's z_ohm an R/X of 2
-
 
 class Needs(NamedTuple):
     """What a scenario does to elements. All others are built in their cheapest form."""
@@ -23,6 +21,10 @@ class Needs(NamedTuple):
 class Wiring:
     def __init__(self, network: Network, needs: Needs, circuit: Circuit) -> None:
         self.network, self.needs, self.circuit = network, needs, circuit
+        self.has_angles = bool(network.options.calculate_voltage_angles)
+        # Nodes with a solid earth, and those at a winding that has none.
+        self.earthed: set[int] = set()
+        self.unearthed: set[int] = set()
         self._switches: dict[tuple[Element, int], list[Row]] = defaultdict(list)
         couplers = []
         for switch in network.rows("switch"):
@@ -33,6 +35,7 @@ class Wiring:
                 raise switch.error(f"et is {switch.get('et')!r}, not one of b, l, t, t3")
             elif all(self._bus(switch, bus).in_service for bus in switch.buses):
                 couplers.append(switch)
+        self._neglected = self._behind_open_switches()
         self._add_buses([switch for switch in couplers if self._fuses(switch)])
         for switch in couplers:
             if not self._fuses(switch) and (switch.get("closed") or self._is_kept(switch)):
@@ -46,8 +49,8 @@ class Wiring:
             is_wanted = (
                 row.in_service or row.element in needs.operated or row.element in needs.changed
             )
-            # As in pandapower, a line still charges from its live end.
-            if is_wanted and (any(live) if row.element.kind == "line" else all(live)):
+            # As in pandapower, these kinds go on working between their live ends.
+            if is_wanted and (any(live) if row.element.kind in ("line", "trafo3w") else all(live)):
                 yield row
 
     def bus_voltage(self, bus: int) -> float:
@@ -57,7 +60,7 @@ class Wiring:
         """Return the node at which an element meets a bus, behind any switches."""
         circuit, is_operated = self.circuit, element in self.needs.operated
         node = circuit.bus_nodes.get(bus)
-        is_closed = in_service
+        is_closed = in_service and element not in self._neglected
         for switch in self._switches.get((element, bus), ()):
             if node is not None and self._is_kept(switch):
                 node = self._behind_breaker(
@@ -72,6 +75,19 @@ class Wiring:
             node = circuit.add_node(Node((element, element, bus), label, self.bus_voltage(bus)))
         circuit.terminals[element, bus] = node
         return node
+
+    def _behind_open_switches(self) -> set[Element]:
+        """Return what `neglect_open_switch_branches` takes out at both ends."""
+        if not self.network.options.neglect_open_switch_branches:
+            return set()
+        opened = {element for element, _ in self.network.open_ends()}
+        for (element, _), switches in self._switches.items():
+            is_closable = any(s.element in self.needs.operated for s in switches)
+            if element in opened and (element.kind == "trafo3w" or is_closable):
+                raise switches[0].error(
+                    "cannot be modelled with neglect_open_switch_branches in user_pf_options"
+                )
+        return opened
 
     def _bus(self, row: Row, bus: int) -> Row:
         if (found := self.network.tables.get("bus", {}).get(bus)) is None:
@@ -107,7 +123,7 @@ class Wiring:
         element, bus = switch.element, switch.buses[0]
         start, end = (self.circuit.bus_nodes[index] for index in switch.buses)
         if (z_ohm := switch.number("z_ohm", 0)) > 0:
-            y = 1 / (z_ohm * _SWITCH_ANGLE)
+            y = 1 / (z_ohm * self.network.options.switch_angle)
             if self._is_kept(switch):
                 start = self._behind_breaker(element, element, bus, start, switch.get("closed"))
             self.circuit.add_branch(Branch(element, "series", start, end, y, y))
