@@ -226,9 +226,9 @@ def source_impedances(plant):
 
 
 def _has_solid_earth(plant):
-    """Otherwise balanced loads have no neutral. An impedance behind a delta's back is no matter."""
+    """Without one, balanced loads have no neutral."""
     t, windings = plant.transformer, windings_of(plant.transformer.vector_group)
-    if not windings[1].endswith("n"):
+    if not np.isfinite(source_impedances(plant)[1]):
         return False
     if not (t.rn_ohm or t.xn_ohm):
         return True
@@ -270,6 +270,9 @@ def _for_runpp_3ph(plant):
     """
     net, t = copy.deepcopy(plant.net), plant.transformer
     net.ext_grid["s_sc_max_mva"] *= 1.1
+    if not net.bus.in_service[SPUR]:  # it returns only NaN if a line ends on such a bus
+        net.bus.loc[SPUR, "in_service"] = True
+        pp.create_switch(net, SPUR, 2, "l", closed=False)
     if not _has_solid_earth(plant):
         net.load["type"] = net.sgen["type"] = "delta"
     if t.vector_group in ("Dyn", "YNyn") and not t.rn_ohm:

@@ -135,11 +135,12 @@ def _neutrals(wiring: Wiring, row: Row, nodes: list[int], windings: list[str]) -
         raise row.error("rn_ohm and xn_ohm cannot be negative")
     if ohm and any(winding.endswith("n") for winding in windings):
         wiring.unearthed.update(nodes)
-    neutrals = []
+    neutrals, is_lone = [], windings.count("yn") == 1 and "d" not in windings
     for node, winding in zip(nodes, windings, strict=True):
         has_neutral = winding.endswith("n")
         neutrals.append(ohm * has_neutral)
-        if not has_neutral or ohm:
+        # A lone star returns its current through the core, which only a `trafo` has data for.
+        if not has_neutral or ohm or (is_lone and winding == "yn" and len(windings) == 3):
             wiring.unearthed.add(node)
         elif winding == "zn" or windings.count("yn") == 1:
             wiring.earthed.add(node)
