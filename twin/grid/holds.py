@@ -29,7 +29,7 @@ class Holds:
             if hold.slack:
                 self._pools[k], self._planned_w[k] = islands.leader[hold.node], hold.slack.p_w
                 self._p_weight[:, k] = hold.slack.weight + _LEAST_SLACK_WEIGHT * self.is_fixed[k]
-        self._limits = None
+        self._limits: Array | None = None
         self.may_yield = self.anchors[:0]  # the anchors that a reactive limit can release
         if any(hold.q_limits_var for hold in holds):
             self._read_limits()

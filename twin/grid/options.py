@@ -21,9 +21,9 @@ class FlowOptions(BaseModel):
     distributed_slack: bool = False
     enforce_p_lims: bool = False
     enforce_q_lims: bool = False
-    delta: float = Field(0.0, validation_alias=AliasChoices("delta", "delta_q"))  # in Mvar
+    delta: float = Field(default=0.0, validation_alias=AliasChoices("delta", "delta_q"))  # in Mvar
     neglect_open_switch_branches: bool = False
-    switch_rx_ratio: float = Field(2.0, ge=0)
+    switch_rx_ratio: float = Field(default=2.0, ge=0)
     trafo_model: Literal["t", "pi"] = "t"
     trafo3w_losses: _Side = "hv"
     voltage_depend_loads: bool | None = None  # `runpp` takes that as true, `runpp_3ph` as false
