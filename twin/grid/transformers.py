@@ -44,7 +44,10 @@ def _two_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
     core_angle = cmath.rect(1, -math.atan2(1, row.number("mag0_rx", 0)))
     share = min(max(row.number("si0_hv_partial", 0.5), 1e-6), 1 - 1e-6)
     rating_va = 1e6 * row.positive("sn_mva")
-    high_ohm, low_ohm = _neutrals(wiring, row, nodes, windings)
+    # Beside a neutral impedance, the core of a YNyn transformer is no solid earth.
+    has_impedance = bool(row.number("rn_ohm", 0) or row.number("xn_ohm", 0))
+    has_return = windings != ["yn", "yn"] or (core_percent < math.inf and not has_impedance)
+    high_ohm, low_ohm = _neutrals(wiring, row, nodes, windings, has_return)
     pair = Pair(
         "",
         (nodes[0], nodes[1]),
@@ -64,7 +67,7 @@ def _three_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
     shifts = [0.0, row.number("shift_mv_degree", 0), row.number("shift_lv_degree", 0)]
     default = ["yn", *("d" if _clock(shift) % 2 else "yn" for shift in shifts[1:])]
     windings = _windings(circuit, row, default, shifts[1:])
-    neutrals = _neutrals(wiring, row, nodes, windings)
+    neutrals = _neutrals(wiring, row, nodes, windings, "d" in windings)
     ratings = [1e6 * row.positive(f"sn_{side}_mva") for side in _SIDES]
     between = [_leakage(row, f"vk_{side}_percent", f"vkr_{side}_percent") for side in _SIDES]
     between_zero = [
@@ -78,8 +81,6 @@ def _three_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
     )
     star.leaks = False, False, not {"yn", "d"}.intersection(windings)
     star_node = circuit.add_node(star)
-    if "d" in windings:
-        wiring.earthed.add(star_node)
     pairs = []
     for k, side in enumerate(_SIDES):
         shift = shifts[k] * wiring.has_angles
@@ -128,23 +129,21 @@ def _stable_core(row: Row, pairs: list[Pair], k: int) -> complex:
     return 1 / complex((z := 1 / y_core).real, max(z.imag, 2 * abs(in_parallel) - min(x)))
 
 
-def _neutrals(wiring: Wiring, row: Row, nodes: list[int], windings: list[str]) -> list[complex]:
-    """Return each winding's earthing impedance. As in pandapower, the first neutral has it."""
+def _neutrals(
+    wiring: Wiring, row: Row, nodes: list[int], windings: list[str], has_return: bool
+) -> list[complex]:
+    """Return each winding's earthing impedance. As in pandapower, the first neutral has it.
+
+    A star earths its node only if its current `has_return`, through a delta or the core.
+    """
     ohm = complex(row.number("rn_ohm", 0), row.number("xn_ohm", 0))
     if min(ohm.real, ohm.imag) < 0:
         raise row.error("rn_ohm and xn_ohm cannot be negative")
-    if ohm and any(winding.endswith("n") for winding in windings):
-        wiring.unearthed.update(nodes)
-    neutrals, is_lone = [], windings.count("yn") == 1 and "d" not in windings
-    for node, winding in zip(nodes, windings, strict=True):
-        has_neutral = winding.endswith("n")
-        neutrals.append(ohm * has_neutral)
-        # A lone star returns its current through the core, which only a `trafo` has data for.
-        if not has_neutral or ohm or (is_lone and winding == "yn" and len(windings) == 3):
-            wiring.unearthed.add(node)
-        elif winding == "zn" or windings.count("yn") == 1:
-            wiring.earthed.add(node)
-        ohm *= not has_neutral
+    first = next((k for k, winding in enumerate(windings) if winding.endswith("n")), None)
+    neutrals = [ohm * (k == first) for k in range(len(windings))]
+    for node, winding, own in zip(nodes, windings, neutrals, strict=True):
+        is_solid = not own and (winding == "zn" or (winding == "yn" and has_return))
+        (wiring.earthed if is_solid else wiring.unearthed).add(node)
     return neutrals
 
 
