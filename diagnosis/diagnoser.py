@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..twin.atomic import replacing
 from ..twin.errors import InputError, suggest
+from ..twin.guard import reading
 from ..twin.scenario.fields import Section
 from ..twin.scenario.settings import checked_settings
 from .methods import find
@@ -185,6 +186,7 @@ def load_model(model: str | PathLike[str], folder: Path = Path()) -> Diagnoser:
     if not path.exists():
         hint = suggest(str(model), shipped)
         raise InputError(f"{path} is neither a file nor a shipped model{hint}")
+    reading([path])
     try:
         with path.open("rb") as file:
             return _unpacked(file.read(LARGEST_BYTES), _DEEPEST_NESTING)

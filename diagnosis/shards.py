@@ -16,6 +16,7 @@ from pydantic import Field
 
 from ..twin.atomic import replacing
 from ..twin.errors import InputError
+from ..twin.guard import reading
 from ..twin.scenario.fields import Section
 from .dataset import Dataset, concatenate, refuse_past_memory
 from .formats import header_text, read_header
@@ -98,6 +99,7 @@ def load_shards(path: str | PathLike[str]) -> Iterator[Dataset]:
     """Yield a dataset of any size one shard at a time."""
     manifest = read_manifest(folder := Path(path))
     paths = [shard_path(folder, number) for number in range(manifest.shards)]
+    reading([folder / MANIFEST, *paths])
     if missing := sum(not shard.exists() for shard in paths):
         raise InputError(
             f"{folder}: {missing} of {len(paths)} shards are missing; "

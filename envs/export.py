@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from ..twin.fleet import Fleet
+from ..twin.kinds import ACTIONS
+from ..twin.outputs import check_replaceable
 from ..twin.scenario.attacks import AnyAttack
 from ..twin.scenario.inputs import write_inputs
 from ..twin.scenario.writing import Tree, write_scenario
@@ -17,7 +19,8 @@ def write_episode(study: Study, fleet: Fleet, lane: int, path: Path) -> None:
     duration_s = max(inputs.interval_s * max(len(inputs.values), 1), *(x.at_s for x in actions), 0)
     episode = None
     if inputs.values.size:
-        write_inputs(inputs, table := path.with_suffix(".actions.parquet"))
+        check_replaceable(table := path.with_suffix(".actions.parquet"), ACTIONS)
+        write_inputs(inputs, table)
         episode = {"file": table.name, "interval_s": inputs.interval_s}
 
     def changes(tree: Tree) -> Tree:

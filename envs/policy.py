@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ..twin.errors import InputError, suggest
+from ..twin.guard import reading
 from ..twin.scenario.fields import Section
 from .array_file import Arrays, read_arrays, write_arrays
 from .board import BOUND
@@ -86,6 +87,7 @@ def load_policy(policy: str | PathLike[str], folder: Path = Path()) -> Policy:
             hint = suggest(str(policy), shipped)
             raise InputError(f"{path} is neither a file nor a shipped policy{hint}")
         path = shipped[str(policy)]
+    reading([path])
     header, arrays = read_arrays(path, "policy", Header)
     try:
         loaded = Policy(header, arrays)

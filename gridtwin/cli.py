@@ -2,7 +2,10 @@
 
 import atexit
 import gc
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import Annotated, cast
 
@@ -24,7 +27,10 @@ from .commands import (
     synth,
     watch,
 )
+from .shortages import shortage_behind
+from .twin.atomic import discard_own_drafts
 from .twin.errors import DivergenceError, InputError
+from .twin.guard import guarding
 
 _NEW_OBJECTS_BEFORE_COLLECTING = 200_000
 
@@ -78,7 +84,27 @@ def main() -> None:
     atexit.register(gc.freeze)
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="gridtwin")
+        with guarding(), _tidy_when_killed():
+            app(prog_name="gridtwin")
     except (InputError, DivergenceError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except Exception as error:
+        if not (cause := shortage_behind(error)):
+            raise
+        print(f"error: {cause}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+@contextmanager
+def _tidy_when_killed() -> Iterator[None]:
+    def end(number: int, _: object) -> None:
+        discard_own_drafts()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    usual = signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)

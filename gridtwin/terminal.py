@@ -1,4 +1,4 @@
-"""What commands share: reading `--set` and `--out`, progress bars, and tables of text."""
+"""What commands share: reading `--set`, progress bars, and tables of text."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,13 +10,6 @@ from .twin.errors import InputError
 from .twin.scenario.trees import Origin, parse_yaml, plain
 
 _MOST_LINES = 24
-
-
-def check_output(path: Path, suffixes: Sequence[str]) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"--out {path}: the name must end in {', '.join(suffixes)}")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"--out {path}: needs a file name in a folder that exists")
 
 
 def parse_setting(setting: str, option: str = "--set") -> tuple[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 Place = tuple[str | int, ...]
 
-_LISTED = 8
+_LISTED = 60  # more than any section has keys
 
 
 class InputError(ValueError):
@@ -45,11 +45,12 @@ def spell(place: Place) -> str:
 
 
 def suggest(word: object, known: Iterable[object]) -> str:
-    """Return the end of an error message: the nearest known word, or the first few."""
+    """Return the end of an error message: the nearest known word, or the choices."""
     words = [str(item) for item in known]
     by_folded = {item.casefold(): item for item in words}
     if isinstance(word, str) and (near := get_close_matches(word.casefold(), by_folded, 1, 0.7)):
         return f"; did you mean {by_folded[near[0]]!r}?"
     if not words:
         return "; there are none"
-    return f"; choose from {', '.join(words[:_LISTED])}{', ...' if len(words) > _LISTED else ''}"
+    more = f", and {len(words) - _LISTED:,} more" * (len(words) > _LISTED)
+    return f"; choose from {', '.join(words[:_LISTED])}{more}"

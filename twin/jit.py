@@ -6,10 +6,13 @@ kept beside the source, or in the user's cache folder if the installation is rea
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,9 +32,39 @@ def can_cache() -> bool:
     return True
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """On a full disk, the compiled code still runs."""
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            super().save_overload(signature, result)
+        except OSError as error:
+            with suppress(OSError):  # the index is written first, and may now name older code
+                Path(self._cache_file._index_path).unlink()
+            _warn_unsaved(error.strerror)
+
+
+@cache
+def _warn_unsaved(cause: str) -> None:
+    logging.getLogger("gridtwin").warning(
+        f"Compiled code cannot be kept ({cause}), so the next run compiles anew."
+    )
+
+
+def cached_jit(function: Any, signature: Any = None, **options: Any) -> Any:
+    """As `njit(signature, cache=True)`, but a cache that cannot be written costs only time."""
+    dispatcher = njit(**options)(function)
+    if can_cache():
+        dispatcher._cache = _Cache(function)
+    if signature is not None:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return dispatcher
+
+
 def compiled(function: Function) -> Function:
     """Compile a function at its first call, or load it from the cache."""
-    return cast(Function, njit(cache=can_cache())(function))
+    return cast(Function, cached_jit(function))
 
 
 def inlined(function: Function) -> Function:

@@ -9,8 +9,10 @@ from ..agents.judging import as_trained, evaluate
 from ..agents.settings import Training
 from ..envs.catalogue import TASKS, task_named
 from ..envs.policy import load_policy
-from ..terminal import aligned, check_output, plain_settings, progress_bar
+from ..terminal import aligned, plain_settings, progress_bar
 from ..twin.errors import InputError, suggest
+from ..twin.kinds import POLICY
+from ..twin.outputs import check_output
 from ..twin.scenario.schema import Scenario
 from ..twin.scenario.tasks import TaskSettings
 from ..twin.workers.pool import Workers
@@ -31,8 +33,8 @@ def train_agent(
 ) -> Result:
     is_mask = task.rpartition("/")[2].lower() in ("mask", _MASK.lower())
     task, started = _MASK if is_mask else task_named(task), time.perf_counter()
-    out = out or Path(f"{task.removesuffix('-v0').lower()}.policy")
-    check_output(out, [".policy"])
+    is_named, out = bool(out), out or Path(f"{task.removesuffix('-v0').lower()}.policy")
+    check_output(out, {".policy": POLICY}, is_named)
     options = chosen | _options(scenario, opponents, settings, list(Training.model_fields))
     from ..agents.tasks import train  # which imports torch
     from ..hardening.agent import train_masker

@@ -4,9 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from ..calibration import Calibration, calibrate
-from ..terminal import aligned, check_output, parse_setting, progress_bar
+from ..calibration.outputs import PLOT
+from ..terminal import aligned, parse_setting, progress_bar
 from ..twin.errors import InputError
+from ..twin.kinds import NETWORK, SCENARIOS
+from ..twin.outputs import check_output, check_replaceable
 from ..twin.recording.record import Record
+from ..twin.scenario.writing import network_file_of
 
 
 def output_paths(scenario: str, out: Path | None, plot: Path | None) -> tuple[Path, Path]:
@@ -15,12 +19,11 @@ def output_paths(scenario: str, out: Path | None, plot: Path | None) -> tuple[Pa
         out = Path(f"{Path(scenario).stem}_fitted.yaml")
         if out.exists():
             raise InputError(f"{out} exists; name it with --out to replace it")
-    plot = plot or out.with_suffix(".html")
-    check_output(out, (".yaml", ".yml"))
-    check_output(plot, (".html",))
-    if out.resolve() == Path(scenario).resolve():
-        raise InputError(f"--out {out}: is the scenario itself; choose another name")
-    return out, plot
+    page = plot or out.with_suffix(".html")
+    check_output(out, SCENARIOS)
+    check_output(page, {".html": PLOT}, bool(plot), "--plot")
+    check_replaceable(network_file_of(out), NETWORK)
+    return out, page
 
 
 def fit_and_write(

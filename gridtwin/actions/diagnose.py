@@ -6,8 +6,12 @@ from typing import Any
 from ..diagnosis.files import diagnose_record
 from ..diagnosis.observer import Observer
 from ..observed import described
-from ..terminal import aligned, check_output, progress_bar
+from ..terminal import aligned, progress_bar
+from ..twin.guard import reading
+from ..twin.kinds import PAGES
+from ..twin.outputs import check_output
 from ..twin.recording.reading import read_recording
+from ..twin.scenario.files import record_files
 
 
 def diagnose_file(
@@ -19,8 +23,9 @@ def diagnose_file(
     page: Path | None,
 ) -> tuple[dict[str, Any], str]:
     """Return the result, and that as text."""
+    reading(record_files(path))
     if page:
-        check_output(page, (".html",))
+        check_output(page, PAGES)
     record = read_recording(path, channels, rate_hz=rate_hz, encoding=encoding)
     with progress_bar("Diagnosing") as progress:
         found = diagnose_record(record, Observer(model), bool(channels), progress)

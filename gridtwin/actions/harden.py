@@ -9,6 +9,7 @@ from ..hardening.plan import QUICK
 from ..hardening.run import Run
 from ..terminal import aligned, parse_setting, progress_bar
 from ..twin.errors import InputError
+from ..twin.guard import reading
 
 
 def harden_model(
@@ -17,6 +18,7 @@ def harden_model(
     if code:
         if not code.is_file():
             raise InputError(f"--code {code}: no such file")
+        reading([code])
         runpy.run_path(str(code))
     changes = (QUICK if quick else {}) | dict(map(parse_setting, settings))
     run = Run(model, out, seed, changes, progress_bar)

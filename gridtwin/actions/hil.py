@@ -11,12 +11,16 @@ from typing import Any
 
 from ..expectations import check_before_run
 from ..hil import Judgement, judge_hil, open_hil
+from ..twin.guard import reading
 from ..twin.hil.audience import Finding
 from ..twin.hil.health import DROPS
 from ..twin.hil.link import MapRow
 from ..twin.hil.linked import LinkedRun
 from ..twin.hil.roles import build_run
 from ..twin.hil.run import Run
+from ..twin.kinds import RECORDINGS
+from ..twin.outputs import check_output
+from ..twin.scenario.files import note_stored
 from ..twin.study import Study
 
 _STATUS_WIDTH = 50
@@ -54,6 +58,10 @@ def run_and_report(
 
 
 def replay_and_report(study: Study, record: Path, out: Path | None, as_json: bool) -> bool:
+    reading([record])
+    note_stored(study.document)
+    if out:
+        check_output(out, RECORDINGS)
     judgement = judge_hil(study, record, out=out)
     run = judgement.replay
     for finding in run.findings:

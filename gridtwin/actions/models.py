@@ -22,14 +22,16 @@ from ..diagnosis.diagnoser import Diagnoser, load_model, train
 from ..diagnosis.labelled import read_labelled, with_classes, with_training_rows
 from ..diagnosis.shards import count_rows, load_dataset
 from ..diagnosis.spec import Source, Spec
-from ..terminal import aligned, check_output, parse_setting, plain_settings, progress_bar
+from ..terminal import aligned, parse_setting, plain_settings, progress_bar
 from ..twin.errors import InputError
+from ..twin.guard import reading
+from ..twin.kinds import MODEL, PAGES, TABLES
+from ..twin.outputs import check_output
 from ..twin.scenario.document import Document, built_in_scenarios
 from ..twin.workers.processes import processes_for
 
 Outcome = tuple[dict[str, Any], str]
 
-_TABLES = (".csv", ".parquet")
 _SHARDS_WORTH_A_PROCESS = 8  # starting one takes about as long as a few shards
 
 
@@ -47,11 +49,11 @@ def make_dataset(
     spec = recipe_for(source).spec
     workers = workers or min(os.cpu_count() or 1, shard_count(source) // _SHARDS_WORTH_A_PROCESS)
     with processes_for(cluster, workers) as pool, progress_bar() as progress:
-        if path.suffix.lower() not in _TABLES:
+        if path.suffix.lower() not in TABLES:
             write_dataset(source, path, progress=progress, cluster=pool)
             counts = count_rows(path)
         elif spec.features:
-            check_output(path, _TABLES)
+            check_output(path, TABLES)
             rows = write_table(simulate_dataset(source, progress=progress, cluster=pool), path)
             counts = Counter(zip(rows["split"], rows["label"], strict=True))
         else:
@@ -86,10 +88,12 @@ def train_model(
     settings: list[str],
     sizes: str,
 ) -> Outcome:
+    reading(paths)
+    for path in outputs:  # before the training, which may be long
+        check_output(path, {".model": MODEL} | PAGES)
     if all(path.suffix.lower() == ".html" for path in outputs):
         outputs = [Path(f"{paths[0].resolve().stem}.model"), *outputs]
-    for path in outputs:  # before the training, which may be long
-        check_output(path, (".model", ".html"))
+        check_output(outputs[0], MODEL, is_named=False)
     shares, data = _shares(sizes), _read(paths[0], label, ignore)
     for path in paths[1:]:
         data = with_training_rows(data, _fitted(path, label, data.spec))
@@ -127,8 +131,9 @@ def evaluate_model(
     workers: int,
     cluster: str | None,
 ) -> Outcome:
+    reading([path] if path else [])
     if page:
-        check_output(page, (".html",))
+        check_output(page, PAGES)
     shares, model = _shares(sizes), load_model(name)
     if path and (scenario or settings or cluster is not None):
         raise InputError("--data simulates nothing, so it excludes --scenario, --set and --cluster")

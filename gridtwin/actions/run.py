@@ -10,11 +10,14 @@ from ..agents.playing import simulate
 from ..expectations import check_before_run
 from ..suite.cases import stored_paths
 from ..summary import Tally, headline, signal_table, summarise, timeline
-from ..terminal import aligned, check_output, parse_setting, progress_bar
+from ..terminal import aligned, parse_setting, progress_bar
 from ..twin.errors import DivergenceError
-from ..twin.recording.files import TABLE_SUFFIXES, table_writer
+from ..twin.kinds import PAGES, RECORDINGS
+from ..twin.outputs import check_output
+from ..twin.recording.files import table_writer
 from ..twin.recording.recording import Recording
 from ..twin.runs import simulate_in_parts
+from ..twin.scenario.files import note_stored
 from ..twin.study import Study
 
 
@@ -27,10 +30,10 @@ def run_and_report(
     as_json: bool,
 ) -> bool:
     """Return whether the run reached its end and met its expectations."""
-    suffixes = TABLE_SUFFIXES if is_streamed else (*TABLE_SUFFIXES, ".html")
     for path in outputs:  # before the run, which may be long
-        check_output(path, suffixes)
+        check_output(path, RECORDINGS if is_streamed else RECORDINGS | PAGES)
     study, tally, failure = Study(scenario, dict(map(parse_setting, settings))), Tally(), None
+    note_stored(study.document)
     check_before_run(study, study.draw(seed))
     pages = [path for path in outputs if path.suffix.lower() == ".html"]
     with ExitStack() as stack:

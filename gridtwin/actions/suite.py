@@ -5,9 +5,10 @@ from typing import Any
 
 from ..suite import results
 from ..suite.cases import cases_of, scenario_files
-from ..suite.testing import run_cases
+from ..suite.testing import check_stored, run_cases
 from ..terminal import progress_bar
-from ..twin.errors import InputError
+from ..twin.kinds import JUNIT, PAGE
+from ..twin.outputs import check_output
 
 
 def run_suite(
@@ -18,15 +19,17 @@ def run_suite(
     html: Path | None,
     update: bool,
 ) -> tuple[dict[str, Any], str]:
-    reports = [(junit, results.write_junit), (html, results.write_html)]
-    for path, _ in reports:  # before the runs, which may be long
-        if path and (path.is_dir() or not path.parent.is_dir()):
-            raise InputError(f"{path}: a report needs a file name in a folder that exists")
     cases = [case for path in scenario_files(paths) for case in cases_of(path)]
+    if junit:
+        check_output(junit, JUNIT, option="--junit")
+    if html:
+        check_output(html, PAGE, option="--html")
+    if update:
+        check_stored(cases)
     with progress_bar() as progress:
         run_cases(cases, workers, update, progress, cluster)
     data = results.as_data(cases)
-    for path, write in reports:
+    for path, write in (junit, results.write_junit), (html, results.write_html):
         if path:
             write(data, path)
     return data, results.as_text(data)

@@ -1,18 +1,21 @@
 """What `gridtwin sweep` does."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..suite.measuring import DRAWN_PREFIX
-from ..suite.sweeps import sweep
-from ..terminal import aligned, check_output, plain_settings, progress_bar
-from ..twin.atomic import replacing
+from ..suite.sweeps import SweepInterrupted, sweep
+from ..terminal import aligned, plain_settings, progress_bar
 from ..twin.errors import InputError
+from ..twin.kinds import CSV, TABLES, begins
+from ..twin.outputs import check_output
+from ..twin.spreadsheets import write_frame
 
 _MEASURES_SHOWN = 3
-_FORMULA = r"^(?=[=+\-@\t\r])"  # a spreadsheet would run text that starts so
+_USUAL_TABLE = CSV._replace(name="sweep table", is_own=begins(rb"point,.*,message\r?\n"))
 
 
 def run_sweep(
@@ -21,16 +24,23 @@ def run_sweep(
     n: int | None,
     seed: int,
     settings: list[str],
-    out: Path,
+    out: Path | None,
     as_json: bool,
     **options: Any,
 ) -> tuple[dict[str, Any], str]:
     """`options` are `sweep`'s. The result holds the rows only if they are to be printed."""
-    check_output(out, (".csv", ".parquet"))
+    is_named, out = bool(out), out or Path(f"{Path(scenario).stem}.sweep.csv")
+    check_output(out, TABLES if is_named else _USUAL_TABLE, is_named)
     vary, overrides = _vary(varied), plain_settings(settings)
-    with progress_bar() as progress:
-        table = sweep(scenario, vary, n, seed, overrides=overrides, progress=progress, **options)
-    _write(table, out)
+    try:
+        with progress_bar() as progress:
+            options |= {"overrides": overrides, "progress": progress}
+            table = sweep(scenario, vary, n, seed, **options)
+    except SweepInterrupted as stop:
+        write_frame(stop.table, out)
+        print(f"Stopped. Wrote the {len(stop.table):,} finished runs to {out}", file=sys.stderr)
+        raise
+    write_frame(table, out)
     counts = table["status"].value_counts()
     passed, failed, errors = (int(counts.get(x, 0)) for x in ("passed", "failed", "error"))
     result = {"table": str(out), "passed": passed, "failed": failed, "errors": errors}
@@ -57,14 +67,6 @@ def _vary(varied: list[str]) -> dict[str, list[Any]]:
         is_one_list = len(values) == 1 and isinstance(values[0], list)
         vary[key] = values[0] if is_one_list else values
     return vary
-
-
-def _write(table: pd.DataFrame, out: Path) -> None:
-    with replacing(out) as draft:
-        if out.suffix.lower() == ".csv":
-            table.replace(_FORMULA, "'", regex=True).to_csv(draft, index=False)
-        else:
-            table.to_parquet(draft, index=False)
 
 
 def _by_point(table: pd.DataFrame) -> list[list[str]]:

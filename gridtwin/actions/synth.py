@@ -8,10 +8,12 @@ import numpy as np
 from ..diagnosis.synthesis import Synthesiser
 from ..diagnosis.synthesis.assessment import assess, like
 from ..diagnosis.synthesis.synthesiser import check_size
-from ..synthesis.files import TABLE_SUFFIXES, Original
-from ..synthesis.report import tables, write_report
+from ..synthesis.files import Original
+from ..synthesis.report import REPORT, tables, write_report
 from ..terminal import aligned, progress_bar
 from ..twin.errors import InputError
+from ..twin.kinds import TABLES
+from ..twin.outputs import check_output
 
 _FEW_ROWS = 5
 
@@ -26,9 +28,8 @@ def synthesise(
     seed: int,
 ) -> dict[str, Any]:
     """Return what `gridtwin synth --json` prints."""
-    data, out = original.data, out or Path(f"{original.path.stem}.synthetic.csv")
-    report = report or (out.parent / f"{out.stem}.report.html")
-    _check_outputs(original, out, report, all_rows)
+    data = original.data
+    out, report = _outputs(original, out, report, all_rows)
     is_held = np.asarray(data.rows["split"] == "test") & (not all_rows)
     is_held &= np.isin(data.y, data.y[~is_held])  # every class must be learnt
     known, unseen = data[~is_held], data[is_held]
@@ -60,12 +61,17 @@ def synthesise(
     return result
 
 
-def _check_outputs(original: Original, out: Path, report: Path, all_rows: bool) -> None:
-    original.check_destination(out)
-    if report.suffix.lower() != ".html" or report.is_dir() or not report.parent.is_dir():
-        raise InputError(f"--report {report}: needs an .html file's name in a folder that exists")
-    if all_rows and out.suffix.lower() not in TABLE_SUFFIXES:
+def _outputs(
+    original: Original, out: Path | None, report: Path | None, all_rows: bool
+) -> tuple[Path, Path]:
+    rows = out or Path(f"{original.path.stem}.synthetic.csv")
+    page = report or (rows.parent / f"{rows.stem}.report.html")
+    original.check_destination(rows, is_named=bool(out))
+    if report or not all_rows:
+        check_output(page, {".html": REPORT}, bool(report), "--report")
+    if all_rows and rows.suffix.lower() not in TABLES:
         raise InputError("--all-rows leaves no rows for a dataset to test on; write a table")
+    return rows, page
 
 
 def _notes(original: Original, counts: np.ndarray, is_judged: bool) -> list[str]:

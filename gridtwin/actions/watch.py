@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from ..dashboard import serving
+from ..dashboard.port import listen_on
 from ..diagnosis.diagnoser import shipped_models
 from ..diagnosis.model_file import unpack
 from ..hil import listeners_for, open_hil
@@ -47,13 +48,14 @@ def watch_and_report(run: Run, port: int, opens_browser: bool, seconds: float) -
 
 @contextmanager
 def live_run(
-    study: Study, seed: int, has_shadow: bool, arm: bool, record: Path | None
+    study: Study, seed: int, has_shadow: bool, arm: bool, record: Path | None, port: int
 ) -> Iterator[Run]:
     """Yield the scenario's hil role, or else its twin paced to the clock."""
     require_extra("watch", "the dashboard")  # before a record is begun
     if study.draw(seed).scenario.hil:
         if has_shadow:
             raise InputError("--shadow is for a plain twin; with hil, set hil.shadow")
+        listen_on(port).close()  # a busy port must leave no record, nor send anything
         with open_hil(study, seed, arm=arm, record=record) as role:
             yield role
         return

@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from ..twin.atomic import replacing
+from ..twin.kinds import PAGE, holds
 from .candidates import Run
 from .comparison import Trace
 
+_TITLE = "The record, and the twin before and after calibration"
+PLOT = PAGE._replace(name="calibration page", is_own=holds(_TITLE.encode()))
 _PANEL_PX, _COLUMNS = 210, 2
 _STYLES = {
     "record": {"color": "#b4bcc7", "width": 5},
@@ -41,7 +44,7 @@ def write_plot(traces: list[Trace], before: Run, after: Run, path: Path) -> None
     figure.update_xaxes(matches="x")
     figure.update_layout(
         template="plotly_white",
-        title="The record, and the twin before and after calibration",
+        title=_TITLE,
         height=_PANEL_PX * rows + 180,
     )
     with replacing(path) as draft:

@@ -45,8 +45,11 @@ def calibrate(
       gridtwin calibrate plant.yaml relay.cfg --sensor pcc --fit inverters.inv1.inertia_s
     """
     from ..actions.calibrate import fit_and_write, output_paths
+    from ..twin.guard import reading
     from ..twin.recording.reading import read_recording
+    from ..twin.scenario.files import record_files
 
+    reading(record_files(recording))
     paths = output_paths(scenario, out, plot)
     record = read_recording(recording, channels, rate_hz=rate_hz, encoding=encoding)
     show(*fit_and_write(scenario, record, fit or [], sensor, seed, settings or [], *paths), as_json)

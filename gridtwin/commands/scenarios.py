@@ -7,6 +7,9 @@ from typing import Annotated
 import typer
 
 from ..twin.errors import InputError
+from ..twin.guard import reading
+from ..twin.kinds import SCENARIO, SCENARIOS, SCHEMA, is_text
+from ..twin.outputs import check_output, check_replaceable
 from . import AsJson, show
 
 app = typer.Typer()
@@ -48,13 +51,16 @@ def new(
     Example:
       gridtwin new case33bw --out feeder.yaml
     """
-    from ..starter import write_starter
+    from ..starter import SCHEMA_FILE, write_starter
 
     path = out or Path(f"{Path(network).stem}.yaml")
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in SCENARIOS:
         raise InputError(f"{path}: a scenario's name ends in .yaml")
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another --out, or add --force to replace it")
+    reading([Path(network)])
+    check_output(path, SCENARIO._replace(is_alike=is_text))  # --force replaces a broken one too
+    check_replaceable(path.with_name(SCHEMA_FILE), SCHEMA)
     write_starter(network, path)
     message = f"Wrote {path}. Next: gridtwin run {path} --out report.html"
     show({"scenario": str(path)}, message, as_json)

@@ -57,7 +57,7 @@ def sweep(
         seeds,
         seed,
         settings or [],
-        out or Path(f"{Path(scenario).stem}.sweep.csv"),
+        out,
         as_json,
         measures=measure or [],
         recordings=recordings,

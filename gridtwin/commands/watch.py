@@ -46,7 +46,7 @@ def watch(
     from ..terminal import parse_setting
 
     study = study_to_watch(scenario, dict(map(parse_setting, settings or [])), models or [])
-    with live_run(study, seed, shadow, arm, record) as run:
+    with live_run(study, seed, shadow, arm, record, port) as run:
         is_sound = watch_and_report(run, port, browser, seconds)
     if not is_sound:
         raise typer.Exit(FAILED)

@@ -6,8 +6,6 @@ A page asks for each frame when it has drawn the one before, so a slow one only 
 import asyncio
 import json
 import math
-import os
-import socket
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
@@ -25,7 +23,7 @@ from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ..twin.errors import InputError
+from .port import listen_on
 from .tap import Glance, Order
 from .view import View
 
@@ -50,11 +48,7 @@ class Server:
     """The run's glances come in through calls. Pages are answered in a thread of their own."""
 
     def __init__(self, view: View, port: int) -> None:
-        try:
-            self._listener = socket.create_server(("127.0.0.1", port))
-        except OSError as error:
-            cause = f"{os.strerror(error.errno or 0)}; choose another --port"
-            raise InputError(f"cannot serve on port {port}: {cause}") from None
+        self._listener = listen_on(port)
         self._view, self._pages, self._digested = view, 0, asyncio.Event()
         self._glances, self._orders, self._numbers = deque[Glance](), deque[Order](), count()
         self._refusals: dict[int, Future[str | None]] = {}

@@ -17,9 +17,9 @@ from ..diagnosis.spec import Source
 from ..twin.errors import InputError
 from ..twin.grid.network import Element
 from ..twin.scenario.distributions import stream_key
-from ..twin.scenario.document import ScenarioSource, built_in_scenarios, key_words, load_document
+from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
 from ..twin.scenario.schema import Scenario
-from ..twin.scenario.trees import is_pandapower_net
+from ..twin.scenario.trees import is_pandapower_net, key_words
 from ..twin.setup.rig import structure
 from ..twin.study import whole_number
 from ..twin.workers.pool import Cluster, workers_for

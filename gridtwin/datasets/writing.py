@@ -24,6 +24,7 @@ from ..diagnosis.shards import (
 from ..diagnosis.spec import Source
 from ..twin.atomic import replacing
 from ..twin.errors import InputError
+from ..twin.spreadsheets import write_frame
 from ..twin.workers.pool import Cluster, workers_for
 from .generation import holds_a_net, recipe_for, shard_count, simulate_shard
 from .recipe import Recipe
@@ -104,6 +105,5 @@ def _claim(folder: Path, manifest: Manifest) -> None:
 def write_table(data: Dataset, path: Path) -> pd.DataFrame:
     """Write features, `label`, `seed` and `split` as CSV or Parquet. Forged rows are left out."""
     frame = data[~data.is_attacked].to_pandas()[[*data.spec.features, "label", "seed", "split"]]
-    with replacing(path) as draft:
-        (frame.to_csv if path.suffix.lower() == ".csv" else frame.to_parquet)(draft, index=False)
+    write_frame(frame, path)
     return frame

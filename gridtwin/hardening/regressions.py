@@ -16,7 +16,7 @@ from ..datasets.recipe import Tree
 from ..diagnosis.classes import HEALTHY
 from ..expectations import Judge
 from ..twin.runs import run_alike
-from ..twin.scenario.writing import write_scenario
+from ..twin.scenario.writing import network_file_of, write_scenario
 from .streams import StreamRecipe
 
 _TRIES_A_SCENARIO = 8
@@ -82,6 +82,7 @@ def write_regressions(
                 "sensor": sensor,
             }
             network = study.whole_network(seed)
+            network_file_of(paths[-1]).unlink(missing_ok=True)  # the run owns its folder
             write_scenario(
                 study.document, seed, network, False, paths[-1], partial(edit, [watcher])
             )

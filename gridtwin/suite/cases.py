@@ -18,6 +18,7 @@ from ..twin.scenario.validation import validate
 from ..twin.study import Study
 
 SUFFIXES = (".yaml", ".yml")
+MOST_RUNS = 1_000_000  # of one file, or one sweep
 _MOST_CASES_A_FILE = 10_000
 
 
@@ -50,7 +51,8 @@ class Case:
         return "passed" if self.seeds.count - len(self.failures) >= needed else "failed"
 
     def command(self, seed: int) -> str:
-        words = ["gridtwin", "run", str(self.path), "--seed", str(seed)]
+        name = f"./{self.path}" if str(self.path).startswith("-") else str(self.path)
+        words = ["gridtwin", "run", name, "--seed", str(seed)]
         return shlex.join(
             words + [word for setting in self.settings for word in ("--set", setting)]
         )
@@ -106,7 +108,12 @@ def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
 def cases_of(path: Path) -> list[Case]:
     try:
         seeds = seeds_of(document := load_document(path))
-        return [Case(path, document, point, seeds) for point in matrix_of(document)]
+        points = matrix_of(document)
+        if (total := len(points) * seeds.count) > MOST_RUNS:
+            cause = f"with its seeds makes {total:,} runs, and a file can have {MOST_RUNS:,}"
+            with document.locating():
+                raise ScenarioError(("matrix",), cause)
+        return [Case(path, document, point, seeds) for point in points]
     except InputError as error:
         return [Case(path, error=str(error))]
 

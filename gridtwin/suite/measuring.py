@@ -13,6 +13,7 @@ from ..twin.recording.files import TRUTH_PREFIX
 from ..twin.recording.recording import Recording
 from ..twin.study import Study
 from .examining import Examiner, Run, as_file
+from .recordings import recording_path
 
 Measure = Callable[[Recording], Any]
 Measures = str | Sequence[str] | Mapping[str, str | Measure]
@@ -58,7 +59,7 @@ class Measurer(Examiner):
         measures = self._measures or {k: x for signal in slow for k, x in _usual(signal).items()}
         run.values |= {name: measure(recording) for name, measure in measures.items()}
         if self._folder:
-            path = str(self._folder / f"point{run.point}-seed{run.seed}.parquet")
+            path = str(recording_path(self._folder, run))
             run.values["recording"], run.files = path, {path: as_file(recording, ".parquet")}
 
 

@@ -1,7 +1,7 @@
 """Dealing the runs of a suite or a sweep to workers, and writing the files that come back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ def run_points(
     workers: int = 1,
     cluster: Cluster = None,
     progress: Progress | None = None,
-) -> Iterator[Run]:
+) -> Generator[Run, None, None]:
     """Yield every run once, in any order. If the cluster is lost midway, the rest have errors."""
     documents = {id(point.document): point.document for point in points}
     rows = {key: row for row, key in enumerate(documents)}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,24 @@ import pandas as pd
 
 from ..twin.errors import InputError
 from ..twin.scenario.document import Document, ScenarioSource, load_document
+from ..twin.scenario.files import note_inputs, note_stored
 from ..twin.scenario.trees import Origin, plain
 from ..twin.study import whole_number
 from ..twin.workers.pool import Cluster
-from .cases import matrix_of, seeds_of
+from .cases import MOST_RUNS, matrix_of, seeds_of
 from .examining import Run
 from .measuring import Measurer, Measures
+from .recordings import earlier_recordings, in_place_of
 from .running import Point, Progress, run_points
 
-MOST_RUNS = 1_000_000
 _ROWS_A_BLOCK = 10_000  # as dicts, rows take ten times the memory
+
+
+class SweepInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a sweep. `table` holds the runs that were done."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
 
 
 def sweep(
@@ -47,7 +55,7 @@ def sweep(
         Names such as `pcc.f_hz.lowest`, or a mapping of columns to such names or to functions of
         a `Recording`. By default, the lowest, highest and last value of each slow signal.
     recordings
-        A folder that takes each run's signals as a Parquet file.
+        A folder that takes each run's signals as a Parquet file, in place of an earlier sweep's.
     workers, cluster
         Threads, or a Dask cluster. The table is the same either way.
     """
@@ -57,11 +65,13 @@ def sweep(
     varied = _varied(document, vary, fixed)
     if (total := count * len(varied)) > MOST_RUNS:
         raise InputError(f"this sweep has {total:,} runs, and can have at most {MOST_RUNS:,}")
-    if recordings is not None and Path(recordings).is_file():
-        raise InputError(f"{recordings}: is a file, but recordings need a folder")
+    note_inputs(document)
+    note_stored(document)
+    earlier = [] if recordings is None else earlier_recordings(Path(recordings))
     points = [Point(document, fixed | point, range(first, first + count)) for point in varied]
     measurer = Measurer(measures, None if recordings is None else Path(recordings))
-    table = _table(run_points(points, measurer, workers, cluster, progress), varied)
+    with closing(run_points(points, measurer, workers, cluster, progress)) as runs:
+        table = _table(in_place_of(earlier, runs), varied)
     if (table["status"] == "error").all():
         raise InputError(table["message"][0])
     return table
@@ -90,17 +100,33 @@ def _values(given: Any) -> list[Any]:
 
 def _table(runs: Iterator[Run], points: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Neither rows nor columns depend on the order in which the runs come."""
-    blocks, firsts = [], dict[str, tuple[int, int, int]]()
-    while block := list(islice(runs, _ROWS_A_BLOCK)):
-        blocks.append(pd.DataFrame([_row(run, points[run.point]) for run in block]))
-        for run in block:
+    blocks, rows, firsts = list[pd.DataFrame](), [], dict[str, tuple[int, int, int]]()
+    try:
+        for run in runs:
             for k, name in enumerate(run.values):
                 here = run.point, run.seed, k
                 firsts[name] = min(firsts.get(name, here), here)
+            rows.append(_row(run, points[run.point]))
+            if len(rows) == _ROWS_A_BLOCK:
+                blocks, rows = [*blocks, pd.DataFrame(rows)], []
+    except KeyboardInterrupt:
+        if blocks or rows:
+            raise SweepInterrupted(_joined(blocks, rows, firsts, points)) from None
+        raise
+    return _joined(blocks, rows, firsts, points)
+
+
+def _joined(
+    blocks: list[pd.DataFrame],
+    rows: list[dict[str, Any]],
+    firsts: Mapping[str, tuple[int, int, int]],
+    points: Sequence[Mapping[str, Any]],
+) -> pd.DataFrame:
+    blocks = [*blocks, pd.DataFrame(rows)] if rows else blocks
     varied = dict.fromkeys(key for point in points for key in point)
     names = ["point", *varied, "seed", "status", *sorted(firsts, key=firsts.__getitem__), "message"]
     table = pd.concat(blocks).sort_values(["point", "seed"], ignore_index=True)
-    table = table[list(dict.fromkeys(names))]
+    table = table.reindex(columns=list(dict.fromkeys(names)))
     # A column such as a bus can hold both names and numbers, which Parquet cannot.
     mixed = [name for name in table if "mixed" in pd.api.types.infer_dtype(table[name])]
     return table.assign(**{str(x): table[x].map(str, na_action="ignore") for x in mixed})

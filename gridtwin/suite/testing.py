@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..twin.binding import Draw
-from ..twin.errors import ScenarioError
+from ..twin.errors import InputError, ScenarioError
+from ..twin.kinds import RECORDING
+from ..twin.outputs import check_replaceable
 from ..twin.recording.recording import Recording
 from ..twin.study import Study
 from ..twin.workers.pool import Cluster
@@ -31,6 +33,20 @@ def run_cases(
             case.error, first_errors[run.point] = run.error, run.seed
         if run.failed:
             case.failures[run.seed] = run.failed
+
+
+def check_stored(cases: Sequence[Case]) -> None:
+    """Refuse an update that would replace anything but a recording which only `matches` reads."""
+    for case in cases:
+        if case.document and "matches" in repr((case.document.tree.get("expect"), case.overrides)):
+            try:
+                study = Study(case.document, case.overrides)
+                stored = [stored_paths(study, seed) for seed in range(case.seeds.count)]
+            except InputError as error:
+                case.document, case.error = None, str(error)
+                continue
+            for path in (path for paths in stored for path in paths.values()):
+                check_replaceable(path, RECORDING)
 
 
 @dataclass

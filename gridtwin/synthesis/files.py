@@ -13,12 +13,14 @@ from ..diagnosis.dataset import Dataset, concatenate
 from ..diagnosis.labelled import label_column, labelled_rows
 from ..diagnosis.shards import load_dataset, read_manifest, shard_path, write_manifest, write_shard
 from ..diagnosis.synthesis.spaces import Array
-from ..terminal import check_output
 from ..twin.atomic import replacing
 from ..twin.errors import InputError
+from ..twin.guard import reading
+from ..twin.kinds import CSV, TABLES, head
+from ..twin.outputs import check_output
 from ..twin.recording.tables import Table
+from ..twin.spreadsheets import inert
 
-TABLE_SUFFIXES = (".csv", ".parquet")
 _LARGEST_WHOLE = 2**53
 _VALIDATION_SHARE = 0.1
 
@@ -28,6 +30,7 @@ class Original:
 
     def __init__(self, path: Path, label: str | None, ignore: Sequence[str]) -> None:
         self.path, self.is_dataset = path, path.is_dir()
+        reading([path])
         if self.is_dataset:
             self.data, self.label = _honest_rows(path, ignore), label or "label"
             self.x = self.data.x.astype(float)
@@ -45,16 +48,22 @@ class Original:
         """The columns that hold text, count or date the rows, or were to be ignored."""
         return [x for x in self.headings if x not in (self.label, *self.data.spec.features)]
 
-    def check_destination(self, out: Path) -> None:
-        if out.suffix.lower() in TABLE_SUFFIXES or not self.is_dataset:
-            check_output(out, TABLE_SUFFIXES)
-            if out.exists() and out.samefile(self.path):
-                raise InputError(f"--out {out}: is the table itself; choose another name")
+    def check_destination(self, out: Path, is_named: bool) -> None:
+        if not is_named:
+            check_output(out, CSV._replace(name="synthetic table", is_own=self._is_like), False)
+        elif out.suffix.lower() in TABLES or not self.is_dataset:
+            check_output(out, TABLES)
         elif not out.parent.is_dir() or (out.exists() and (out.is_file() or any(out.iterdir()))):
             raise InputError(f"--out {out}: needs a new or empty folder, in one that exists")
 
+    def _is_like(self, path: Path) -> bool:
+        """A CSV file bears no mark, so an earlier output is known by its name and headings."""
+        headings = [inert(name).replace('"', '""') for name in self.headings]
+        lines = ",".join(headings), ",".join(f'"{name}"' for name in headings)
+        return head(path).startswith(tuple(f"{line}\n".encode() for line in lines))
+
     def write_like(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
-        if out.suffix.lower() in TABLE_SUFFIXES:
+        if out.suffix.lower() in TABLES:
             self._write_table(out, x, y)
         else:
             self._write_dataset(out, x, y)
@@ -65,7 +74,8 @@ class Original:
             name: pa.array(values.astype(np.int64) if whole else values)
             for name, values, whole in zip(self.data.spec.features, x.T, is_whole, strict=True)
         }
-        columns[self.label] = _typed(self.data.spec.classes).take(y)
+        shown = inert if out.suffix.lower() == ".csv" else str
+        columns[self.label] = _typed(list(map(shown, self.data.spec.classes))).take(y)
         empty = pa.nulls(len(y), pa.string())
         table = pa.table([columns.get(name, empty) for name in self.headings], self.headings)
         with replacing(out) as draft:
@@ -74,7 +84,7 @@ class Original:
                 # Arrow's "needed" quotes all text, which the original hardly did.
                 style = "needed" if set(texts) & set(',"\r\n') else "none"
                 options = csv.WriteOptions(quoting_style=style, quoting_header=style)
-                csv.write_csv(table, draft, options)
+                csv.write_csv(table.rename_columns(list(map(inert, self.headings))), draft, options)
             else:
                 parquet.write_table(table, draft, use_dictionary=[self.label])
 

@@ -9,7 +9,9 @@ from scipy.ndimage import gaussian_filter1d
 from ..diagnosis.dataset import Dataset
 from ..diagnosis.synthesis.spaces import Array
 from ..report import write_page
+from ..twin.kinds import PAGE, holds
 
+REPORT = PAGE._replace(name="synthesis report", is_own=holds(b"<h2>Fidelity, copying, and"))
 _MEASURES = {
     "ks": "KS statistic",
     "wasserstein": "Wasserstein distance",

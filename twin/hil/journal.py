@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..atomic import replacing
 from ..errors import InputError
+from ..spreadsheets import write_frame
 from ..versions import check_version
 
 if TYPE_CHECKING:
@@ -129,11 +129,7 @@ class HilRecord:
         path = Path(path)
         if path.suffix.lower() not in (".csv", ".parquet"):
             raise InputError(f"{path}: what a peer sent is saved as .csv or .parquet")
-        table = self.to_pandas()
-        with replacing(path) as draft:
-            (table.to_csv if path.suffix.lower() == ".csv" else table.to_parquet)(
-                draft, index=False
-            )
+        write_frame(self.to_pandas(), path)
 
     def _entries(self) -> Iterator[tuple[int, Any]]:
         """The record ends at an entry that is cut short, or at the zeros of a power failure."""

@@ -11,6 +11,8 @@ import numpy as np
 
 from ..atomic import replacing
 from ..errors import InputError
+from ..kinds import DAT
+from ..outputs import check_replaceable, data_file_of
 from .units import in_si
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ def comtrade_writer(path: Path) -> Iterator[Callable[["Recording"], None]]:
         data.write(rows.tobytes())
         count += len(rows)
 
-    data_path = path.with_suffix(".DAT" if path.suffix.isupper() else ".dat")
+    check_replaceable(data_path := data_file_of(path), DAT)
     with replacing(path) as draft, replacing(data_path) as rest, rest.open("wb") as data:
         yield write
         rates = ["1", f"{rate_hz:.15g},{count}"] if rate_hz else ["0", f"0,{count}"]

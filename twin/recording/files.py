@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..atomic import replacing
 from ..errors import InputError
+from ..spreadsheets import inert
 from .comtrade_out import comtrade_writer
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def _arrow_writer(path: Path) -> Iterator[Writer]:
     def write(recording: "Recording") -> None:
         nonlocal writer, about
         table = pa.table({name: column(x) for name, x in recording.stored_columns().items()})
+        if is_csv:
+            table = table.rename_columns(list(map(inert, table.column_names)))
         if writer is None and is_csv:
             options = csv.WriteOptions(quoting_header="none")
             writer = closing.enter_context(

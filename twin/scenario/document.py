@@ -1,6 +1,5 @@
 """A scenario as written: found by name or path, merged with what it extends, and overridden."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,8 +10,9 @@ from typing import Any
 from ..errors import InputError, Place, ScenarioError, suggest
 from ..versions import check_version
 from .distributions import QUANTILES
+from .files import note_inputs
 from .schema import VERSION
-from .trees import Origin, Origins, is_pandapower_net, plain, read_yaml
+from .trees import Origin, Origins, is_pandapower_net, key_words, plain, read_yaml
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -112,11 +112,6 @@ class Document:
         self.origins = kept | origins
 
 
-def key_words(key: str) -> list[str]:
-    """Return the steps of a key such as `events[0].at_s`."""
-    return re.findall(r"[^.\[\]]+", key)
-
-
 def load_document(
     source: ScenarioSource | Document, overrides: Mapping[str, Any] | None = None
 ) -> Document:
@@ -140,6 +135,8 @@ def load_document(
     whole = source if isinstance(source, Document) else document
     for key, value in (overrides or {}).items():
         document.set(key, value, whole.matrix_folder(key, value))
+    if not isinstance(source, Document):
+        note_inputs(document)
     return document
 
 
@@ -191,6 +188,7 @@ def _drop_built_in_tests(document: Document) -> None:
     """What a built-in scenario expects holds for it as it stands, not for a user's variation."""
     if document.is_built_in:
         document.tree.pop("expect", None)
+        document.origins = {p: x for p, x in document.origins.items() if p[:1] != ("expect",)}
 
 
 def _is_section(value: Any) -> bool:

@@ -2,16 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from hashlib import blake2b
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ..errors import Place
+from ..guard import is_guarding, reading
 from .agents import Agents
-from .document import Document, key_words
+from .trees import key_words
+
+if TYPE_CHECKING:
+    from .document import Document
 
 # The first and last key on the way to each value that can name a file.
 FILE_KEYS = {
@@ -24,15 +28,27 @@ FILE_KEYS = {
     ("expect", "matches"),
     *(("agents", role) for role in Agents.model_fields),
 }
+_STORED = ("expect", "matches")
+_WATCHED = ("hil", "path")  # which no cluster reads
 
 
-def named_files(document: Document) -> set[Path]:
+def note_inputs(document: "Document") -> None:
+    """Tell the guard what a scenario reads, but for the recordings that `test --update` writes."""
+    if is_guarding():
+        reading(named_files(document, FILE_KEYS - {_STORED} | {_WATCHED}))
+
+
+def note_stored(document: "Document") -> None:
+    reading(named_files(document, {_STORED}))
+
+
+def named_files(document: "Document", wanted: Set[tuple[str, str]] = FILE_KEYS) -> set[Path]:
     """Return each readable file that any seed or any point of the matrix may read."""
     named = set()
     for place, name in _texts(document.tree, ()):
         words = [word for key in place for word in key_words(str(key))]
         keys = [word for word in words if not word.isdigit() and word not in ("matrix", "choice")]
-        if keys and (keys[0], keys[-1]) in FILE_KEYS:
+        if keys and (keys[0], keys[-1]) in wanted and "\0" not in str(name):
             named.add((document.origin_of(place).folder / name, keys[-1]))
     paths = {path for first, key in named for path in (first, *_companions(first, key))}
     return {path for path in paths if os.access(path, os.R_OK) and path.is_file()}
@@ -44,6 +60,10 @@ def _texts(value: Any, place: Place) -> Iterator[tuple[Place, str | PathLike[str
     elif type(value) in (dict, list):
         for key, item in value.items() if type(value) is dict else enumerate(value):
             yield from _texts(item, (*place, key))
+
+
+def record_files(path: Path) -> list[Path]:
+    return [path, *_companions(path, "recording")]
 
 
 def _companions(path: Path, key: str) -> list[Path]:

@@ -1,5 +1,6 @@
 """YAML text and Python values as plain trees, with the line that each part came from."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from ..errors import InputError, Place, spell
+from ..guard import reading
 
 LARGEST_FILE_BYTES = 1_000_000
 MOST_VALUES = 200_000
@@ -27,7 +29,13 @@ class Origin(NamedTuple):
 Origins = dict[Place, Origin]
 
 
+def key_words(key: str) -> list[str]:
+    """Return the steps of a key such as `events[0].at_s`."""
+    return re.findall(r"[^.\[\]]+", key)
+
+
 def read_yaml(path: Path) -> tuple[Any, Origins]:
+    reading([path])
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE_BYTES + 1)

@@ -11,6 +11,8 @@ from ..atomic import replacing
 from ..errors import Place
 from ..grid.export import as_pandapower
 from ..grid.network import Network
+from ..kinds import NETWORK, NETWORK_MARK
+from ..outputs import check_replaceable
 from .distributions import draw, mark_distributions
 from .document import BUILT_IN_FOLDER, Document
 
@@ -34,6 +36,10 @@ def _drawn_tree(document: Document, seed: int, folder: Path) -> Tree:
     return dict(moved(draw(mark_distributions(tree), seed), ()))
 
 
+def network_file_of(scenario: Path) -> Path:
+    return scenario.with_suffix(".network.json")
+
+
 def write_scenario(
     document: Document,
     seed: int,
@@ -49,9 +55,12 @@ def write_scenario(
     if is_changed or is_built_in or type(tree["network"]) not in (str, dict):
         import pandapower as pp
 
-        paths.append(path.with_suffix(".network.json"))
+        paths.append(network_file_of(path))
+        check_replaceable(paths[1], NETWORK)
+        net = as_pandapower(network)
+        net[NETWORK_MARK] = True
         with replacing(paths[1]) as draft:
-            draft.write_text(pp.to_json(as_pandapower(network)), encoding="utf-8")
+            draft.write_text(pp.to_json(net), encoding="utf-8")
         tree["network"] = paths[1].name
     with replacing(path) as draft:
         YAML().dump({"version": tree["version"]} | tree, draft)

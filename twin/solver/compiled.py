@@ -10,11 +10,11 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numba import boolean, float64, int64, njit
+from numba import boolean, float64, int64
 from numba.core import event
 from numpy.typing import NDArray
 
-from ..jit import can_cache
+from ..jit import cached_jit
 from ..lanes.rows import root_reader
 from ..lanes.values import OPTIONS
 from .state import State
@@ -71,7 +71,7 @@ def compile_cached(
     entry = FunctionType(function.__code__, function.__globals__ | names)
     # Numba names the cache file and the symbols after this.
     entry.__qualname__ = f"{name}_{source_digest()}"
-    return njit(signature, cache=can_cache(), nogil=True, **OPTIONS | options)(entry)
+    return cached_jit(entry, signature, nogil=True, **OPTIONS | options)
 
 
 def kernel_for(width: int) -> Kernel:

@@ -1,0 +1,27 @@
+"""Running out of memory or disk, told in a line."""
+
+import errno
+import sys
+
+
+def address_limit_bytes() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
+
+
+def shortage_behind(error: Exception) -> str | None:
+    """Return what ran out, if that explains the error."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{error.filename or 'a file'} cannot be written: {error.strerror}"
+    # At the limit, libraries fail to load and threads to start, each with an error of its own.
+    limit = address_limit_bytes()
+    if limit and isinstance(
+        error, MemoryError | ImportError | OSError | RuntimeError | SystemError
+    ):
+        told = f"{error!r:.200}"
+        return f"{told}; memory is limited to {limit / 1e9:.1f} GB, so try a higher `ulimit -v`"
+    return "there is not enough memory for this" if isinstance(error, MemoryError) else None
