@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..twin.archives import Allowance
 from ..twin.atomic import replacing
 from ..twin.errors import InputError, suggest
 from ..twin.guard import reading
@@ -16,7 +17,7 @@ from ..twin.scenario.fields import Section
 from ..twin.scenario.settings import checked_settings
 from .methods import find
 from .metrics import best_temperature
-from .model_file import LARGEST_BYTES, Header, Packed, pack, unpack
+from .model_file import LARGEST_BYTES, Header, Packed, allowance_for, pack, unpack
 from .novelty import fit_novelty
 from .spec import Floats, Source, Spec, as_numbers
 
@@ -189,7 +190,8 @@ def load_model(model: str | PathLike[str], folder: Path = Path()) -> Diagnoser:
     reading([path])
     try:
         with path.open("rb") as file:
-            return _unpacked(file.read(LARGEST_BYTES), _DEEPEST_NESTING)
+            content = file.read(LARGEST_BYTES)
+        return _unpacked(content, _DEEPEST_NESTING, allowance_for(content))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
@@ -213,19 +215,26 @@ def _packed(model: Diagnoser) -> bytes:
     return pack(header, parts)
 
 
-def _unpacked(content: bytes, depth: int) -> Diagnoser:
+def _unpacked(content: bytes, depth: int, allowance: Allowance) -> Diagnoser:
     if not depth:
         raise InputError(f"holds models nested more than {_DEEPEST_NESTING} deep")
-    header, parts = unpack(content)
+    header, parts = unpack(content, allowance)
     model = method_named(header.method)(header.spec, **header.settings)
     model.source, model.temperature = header.source, header.temperature
     state: dict[str, Any] = {}
     for key, part in parts.items():
         shelf, _, name = key.partition("/")
-        value = _unpacked(part.content, depth - 1) if isinstance(part, Packed) else part
+        value = _unpacked(part.content, depth - 1, allowance) if isinstance(part, Packed) else part
         (state if shelf == "state" else model.novelty)[name] = value
     try:
         model.restore(state)
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"its parts do not fit {header.method}: {error!r:.200}") from None
     return model

@@ -13,6 +13,7 @@ from ..twin.recording.channels import from_heading, identified
 from ..twin.recording.clock import unit_of_time
 from ..twin.recording.layout import words
 from ..twin.recording.tables import Table, Values
+from ..twin.spreadsheets import as_written
 from .classes import MOST_CLASSES
 from .dataset import SPLITS, Dataset, concatenate, row_keys
 from .spec import Spec
@@ -195,7 +196,7 @@ def _own_splits(table: Table) -> list[str]:
 def _labels(table: Table, column: int) -> np.ndarray:
     """Return each row's class. Names that differ only in letter case are one, spelled as first."""
     codes, names = pd.factorize(np.array(table.cells(column), object))
-    heading = table.headings[column]
+    names, heading = np.array(list(map(as_written, names)), object), table.headings[column]
     if "" in names.tolist():
         raise table.error(f"{heading} is empty", int(np.argmax(names[codes] == "")))
     if len(names) > MOST_CLASSES:

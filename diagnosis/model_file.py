@@ -3,12 +3,13 @@
 import io
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 import safetensors.numpy
 from pydantic import Field
 
+from ..twin.archives import Allowance, allowed_bytes
 from ..twin.errors import InputError
 from ..twin.scenario.fields import Positive, Section
 from .formats import header_text, read_header
@@ -17,7 +18,7 @@ from .spec import Source, Spec
 VERSION = 1
 LARGEST_BYTES = 2**30
 _HEADER, _ARRAYS = "model.json", "arrays.safetensors"
-_TRUSTED = ["sklearn.tree._tree.Tree"]  # arrays of nodes; beyond what skops itself trusts
+_LARGEST_HEADER_BYTES = 2**24
 
 
 class Header(Section):
@@ -50,22 +51,35 @@ def pack(header: Header, parts: Mapping[str, Any]) -> bytes:
             values[name] = part
     text = header_text("model", VERSION, header.model_copy(update={"values": values}))
     members = {_HEADER: text.encode(), _ARRAYS: safetensors.numpy.save(arrays), **members}
+    content = _zipped(members, ZIP_DEFLATED)
+    is_in_proportion = 2 * sum(map(len, members.values())) < allowed_bytes(len(content))
+    return content if is_in_proportion else _zipped(members, ZIP_STORED)
+
+
+def _zipped(members: Mapping[str, bytes], method: int) -> bytes:
     with ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in members.items():
-            archive.writestr(ZipInfo(name), content, ZIP_DEFLATED)  # undated, so repeatable
+            archive.writestr(ZipInfo(name), content, method)  # undated, so repeatable
     return buffer.getvalue()
 
 
-def unpack(content: bytes) -> tuple[Header, dict[str, Any]]:
+def allowance_for(content: bytes) -> Allowance:
+    return Allowance(min(allowed_bytes(len(content)), LARGEST_BYTES))
+
+
+def unpack(content: bytes, allowance: Allowance | None = None) -> tuple[Header, dict[str, Any]]:
+    """A model shares one allowance with those inside it."""
     try:
-        archive = _opened(content)
-        header = read_header(archive.read(_HEADER), "model", VERSION, Header)
-        parts = header.values | safetensors.numpy.load(archive.read(_ARRAYS))
-        for member in set(archive.namelist()) - {_HEADER, _ARRAYS}:
+        members = (allowance or allowance_for(content)).members(content)
+        if len(members[_HEADER]) > _LARGEST_HEADER_BYTES:
+            raise InputError(f"its header has more than {_LARGEST_HEADER_BYTES:,} bytes")
+        header = read_header(members.pop(_HEADER), "model", VERSION, Header)
+        parts = header.values | safetensors.numpy.load(members.pop(_ARRAYS))
+        for member, inner in members.items():
             name, _, suffix = member.rpartition(".")
             if suffix not in ("model", "skops"):
                 raise InputError(f"holds {member!r:.60}, which is no part of a model")
-            parts[name] = (Packed if suffix == "model" else _estimator)(archive.read(member))
+            parts[name] = (Packed if suffix == "model" else _estimator)(inner)
     except InputError:
         raise
     except Exception:  # zip, safetensors and skops fail on a damaged file in many ways
@@ -74,17 +88,7 @@ def unpack(content: bytes) -> tuple[Header, dict[str, Any]]:
     return header, parts
 
 
-def _opened(content: bytes) -> ZipFile:
-    archive = ZipFile(io.BytesIO(content))
-    if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
-        raise InputError(f"unpacks to more than {LARGEST_BYTES:,} bytes")
-    return archive
-
-
 def _estimator(content: bytes) -> Any:
-    import skops.io
+    from .estimators import load_estimator  # which imports scikit-learn
 
-    _opened(content)
-    if strange := set(skops.io.get_untrusted_types(data=content)) - set(_TRUSTED):
-        raise InputError(f"holds a {min(strange):.100}, which could run code and is not loaded")
-    return skops.io.loads(content, trusted=_TRUSTED)
+    return load_estimator(content)

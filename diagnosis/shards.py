@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import parquet
 from pydantic import Field
 
+from ..twin.archives import read_parquet
 from ..twin.atomic import replacing
 from ..twin.errors import InputError
 from ..twin.guard import reading
@@ -74,10 +75,9 @@ def write_shard(path: Path, data: Dataset) -> None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Any]:
+def _reading(path: Path, columns: list[str] | None = None) -> Iterator[Any]:
     try:
-        with parquet.ParquetFile(path, page_checksum_verification=True) as file:
-            yield file
+        yield read_parquet(path, columns, page_checksum_verification=True)
     except (OSError, ValueError, KeyError, AttributeError, pa.ArrowException) as error:
         cause = "delete it, and run the same `gridtwin dataset` command to simulate it again"
         raise InputError(f"{path}: is damaged ({error!s:.100}); {cause}") from None
@@ -85,8 +85,7 @@ def _reading(path: Path) -> Iterator[Any]:
 
 def _read_shard(path: Path, manifest: Manifest) -> Dataset:
     spec = manifest.spec
-    with _reading(path) as file:
-        table = file.read()
+    with _reading(path) as table:
         x = table["x"].combine_chunks().flatten().to_numpy().reshape(len(table), *spec.shape)
         rows = table.drop_columns(["x", "label"]).to_pandas(ignore_metadata=True)
         y = spec.class_numbers(table["label"].to_pylist())
@@ -112,8 +111,8 @@ def count_rows(folder: Path) -> Counter[tuple[str, str]]:
     """Return how many rows there are of each split and class, without reading the signals."""
     counts: Counter[tuple[str, str]] = Counter()
     for number in range(read_manifest(folder).shards):
-        with _reading(shard_path(folder, number)) as file:
-            counts.update(zip(*file.read(["split", "label"]).to_pydict().values(), strict=True))
+        with _reading(shard_path(folder, number), ["split", "label"]) as table:
+            counts.update(zip(*table.to_pydict().values(), strict=True))
     return counts
 
 

@@ -1,6 +1,7 @@
 """Gymnasium's vector face, on the solver's lanes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from ..twin.errors import InputError, suggest
-from .board import OUT_OF_TIME, REASONS, RUNNING, Floats, Vector
+from ..twin.study import whole_number
+from .board import OUT_OF_TIME, REASONS, RUNNING, STEPS, Floats, Vector
 from .face import RENDER_MODES, ManyLanes
 
 Mask = NDArray[np.bool_]
 _REASONS = np.array([None, *REASONS[1:]], object)
+_SPACES = ("action_space", "observation_space")
 _MODES = {mode.value: mode for mode in AutoresetMode}
 
 
@@ -29,8 +32,13 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
+        self._most_steps = None
+        if max_episode_steps not in (None, -1):  # as `gymnasium.make` takes it
+            self._most_steps = whole_number("max_episode_steps", max_episode_steps, least=1)
+        self._lanes_own: dict[str, tuple[Any, ...]] = {}
         name = getattr(autoreset_mode, "value", autoreset_mode)
         if name not in _MODES:
             raise InputError(f"autoreset_mode {name!r} is unknown{suggest(name, _MODES)}")
@@ -76,6 +84,10 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
         arena.step()
         scores, endings = arena.scores.T.copy(), arena.endings.astype(int)
         stepped = np.ones(self.num_envs, bool) if finished is None else ~finished
+        is_cut: Mask | bool = False
+        if self._most_steps:
+            is_cut = (arena.board.values[:, STEPS] >= self._most_steps) & stepped
+            endings[is_cut & (endings == RUNNING)] = OUT_OF_TIME
         if finished is not None:
             scores[:, finished], endings[finished] = 0, RUNNING
         info = dict(zip(chair.term_names, scores[chair.terms], strict=True))
@@ -87,7 +99,7 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
             info |= self._restart(finished, is_stepping=True)
         elif self._finished is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
             info, self._finished = self._restart_at_once(ended, info), None
-        terminated, truncated = endings > OUT_OF_TIME, endings == OUT_OF_TIME
+        terminated, truncated = endings > OUT_OF_TIME, (endings == OUT_OF_TIME) | is_cut
         return self._observations(), scores[chair.reward], terminated, truncated, info
 
     def _restart_at_once(self, ended: Mask, info: dict[str, Any]) -> dict[str, Any]:
@@ -111,6 +123,37 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
     def _verdicts(self) -> dict[str, Any]:
         verdicts = self.arena.task.verdicts
         return {"verdicts": verdicts.info()} if verdicts else {}
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Return for each lane what a single environment's method or attribute would give."""
+        lanes = range(self.num_envs)
+        if name in ("reset", "step", "close", "fork"):
+            raise InputError(f"lanes {name} together; use the vector's own {name}")
+        if name in self._lanes_own:
+            found = self._lanes_own[name]
+        elif name in ("recording", "export"):
+            found = tuple(partial(getattr(self, name), lane=lane) for lane in lanes)
+        elif name in ("scripted_action", "render"):
+            rows = getattr(self, name)(*args, **kwargs)
+            return (None,) * len(lanes) if rows is None else tuple(rows)
+        else:
+            found = (getattr(self, f"single_{name}" if name in _SPACES else name),) * len(lanes)
+        return tuple(x(*args, **kwargs) if callable(x) else x for x in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set one value, or a list with one for each lane. The lanes share their own attributes."""
+        values = tuple(values) if isinstance(values, list | tuple) else (values,) * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"set_attr takes one value, or a list of {self.num_envs}")
+        if name not in dir(self):
+            self._lanes_own[name] = values
+        elif all(x is values[0] or x == values[0] for x in values):
+            setattr(self, f"single_{name}" if name in _SPACES else name, values[0])
+        else:
+            raise InputError(f"the lanes share {name}, so it takes one value")
 
     def render(self) -> tuple[NDArray[np.uint8], ...] | None:
         return tuple(map(self._frame, range(self.num_envs))) if self.render_mode else None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .outline import Outline
+from .twin.archives import read_parquet
 from .twin.binding import Draw
 from .twin.errors import InputError
 from .twin.recording.files import TRUTH_PREFIX
@@ -140,16 +141,16 @@ def _occurrence(recording: Recording, expected: Expectation, window: str) -> Out
 
 
 def _compare(recording: Recording, expected: Expectation, path: Path, window: str) -> Outcome:
-    from pyarrow import ArrowException, parquet
+    from pyarrow import ArrowException
 
     subject = expected.signal or "every signal"
     text = f"{subject} within {expected.tolerance_pu:g} pu of {path.name} {window}"
     if not path.is_file():
         return Outcome(False, text, f"no file {path}; `gridtwin test --update` writes it")
     try:
-        table = parquet.read_table(path)
+        table = read_parquet(path)
         stored = {name: table[name].to_numpy() for name in table.column_names}
-    except (OSError, ArrowException) as cause:
+    except (OSError, ValueError, ArrowException) as cause:
         raise InputError(f"{path}: not a Parquet recording: {cause}") from None
     ours = recording.stored_columns()
     t_s, stored_s = ours["t_s"], stored.get("t_s", ())

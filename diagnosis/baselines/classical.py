@@ -17,6 +17,7 @@ from ...twin.extras import require_extra
 from ...twin.scenario.fields import Positive, Section
 from ..diagnoser import Diagnoser, Progress, Scores
 from ..spec import Floats
+from .boosted import check_booster
 from .summaries import summary_of
 
 if TYPE_CHECKING:
@@ -53,6 +54,10 @@ class Classical(Diagnoser):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.fitted, self.seen = state["estimator"], state["seen"]
+        self.logits(self.any_row())  # so that parts which do not fit show now
+
+    def any_row(self) -> Floats:
+        return np.random.default_rng(0).standard_normal((1, *self.spec.shape), np.float32)
 
 
 class Tree(Classical):
@@ -134,4 +139,7 @@ class XgBoost(Classical):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.fitted, self.seen = self.estimator(0, 0), state["seen"]
+        width = self.tabulate(self.any_row()).shape[1]
+        check_booster(state["trees"].tobytes(), width, len(self.seen))
         self.fitted.load_model(bytearray(state["trees"]))
+        self.logits(self.any_row())

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
+from ..spreadsheets import as_written
 from .layout import (
     DOUBTFUL,
     MISSING,
@@ -80,7 +81,7 @@ class Table:
             raise self.error(f"not CSV text: {error}") from None
         except (OSError, pa.ArrowException) as error:
             raise self.error(str(getattr(error, "strerror", None) or error)) from None
-        self.headings: list[str] = self._columns.column_names
+        self.headings: list[str] = list(map(as_written, self._columns.column_names))
         if not len(self):
             raise self.error("holds no rows of numbers")
 

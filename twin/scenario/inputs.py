@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..archives import read_parquet
 from ..atomic import replacing
 from ..errors import ScenarioError
 from .events import SetPoints
@@ -38,11 +39,11 @@ def write_inputs(inputs: Inputs, path: Path) -> None:
 
 
 def read_inputs(path: Path, scenario: Scenario) -> Inputs:
-    from pyarrow import ArrowException, parquet
+    from pyarrow import ArrowException
 
     assert scenario.episode is not None
     try:
-        table = parquet.ParquetFile(path).read()
+        table = read_parquet(path)
         values = np.stack([np.asarray(column, float) for column in table.columns], axis=1)
     except (OSError, ValueError, TypeError, ArrowException) as error:
         raise ScenarioError(_PLACE, f"{path} is not a Parquet table of numbers: {error}") from None
