@@ -2,10 +2,7 @@
 
 import atexit
 import gc
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import Annotated, cast
 
@@ -27,8 +24,7 @@ from .commands import (
     synth,
     watch,
 )
-from .shortages import shortage_behind
-from .twin.atomic import discard_own_drafts
+from .shortages import check_address_limit, shortage_behind
 from .twin.errors import DivergenceError, InputError
 from .twin.guard import guarding
 
@@ -74,7 +70,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    check_address_limit()
 
 
 def main() -> None:
@@ -84,7 +80,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
-        with guarding(), _tidy_when_killed():
+        with guarding():
             app(prog_name="gridtwin")
     except (InputError, DivergenceError) as error:
         print(f"error: {error}", file=sys.stderr)
@@ -94,17 +90,3 @@ def main() -> None:
             raise
         print(f"error: {cause}", file=sys.stderr)
         sys.exit(BAD_INPUT)
-
-
-@contextmanager
-def _tidy_when_killed() -> Iterator[None]:
-    def end(number: int, _: object) -> None:
-        discard_own_drafts()
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    usual = signal.signal(signal.SIGTERM, end)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, usual)

@@ -3,6 +3,10 @@
 import errno
 import sys
 
+from .twin.errors import InputError
+
+_LEAST_BYTES = 700_000_000  # with less, loading the numerical libraries can hang
+
 
 def address_limit_bytes() -> int | None:
     if sys.platform == "win32":
@@ -11,6 +15,12 @@ def address_limit_bytes() -> int | None:
 
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return None if limit == resource.RLIM_INFINITY else limit
+
+
+def check_address_limit() -> None:
+    if (limit := address_limit_bytes()) and limit < _LEAST_BYTES:
+        needed = f"gridtwin needs at least {_LEAST_BYTES / 1e9:g} GB"
+        raise InputError(f"`ulimit -v` limits memory to {limit / 1e9:.2f} GB, but {needed}")
 
 
 def shortage_behind(error: Exception) -> str | None:

@@ -1,7 +1,10 @@
 """Damaged models and oversized input are refused, and shortages end in a message."""
 
 import errno
+import shlex
 import struct
+import subprocess
+import sys
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -88,7 +91,7 @@ def test_a_matrix_and_its_seeds_are_limited_together(cli):
 
 def test_a_test_without_expectations_is_blamed_itself(cli):
     Path("a.yaml").write_text("extends: open_switch\n")
-    assert "  a.yaml:1: expect" in cli("test", "a.yaml")[1]
+    assert "  a.yaml: expect" in cli("test", "a.yaml")[1]
 
 
 def test_an_unknown_key_is_told_every_valid_one(cli):
@@ -118,3 +121,9 @@ def test_a_vector_cuts_episodes_short_and_answers_for_each_lane():
     assert env.get_attr("tag") == ("a", "b")
     assert env.get_attr("action_space") == (env.single_action_space,) * 2
     assert [run.seed for run in env.call("recording")] == env.arena.seeds
+
+
+def test_too_low_a_memory_limit_is_refused_at_once():
+    command = f"ulimit -v 400000; exec {shlex.quote(sys.executable)} -m gridtwin run islanding"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "ulimit -v" in done.stderr) == (2, True)

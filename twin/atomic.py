@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -40,9 +41,21 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-def discard_own_drafts() -> None:
-    for draft in list(_drafts):
-        _discard(draft)
+@contextmanager
+def tidy_if_killed() -> Iterator[None]:
+    """Let `kill` delete the drafts first. It then waits for native code, so use this sparingly."""
+
+    def end(number: int, _: object) -> None:
+        for draft in list(_drafts):
+            _discard(draft)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    usual = signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def discard_abandoned_drafts(folder: Path) -> None:

@@ -11,6 +11,7 @@ from ..expectations import check_before_run
 from ..suite.cases import stored_paths
 from ..summary import Tally, headline, signal_table, summarise, timeline
 from ..terminal import aligned, parse_setting, progress_bar
+from ..twin.atomic import tidy_if_killed
 from ..twin.errors import DivergenceError
 from ..twin.kinds import PAGES, RECORDINGS
 from ..twin.outputs import check_output
@@ -48,6 +49,7 @@ def run_and_report(
 
         try:
             if is_streamed:
+                stack.enter_context(tidy_if_killed())
                 for part in simulate_in_parts(study, seed):
                     recording = take(part)
                     progress(part.duration_s / part.scenario.duration_s)
