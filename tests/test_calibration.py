@@ -104,7 +104,7 @@ def test_plain_channel_names_need_a_sensor_and_paths_follow_the_fitted_file(cli)
         (["--fit", "inverters.inv1.droop_pu=high"], "should be a number"),
         (["--fit", "network.line.cable9.length_km"], "unknown line"),
         (["--sensor", "pc"], "did you mean 'pcc'"),
-        (["--out", "plant.yaml"], "the scenario itself"),
+        (["--out", "plant.yaml"], "reads that file"),
         (["--plot", "plot.png"], ".html"),
         ([], "at least two cycles"),
     ],

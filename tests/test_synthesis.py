@@ -146,7 +146,7 @@ def test_a_tiny_table_with_a_class_of_one_row_works_and_says_so(cli):
         (None, ["--set", "step=3"], "did you mean 'steps'"),
         (None, ["--set", "batch=1e12"], "batch: is 1000000000000.0, but should be less"),
         (None, ["--set", "method=3"], "no generator is named 3"),
-        (None, ["--out", "t.csv"], "is the table itself"),
+        (None, ["--out", "t.csv"], "reads that file"),
         (None, ["--out", "s.xlsx"], "must end in .csv"),
         (None, ["--per-class", 10**9], "exceed 250,000,000 values"),
     ],
