@@ -52,6 +52,7 @@ class Meter:
         rule, is_dc = rules[0], "vdc_v" in self.full_scale
         is_lossy = bool(self.loss_pu or self.jitter_s)
         rule["f_hz"], rule["is_dc"], rule["is_lossy"] = self.f_hz, is_dc, is_lossy
+        rule["per_cycle"] = cycle
         if self.is_redundant and not (is_dc or is_lossy) and cycle >= _LEAST_PHASE_SAMPLES:
             rule["cycle"] = cycle
         rule["variance"] = np.nan
@@ -94,8 +95,18 @@ def meters_of(scenario: Scenario, f_hz: float, full_scale: Floats) -> list[Meter
             {c: pu * x for c, x in scales.items()} for pu in (sensor.noise_pu, step_pu)
         )
         link = sensor.loss_pu, sensor.jitter_s
+        is_redundant = not scenario.sampling_of(sensor, f_hz).averages_levels
         meters.append(
-            Meter(sensor.name, scenario.rate_of(sensor), f_hz, scales, noise, quantum, *link)
+            Meter(
+                sensor.name,
+                scenario.rate_of(sensor),
+                f_hz,
+                scales,
+                noise,
+                quantum,
+                *link,
+                is_redundant,
+            )
         )
     return meters
 
@@ -181,6 +192,7 @@ def _cut(
     ring: Any, lanes: Indices, ends: Indices, channels: Indices, stride: float, cycle: float, x: Any
 ) -> None:
     size, window = ring.shape[2], x.shape[2]
+    spread = max(int(stride + ON_SAMPLE), 1)  # samples to average, or a faster stream would alias
     for n in range(len(lanes)):
         lane, first = ring[lanes[n]], ends[n] - (window - 1) * stride
         if stride == 1 and (first >= 0 or (0 < cycle <= ends[n] and cycle % 1 == 0)):
@@ -196,13 +208,18 @@ def _cut(
                 m += count
             continue
         for m in range(window):
-            position = first + m * stride + ON_SAMPLE
-            if position < 0 and cycle:
-                position = min(position % cycle, ends[n] + ON_SAMPLE)
-            at, share = int(position) % size, position % 1 - ON_SAMPLE
-            after = at + 1 if at + 1 < size else 0
-            for column, channel in channels:
-                value = lane[column, at] if position >= 0 else np.nan
-                if share > ON_SAMPLE:
-                    value += share * (lane[column, after] - value)
-                x[n, channel, m] = value
+            for _, channel in channels:
+                x[n, channel, m] = 0.0
+            for back in range(spread):
+                position = first + m * stride - back + ON_SAMPLE
+                if position < 0 and cycle:
+                    position = min(position % cycle, ends[n] + ON_SAMPLE)
+                elif back and -spread < position < 0:
+                    position = max(first + m * stride, -1.0) + ON_SAMPLE
+                at, share = int(position) % size, position % 1 - ON_SAMPLE
+                after = at + 1 if at + 1 < size else 0
+                for column, channel in channels:
+                    value = lane[column, at] if position >= 0 else np.nan
+                    if share > ON_SAMPLE:
+                        value += share * (lane[column, after] - value)
+                    x[n, channel, m] += value / spread

@@ -23,6 +23,7 @@ _WIDER = 2.5
 _MOST_A_SAMPLE = 6.0
 _PRIOR_LOG_ODDS = 25.0  # honest noise gets this far once in exp(25) samples, or more rarely
 _CERTAIN = 12.0
+_DEAD_PU = 0.15
 _LARGEST = 1e12  # beyond it a value is no measurement, and overflows features
 _TESTS = 5  # of V, P, Q, the frequency, and waves that come again
 _BUCKETS, _SLOTS_A_BUCKET = 512, 8
@@ -41,6 +42,7 @@ RULES = np.dtype(
         ("never_repeats", "?"),  # whether noise makes each sample of the waves unique
         ("is_lossy", "?"),
         ("f_hz", "f8"),
+        ("per_cycle", "f8"),
         ("cycle", "f8"),  # samples in a nominal cycle; zero if the phase cannot be followed
     ],
     align=True,
@@ -56,6 +58,7 @@ MEMORY = np.dtype(
         ("print", "u8", WIDTH),
         ("prints", "u8", (WIDTH, _PRINTS)),
         ("unbroken", "i8"),  # samples since the last gap in the voltages
+        ("since_dead", "i8"),  # samples
         ("cycle_sum", "c16"),
         ("phasor", "c16"),
     ],
@@ -197,6 +200,15 @@ def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
     return marks
 
 
+@inlined
+def _has_no_frequency(rules: Any, memory: Any, x: Any) -> bool:
+    """Tell a dead bus, which honestly has none, from a lost value."""
+    is_dead = abs(x[V]) < _DEAD_PU * rules.level[V]
+    memory.since_dead = 0 if is_dead else memory.since_dead + 1
+    is_absent: bool = rules.level[F] > 0 and math.isnan(x[F]) and math.isfinite(x[V])
+    return is_absent and memory.since_dead <= rules.per_cycle + 1
+
+
 @compiled
 def take_samples(
     all_rules: NDArray[Any],
@@ -224,6 +236,9 @@ def take_samples(
                 value = new[lane, new.shape[1] - new_end[lane] + k, c]
                 x[c] = value if rules.level[c] > 0 and abs(value) < _LARGEST else np.nan
                 samples[lane, c, at] = x[c]
+            is_dead = _has_no_frequency(rules, memory, x)
+            if is_dead:  # models are given the nominal one
+                samples[lane, F, at] = rules.f_hz
             misfit = 0.0
             if not (rules.is_lossy and _is_held(rules, memory, x)):  # or its noise counts twice
                 misfit = _cross_check(rules, memory, x)
@@ -232,7 +247,7 @@ def take_samples(
             samples[lane, MISFIT, at] = min(misfit, _REPEAT_MISFIT)
             if rules.cycle:
                 _check_phase(rules, memory, past[lane], x, k)
-            marks[lane, at] = _marks(rules, memory, x, bits)
+            marks[lane, at] = _marks(rules, memory, x, bits) & ~(int(is_dead) << (MISSING + F))
             worst = 0.0
             for test in range(_TESTS):
                 worst = max(worst, memory.sums[test])

@@ -75,7 +75,7 @@ class Arena:
         self._acted = self.board.columns(x for seat in task.seats for x in seat.actions.values())
         seats = zip(task.seats, self.chairs.values(), strict=True)
         self._terms = np.array([(x.column, c.reward) for seat, c in seats for x in seat.terms])
-        volts, hertz = (task.signal_columns("truth", task.vital, x) for x in ("v_v", "f_hz"))
+        volts, hertz = (task.signal_columns("truth_cycle", task.vital, x) for x in ("v_v", "f_hz"))
         self._vital = np.column_stack([volts, task.nominal_columns(task.vital), hertz])
         self._nominal = task.nominal_columns(task.scenario.sensors)
         self.board.allocate(lanes)

@@ -66,7 +66,8 @@ def measure(board: Floats, sensors: Integers, interval_s: float) -> None:
         for j in range(len(sensors)):
             v_pu = row[sensors[j, 0]] / row[sensors[j, 1]]
             off_hz = abs(row[sensors[j, 2]] - row[NOMINAL_HZ])
-            volts, hertz = volts + abs(v_pu - 1), hertz + off_hz
+            # A dead bus has no frequency; its voltage error is what it costs.
+            volts, hertz = volts + abs(v_pu - 1), hertz + (0.0 if math.isnan(off_hz) else off_hz)
             has_voltage |= v_pu > _DARK_BELOW_PU
             is_lit |= v_pu > _DARK_BELOW_PU and off_hz < _DARK_BEYOND_PU * row[NOMINAL_HZ]
         row[FREQUENCY_ERROR] = hertz / max(len(sensors), 1)
@@ -81,12 +82,15 @@ def measure(board: Floats, sensors: Integers, interval_s: float) -> None:
 
 @compiled
 def normalise(board: Floats, columns: Integers, scales: Floats, out: Vector) -> None:
-    """`scales` holds what reads as zero and the gain, over (lane, 2, entry)."""
+    """`scales` holds what reads as zero and the gain, over (lane, 2, entry).
+
+    A dead bus's frequency, which is NaN, reads as low as any can.
+    """
     for k in range(len(board)):
         row, centres, gains, seen = board[k], scales[k, 0], scales[k, 1], out[k]
         for j in range(len(columns)):
             value = (row[np.uint64(columns[j])] - centres[j]) * gains[j]
-            seen[j] = min(max(value, -BOUND), BOUND)
+            seen[j] = -BOUND if math.isnan(value) else min(max(value, -BOUND), BOUND)
 
 
 @compiled

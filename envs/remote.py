@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..twin.cyber.cycles import newest_cycle, samples_in_cycle
 from ..twin.cyber.sampling import CHANNEL_COUNT
 from ..twin.errors import InputError
 from ..twin.fleet import Fleet
@@ -20,6 +21,7 @@ from ..twin.plants import CONNECTED, Described
 from ..twin.scenario.document import ScenarioSource
 from ..twin.scenario.inputs import split_tap
 from ..twin.study import Study
+from ..twin.taps import CYCLE_KINDS
 from .board import Vector
 from .single import TaskEnv
 
@@ -35,6 +37,7 @@ class RemotePlants:
             raise InputError(f"{study.document.name}: a remote environment needs hil.role: remote")
         self.run, self.study, self._interval_s = run, study, interval_s
         self._model = Fleet(study, 1, [CONNECTED], interval_s)
+        self._f_hz = study.draw(0).network.f_hz
         self._connected = [k for k, name in enumerate(names) if name == CONNECTED]
         self._commands = {
             name.partition(":")[2]: k for k, name in enumerate(names) if name.startswith("command:")
@@ -47,21 +50,27 @@ class RemotePlants:
         if lacking := [name for name in needed if name not in self.run.about()[key]]:
             raise InputError(f"the environment needs {', '.join(lacking)} in hil.{key}")
 
-    def _find(self, names: Sequence[str]) -> list[tuple[str, bool, Any]]:
-        """Return, by sensor and truth, the samples' ages and their columns here and there."""
+    def _find(self, names: Sequence[str]) -> list[tuple[str, str, Any]]:
+        """Return, by sensor and kind, the samples' ages and their columns here and there."""
         scenario, taps = self.run.feed.scenario, defaultdict(list)
         for k, (kind, sensor, key) in enumerate(map(split_tap, names)):
-            if kind in ("received", "truth"):
+            if kind in ("received", "truth", *CYCLE_KINDS):
                 channel, _, age = key.partition("[-")
                 self._check("receive", [signal := f"{sensor}.{channel}"])
                 column = scenario.signal_position(signal)[1]
-                taps[sensor, kind == "truth"].append((int(age[:-1] or 0), column, k))
+                taps[sensor, kind].append((int(age[:-1] or 0), column, k))
         return [(*key, np.array(rows).T) for key, rows in taps.items()]
 
-    def _fill(self, row: Array, taps: list[tuple[str, bool, Any]]) -> None:
-        for sensor, is_truth, (ages, columns, places) in taps:
-            samples = self.run.stream.newest(sensor, ages.max() + 1, is_truth)
-            row[places] = samples[np.maximum(len(samples) - 1 - ages, 0), columns]
+    def _fill(self, row: Array, taps: list[tuple[str, str, Any]]) -> None:
+        stream = self.run.stream
+        for sensor, kind, (ages, columns, places) in taps:
+            is_truth, rate_hz = kind.startswith("truth"), stream.tracks[sensor].rate_hz
+            if kind in CYCLE_KINDS:
+                samples = stream.newest(sensor, samples_in_cycle(rate_hz, self._f_hz), is_truth)
+                row[places] = newest_cycle(samples, rate_hz / self._f_hz)[columns]
+            else:
+                samples = stream.newest(sensor, ages.max() + 1, is_truth)
+                row[places] = samples[np.maximum(len(samples) - 1 - ages, 0), columns]
         if (is_connected := self.run.flag(IS_CONNECTED)) is not None and taps is self._taps:
             row[self._connected] = is_connected
 

@@ -163,8 +163,10 @@ def _compare(recording: Recording, expected: Expectation, path: Path, window: st
         for name in (signal, TRUTH_PREFIX + signal):
             if name not in stored:
                 return Outcome(False, text, f"{name}, which is not stored")
-            scale = max(_LEAST_SCALE_PU * recording.full_scale_of(signal), abs(stored[name]).max())
+            least = _LEAST_SCALE_PU * recording.full_scale_of(signal)
+            scale = np.fmax.reduce(abs(stored[name]), initial=least)
             error = np.nan_to_num(np.abs(ours[name] - stored[name]) / scale, nan=math.inf)
+            error[np.isnan(ours[name]) & np.isnan(stored[name])] = 0  # a bus that is dead in both
             k = np.where(inside, error, -1).argmax()
             got = f"{name} = {ours[name][k]:.6g} for {stored[name][k]:.6g}"
             errors.append((error[k], got, t_s[k]))

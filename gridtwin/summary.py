@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .expectations import Judge, window_text
 from .twin.recording.recording import Recording
 from .twin.scenario.fields import Timed
@@ -27,8 +29,9 @@ class Tally:
                 signal = part.read(name, side == "truth")
                 start, end = float(signal[0]), float(signal[-1])
                 old = sides.get(side) or {"start": start, "end": end, "min": start, "max": start}
-                low = min(old["min"], float(signal.min()))
-                high = max(old["max"], float(signal.max()))
+                # These pass over a dead bus's frequency, which is NaN.
+                low = float(np.fmin.reduce(signal, initial=old["min"]))
+                high = float(np.fmax.reduce(signal, initial=old["max"]))
                 sides[side] = old | {"end": end, "min": low, "max": high}
         self.judge.add(part, progress)
 
@@ -58,7 +61,13 @@ def summarise(
             for a in (recording.alarms() if is_watched else ())
         ],
         **(observed.as_data() if observed else {"observers": [], "verdicts": []}),
-        "signals": tally.signals,
+        "signals": {
+            name: {
+                side: {k: None if np.isnan(x) else x for k, x in values.items()}
+                for side, values in sides.items()
+            }
+            for name, sides in tally.signals.items()
+        },
         "expectations": checks,
         "passed": all(check["passed"] for check in checks),
         "notes": list(recording.notes),
@@ -95,7 +104,7 @@ def signal_table(summary: dict[str, Any]) -> list[list[str]]:
             values = [sides["received"][key] for key in ("start", "end", "min", "max")]
             values += [sides["truth"][key] for key in ("min", "max")]
             digits = {"hz": 3, "v": 1, "pu": 4}.get(name.rpartition("_")[2], 0)
-            rows.append([name, *(f"{value:z,.{digits}f}" for value in values)])
+            rows.append([name, *("none" if x is None else f"{x:z,.{digits}f}" for x in values)])
     return rows
 
 

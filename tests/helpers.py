@@ -60,7 +60,7 @@ def phasors(recording, sensor, quantity, from_s):
     """Return each phase's peak phasor, fitted over the cycle that starts at `from_s`."""
     t, f_hz = recording.times(sensor), recording.network.f_hz
     cycle = (t >= from_s - 1e-9) & (t < from_s + 1 / f_hz - 1e-9)
-    angle = 2 * np.pi * f_hz * t[cycle]
+    angle = 2 * np.pi * f_hz * (t[cycle] - recording.delay_of(f"{sensor}.va_v"))
     basis = np.stack([np.cos(angle), -np.sin(angle), np.ones_like(angle)], axis=1)
     real, imaginary, _ = np.linalg.lstsq(basis, phases(recording, sensor, quantity)[:, cycle].T)[0]
     return real + 1j * imaginary
@@ -69,7 +69,9 @@ def phasors(recording, sensor, quantity, from_s):
 def bus_voltages_pu(net, source=None, duration_s=1.0, **scenario):
     """Return every bus's phase phasors in the first and last cycle, over (cycle, bus, phase)."""
     live = net.bus[net.bus.in_service]
-    sensors = [{"name": f"b{bus}", "bus": bus, "rate_hz": 400} for bus in live.index]
+    sensors = [
+        {"name": f"b{bus}", "bus": bus, "rate_hz": 400, "sampling": "instant"} for bus in live.index
+    ]
     scenario |= {"network": source or net, "duration_s": duration_s, "sensors": sensors}
     recording = gridtwin.simulate(scenario)
     peak = live.vn_kv.to_numpy()[:, None] * 1e3 * np.sqrt(2 / 3)

@@ -350,8 +350,68 @@ def earth_fault_error(plant):
     return abs(phasors(recording, "s", "i", 0.48)[0] - expected) / max(abs(expected), least_a)
 
 
+def mean_reading_error(plant):
+    """Return how far a default sensor's means are from a 200 kHz sensor's, over its rating.
+
+    The fast sensor's `v_v` holds the switching ripple, so the voltage is judged by its waves.
+    """
+    rate_hz, unit = plant.scenario["sensors"][1]["rate_hz"], plant.scenario["inverters"][0]
+    sensors = [{"name": "own", "rate_hz": rate_hz}, {"name": "fast", "rate_hz": 200e3}]
+    sensors = [sensor | {"inverter": "inv"} for sensor in sensors]
+    unit = unit | {"carrier_hz": min(unit["carrier_hz"], 10e3)}
+    changes = {"step_s": 5e-6, "duration_s": 0.4, "sensors": sensors, "inverters": [unit]}
+    recording = gridtwin.simulate(plant.scenario | changes)
+    own_s, fast_s = recording.times("own"), recording.times("fast")
+    first_s = own_s[own_s > 0.1][0]
+    own, fast = own_s > first_s, (fast_s > first_s) & (fast_s <= own_s[-1])
+    errors = [
+        (recording.read(f"own.{x}")[own].mean() - recording.read(f"fast.{x}")[fast].mean())
+        / unit["rating_va"]
+        for x in ("p_w", "q_var")
+    ]
+    waves = (phasors(recording, "fast", "v", 0.3)[:, None] * TURN ** np.arange(0, 3, 0.01)).real
+    v_v = np.sqrt(np.square(waves - np.roll(waves, 1, axis=0)).mean(axis=0)).mean()
+    errors.append((recording.read("own.v_v")[own].mean() - v_v) / plant.volts)
+    return float(np.abs(errors).max())
+
+
+def recovery_error(plant):
+    """Return how far from its start a plant ends after a fault or an overload, unless it trips.
+
+    Half of the grid-forming units carry the feeder as an island, and half of all have a battery.
+    """
+    unit = dict(plant.scenario["inverters"][0])
+    rng = np.random.default_rng(round(unit["rating_va"]))
+    scenario = plant.scenario | {"duration_s": 5}
+    load_va = 1e6 * plant.net.load.p_mw.sum() + 1e6 * plant.net.asymmetric_load.p_a_mw.sum() * 3
+    if unit["control"] in ("vsg", "droop") and rng.random() < 0.5:
+        unit |= {"rating_va": load_va * rng.uniform(1.3, 2), "transformer": True}
+        kind = "trafo3w" if len(plant.net.trafo3w) else "trafo"
+        scenario["start_open"] = [{kind: 0}]
+    if unit["control"] != "modulation" and rng.random() < 0.5:
+        pack = {"type": "battery", "name": "pack", "capacity_wh": 2 * unit["rating_va"]}
+        unit["dc"] = {"devices": [pack | {"rating_w": unit["rating_va"]}]}
+    unit["protection"] = bool(rng.random() < 0.3)
+    event = {"type": "load_step", "scale": rng.uniform(1.5, 4), "for_s": rng.uniform(0.1, 0.5)}
+    if rng.random() < 0.6:
+        event = {"type": "short_circuit", "bus": int(rng.choice([LOW, MIDDLE, END]))}
+        event["phases"] = str(rng.choice(["ag", "bc", "bcg", "abc"]))
+        event["r_ohm"] = _log_uniform(rng, 1e-3, 1) * plant.volts**2 / plant.rating_va
+        event["for_s"] = rng.uniform(0.05, 0.25)
+    sensor = {"name": "inv", "inverter": "inv", "rate_hz": 10}
+    scenario |= {"inverters": [unit], "sensors": [sensor], "events": [event | {"at_s": 0.5}]}
+    recording = gridtwin.simulate(scenario)
+    if any(event.type == "trip" for event in recording.events):
+        return 0.0
+    units = {"v_v": plant.volts, "p_w": unit["rating_va"], "q_var": unit["rating_va"], "f_hz": 5}
+    signals = np.array([recording.read(f"inv.{name}") / size for name, size in units.items()])
+    return float(np.abs(signals[:, -5:] - signals[:, 5:6]).max())
+
+
 # Each property, with the error that it may not exceed.
 PROPERTIES = {
     "starts on the power flow": (start_error, 1e-3),
     "earth fault current": (earth_fault_error, 0.02),
+    "mean readings": (mean_reading_error, 0.01),
+    "recovers or trips": (recovery_error, 0.02),
 }

@@ -176,7 +176,9 @@ def following(tmp_path, text, duration_s=2, **profile):
 )
 def test_a_load_follows_a_profile_however_it_was_saved(tmp_path, text, options):
     recording = gridtwin.simulate(following(tmp_path, text, **options))
-    expected = np.interp(recording.times("s"), [0, 1, 2], [0, 20.5e3, 10e3])
+    expected = np.interp(
+        recording.times("s") - recording.delay_of("s.p_w"), [0, 1, 2], [0, 20.5e3, 10e3]
+    )
     assert_allclose(recording.read("s.p_w"), expected, atol=30)
     assert_allclose(recording.read("s.q_var"), expected / 4, atol=30)
 

@@ -51,7 +51,9 @@ def test_an_island_is_judged_by_its_true_frequency_voltage_and_sharing():
     f_hz, v_v, p_w = (last_true(env, [f"{x}.{c}" for x in units]) for c in ("f_hz", "v_v", "p_w"))
     ratings = np.array([120e3, 100e3, 80e3, 60e3])
     assert terms["reward_frequency"][-1] == pytest.approx(-np.abs(f_hz - 50).mean())
-    assert terms["reward_voltage"][-1] == pytest.approx(-np.abs(v_v / 400 - 1).mean() / 0.1)
+    assert terms["reward_voltage"][-1] == pytest.approx(
+        -np.abs(v_v / 400 - 1).mean() / 0.1, rel=1e-4
+    )
     # Equal droops keep the set-points' differences: 0.4 above the mean, and three times 0.2 below.
     assert terms["reward_sharing"][-1] == pytest.approx(-0.25, abs=0.002)
     assert observations[-1, env.observation_names.index("inv1.p_w")] == pytest.approx(

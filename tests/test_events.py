@@ -122,9 +122,9 @@ def test_a_phase_jump_turns_all_phases():
 def test_a_ramp_integrates_to_the_right_angle(f_hz):
     ramp = {"type": "frequency_ramp", "at_s": 0.1, "until_s": 0.3, "rate_hz_per_s": -4}
     recording = run(two_buses(f_hz=f_hz), ramp)
-    t = recording.times("s")
+    t = recording.times("s") - recording.delay_of("s.va_v")
     cycles = f_hz * t - 2 * (t - 0.1).clip(0, 0.2) ** 2 - 0.8 * (t - 0.3).clip(0)
     assert_allclose(
-        phases(recording, "s")[0], 400 * np.sqrt(2 / 3) * np.cos(2 * np.pi * cycles), atol=0.01
+        phases(recording, "s")[0], 400 * np.sqrt(2 / 3) * np.cos(2 * np.pi * cycles), atol=0.02
     )
     assert recording.read("s.f_hz")[-1] == pytest.approx(f_hz - 0.8, abs=1e-3)

@@ -24,13 +24,14 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def open_scenario(path):
-    run = gridtwin.simulate(path, seed=7)
+    run = gridtwin.simulate(path, seed=7, overrides={"sensors.pcc.sampling": "instant"})
     assert (run.events[0].phases, run.events[1].type) == ("bc", "open_switch")
     assert run.read("pcc.p_w")[[0, 15]] == approx([128_090, 845_020], rel=1e-3)
 
 
 def open_episode(path):
-    assert gridtwin.simulate(path).read("pcc.p_w", truth=True)[-1] == approx(90_850, rel=1e-3)
+    run = gridtwin.simulate(path, overrides={"sensors.pcc.sampling": "instant"})
+    assert run.read("pcc.p_w", truth=True)[-1] == approx(90_850, rel=1e-3)
 
 
 def open_recording(path):

@@ -24,7 +24,7 @@ def played(tmp_path, rate_hz=3200, columns=PHASES, change=lambda x: x, wave=None
     frame = pd.DataFrame(change(disturbed(t_s, **wave or {})), columns=columns)
     frame.assign(t_s=t_s).to_csv(tmp_path / "grid.csv", index=False)
     scenario = with_inverter(two_buses(load_va=40e3), duration_s=0.12, p_w=30e3)
-    scenario["sensors"].append({"name": "grid", "bus": 0, "rate_hz": 10e3})
+    scenario["sensors"].append({"name": "grid", "bus": 0, "rate_hz": 10e3, "sampling": "instant"})
     return scenario | {"grids": [{"recording": str(tmp_path / "grid.csv")} | grid]}
 
 

@@ -1,16 +1,19 @@
 """What sensors measure, and how attacks change what is received."""
 
+import json
+
 import numpy as np
 import pandapower as pp
 import pandapower.networks as pn
 import pytest
-from helpers import two_buses
+from helpers import RATING_VA, TURN, phasors, two_buses, with_inverter
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gridtwin
+from gridtwin.summary import summarise
 
 NET = two_buses(km=0.2, load_va=60e3 + 20e3j)
 STEP = {"type": "load_step", "at_s": 0.25, "load": 0, "scale": 2}
@@ -61,15 +64,84 @@ def test_a_switch_carries_what_lies_behind_it():
 @given(
     rate_hz=st.one_of(st.floats(3, 20e3), st.sampled_from([7680, 19999, 20e3])),
     f_hz=st.sampled_from([50, 60]),
+    sampling=st.sampled_from(["filtered", "instant"]),
 )
-def test_any_rate_samples_the_wave_at_its_own_times(rate_hz, f_hz):
-    recording = run(events=(), net=two_buses(f_hz=f_hz), rate_hz=rate_hz)
-    t = recording.times("s")
+def test_any_rate_keeps_the_fundamental_and_states_its_delay(rate_hz, f_hz, sampling):
+    recording = run(events=(), net=two_buses(f_hz=f_hz), rate_hz=rate_hz, sampling=sampling)
+    t, delay_s = recording.times("s"), recording.delay_of("s.va_v")
     assert len(t) == int(0.5 * rate_hz + 1e-9) + 1
-    assert_allclose(
-        recording.read("s.va_v"), 400 * np.sqrt(2 / 3) * np.cos(2 * np.pi * f_hz * t), atol=0.02
-    )
+    assert delay_s <= 0.5 / rate_hz * (sampling == "filtered")
+    wave = 400 * np.sqrt(2 / 3) * np.cos(2 * np.pi * f_hz * (t - delay_s))
+    assert_allclose(recording.read("s.va_v"), wave, atol=0.02)
+    assert_allclose(recording.read("s.v_v"), 400, atol=0.02)
     assert_allclose(recording.read("s.f_hz"), f_hz, atol=1e-3)
+
+
+@given(
+    rate_hz=st.sampled_from([10, 50, 100, 333, 500, 1000, 2000, 2500, 4800, 10e3]),
+    carrier_hz=st.sampled_from([2500, 5000, 8000, 10e3]),
+)
+def test_a_switching_bridge_does_not_alias_into_the_mean_power(rate_hz, carrier_hz):
+    unit = {"p_w": 80e3, "bridge": "switching", "filter": "l", "carrier_hz": carrier_hz}
+    scenario = with_inverter(two_buses(10), duration_s=0.4, **unit) | {"step_s": 5e-6}
+    sensors = [{"name": "slow", "rate_hz": rate_hz}, {"name": "fast", "rate_hz": 200e3}]
+    recording = gridtwin.simulate(
+        scenario | {"sensors": [s | {"inverter": "inv"} for s in sensors]}
+    )
+    for channel in ("p_w", "q_var"):
+        slow, fast = (
+            recording.read(f"{name}.{channel}")[recording.times(name) > 0.2 + 1e-9].mean()
+            for name in ("slow", "fast")
+        )
+        assert slow == pytest.approx(fast, abs=0.005 * RATING_VA)
+
+
+@pytest.mark.parametrize("rate_hz", [20, 50, 100, 120, 200])
+def test_a_slow_sensor_reads_the_mean_of_an_unbalanced_power(rate_hz):
+    net = two_buses()
+    pp.create_asymmetric_load(net, 1, 0.04, 0.01, 0.0)
+    power = run(events=(), net=net, duration_s=1, rate_hz=rate_hz).read("s.p_w")
+    assert power[1:].mean() == pytest.approx(50e3, rel=0.005)
+
+
+def test_a_store_under_ripple_reads_its_mean():
+    fault = {"type": "open_switch", "at_s": 0.1, "inverter": "converter", "switches": "a+"}
+    fast = {"name": "fast", "device": "supercap", "rate_hz": 20e3}
+    scenario = {"extends": "hess_station", "events": [fault], "sensors": [fast]}
+    recording = gridtwin.simulate(scenario)
+    slow, fast = recording.read("supercap.p_w")[51:], recording.read("fast.p_w")[10_001:]
+    assert np.ptp(fast) > 100e3
+    assert slow.mean() == pytest.approx(fast.mean(), abs=100)
+
+
+def test_a_dead_bus_has_no_frequency_and_passes_no_check_of_it():
+    checks = [{"max": 51}, {"min": 49}, {"stat": "mean", "max": 51}, {"stat": "span", "max": 9}]
+    scenario = {
+        "network": NET,
+        "duration_s": 0.3,
+        "sensors": [{"name": "s", "bus": 1}],
+        "events": [{"type": "breaker", "line": 0, "at_s": 0.05, "until_s": 0.2}],
+        "expect": [{"signal": "s.f_hz", "from_s": 0.1, "until_s": 0.2} | x for x in checks],
+    }
+    recording = gridtwin.simulate(scenario)
+    assert np.isnan(recording.read("s.f_hz")[200:400]).all()
+    assert recording.read("s.f_hz")[-1] == pytest.approx(50, abs=1e-3)
+    summary = summarise(recording)
+    assert not any(check["passed"] for check in summary["expectations"])
+    json.dumps(summary, allow_nan=False)
+
+
+def test_whole_cycle_values_are_the_positive_sequence_and_the_mean_power():
+    net = two_buses(scr=3, f_hz=60)
+    pp.create_asymmetric_load(net, 1, 0.04, 0.0, 0.005)
+    twin = gridtwin.Twin({"network": net, "sensors": [{"name": "s", "line": 0}]})
+    for _ in range(3):
+        v_v, p_w = twin.read_cycle(["s.v_v", "s.p_w"])
+        twin.advance(0.0213)
+        v, i = (phasors(twin.recording(), "s", x, 0) for x in "vi")
+        assert v_v == pytest.approx(abs(v @ TURN ** np.arange(3)) / np.sqrt(6), rel=3e-4)
+        assert p_w == pytest.approx((v @ i.conj()).real / 2, rel=2e-3)
+    assert np.ptp(twin.recording().read("s.v_v")) > 40
 
 
 @pytest.mark.parametrize("f_hz", [50, 60])

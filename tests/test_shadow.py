@@ -50,9 +50,9 @@ def test_trusting_no_voltage_it_follows_a_load_steps_swing_from_the_powers(islan
     for _ in range(20):
         twin.advance(0.01)
         shadow.follow(twin, distrusted=[x.endswith("v_v") for x in shadow.signals])
-        volts.append([twin.read("pcc.v_v", truth=True), shadow.read("pcc.v_v")])
+        volts.append([*twin.read_cycle(["pcc.v_v"], truth=True), shadow.read("pcc.v_v")])
     true, own = np.transpose(volts) - 400
-    assert true.max() > 12
+    assert true.max() > 9
     assert np.linalg.norm(own - true) < 0.4 * np.linalg.norm(true)
 
 

@@ -123,7 +123,7 @@ def energy_error():
     scenario = station(stores, events, 60, p_w=20e3)
     scenario["sensors"].append({"name": "bridge", "inverter": "inv", "side": "bridge"})
     for sensor in scenario["sensors"]:
-        sensor["rate_hz"] = 2000
+        sensor |= {"rate_hz": 2000, "sampling": "instant"}
     frame = gridtwin.simulate(scenario).to_pandas()
 
     def integral(power):
@@ -216,7 +216,7 @@ def test_a_user_can_take_over_a_device_and_hand_it_back():
     twin.advance(2)
     assert twin.read(["flywheel.p_w", "ac.p_w"]) == pytest.approx([-80e3, 150e3], rel=1e-4)
     assert twin.read("fuel_cell.p_w") == pytest.approx(
-        twin.recording().read("fuel_cell.p_w")[0] + 60e3, rel=1e-3
+        twin.recording().read("fuel_cell.p_w")[0] + 30e3 * (2 - 0.005), rel=1e-3
     )
     twin.command({"flywheel.automatic": 1})
     twin.advance(10)
@@ -236,7 +236,7 @@ def test_a_dc_short_discharges_the_bus_with_its_time_constant():
     events = [{"type": "trip", "inverter": "inv"}, {"type": "disconnect", "device": "backing"}]
     events.append({"type": "dc_short", "at_s": 0.05, "inverter": "inv", "r_ohm": 2})
     v = gridtwin.simulate(station([BACKING], events, 0.1)).read("dc.vdc_v")
-    assert v[120] / v[100] == pytest.approx(np.exp(-0.01 / (2 * 0.1 * 100e3 / 800**2)), rel=5e-3)
+    assert v[121] / v[101] == pytest.approx(np.exp(-0.01 / (2 * 0.1 * 100e3 / 800**2)), rel=5e-3)
 
 
 def test_the_grid_feeds_a_bolted_dc_short_until_the_inverter_trips():

@@ -240,9 +240,9 @@ def test_fault_currents_match_calc_sc(fault, kind):
     ("event", "cause", "trip_s"),
     [
         ({"type": "grid_sag", "v_pu": 0.3, "for_s": 0.14}, None, None),
-        ({"type": "grid_sag", "v_pu": 0.3}, "v_pu below 0.45 for 0.16 s", 0.175),
+        ({"type": "grid_sag", "v_pu": 0.3}, "v_pu below 0.45 for 0.16 s", 0.165),
         ({"type": "grid_sag", "v_pu": 1.15}, "v_pu above 1.1 for 2 s", 2.012),
-        ({"type": "frequency_ramp", "rate_hz_per_s": 2}, "df_hz above 2 for 0.16 s", 1.16),
+        ({"type": "frequency_ramp", "rate_hz_per_s": 2}, "df_hz above 2 for 0.16 s", 1.18),
     ],
 )
 def test_an_inverter_rides_through_or_trips(event, cause, trip_s):
@@ -261,7 +261,7 @@ def test_an_open_loop_inverter_trips_on_voltage_only_when_it_sags():
     recording = gridtwin.simulate(
         with_inverter(two_buses(), [sag], control="modulation", protection=True)
     )
-    assert recording.events[-1].at_s == pytest.approx(0.675, abs=0.01)
+    assert recording.events[-1].at_s == pytest.approx(0.665, abs=0.01)
 
 
 def diesel(**settings):

@@ -17,11 +17,12 @@ from .earthing import note_lost_earth
 from .effects import Effects
 from .errors import DivergenceError, Place, ScenarioError
 from .intrusion import Command, arrival_step, deliver
+from .islanding import note_islands
 from .lane import Lane
 from .lanes.memory import ROOT
 from .recording.recording import Recording
 from .scenario.attacks import AnyAttack, ChannelAttack, StealthyInjection
-from .scenario.events import AnyEvent, Breaker, LoadStep, Trip
+from .scenario.events import AnyEvent, Breaker, LoadStep, OpenSwitch, Trip
 from .scenario.inputs import Inputs, split_tap
 from .setup.attacks import load_tamperings, load_wave, rows_of
 from .setup.rig import Rig
@@ -243,6 +244,8 @@ class Batch:
                 self.switched.add(k)
             if isinstance(cue, Breaker | Trip | LoadStep):
                 note_lost_earth(rig, lane, moment.step - lane.origin)
+            if isinstance(cue, Breaker | Trip | OpenSwitch):
+                lane.notes += note_islands(rig, k, (moment.step - lane.origin) * rig.step_s)
             for number, attack in lane.attacks_after(cue) if starts else ():
                 self._start_attack(k, attack, number)
 

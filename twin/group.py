@@ -3,6 +3,7 @@
 import numpy as np
 
 from .batch import Batch
+from .cyber.cycles import gather_cycles
 from .cyber.sampling import RECEIVED
 from .lookout import Lookout
 from .starts import Ready
@@ -64,6 +65,8 @@ class Group:
     def read(self, taps: Taps, board: Floats) -> None:
         data, tapes = self.batch.rig.memory.data, self.batch.rig.tapes
         gather(data, self.places, taps.reads, board)
+        if len(taps.cycles):
+            gather_cycles(data, tapes.array, self.places, taps.cycles, board)
         if len(taps.past):
             gather_past(
                 data, tapes.array, np.array(tapes.first_rows), self.places, taps.past, board

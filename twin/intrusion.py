@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .binding import Draw
-from .cyber.sampling import CHANNEL_COUNT, ON_STEP
+from .cyber.sampling import ON_STEP, TRUTH
 from .effects import set_point_fields
 from .grid.circuit import Array
 from .monitor.stealth import Stealth
@@ -67,8 +67,7 @@ class Forgery(NamedTuple):
 
 
 def honest_state(rig: Rig, lane: int) -> Array:
-    truth = rig.memory.view("channels", "truth")[divmod(lane, rig.memory.width)]
-    return np.array(truth.reshape(-1, CHANNEL_COUNT)[:, _STATE])
+    return rig.cycles(lane, TRUTH)[:, _STATE]
 
 
 def work_out(stealth: Stealth, scenario: Scenario, honest: Array) -> Forgery:

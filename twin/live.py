@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .batch import Batch, start_batch
 from .binding import bind, resolve
-from .cyber.sampling import ON_STEP
+from .cyber.sampling import ON_STEP, RECEIVED, TRUTH
 from .effects import LEGS
 from .errors import DivergenceError, InputError, ScenarioError
 from .monitor.estimator import Estimate, Estimator
@@ -117,6 +117,18 @@ class Twin:
         data = self._batch.rig.memory.data
         return data.item(slots) if isinstance(slots, int) else data.take(slots)
 
+    def read_cycle(self, signals: Sequence[str], truth: bool = False) -> NDArray[np.float64]:
+        """Return signals over the last nominal cycle, which do not ripple under unbalance.
+
+        Powers are means, `v_v` is the positive sequence, and the rest are as `read` gives them.
+        """
+        if self._failure:
+            raise self._failure
+        if (places := self._slots.get(key := ("cycle", tuple(signals)))) is None:
+            found = [self.scenario.signal_position(signal) for signal in signals]
+            places = self._slots[key] = tuple(np.array(found, int).reshape(-1, 2).T)
+        return np.asarray(self._batch.rig.cycles(0, TRUTH if truth else RECEIVED)[places])
+
     def rotor_hz(self, inverter: str) -> float:
         """Return the frequency inside an inverter's control: its virtual rotor's or its PLL's."""
         rig, row = self._batch.rig, self.scenario.inverter_row(inverter)
@@ -166,9 +178,10 @@ class Twin:
         return self._batch.rig.orders(0)
 
     def estimate(self) -> Estimate:
-        """Estimate the state from the newest received samples."""
-        estimator = self.estimator
-        return estimator.estimate(self.read(estimator.signals))
+        """Estimate the state from the last cycle of received samples."""
+        operator = self._batch.lanes[0].operator(self._batch.rig)
+        estimator = operator.estimator(self.topology, is_averaged=True)
+        return estimator.estimate(self.read_cycle(estimator.signals))
 
     def stealthy_offsets(
         self, attack: Mapping[str, Any], values: Mapping[str, float]

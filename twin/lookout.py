@@ -37,7 +37,9 @@ class Lookout:
 
     def fill(self, batch: Batch, runs: Sequence[int], board: Array, lanes: Sequence[int]) -> None:
         """Bring these lanes up to date. `runs` gives each lane's row of the board."""
-        self._streaks[[k for k in lanes if not batch.lanes[k].looks]] = 0
+        for k in (k for k in lanes if not batch.lanes[k].looks):
+            self._streaks[k], self._is_sounding[k] = 0, False
+            batch.lanes[k].looks = batch.lanes[k].operator(batch.rig).first_look()
         has_sounded, has_looked = np.zeros_like(self._is_sounding), np.zeros(len(runs), bool)
         while due := self._due(batch, lanes):
             for (operator, topology), alike in due.items():
@@ -66,15 +68,18 @@ class Lookout:
         return due
 
     def _look(self, batch: Batch, operator: Operator, topology: Topology, due: list[int]) -> None:
-        tapes, estimator = batch.rig.tapes, operator.estimator(topology)
+        tapes, estimator = batch.rig.tapes, operator.estimator(topology, is_averaged=True)
+        earliest, per_cycle = operator.first_look(), self._rates_hz / operator.network.f_hz
         for first in range(0, len(due), at_once := looks_at_once(estimator)):
             lanes = np.array(due[first : first + at_once])
             looks = np.array(
-                [[batch.lanes[k].looks, max(batch.lanes[k].looks - 1, 0)] for k in lanes]
+                [[batch.lanes[k].looks, max(batch.lanes[k].looks - 1, earliest)] for k in lanes]
             )
             times_s = looks.T[..., None] / operator.settings.rate_hz
             rows = (times_s * self._rates_hz + ON_STEP).astype(int) + tapes.first_rows
-            found = operator.findings(estimator, *tapes.array[lanes[:, None], RECEIVED, rows])
+            found = operator.findings(
+                estimator, *tapes.cycles(lanes[:, None], RECEIVED, rows, per_cycle)
+            )
             self._streaks[lanes] = streaks = (self._streaks[lanes] + 1) * found
             self._is_sounding[lanes] = streaks >= operator.needed
         for k in due:

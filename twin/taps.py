@@ -3,6 +3,7 @@
 A board has a row for each run and a column for each name. A name is `kind:owner.key`:
 
     received, truth                   a signal's newest sample; received:pcc.p_w[-3] is an older one
+    received_cycle, truth_cycle       its value over the last cycle; see `over_cycle`
     inverters, dc_buses, dc_devices   a field of the solver's record for that owner
     alarm, attacked                   see `lookout`
     command                           a set-point to write
@@ -17,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .binding import Draw
-from .cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape
+from .cyber.sampling import CHANNEL_COUNT, RECEIVED, TRUTH, Tape
 from .effects import set_point_fields
 from .jit import compiled
 from .scenario.inputs import WRITTEN_KINDS, split_tap
@@ -27,6 +28,8 @@ from .setup.rig import Rig
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
+CYCLE_KINDS = {"truth_cycle": TRUTH, "received_cycle": RECEIVED}
+_OF_A_CYCLE = ("first_row", "samples", "samples_per_cycle")
 _ONE = -1  # as a column: a flag that the set-point beside it raises
 
 
@@ -34,6 +37,7 @@ class Taps(NamedTuple):
     reads: Integers  # rows of slot and column, like the next
     writes: Integers
     past: Integers  # rows of sensor, the slot of its sample count, tape column, age and column
+    cycles: Integers  # rows of three slots of a sensor, the tape's side and column, and column
 
 
 def channel_row(scenario: Scenario, signal: str) -> int:
@@ -48,7 +52,7 @@ def written_columns(names: Sequence[str]) -> Integers:
 def find_taps(rig: Rig, draw: Draw, names: Sequence[str]) -> Taps:
     """Locate a board's columns. Those of any other kind are left alone."""
     memory, scenario = rig.memory, draw.scenario
-    reads, writes, past = [], [], []
+    reads, writes, past, cycles = [], [], [], []
     owners = {
         "inverters": {unit.name: row for row, unit in enumerate(scenario.inverters)},
         "dc_buses": rig.dc.bus_of_inverter,
@@ -62,6 +66,10 @@ def find_taps(rig: Rig, draw: Draw, names: Sequence[str]) -> Taps:
             past.append(
                 (row, memory.slot("sensors", row, "samples"), channel, int(age[:-1]), column)
             )
+        elif kind in CYCLE_KINDS:
+            row, channel = scenario.signal_position(f"{owner}.{key}")
+            slots = (memory.slot("sensors", row, field) for field in _OF_A_CYCLE)
+            cycles.append((*slots, CYCLE_KINDS[kind], channel, column))
         elif kind in owners:
             reads.append((memory.slot(kind, owners[kind][owner], key), column))
         elif kind == "command":
@@ -73,7 +81,8 @@ def find_taps(rig: Rig, draw: Draw, names: Sequence[str]) -> Taps:
         elif kind in ("received", "truth", *WRITTEN_KINDS):
             slot = memory.slot("channels", channel_row(scenario, f"{owner}.{key}"), kind)
             (writes if kind in WRITTEN_KINDS else reads).append((slot, column))
-    return Taps(*(np.array(x, int).reshape(-1, n) for x, n in ((reads, 2), (writes, 2), (past, 5))))
+    tables = (reads, 2), (writes, 2), (past, 5), (cycles, 6)
+    return Taps(*(np.array(rows, int).reshape(-1, n) for rows, n in tables))
 
 
 # `places` has a row for each run: its row on the board, its block, and its lane in the block.

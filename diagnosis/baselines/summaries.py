@@ -45,11 +45,14 @@ def statistics(x: Any, spec: Spec, xp: ModuleType) -> Any:
     ripple = stretches - mean
     waves = ripple @ basis
     phasors = (waves[..., : len(_ORDERS)] + 1j * waves[..., len(_ORDERS) :]) * phases
+    has_sine = np.ones(phasors.shape[1:], np.float32)
     if not spec.align:
         phasors = phasors * xp.exp(-1j * orders * xp.angle(phasors[:, :1, :1, :1]))
+        has_sine[0, 0, 0] = 0  # the reference's own is rounding error, which scaling would blow up
+    sines = phasors.imag * xp.asarray(has_sine, device=x.device)
     std = xp.sqrt((ripple * ripple).mean(**along) + 1e-20)  # which keeps its slope finite
     extremes = xp.amin(ripple, **along), xp.amax(ripple, **along)
-    found = xp.concatenate([mean, std, *extremes, abs(phasors), phasors.real, phasors.imag], axis=3)
+    found = xp.concatenate([mean, std, *extremes, abs(phasors), phasors.real, sines], axis=3)
     found = xp.concatenate([found, found[:, :, 1:] - found[:, :, :1]], axis=2)
     return found.reshape(len(x), math.prod(found.shape[1:]))
 

@@ -57,21 +57,21 @@ class Control(Task):
         self.terms.append(Term("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
         self.meter = self._meter()
         self._targets = board.columns(f"target:{key}" for key in _POWERS)
-        self._metered = board.columns(f"received:{self.meter}.{key}" for key in _POWERS)
+        self._metered = board.columns(f"received_cycle:{self.meter}.{key}" for key in _POWERS)
         self._ratings = board.columns(f"rating:{unit.name}" for unit in self.units)
         self._total, self._connected = board.columns(["total:", CONNECTED])
-        true = board.columns(f"truth:{self.meter}.{key}" for key in _POWERS)
+        true = board.columns(f"truth_cycle:{self.meter}.{key}" for key in _POWERS)
         errors = FREQUENCY_ERROR, VOLTAGE_ERROR, self.terms[0].column
         self._at = np.array([self._connected, *true, *self._targets, self._total, *errors])
         watching = {s.inverter: s.name for s in self.ac_sensors}
         shares = [
-            board.columns([f"truth:{watching[x.name]}.p_w", f"rating:{x.name}"])
+            board.columns([f"truth_cycle:{watching[x.name]}.p_w", f"rating:{x.name}"])
             for x in self.units
             if x.name in watching and x.control != "grid_following"
         ]
         self._shares = np.array(shares, int).reshape(-1, 2)
         self._volts, self._hertz = (
-            self.signal_columns("received", self.vital, x) for x in ("v_v", "f_hz")
+            self.signal_columns("received_cycle", self.vital, x) for x in ("v_v", "f_hz")
         )
         self._nominal = self.nominal_columns(self.vital)
         self._lay_out_actions()
@@ -175,7 +175,7 @@ class Control(Task):
             )
             return actions
         total_va = values[:, [self._total]]
-        off_f = values[:, self._hertz].mean(axis=1) / values[:, NOMINAL_HZ] - 1
+        off_f = np.nan_to_num(values[:, self._hertz] / values[:, [NOMINAL_HZ]] - 1).mean(axis=1)
         off_v = (values[:, self._volts] / values[:, self._nominal]).mean(axis=1) - 1
         restoring = -np.column_stack([off_f, off_v]) / values[:, self._droops]
         tracking = (

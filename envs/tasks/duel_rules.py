@@ -16,8 +16,8 @@ from ..board import (
 
 # A table of signals has a row for each, which holds its columns of these kinds, then its link.
 KINDS = (
-    "push", "choice", "offset", "substitute", "received", "truth", "first", "held", "size",
-    "replacement",
+    "push", "choice", "offset", "substitute", "received_cycle", "truth_cycle", "first", "held",
+    "size", "replacement",
 )  # fmt: skip
 PUSH, CHOICE, OFFSET, SUBSTITUTE, RECEIVED, TRUTH, FIRST, HELD, SIZE, REPLACEMENT, LINK = range(11)
 # A table of links holds the rows of each one's voltage and frequency, then two of its columns.
@@ -50,8 +50,9 @@ def follow_trusted(board: Floats, signals: Integers, links: Integers) -> None:
             moves, count = 0.0, 0
             for link in links:
                 at, unit = signals[link[level]], row[link[NOMINAL]] if level == VOLTAGE else 1.0
-                if abs(row[at[CHOICE]]) <= TRUSTED_WITHIN:
-                    moves, count = moves + (row[at[RECEIVED]] - row[at[FIRST]]) / unit, count + 1
+                move = (row[at[RECEIVED]] - row[at[FIRST]]) / unit
+                if abs(row[at[CHOICE]]) <= TRUSTED_WITHIN and math.isfinite(move):
+                    moves, count = moves + move, count + 1
             for link in links:
                 at, unit = signals[link[level]], row[link[NOMINAL]] if level == VOLTAGE else 1.0
                 row[at[REPLACEMENT]] = row[at[FIRST]] + moves / max(count, 1) * unit
@@ -86,7 +87,9 @@ def judge(board: Floats, signals: Integers, links: Integers, alarms: Integers, f
             for level, unit in ((VOLTAGE, VOLTAGE_UNIT_PU * row[link[NOMINAL]]), (FREQUENCY, 1.0)):
                 at = signals[link[level]]
                 given = row[at[SUBSTITUTE] if row[at[CHOICE]] else at[RECEIVED]]
-                own[DECEPTION] += abs(given - row[at[TRUTH]]) / unit / len(links)
+                error = abs(given - row[at[TRUTH]])
+                if math.isfinite(error):  # a dead bus has no frequency
+                    own[DECEPTION] += error / unit / len(links)
             is_honest = not (is_pushed[k] or row[link[ATTACKED]])
             own[FALSE_ALARM] += (is_honest and is_distrusted[k]) / len(links)
             own[TAMPERED] = max(own[TAMPERED], is_pushed[k])

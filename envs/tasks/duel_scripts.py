@@ -107,7 +107,7 @@ class DuelScripts:
     def _are_apart(self) -> Floats:
         """Return which voltages and frequencies have moved away from the links' median."""
         values, columns = self._board.values, self._signals[self._levels]
-        moves = values[:, columns[..., RECEIVED]] - values[:, columns[..., FIRST]]
+        moves = np.nan_to_num(values[:, columns[..., RECEIVED]] - values[:, columns[..., FIRST]])
         moves[:, VOLTAGE] /= VOLTAGE_UNIT_PU * values[:, self._nominal]
         apart = np.abs(moves - np.median(moves, axis=2, keepdims=True))
         # Once distrusted, a link has to come twice as close.

@@ -1,6 +1,7 @@
 """A shadow twin for each lane of the duel."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,7 +39,10 @@ class Shadows:
             raise ScenarioError(("shadow",), f"knows only sensors on a bus, and so not {signal}")
         self._own = np.array([known.index(signal) for signal in signals])
         rates_hz = np.array([scenario.rate_of(scenario.sensors[k]) for k in first.plans.rows])
-        self._counts = np.maximum(np.rint(rates_hz * self._every * self._interval_s), 1).astype(int)
+        # Whole half cycles, over which the ripple of unbalance cancels.
+        ripple_hz = 2 * task.draw.network.f_hz
+        span_s = math.ceil(self._every * self._interval_s * ripple_hz - 1e-9) / ripple_hz
+        self._counts = np.maximum(np.rint(rates_hz * span_s), 1).astype(int)
         self._starts = np.cumsum(self._counts) - self._counts
         self._samples = tuple(
             f"received:{signal}[-{age}]"

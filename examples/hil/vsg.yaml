@@ -6,8 +6,8 @@ step_s: 100e-6
 inverters:
   - {name: inv1, control: modulation, p_w: 60e3, q_var: 20e3}
 sensors:
-  - {name: bus, inverter: inv1, rate_hz: 10e3}
-  - {name: bridge, inverter: inv1, side: bridge, rate_hz: 10e3}
+  - {name: bus, inverter: inv1, rate_hz: 10e3, sampling: instant}
+  - {name: bridge, inverter: inv1, side: bridge, rate_hz: 10e3, sampling: instant}
 events:
   - {type: load_step, at_s: 0.2, scale: 1.5}
   - {type: phase_jump, at_s: 0.5, angle_deg: 5}

@@ -20,6 +20,8 @@ RATING_VA, RATED_V, HALF_DC_V, OMEGA, DT = 120e3, 400.0, 400.0, math.tau * 50, 1
 INERTIA_S, DROOP, Q_DROOP, CURRENT_LIMIT, Z_VIRTUAL = 1.0, 0.01, 0.05, 1.2, 0.15 + 0.3j
 X_STEP = 0.1 / OMEGA / DT  # the voltage that changes the filter's current by 1 pu in one period
 Z_FILTER = 0.005 + X_STEP * (1 - cmath.exp(-1j * OMEGA * DT))
+STIFFNESS = OMEGA * Z_VIRTUAL.imag / abs(Z_VIRTUAL) ** 2  # of the swing, on a stiff grid
+LEAD_S = math.sqrt(2 * INERTIA_S / STIFFNESS) + 0.065 * (OMEGA / Z_VIRTUAL.imag / STIFFNESS - 1)
 TURN = cmath.exp(1j * math.tau / 3)
 SCALE = math.sqrt(2 / 3)
 
@@ -44,13 +46,14 @@ class Vsg:
         self.emf, self.rotor = abs(emf), emf / abs(emf)
         self.v_slow, self.i_virtual = v / self.rotor, i / self.rotor
         self.set_power, self.set_v = power, abs(v)
-        self.speed, self.integral = 0.0, 0j
+        self.speed, self.integral, self.excess = 0.0, 0j, 0.0
+        self.q_slow, self.slip, self.slow_lead = (v * i.conjugate()).imag, 0.0, 0.0
 
     def step(self, v, i, power):
         v, i = v / self.rotor, i / self.rotor
         self.v_slow += DT / 0.01 * (v - self.v_slow)
         push = self.track(self.swing(v, power), v, i)
-        self.rotor *= cmath.exp(1j * OMEGA * DT * (1 + self.speed))
+        self.rotor *= cmath.exp(1j * OMEGA * DT * (1 + self.speed + self.slip))
         reference = (v + Z_FILTER * i + push) * self.rotor * (SCALE * RATED_V / HALF_DC_V)
         return reference.real, (reference / TURN).real, (reference * TURN).real
 
@@ -64,8 +67,23 @@ class Vsg:
         error = self.set_v - abs(self.v_slow) + Q_DROOP * surplus.imag
         if not (withheld and error * across.real > 0):
             self.emf = clipped(self.emf + DT * 40 * error, 0.3, 1.7)
-        self.speed += DT / (2 * INERTIA_S * DROOP + DT) * (DROOP * surplus.real - self.speed)
+        surplus = surplus.real - self.speed / DROOP - self.limit_droop()
+        # While the droop is limited it gives no damping, so the EMF leads the rotor instead.
+        lead = LEAD_S * surplus / (2 * INERTIA_S) if self.excess else 0.0
+        self.slow_lead += DT * 1.5 * (lead - self.slow_lead)
+        self.slip += DT * 100 * (lead - self.slow_lead - self.slip)
+        self.speed += DT * DROOP / (2 * INERTIA_S * DROOP + DT) * surplus
         return wanted
+
+    def limit_droop(self):
+        """Return how much more power the droop asks for than the current limit leaves."""
+        self.q_slow += DT * 100 * ((self.v_slow * self.i_virtual.conjugate()).imag - self.q_slow)
+        apparent = CURRENT_LIMIT * abs(self.v_slow)
+        most = math.sqrt(max(apparent**2 - self.q_slow**2, apparent**2 / 4))
+        if abs(self.v_slow) > 0.8:
+            demand = self.set_power.real - self.speed / DROOP
+            self.excess = demand - clipped(demand, -most, most)
+        return self.excess
 
     def track(self, wanted, v, i):
         """Return the voltage across the filter that brings the current there."""

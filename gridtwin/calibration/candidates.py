@@ -126,8 +126,18 @@ class Candidates:
         run, rate_hz = {}, recording.scenario.rate_of(recording.scenario.sensors[-1])
         for trace in self._traces:
             probe, t_s = trace.signal.replace(".", _PROBE + ".", 1), trace.t_s + self.lead_s
+            t_s = t_s + recording.delay_of(probe) - _record_delay_s(recording, trace)
             t_s = t_s + (t_s < 0) / recording.network.f_hz  # before the run, a cycle later will do
             samples = map_coordinates(recording.read(probe), [t_s * rate_hz], mode="nearest")
             run[trace.signal] = trace.reduced(np.asarray(samples))
             self.full_scale[trace.signal] = recording.full_scale_of(probe)
         return run
+
+
+def _record_delay_s(recording: Recording, trace: Trace) -> float:
+    """Return a record's delay, if it was sampled as the scenario's sensor is, at its own rate."""
+    scenario = recording.scenario
+    sensor = scenario.sensors[scenario.signal_position(trace.signal)[0]]
+    sensor = sensor.model_copy(update={"rate_hz": min(trace.rate_hz, 1 / scenario.solver_step_s)})
+    sampling = scenario.sampling_of(sensor, recording.network.f_hz)
+    return sampling.delay_s(trace.signal.partition(".")[2])

@@ -31,6 +31,7 @@ class Trace:
         if len(self.blocks) < _FEWEST_BLOCKS:
             need = f", at {2 * _FEWEST_FOR_A_PHASOR * f_hz:g} samples a second or more"
             raise InputError(f"{signal} needs at least two cycles of numbers{need * self.is_wave}")
+        self.rate_hz = 1 / float(np.median(np.diff(self.t_s)))
         self.block_s = self._mean(self.t_s)
         self._rotor = np.exp(-1j * math.tau * f_hz * self.t_s)
         self._leak = self._mean(self._rotor**2)

@@ -19,6 +19,8 @@ _DETERMINED = 0.05
 _SETTLED = 1e-4
 
 _LEAST_NOISE_PU = 1e-5
+_TIMES = (".at_s", ".until_s", ".for_s")
+_SHIFTS_S = np.arange(-16, 16) * 0.4e-3
 _ROUNDS = 3  # of weighing the signals anew
 _MOST_TRIES = 25
 _TANGLED = 0.8
@@ -63,6 +65,8 @@ class Fit:
         is_free = np.ones(len(self._x), bool)
         for done in range(_ROUNDS):
             progress(done / (_ROUNDS + 1))
+            if done:
+                self._try_other_times()
             jacobian = self._improve(is_free)
         progress(_ROUNDS / (_ROUNDS + 1))
         persistence, spread = self._persistence(), np.mean(self._residuals(self.after) ** 2)
@@ -104,6 +108,17 @@ class Fit:
         scaled = [x / self._deviations[name] for name, x in by_signal.items()]
         parts = [x.real for x in scaled] + [x.imag for x in scaled if np.iscomplexobj(x)]
         return np.concatenate([*parts, angle])
+
+    def _try_other_times(self) -> None:
+        """A fault fits nearly as well a few milliseconds off, where a descent can come to rest."""
+        for k, parameter in enumerate(self._parameters):
+            if parameter.key.endswith(_TIMES):
+                points = np.tile(self._x, (len(_SHIFTS_S), 1))
+                points[:, k] += _SHIFTS_S / self._scale[k]
+                points = points.clip(self._low, self._high)
+                outcomes = self._candidates.run([self._values(point) for point in points])
+                costs = [np.sum(self._residuals(outcome) ** 2) for outcome in outcomes]
+                self._x = points[np.nanargmin(costs)]
 
     def _improve(self, is_free: Array) -> Array:
         """Weigh each signal by its present error, fit, and return the residuals' Jacobian."""

@@ -128,6 +128,7 @@ class FourInverters(Recipe):
         """When the window starts: phase a's first rising zero crossing after half a cycle."""
         va, vb, vc = (self.plant.read(f"{self.spec.sensor}.v{k}_v", True)[0] for k in "abc")
         angle = math.atan2((vb - vc) / math.sqrt(3), va)
+        angle += math.tau * self.plant.delay_of(f"{self.spec.sensor}.va_v") / self._cycle_s
         rate_hz = self.spec.rate_hz or 1.0
         return round(((0.25 - angle / math.tau) % 1 + 0.5) * self._cycle_s * rate_hz) / rate_hz
 
@@ -163,6 +164,7 @@ def _narrow(tree: Tree, rng: Rng) -> None:
     tree["loads"] = [
         x | {"scale": rng.uniform(0.7, 1.3)} if "scale" in x else x for x in tree.get("loads", [])
     ]
+    tree["sensors"] = [x | {"sampling": "instant"} for x in tree["sensors"]]  # as the paper's are
     tree["grids"] = [x | {"impedance_scale": 1.0} for x in tree.get("grids", [])]
 
 

@@ -151,6 +151,7 @@ class Recipe(ABC):
         first, layer = end - spec.history, TRUTH if truth else RECEIVED
         span, tapes = slice(max(first, 0), end), recording.samples
         stretch = np.array([[tapes[row][layer, span, column] for row, column in self._positions]])
+        np.nan_to_num(stretch, copy=False, nan=spec.f_hz)  # a dead bus, as an observer shows it
         if stretch.shape[2] < spec.history:
             raise InputError(f"the run holds no {spec.history} samples that end at {end_s:g} s")
         x, starts = spec.newest_windows(stretch[:, : len(spec.channels)], stretch[:, -1])

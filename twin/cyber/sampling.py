@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 
 from ..devices.rotation import waveform
 from ..lanes.values import (
-    Phasor,
     Triple,
-    clip,
     conjugate,
     kernel,
     norm_squared,
@@ -23,11 +21,10 @@ from ..lanes.values import (
     triple,
     zero_like,
 )
-from ..solver.contacts import contact_currents
-from ..solver.modes import space_vector, to_modes, to_phases
-from ..solver.network import current, plus_drawn
+from ..solver.modes import space_vector, to_phases
 from ..solver.state import NONE, Sensor, State
 from .links import newest_arrived
+from .measuring import area_after, measure, track_frequency
 from .noise import gaussian
 from .tampering import DELAY, PLAY, forge_state, source_of, tamper
 
@@ -36,60 +33,6 @@ Tape = NDArray[np.float64]
 TRUTH, RECEIVED = 0, 1
 CHANNEL_COUNT = 10
 ON_STEP = 1e-6  # a time this close to a step, in steps, is on it
-_DEAD_PU = 0.05
-
-
-@kernel
-def _current(lane: State, sensor: Sensor) -> Triple:
-    i = zero_like(sensor.held_i)
-    for k in range(sensor.first_term, sensor.end_term):
-        term = lane.terms[k]
-        if term.breaker != NONE:
-            i = i + term.sign * to_modes(contact_currents(lane, lane.breakers[term.breaker]))
-            continue
-        branch = lane.branches[term.branch]
-        through = term.sign * current(lane, branch)
-        i = plus_drawn(lane, i, branch, through) if term.is_at_start else i + through
-    return i
-
-
-@kernel
-def _measure(lane: State, sensor: Sensor) -> tuple[Triple, Triple]:
-    """Return voltage and current; on a DC side, (voltage, charge, 0) and (power, 0, 0)."""
-    if sensor.dc_bus == NONE:
-        return lane.nodes[sensor.node].v, _current(lane, sensor)
-    bus = lane.dc_buses[sensor.dc_bus]
-    if sensor.dc_device == NONE:
-        return triple(bus.v, 0.0, 0.0), triple(bus.p_w, 0.0, 0.0)
-    device = lane.dc_devices[sensor.dc_device]
-    level = lane.dc_devices[device.reservoir].level
-    charge = level * level if device.is_quadratic else level
-    return triple(bus.v, charge, 0.0), triple(device.p_w, 0.0, 0.0)
-
-
-@kernel
-def _track_frequency(lane: State, sensor: Sensor, v: Phasor) -> None:
-    """Follow the turning of the positive-sequence phasor, summed over the last nominal cycle."""
-    whole = int(sensor.ticks_per_cycle)
-    older = int(sensor.cursor)
-    newer = older + 1 if older < whole else 0
-    oldest = lane.past_phasors[sensor.first_phasor + older]
-    leaving = lane.past_phasors[sensor.first_phasor + newer].value
-    leaving += (sensor.ticks_per_cycle - whole) * (oldest.value - leaving)
-    rotor = sensor.rotor * phasor(sensor.turn_cos, -sensor.turn_sin)
-    sensor.rotor = rotor * (1.5 - 0.5 * norm_squared(rotor))
-    oldest.value = v * rotor
-    sensor.cursor = newer
-    before = sensor.cycle_sum
-    sensor.cycle_sum = before + (oldest.value - leaving)
-    along, ahead = parts(sensor.cycle_sum * conjugate(before))
-    floor = _DEAD_PU * lane.nodes[sensor.node].nominal_v * sensor.ticks_per_cycle
-    sensor.f_hz = lane.f_hz
-    if along > floor * floor:
-        slope = clip(ahead / along, -0.2, 0.2)
-        angle = slope * (1.0 - slope * slope * (1 / 3 - slope * slope / 5))
-        deviation = angle * sensor.ticks_per_cycle * (0.5 / math.pi)
-        sensor.f_hz = lane.f_hz * (1.0 + clip(deviation, -0.5, 0.5))
 
 
 @kernel
@@ -134,50 +77,80 @@ def _deliver(lane: State, row: int, tape: Tape, w: int, k: int) -> None:
 
 
 @kernel
+def _levels(v: Triple, i: Triple) -> Triple:
+    """Return v_v, p_w and q_var."""
+    q = parts(space_vector(v) * conjugate(space_vector(i)))[1]
+    return triple(math.sqrt(norm_squared(space_vector(v))), total(v * i), q)
+
+
+@kernel
 def _record(sensor: Sensor, tape: Tape, w: int, k: int, v: Triple, i: Triple) -> None:
     at = sensor.first_row + k
     if sensor.dc_bus != NONE:
         tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], _ = parts(v)
         tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 7] = parts(i)[0] / parts(v)[0], parts(i)[0]
         return
+    if sensor.wave_ticks > 1:
+        v, i = sensor.v_sum * sensor.wave_gain, sensor.i_sum * sensor.wave_gain
+    levels = sensor.level_sum / sensor.summed_ticks if sensor.averages_levels else _levels(v, i)
     tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(to_phases(v))
     tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(to_phases(i))
-    tape[w, TRUTH, at, 6] = math.sqrt(norm_squared(space_vector(v)))
-    tape[w, TRUTH, at, 7] = total(v * i)
-    tape[w, TRUTH, at, 8] = parts(space_vector(v) * conjugate(space_vector(i)))[1]
+    tape[w, TRUTH, at, 6], tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 8] = parts(levels)
     tape[w, TRUTH, at, 9] = sensor.f_hz
+
+
+@kernel
+def _take_tick(lane: State, row: int, tape: Tape, w: int, v: Triple, i: Triple) -> None:
+    sensor = lane.sensors[row]
+    ticks_left = sensor.samples * sensor.ticks_per_sample - sensor.tick
+    if sensor.dc_bus == NONE:
+        track_frequency(lane, sensor, space_vector(v))
+        if sensor.ticks_per_sample > 1 and ticks_left < sensor.ticks_per_sample:
+            sensor.v_sum, sensor.i_sum = sensor.v_sum + v, sensor.i_sum + i
+            if sensor.averages_levels:
+                sensor.level_sum += _levels(v, i)
+                sensor.summed_ticks += 1.0
+    if ticks_left == 0:
+        k, delay = int(sensor.samples), int(sensor.delay)
+        _record(sensor, tape, w, k, v, i)
+        if k >= 0:
+            _deliver(lane, row, tape, w, k)
+        else:  # so that the first cycle's means are whole
+            at = sensor.first_row + k
+            for c in range(CHANNEL_COUNT if k + sensor.lead >= 0 else 0):
+                tape[w, RECEIVED, at, c] = tape[w, TRUTH, at - delay, c]
+        sensor.v_sum = sensor.i_sum = sensor.level_sum = zero_like(v)
+        sensor.samples, sensor.summed_ticks = sensor.samples + 1.0, 0.0
 
 
 @rare_kernel
 def sample(lane: State, tape: Tape, w: int) -> None:
-    """Take every tick that is due. A slow sensor ticks between samples to follow the frequency."""
+    """Take every tick that is due."""
     lane.due = lane.step + 2.0**40
     for row in range(len(lane.sensors)):
         sensor = lane.sensors[row]
         while sensor.due <= lane.step:
             moment = sensor.tick * sensor.steps_per_tick
-            if (
-                moment < 0 and sensor.dc_bus == NONE
-            ):  # the steady state before the run fills windows and delays
+            (v_now, i_now), late = measure(lane, sensor), lane.step - max(moment, 0.0)
+            if late < -ON_STEP:  # between this step and the next: interpolate then
+                sensor.held_v, sensor.held_i, sensor.due = v_now, i_now, lane.step + 1.0
+                break
+            v, i = v_now, i_now
+            if late > ON_STEP:
+                v, i = v + late * (sensor.held_v - v), i + late * (sensor.held_i - i)
+            if sensor.is_filtered:
+                v_rest, i_rest = area_after(v_now, v, late), area_after(i_now, i, late)
+                if moment > 0:
+                    v = (sensor.v_area - v_rest) * sensor.tick_gain
+                    i = (sensor.i_area - i_rest) * sensor.tick_gain
+                sensor.v_area, sensor.i_area = v_rest, i_rest
+            # The steady state before the run fills windows and delays.
+            if moment < sensor.is_filtered and sensor.dc_bus == NONE:
                 angle = moment * sensor.start_angle_step
                 rotor = phasor(math.cos(angle), math.sin(angle))
                 v = waveform(sensor.v_cosine, sensor.v_sine, rotor)
                 i = waveform(sensor.i_cosine, sensor.i_sine, rotor)
-            else:
-                (v, i), late = _measure(lane, sensor), lane.step - max(moment, 0.0)
-                if late < -ON_STEP:  # between this step and the next: interpolate then
-                    sensor.held_v, sensor.held_i, sensor.due = v, i, lane.step + 1.0
-                    break
-                if late > ON_STEP:
-                    v, i = v + late * (sensor.held_v - v), i + late * (sensor.held_i - i)
-            if sensor.dc_bus == NONE:
-                _track_frequency(lane, sensor, space_vector(v))
-            if sensor.tick == sensor.samples * sensor.ticks_per_sample:
-                k = int(sensor.samples)
-                _record(sensor, tape, w, k, v, i)
-                if k >= 0:
-                    _deliver(lane, row, tape, w, k)
-                sensor.samples += 1.0
+            _take_tick(lane, row, tape, w, v, i)
             sensor.tick += 1.0
             sensor.due = np.floor(sensor.tick * sensor.steps_per_tick + ON_STEP)
         lane.due = min(lane.due, sensor.due)

@@ -6,12 +6,13 @@ of your own dispatch, and add this active and reactive power.
 
 import math
 
+from ..cyber.cycles import over_cycle
 from ..cyber.links import newest_arrived
-from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape, received_phases
-from ..lanes.values import Phasor, clip, conjugate, kernel, parts, rare_kernel
+from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape
+from ..lanes.values import clip, kernel, rare_kernel
 from ..scenario.fields import COLUMNS
-from ..solver.modes import space_vector, to_modes
 from ..solver.state import Central, State
+from .synchronising import phase_now
 
 CONNECTED, LEAVING, ISLANDED, JOINING = range(4)
 OPEN_AS_PLANNED, OPEN_ON_GRID_LOSS, CLOSE, SHED = range(1, 5)
@@ -26,17 +27,14 @@ _SLIP_HZ_PER_RAD, _MOST_SLIP_HZ = 0.6, 0.3
 _SYNC_RAD, _SYNC_HZ, _SYNC_PU = math.radians(2), 0.05, 0.01
 
 
-@kernel
-def _newest(lane: State, tape: Tape, w: int, row: int, column: int) -> float:
+@rare_kernel
+def _reading(lane: State, tape: Tape, w: int, row: int, column: int) -> float:
+    """Return a received signal over the last cycle, or what a defender gives in its place."""
     sensor, substitute = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + column].substitute
-    value: float = tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1, column]
-    return value if math.isnan(substitute) else substitute
-
-
-@kernel
-def _vector(lane: State, tape: Tape, w: int, row: int) -> Phasor:
-    newest = lane.sensors[row].first_row + int(lane.sensors[row].samples) - 1
-    return space_vector(to_modes(received_phases(tape, w, newest, 0)))
+    if not math.isnan(substitute):
+        return substitute
+    newest = sensor.first_row + int(sensor.samples) - 1
+    return over_cycle(tape[w, RECEIVED], newest, column, sensor.samples_per_cycle)
 
 
 @kernel
@@ -58,10 +56,10 @@ def _order(lane: State, central: Central, order: int, mode: int) -> None:
 
 @kernel
 def _while_connected(lane: State, central: Central, tape: Tape, w: int) -> None:
-    p = _newest(lane, tape, w, central.sensor, _P) / central.rating_va
-    q = _newest(lane, tape, w, central.sensor, _Q) / central.rating_va
-    v_pu = _newest(lane, tape, w, central.sensor, _V) / central.nominal_v
-    df_hz = _newest(lane, tape, w, central.sensor, _F) - lane.f_hz
+    p = _reading(lane, tape, w, central.sensor, _P) / central.rating_va
+    q = _reading(lane, tape, w, central.sensor, _Q) / central.rating_va
+    v_pu = _reading(lane, tape, w, central.sensor, _V) / central.nominal_v
+    df_hz = _reading(lane, tape, w, central.sensor, _F) - lane.f_hz
     rate, is_leaving = INTEGRAL_RATE * central.period_s, central.mode == LEAVING
     if is_leaving:
         central.p_extra, central.q_extra = central.p_extra - rate * p, central.q_extra - rate * q
@@ -93,16 +91,15 @@ def _while_connected(lane: State, central: Central, tape: Tape, w: int) -> None:
 @kernel
 def _while_islanded(lane: State, central: Central, tape: Tape, w: int) -> float:
     """Restore frequency and voltage, or match the grid's. Return the frequency to aim at."""
-    v_pu = _newest(lane, tape, w, central.sensor, _V) / central.nominal_v
-    df_hz = _newest(lane, tape, w, central.sensor, _F) - lane.f_hz
-    grid_pu = _newest(lane, tape, w, central.grid_sensor, _V) / central.nominal_v
-    grid_hz = _newest(lane, tape, w, central.grid_sensor, _F) - lane.f_hz
+    v_pu = _reading(lane, tape, w, central.sensor, _V) / central.nominal_v
+    df_hz = _reading(lane, tape, w, central.sensor, _F) - lane.f_hz
+    grid_pu = _reading(lane, tape, w, central.grid_sensor, _V) / central.nominal_v
+    grid_hz = _reading(lane, tape, w, central.grid_sensor, _F) - lane.f_hz
     aim_pu, aim_hz, is_in_step = 1.0, 0.0, False
     if central.mode == JOINING and _is_healthy(grid_pu, grid_hz):
-        apart = _vector(lane, tape, w, central.grid_sensor) * conjugate(
-            _vector(lane, tape, w, central.sensor)
-        )
-        angle = math.atan2(parts(apart)[1], parts(apart)[0])
+        ahead = phase_now(lane, tape, w, central.grid_sensor, grid_hz)
+        ahead -= phase_now(lane, tape, w, central.sensor, grid_hz)
+        angle = math.atan2(math.sin(ahead), math.cos(ahead))
         aim_pu, aim_hz = (
             grid_pu,
             grid_hz + clip(_SLIP_HZ_PER_RAD * angle, -_MOST_SLIP_HZ, _MOST_SLIP_HZ),
@@ -113,7 +110,8 @@ def _while_islanded(lane: State, central: Central, tape: Tape, w: int) -> float:
             and abs(grid_pu - v_pu) < _SYNC_PU
         )
     rate = INTEGRAL_RATE * central.period_s
-    central.p_extra += rate * clip(aim_hz - df_hz, -0.5, 0.5) / (lane.f_hz * central.droop_pu)
+    if not math.isnan(df_hz):  # a dead island has no frequency to restore
+        central.p_extra += rate * clip(aim_hz - df_hz, -0.5, 0.5) / (lane.f_hz * central.droop_pu)
     central.q_extra += rate * clip(aim_pu - v_pu, -0.05, 0.05) / central.q_droop_pu
     central.keep -= _HANDOVER_RATE * central.period_s * central.keep
     is_overloaded = (central.dispatch_pu + central.p_extra >= 1 and df_hz < -0.03) or v_pu < 0.85

@@ -7,7 +7,7 @@ from .bridge import at_bridge, bridge_emf
 from .controls import run_law
 from .controls.law import Feedback
 
-_VOLTAGE_FILTER_S = 0.01
+VOLTAGE_FILTER_S = 0.01
 
 
 @kernel
@@ -21,7 +21,7 @@ def _measure(state: State, unit: Inverter) -> None:
     unit.v_dq = v_dq = space_vector(v) * (to_frame * unit.per_volt)
     unit.i_dq = space_vector(i) * (to_frame * unit.per_amp)
     i_out_dq = space_vector(i_out) * (to_frame * unit.per_amp)
-    unit.v_slow += state.step_s * (1 / _VOLTAGE_FILTER_S) * (v_dq - unit.v_slow)
+    unit.v_slow += state.step_s * (1 / VOLTAGE_FILTER_S) * (v_dq - unit.v_slow)
     unit.v_bus = v_bus = v_dq - unit.z_transformer * i_out_dq
     unit.power_pu = v_bus * conjugate(i_out_dq)
 

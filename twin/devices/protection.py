@@ -1,4 +1,4 @@
-"""Relays and inverters' own trips. They only raise an alarm; Python then opens the breaker."""
+"""Overcurrent relays. They only raise an alarm; Python then opens the breaker."""
 
 import math
 
@@ -6,41 +6,20 @@ from ..cyber.sampling import Tape, received_phases
 from ..lanes.values import (
     Phasor,
     Triple,
-    any_lane,
     conjugate,
     kernel,
     norm_squared,
     parts,
     phasor,
     rare_kernel,
-    sqrt,
     total,
-    where,
 )
 from ..solver.modes import to_modes
 from ..solver.state import Relay, State
 
 INVERSE_TIME, INSTANTANEOUS, EARTH_FAULT = 1, 2, 3
-VOLTAGE, FREQUENCY, DC_VOLTAGE = range(3)
 _MEMORY_BELOW_PU = 0.1  # a close fault leaves no voltage to tell the direction by
-_WINDOW_LAG = 0.5  # of a cycle, by which the measured current trails a fault
 _HIGHEST_MULTIPLE = 20.0  # the curves are flat above this
-
-
-@rare_kernel
-def watch_inverters(state: State) -> bool:
-    """Advance every ride-through timer, and return whether any has run out."""
-    has_tripped = False
-    for guard in state.guards:
-        unit = state.inverters[guard.inverter]
-        if guard.quantity == VOLTAGE:
-            value = sqrt(norm_squared(unit.v_slow))
-        else:
-            value = unit.speed * state.f_hz if guard.quantity == FREQUENCY else unit.half_dc_v
-        is_out = (value - guard.limit) * guard.sign * unit.is_gated > 0.0
-        guard.timer_s = where(is_out, guard.timer_s + state.step_s, 0.0)
-        has_tripped |= any_lane(guard.timer_s > guard.for_s)
-    return has_tripped
 
 
 @kernel
@@ -63,7 +42,7 @@ def _progress(relay: Relay, done: float, multiple: float, tms: float) -> tuple[f
         return 0.0, False
     excess: float = min(multiple, _HIGHEST_MULTIPLE) ** relay.exponent - 1
     rate = excess / (relay.curve_samples * tms)
-    return done + rate, done + rate * _WINDOW_LAG * relay.window >= 1
+    return done + rate, done + rate * relay.lag >= 1
 
 
 @kernel

@@ -12,6 +12,7 @@ from ..lanes.values import (
     phasor,
     sqrt,
     total,
+    where,
 )
 from ..solver.modes import space_vector, three_wire
 from ..solver.network import current
@@ -19,7 +20,8 @@ from ..solver.state import Follower, Source, State
 from .rotation import lock_phase, turned, waveform
 
 GRID, MACHINE, BOUNDARY = range(3)
-_DAMPER_TIME_S = 0.5  # the damper acts on slip: speed less its own recent mean
+_DAMPER_TIME_S = 0.01
+ISLAND_DETECTION_S = 0.16
 _FIELD_TIME_S = 4.0
 _CEILING = 3.0  # of the field voltage, over that at the start
 _METER_TIME_S = 0.02
@@ -35,13 +37,15 @@ def _regulate(state: State, source: Source, v: Triple, i: Triple) -> Real:
     dt = state.step_s
     wanted = clip(source.p_set - source.speed * source.per_droop, source.p_lowest, source.p_highest)
     source.p_mechanical += dt * source.governor_rate * (wanted - source.p_mechanical)
-    source.slow_speed += dt / _DAMPER_TIME_S * (source.speed - source.slow_speed)
     error = 1.0 - sqrt(norm_squared(space_vector(v))) / source.start_v
     field = clip(1.0 + source.avr_gain * error, 0.0, _CEILING)
     source.gain += phasor(dt / _FIELD_TIME_S * (field - parts(source.gain)[0]), 0.0)
     electrical = total(state.drives[source.drive].emf * i) * source.per_va
-    damper = source.damping * (source.speed - source.slow_speed)
-    return source.mobility * (source.p_mechanical - electrical - damper)
+    acceleration = source.mobility * (source.p_mechanical - electrical)
+    # Dampers carry current only while the flux slips against the rotor. So they move the EMF,
+    # and a lone machine's rotor feels no torque from them.
+    source.slip += dt / _DAMPER_TIME_S * (source.damper_s * acceleration - source.slip)
+    return acceleration
 
 
 @kernel
@@ -57,7 +61,7 @@ def drive_source(state: State, source: Source) -> None:
         else:
             source.gain += state.step_s * source.gain_slope
     change = state.step_s * acceleration
-    source.rotor = rotor = turned(state, rotor, source.speed + 0.5 * change)
+    source.rotor = rotor = turned(state, rotor, source.speed + source.slip + 0.5 * change)
     source.speed += change
     drive.emf = waveform(source.cosine, source.sine, rotor * source.gain)
 
@@ -77,6 +81,8 @@ def drive_follower(state: State, unit: Follower) -> None:
     pushing = waveform(unit.cosine, unit.sine, rotor) * (
         unit.scale * room * level / (floor * floor)
     )
-    state.drives[unit.drive].emf = three_wire(rotor * (level * unit.start_v)) + pushing
+    unit.islanded_s = (unit.islanded_s + state.step_s) * unit.is_islanded
+    is_on = where(unit.islanded_s > ISLAND_DETECTION_S, 0.0, 1.0)
+    state.drives[unit.drive].emf = (three_wire(rotor * (level * unit.start_v)) + pushing) * is_on
     unit.scale += state.step_s * unit.scale_slope
     unit.level, unit.rotor = level, rotor

@@ -109,6 +109,7 @@ class Consumer:
     is_delta: bool
     is_follower: bool
     is_on: bool
+    can_generate: bool
 
 
 @dataclass(slots=True)

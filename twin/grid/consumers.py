@@ -55,7 +55,18 @@ def add_consumers(wiring: Wiring) -> None:
             branch = circuit.add_branch(load)
         is_on = row.in_service or element in needs.operated
         circuit.consumers.append(
-            Consumer(element, str(row), node, bus_node, branch, power, is_delta, is_follower, is_on)
+            Consumer(
+                element,
+                str(row),
+                node,
+                bus_node,
+                branch,
+                power,
+                is_delta,
+                is_follower,
+                is_on,
+                _can_generate(element, power),
+            )
         )
 
 

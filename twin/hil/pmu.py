@@ -36,7 +36,7 @@ class Pmu(End):
         self._settings, self._f_hz, self._door = settings, f_hz, Doorkeeper(link)
         self.rate_hz = settings.rate_hz or round(f_hz)
         alternating = [s.name for s in scenario.sensors if "va_v" in scenario.channels_of(s)]
-        self._stations, self._rates_hz = [], []
+        self._stations, self._rates_hz, self._delays_s = [], [], []
         for name in settings.sensors or alternating:
             place = ("hil", "c37118", "sensors")
             sensor = scenario.sensors[scenario.signal_position(f"{name}.va_v", place)[0]]
@@ -46,6 +46,7 @@ class Pmu(End):
                 )
             self._stations.append(Station(name, has_current=sensor.target is not None))
             self._rates_hz.append(rate_hz)
+            self._delays_s.append(scenario.sampling_of(sensor, f_hz).wave_delay_s)
         if f_hz not in (50, 60) or not 0 < len(self._stations) <= c37118.MOST_STATIONS:
             cause = f"needs 50 or 60 Hz, and from 1 to {c37118.MOST_STATIONS} AC sensors"
             raise ScenarioError(("hil", "c37118"), cause)
@@ -90,8 +91,11 @@ class Pmu(End):
         first = max(math.ceil((time_s - 0.5 / nominal_hz) * rate_hz - 1e-6), 0)
         rows = feed.newest(station.name, count - first)[: round(rate_hz / nominal_hz)]
         f_hz = float(rows[-1, COLUMNS["f_hz"]])
-        fit_hz = min(max(f_hz, (1 - _FIT_RANGE_PU) * nominal_hz), (1 + _FIT_RANGE_PU) * nominal_hz)
-        since_s = (first + np.arange(len(rows))) / rate_hz - time_s
+        fit_hz = nominal_hz if math.isnan(f_hz) else f_hz  # a dead bus has none
+        fit_hz = min(
+            max(fit_hz, (1 - _FIT_RANGE_PU) * nominal_hz), (1 + _FIT_RANGE_PU) * nominal_hz
+        )
+        since_s = (first + np.arange(len(rows))) / rate_hz - self._delays_s[k] - time_s
         angle = math.tau * (fit_hz * since_s + nominal_hz * time_s % 1)
         basis = np.array([np.cos(angle), -np.sin(angle)]) * math.sqrt(2)
         waves = rows[:, : 6 if station.has_current else 3]

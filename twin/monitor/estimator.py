@@ -1,5 +1,6 @@
 """Weighted least squares, with the chi-squared and largest-normalised-residual tests."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress
@@ -11,6 +12,7 @@ from scipy.special import chdtri, ndtri
 
 from ..errors import InputError
 from ..grid.circuit import Array
+from ..scenario.equipment import Sensor
 from ..scenario.fields import COLUMNS
 from ..scenario.monitoring import Monitor
 from ..scenario.schema import Scenario
@@ -60,10 +62,18 @@ class _Coverage(NamedTuple):
     residual_limit: float
 
 
+def _noise_pu(scenario: Scenario, sensor: Sensor, mean_hz: float) -> float:
+    """A lost or overtaken packet repeats the one before, and so does not average its noise."""
+    rate_hz, loss = scenario.rate_of(sensor), sensor.loss_pu
+    fresh = rate_hz / mean_hz * (1 - loss) / (1 + loss) / math.sqrt(1 + sensor.jitter_s * rate_hz)
+    return sensor.noise_pu / math.sqrt(max(fresh, 1))
+
+
 class Estimator:
     """Estimates one topology of a network from its sensors' `v_v`, `p_w` and `q_var`."""
 
-    def __init__(self, model: Model, scenario: Scenario, full_scale: Array) -> None:
+    def __init__(self, model: Model, scenario: Scenario, full_scale: Array, mean_hz: float) -> None:
+        """Its values are means over 1 / `mean_hz` seconds, which lowers their noise."""
         self.model, self._settings = model, scenario.monitor or Monitor()
         names = [sensor.name for sensor in scenario.sensors]
         # Each measurement is a signed sum of signals.
@@ -83,7 +93,8 @@ class Estimator:
             for terms in sums
         ]
         shares = [
-            max(sensor.noise_pu, self._settings.least_noise_pu) for sensor in scenario.sensors
+            max(_noise_pu(scenario, sensor, mean_hz), self._settings.least_noise_pu)
+            for sensor in scenario.sensors
         ]
         self.deviations = np.array(
             [shares[k] * full_scale[k, COLUMNS[channel]] for k, channel in used]

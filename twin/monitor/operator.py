@@ -1,5 +1,6 @@
 """The operator's view of a run: the estimator for the breakers' present state, and the alarms."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -38,10 +39,15 @@ class Operator:
         self.scenario, self.network, self._full_scale = scenario, network, full_scale
         self.settings = scenario.monitor or Monitor()
         self._spots = bind(0, scenario, network).spots
-        self._estimators: dict[Topology, Estimator] = {}
+        self._models: dict[Topology, Model] = {}
+        self._estimators: dict[tuple[Topology, bool], Estimator] = {}
         self._limits: dict[Model, tuple[Array, ...]] = {}
         # Looks in a row for each kind. A jump is over after one, so it needs no confirming.
         self.needed = np.where(np.array(ALARM_KINDS) == "rate", 1, self.settings.confirm)
+
+    def first_look(self, start_s: float = 0.0) -> int:
+        """Return the number of the first look that has a whole cycle of samples behind it."""
+        return math.ceil((start_s + 1 / self.network.f_hz) * self.settings.rate_hz - 1e-9)
 
     def topology(self, events: Iterable[AnyEvent], time_s: float) -> Topology:
         states = {}
@@ -55,12 +61,17 @@ class Operator:
                 )
         return frozenset(states.items())
 
-    def estimator(self, topology: Topology) -> Estimator:
-        if topology not in self._estimators:
+    def estimator(self, topology: Topology, is_averaged: bool = False) -> Estimator:
+        """Return the estimator for single samples, or for their means over a cycle."""
+        if topology not in self._models:
             absent = frozenset(element for element, is_closed in topology if not is_closed)
-            model = Model(self.network.switched(dict(topology)), self.scenario, self._spots, absent)
-            self._estimators[topology] = Estimator(model, self.scenario, self._full_scale)
-        return self._estimators[topology]
+            network = self.network.switched(dict(topology))
+            self._models[topology] = Model(network, self.scenario, self._spots, absent)
+        if (key := (topology, is_averaged)) not in self._estimators:
+            f_hz = self.network.f_hz if is_averaged else math.inf
+            model = self._models[topology]
+            self._estimators[key] = Estimator(model, self.scenario, self._full_scale, f_hz)
+        return self._estimators[key]
 
     def findings(self, estimator: Estimator, now: Array, before: Array) -> Array:
         """Return what is raised, over (look, kind). Samples are over (look, sensor, column)."""
@@ -77,7 +88,8 @@ class Operator:
         centre, band, jump, spread = self._limits[model]
         value, old = (x[:, model.sensors, _CHECKED_COLUMNS] for x in (now, before))
         apart = value[:, 1, :, None] - value[:, 1, None, :]
-        return np.abs(value - centre) > band, np.abs(value - old) > jump, apart > spread
+        # A dead bus has no frequency, which is out of any range.
+        return ~(np.abs(value - centre) <= band), np.abs(value - old) > jump, apart > spread
 
     def _plain_limits(self, model: Model) -> tuple[Array, ...]:
         limits, rows = self.settings, model.sensors
@@ -114,11 +126,11 @@ class Operator:
         return f"{sensors[row].name}.{channel} is {now[row, COLUMNS[channel]]:.6g}"
 
     def alarms(self, events: Sequence[AnyEvent], times: Array, samples: Array) -> list[Alarm]:
-        """Return each alarm when it is confirmed. Samples are over (look, sensor, column)."""
+        """Return each alarm when it is confirmed. Cycle means are over (look, sensor, column)."""
         earlier = np.concatenate([samples[:1], samples[:-1]])
         streaks, raised, first = np.zeros(len(ALARM_KINDS), int), [], 0
         while first < len(times):
-            estimator = self.estimator(self.topology(events, times[first]))
+            estimator = self.estimator(self.topology(events, times[first]), is_averaged=True)
             end = int(np.searchsorted(times, next_change_s(events, times[first]), "right"))
             looks = slice(first, first := min(end, first + looks_at_once(estimator)))
             found = self.findings(estimator, samples[looks], earlier[looks])

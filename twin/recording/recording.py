@@ -1,6 +1,5 @@
 """What a run leaves behind: each sensor's received and true signals."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cyber.cycles import cycle_rows
 from ..cyber.sampling import ON_STEP, RECEIVED, TRUTH
 from ..grid.network import Network
 from ..monitor.operator import Alarm, Operator
@@ -67,6 +67,12 @@ class Recording:
         row, column = self.scenario.signal_position(signal)
         return self.samples[row][TRUTH if truth else RECEIVED, :, column]
 
+    def delay_of(self, signal: str) -> float:
+        """Return the seconds by which its sensor's filter delays a signal, apart from any link."""
+        row, _ = self.scenario.signal_position(signal)
+        sampling = self.scenario.sampling_of(self.scenario.sensors[row], self.network.f_hz)
+        return sampling.delay_s(signal.partition(".")[2])
+
     def full_scale_of(self, signal: str) -> float:
         """Return what 1 pu of noise or of an attack is on a signal, in its unit."""
         return float(self.full_scale[self.scenario.signal_position(signal)])
@@ -86,23 +92,16 @@ class Recording:
     @cached_property
     def _alarms(self) -> list[Alarm]:
         scenario, operator = self.scenario, Operator(self.scenario, self.network, self.full_scale)
-        rate_hz = operator.settings.rate_hz
-        times = (
-            np.arange(math.ceil(self.start_s * rate_hz), self.duration_s * rate_hz + ON_STEP)
-            / rate_hz
-        )
-        looks = [
-            tape[
-                RECEIVED,
-                (times * scenario.rate_of(sensor) + ON_STEP)
-                .astype(int)
-                .clip(max=first + tape.shape[1] - 1)
-                - first,
-            ]
-            for sensor, tape, first in zip(
-                scenario.sensors, self.samples, self.first_samples, strict=True
-            )
-        ]
+        rate_hz, f_hz = operator.settings.rate_hz, self.network.f_hz
+        first_look = operator.first_look(self.start_s)
+        times = np.arange(first_look, self.duration_s * rate_hz + ON_STEP) / rate_hz
+        looks = []
+        for sensor, tape, first in zip(
+            scenario.sensors, self.samples, self.first_samples, strict=True
+        ):
+            own_hz = scenario.rate_of(sensor)
+            newest = ((times * own_hz + ON_STEP).astype(int) - first).clip(max=tape.shape[1] - 1)
+            looks.append(cycle_rows(tape[RECEIVED], newest, np.full(len(times), own_hz / f_hz)))
         return operator.alarms(self.events, times, np.stack(looks, axis=1))
 
     def columns(self, truth: bool = False, sensor: str | None = None) -> dict[str, Signal]:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import psutil
+from numpy.typing import ArrayLike
 
+from ..cyber.cycles import Integers, cycle_rows
 from ..cyber.sampling import CHANNEL_COUNT, ON_STEP, Tape
 from ..errors import ScenarioError
 
@@ -34,7 +36,7 @@ def samples_by(step: int, steps_per_sample: float) -> int:
 
 
 class Tapes:
-    """One stretch of rows for each sensor, after room for the samples that its delay needs."""
+    """One stretch of rows for each sensor, after room for its delay and one cycle."""
 
     def __init__(self, lanes: int, steps_per_sample: Sequence[float], leads: Sequence[int]) -> None:
         self.steps_per_sample, self._leads = steps_per_sample, leads
@@ -64,6 +66,13 @@ class Tapes:
 
     def counts(self, step: int) -> list[int]:
         return [samples_by(step, steps) for steps in self.steps_per_sample]
+
+    def cycles(self, lanes: ArrayLike, side: int, rows: Integers, per_cycle: Tape) -> Tape:
+        """Return `over_cycle` of every column at these rows, with which the rest broadcasts."""
+        newest = (np.multiply(lanes, 2) + side) * self.array.shape[2] + rows
+        samples = self.array.reshape(-1, CHANNEL_COUNT)
+        found = cycle_rows(samples, newest.ravel(), (per_cycle + 0.0 * newest).ravel())
+        return found.reshape(*newest.shape, CHANNEL_COUNT)
 
     def copied(self, step: int) -> "Tapes":
         """Return a copy with room only for what is recorded by `step`."""

@@ -91,6 +91,11 @@ class Inverter(Section):
     )
     inertia_s: Positive = described("The VSG's inertia constant H.", 1.0, ge=0.01)
     droop_pu: Positive = described("Frequency drop at rated power.", 0.01, ge=1e-4, le=1)
+    damping_ratio: NonNegative = described(
+        "The least damping of its power swing on a stiff grid; 0 leaves only the droop's.",
+        0.5,
+        le=2,
+    )
     q_droop_pu: Positive = described("Voltage drop at rated reactive power.", 0.05, le=1)
     virtual_r_pu: Positive = described("Virtual resistance.", 0.15, le=2)
     virtual_x_pu: Positive = described("Virtual reactance.", 0.3, le=2)
@@ -129,6 +134,10 @@ class Sensor(Link, AtElement):
     device: Name | None = described("A device on a DC bus, instead of an element.", None)
     rate_hz: Positive | None = described(
         "Samples a second; by default 2000, or one a step if that is fewer.", None, ge=1e-3
+    )
+    sampling: Annotated[Literal["filtered", "instant"], AnyCase] = described(
+        "Whether a sample is the mean since the one before, or the value at its instant.",
+        "filtered",
     )
     noise_pu: Share = described("Standard deviation of noise, as a share of full scale.", 0.0)
     bits: Annotated[int, Field(ge=2, le=32)] | None = described(

@@ -35,6 +35,7 @@ from .fields import (
 from .hil import Hil
 from .monitoring import Expectation, Monitor
 from .observers import Observer
+from .sampling import Sampling
 from .storage import AnyDevice, HydrogenTank, Pv
 from .supervision import Boundary, Controller, Generator, Profile, Relay
 from .tasks import Episode, TaskSettings
@@ -136,6 +137,10 @@ class Scenario(Section):
 
     def rate_of(self, sensor: Sensor) -> float:
         return sensor.rate_hz or min(DEFAULT_RATE_HZ, 1 / self.solver_step_s)
+
+    def sampling_of(self, sensor: Sensor, f_hz: float) -> Sampling:
+        is_instant, is_dc = sensor.sampling == "instant", bool(sensor.device) or sensor.side == "dc"
+        return Sampling.of(self.rate_of(sensor), self.solver_step_s, f_hz, is_instant, is_dc)
 
     def inverter_row(self, name: str, place: Place = ()) -> int:
         return _row_named("inverter", name, self.inverters, place)

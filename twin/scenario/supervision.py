@@ -24,7 +24,7 @@ class Stage(Section):
     """An inverter trips when a quantity stays past a limit."""
 
     of: Annotated[Literal["v_pu", "df_hz", "dc_pu"], AnyCase] = described(
-        "Positive-sequence voltage, frequency above nominal, or DC voltage."
+        "The worst phase's voltage, measured frequency above nominal, or DC voltage."
     )
     below: Number | None = described("The lower limit.", None)
     above: Number | None = described("The upper limit.", None)
@@ -82,7 +82,7 @@ class Controller(Link):
     sensor: Name = described(
         "A sensor on the connecting switch, line or trafo, at the microgrid's bus."
     )
-    grid_sensor: Name = described("A sensor on the grid's side, with the same rate and delay.")
+    grid_sensor: Name = described("A sensor on the grid's side.")
     rate_hz: Positive = described("Commands a second.", 100.0, ge=20, le=1000)
     delay_s: NonNegative = described(
         "Delay of its commands, rounded up to whole periods.", 0.01, le=5
@@ -101,7 +101,9 @@ class Generator(Section):
     inertia_s: Positive = described("Inertia constant H.", 4.0, ge=0.1)
     droop_pu: Positive = described("The governor's frequency drop at rated power.", 0.04, ge=0.005)
     governor_s: Positive = described("Time constant of governor and prime mover.", 0.3, ge=0.01)
-    damping_pu: NonNegative = described("Damper power for each pu of slip.", 40.0, le=500)
+    damping_pu: NonNegative = described(
+        "Damper power for each pu of slip against its bus.", 40.0, le=500
+    )
     avr_gain: NonNegative = described(
         "EMF for each pu of voltage error; 0 holds the EMF.", 20.0, le=200
     )

@@ -22,12 +22,13 @@ from .settled import Settled
 from .start import Start
 
 FILTER_PU = {"l_h": 0.1, "r_ohm": 0.005, "c_f": 0.05, "damping_ohm": 0.5}
+_CREEP_S = 0.065
 _HIGHEST_DEFAULT_V = 690.0
 _TRANSFORMER_TURN = cmath.rect(1, math.radians(30))  # YNd1: the bus leads the inverter
 _OWN = (
     "rating_va", "p_w", "q_var", "v_pu", "f_hz", "inertia_s", "droop_pu", "q_droop_pu",
     "virtual_r_pu", "virtual_x_pu", "current_limit_pu", "modulation_pu", "angle_deg", "dc_v",
-    "carrier_hz", *(f"filter.{key}" for key in FILTER_PU),
+    "damping_ratio", "carrier_hz", *(f"filter.{key}" for key in FILTER_PU),
 )  # fmt: skip
 _OF_TRANSFORMER = ("voltage_v", "x_pu", "r_pu")
 
@@ -69,6 +70,9 @@ class Inverters:
         self._derive(np.array([wiring.bus_voltage(bus) for bus in self.buses]))
         # Their steady state is not set by a power, but by the bridge's voltage or its absence.
         self.is_passive = [u.bridge == "blocked" or u.modulation_pu is not None for u in self.units]
+        self.holds_voltage = np.array(
+            [LAWS[u.control].is_forming or u.control == "modulation" for u in self.units], bool
+        )
         self._take_orders(start, is_commanded)
         places = [self._attach(wiring, k) for k in range(len(self.units))]
         self.terminals, self.nodes, self.bridges, self.capacitors = (
@@ -217,6 +221,7 @@ class Inverters:
         v[:, self.nodes[active], 0] = self.v[:, active]
         v[:, inner, 0] = self.v + r_step * self.i
         v[:, inner, 1] = v[:, self.nodes, 1] * (1 - r_step * y_negative)
+        self._i_negative = np.conj(-y_negative * v[:, self.nodes, 1])
         self.terminal_pu = np.abs(terminal_v) / self.bus_v
         self.modulation = (self.v + self.z_bridge * self.i) * PEAK_PER_RMS / self.half_dc_v
 
@@ -238,6 +243,21 @@ class Inverters:
                 needed = 2 * depth * self.half_dc_v[0, k]
                 cause = f"{unit.name} needs a dc_v of at least {needed:.0f} V to meet its bus"
                 raise ScenarioError(("inverters", k, "dc_v"), cause)
+
+    def _damping(self) -> dict[str, Array]:
+        """Size the damping for a stiff grid, where the swing is fastest.
+
+        The Q-V droop lets the synchronising power creep from x/|z|² to 1/x, and that lag takes
+        damping away.
+        """
+        z = self.z_virtual + self.z_transformer
+        omega, ratio = math.tau * self.circuit.f_hz, self._given["damping_ratio"]
+        stiffness = omega * z.imag / np.abs(z) ** 2
+        return {
+            "damping_gain": 2 * ratio * np.sqrt(stiffness),
+            "damping_offset": (ratio > 0) * (omega / z.imag - stiffness) * _CREEP_S,
+            "per_stiffness": 1 / stiffness,
+        }
 
     def load(self, memory: Memory, settled: Settled) -> None:
         if not self.units:
@@ -275,6 +295,9 @@ class Inverters:
             virtual_decay=1 / (1 + gain * self.z_virtual),
             speed=self.speed * [unit.control != "modulation" for unit in self.units],
             half_dc_v=self.half_dc_v,
+            per_half_dc_v=1 / self.half_dc_v,
+            soft=1,
+            **self._damping(),
             l_per_step_ohm=self.l_per_step,
             carrier_step=given["carrier_hz"] * self.step_s,
             upper=works[:, None],
@@ -288,6 +311,7 @@ class Inverters:
         point = OperatingPoint(
             v_pu,
             self.i * per_amp,
+            self._i_negative * per_amp,
             self.power / self.rating_va,
             self.speed,
             self.z_virtual,

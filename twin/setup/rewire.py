@@ -10,7 +10,7 @@ from .rig import Rig
 
 _UNCHANGED_TABLES = (
     ROOT, "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
-    "dc_buses", "dc_devices", "guards", "relays", "centrals", "messages", "waves",
+    "dc_buses", "dc_devices", "trip_meters", "guards", "relays", "centrals", "messages", "waves",
 )  # fmt: skip
 
 

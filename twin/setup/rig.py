@@ -40,7 +40,7 @@ def structure(draw: Draw) -> Hashable:
         scenario.solver_step_s,
         tuple((line, len(cuts)) for line, cuts in draw.cuts.items()),
         tuple(map(structure_of, scenario.inverters)),
-        tuple((s.name, s.rate_hz, s.side, s.device) for s in scenario.sensors),
+        tuple((s.name, s.rate_hz, s.sampling, s.side, s.device) for s in scenario.sensors),
         tuple(relay.sensor for relay in scenario.relays),
         tuple((profile.target, profile.device) for profile in scenario.profiles),
         (c := scenario.controller)
@@ -90,7 +90,7 @@ class Rig:
         inverters.load(memory, settled)
         self.dc.load(memory, inverters, self.step_s)
         sensors.load(memory, settled, through, drawn)
-        load_guards(memory, scenarios, inverters)
+        load_guards(memory, scenarios, inverters, settled)
         load_relays(memory, scenarios, circuit.f_hz)
         load_controller(memory, scenarios, inverters, start, sensors.nominal_v[0].tolist())
         if first.scenario.controller:
@@ -164,6 +164,14 @@ class Rig:
         )
         return keep, p, q
 
+    def cycles(self, lanes: Any, side: int) -> Array:
+        """Return each sensor's newest whole-cycle values, over (..., sensor, column)."""
+        memory, lanes = self.memory, np.asarray(lanes)
+        counts = memory.view("sensors", "samples")[*np.divmod(lanes, memory.width)][..., 0]
+        newest = counts.astype(int) - 1 + self.tapes.first_rows
+        per_cycle = memory.view("sensors", "samples_per_cycle")[0]
+        return self.tapes.cycles(lanes[..., None], side, newest, per_cycle)
+
     def supply_row(self, element: Element) -> int:
         return [supply.element for supply in self.circuit.supplies].index(element)
 
@@ -207,14 +215,28 @@ class Rig:
 
     def is_connected(self, lane: int) -> bool:
         """Return whether any inverter reaches a grid, once the breakers have done as told."""
+        circuit = self.circuit
+        grids = (
+            circuit.branches[s.branch].end for s in circuit.supplies if s.element.kind != "gen"
+        )
+        fed = self._reached(lane, tuple(grids))
+        return any(circuit.bus_nodes[bus] in fed for bus in self._inverters.buses)
+
+    def formed_nodes(self, lane: int) -> frozenset[int]:
+        """Return the nodes that a grid, a machine or a working voltage-source bridge reaches."""
+        circuit, units = self.circuit, self._inverters
+        is_gated = self.memory.get(lane, "inverters", slice(None), "is_gated") > 0
+        sources = [circuit.branches[supply.branch].end for supply in circuit.supplies]
+        return self._reached(lane, (*sources, *units.terminals[is_gated & units.holds_voltage]))
+
+    def _reached(self, lane: int, roots: tuple[int, ...]) -> frozenset[int]:
         circuit, wanted = self.circuit, self.memory.get(lane, "breakers", slice(None), "wanted")
-        if (key := ("connected", wanted.tobytes())) not in self.memo:
+        if (key := ("reached", roots, wanted.tobytes())) not in self.memo:
             closed = [b for b, poles in zip(circuit.breakers, wanted, strict=True) if poles.any()]
             links = links_of(circuit, [b for b in circuit.branches if is_nonzero(b.y)] + closed)
-            grids = [s for s in circuit.supplies if s.element.kind != "gen"]
-            fed = dict(reach(links, [circuit.branches[grid.branch].end for grid in grids]))
-            self.memo[key] = any(circuit.bus_nodes[bus] in fed for bus in self._inverters.buses)
-        return bool(self.memo[key])
+            self.memo[key] = frozenset(dict(reach(links, list(roots))))
+        nodes: frozenset[int] = self.memo[key]
+        return nodes
 
     def reserve(self, last_step: int, kept_from_step: int = 0) -> None:
         self.tapes.reserve(last_step, kept_from_step)

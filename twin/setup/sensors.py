@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..binding import Draw, Spot
+from ..cyber.cycles import samples_in_cycle
 from ..cyber.sampling import CHANNEL_COUNT, ON_STEP
 from ..grid.circuit import Array, Circuit
 from ..grid.consumers import FEEDING
@@ -17,15 +18,17 @@ from ..recording.tape import Tapes
 from ..scenario.distributions import stream_key
 from ..scenario.equipment import Sensor
 from ..scenario.fields import COLUMNS
+from ..scenario.sampling import Sampling
 from ..solver.modes import PEAK_PER_RMS
 from ..solver.state import NONE
 from .dc_sides import DcSides
 from .inverters import Inverters
 from .settled import Settled
 
-_LEAST_TICKS_PER_CYCLE = 32
+_MOST_CYCLES_BEFORE = 50  # of steady state, for a slow sensor's first sample
 _FREQUENCY_FULL_SCALE_HZ = 5.0
 _LEAST_VA = 1e3
+_AS_SAMPLED = ("is_filtered", "wave_ticks", "averages_levels", "wave_delay_s")
 _HIGHEST_REAL_RATING_KA = 50.0  # converted cases mark "no limit" with a huge number
 
 
@@ -50,12 +53,13 @@ class Sensors:
         self.nodes, self.terms = [node for node, _ in places], [terms for _, terms in places]
 
         rates = np.array([first.scenario.rate_of(spec) for spec in self.specs])
-        steps = 1 / (rates * self.step_s)
-        steps = np.where(np.abs(steps - steps.round()) < 1e-9 * steps, steps.round(), steps)
-        self.ticks_per_sample = np.ceil(_LEAST_TICKS_PER_CYCLE * circuit.f_hz / rates).clip(
-            max=steps // 1
+        samplings = [first.scenario.sampling_of(spec, circuit.f_hz) for spec in self.specs]
+        self._sampling = dict(zip(Sampling._fields, np.array(samplings, float).T, strict=True))
+        steps, self.ticks_per_sample = (
+            self._sampling[name] for name in ("steps_per_sample", "ticks_per_sample")
         )
-        self.ticks_per_sample[[self._dc_bus(spec) != NONE for spec in self.specs]] = 1
+        self._per_cycle = rates / circuit.f_hz
+        self._leads = np.array([samples_in_cycle(rate, circuit.f_hz) - 1 for rate in rates])
         self.steps_per_tick = steps / self.ticks_per_sample
         self.ticks_per_cycle = 1 / (self.steps_per_tick * self.step_s * circuit.f_hz)
         self.windows = self.ticks_per_cycle.astype(int) + 1
@@ -80,7 +84,8 @@ class Sensors:
             [[2.0 ** (1 - s.bits) if s.bits else 0 for s in lane] for lane in lanes]
         )
         self._keys = [[stream_key(d.seed, f"noise/{s.name}") for s in self.specs] for d in draws]
-        self.tapes = Tapes(len(draws), steps.tolist(), self.delays.max(axis=0).astype(int).tolist())
+        leads = self.delays.max(axis=0).astype(int) + self._leads
+        self.tapes = Tapes(len(draws), steps.tolist(), leads.tolist())
 
     @property
     def counts(self) -> dict[str, int]:
@@ -126,6 +131,10 @@ class Sensors:
             return self._dc.bus_of_device[spec.device]
         return self._dc.bus_of_inverter[str(spec.inverter)] if spec.side == "dc" else NONE
 
+    def _tick_area(self, step_angle: Array | float) -> Array:
+        """Return the amplitude of a unit sinusoid's trapezoidal sum over one tick."""
+        return np.asarray(np.sin(0.5 * step_angle * self.steps_per_tick) / np.tan(0.5 * step_angle))
+
     def load(self, memory: Memory, settled: Settled, through: Array, drawn: Array) -> None:
         circuit, v = settled.circuit, settled.mode_voltages()
         i = np.zeros((circuit.lanes, len(self.specs), 3), complex)
@@ -139,24 +148,41 @@ class Sensors:
                     breaker = circuit.breakers[term.breaker]
                     i[:, row] += term.sign * breaker.y * (v[:, breaker.start] - v[:, breaker.end])
         sizes = [len(terms) for terms in self.terms]
-        tick = -self.delays * self.ticks_per_sample - self.windows - 1
-        angle = math.tau / self.ticks_per_cycle
+        first_sample, ticks = -self.delays - self._leads, self.ticks_per_sample
+        tick = np.minimum(
+            -self.delays * ticks - self.windows - 1,
+            first_sample * ticks - np.minimum(ticks, _MOST_CYCLES_BEFORE * self.windows) + 1,
+        )
+        angle, sampling = math.tau / self.ticks_per_cycle, self._sampling
+        start_angle = settled.step_angle * (1 + settled.flow.speed[:, self.nodes])
+        dc_buses = np.array([self._dc_bus(spec) for spec in self.specs])
+        tick_gain = 1 / np.where(
+            dc_buses == NONE, self._tick_area(settled.step_angle), self.steps_per_tick
+        )
+        filtered = np.exp(-0.5j * start_angle * self.steps_per_tick) * self._tick_area(start_angle)
+        response = np.where(sampling["is_filtered"], filtered * tick_gain, 1)[..., None]
+        seen_v, i = v[:, self.nodes] * response, i * response
         memory.fill(
             "sensors",
             node=settled.node_rows[self.nodes],
-            dc_bus=[self._dc_bus(spec) for spec in self.specs],
+            dc_bus=dc_buses,
             dc_device=[self._dc.device_rows.get(spec.device or "", NONE) for spec in self.specs],
             first_term=np.cumsum(sizes) - sizes,
             end_term=np.cumsum(sizes),
             first_phasor=np.cumsum(self.windows) - self.windows,
-            ticks_per_sample=self.ticks_per_sample,
+            ticks_per_sample=ticks,
+            **{name: sampling[name] for name in _AS_SAMPLED},
+            lead=self._leads,
+            tick_gain=tick_gain,
+            wave_gain=np.sin(angle / 2) / np.sin(angle / 2 * sampling["wave_ticks"]),
+            samples_per_cycle=self._per_cycle,
             steps_per_tick=self.steps_per_tick,
             ticks_per_cycle=self.ticks_per_cycle,
             turn_cos=np.cos(angle),
             turn_sin=np.sin(angle),
             tick=tick,
             due=-1,
-            samples=-self.delays,
+            samples=first_sample,
             delay=self.delays,
             jitter=self._jitter,
             loss=self._loss,
@@ -165,9 +191,9 @@ class Sensors:
             is_ideal=(self._noise == 0) & (self._quantum == 0),
             f_hz=circuit.f_hz,
             rotor=1,
-            start_angle_step=settled.step_angle * (1 + settled.flow.speed[:, self.nodes]),
-            v_cosine=v[:, self.nodes].real,
-            v_sine=-v[:, self.nodes].imag,
+            start_angle_step=start_angle,
+            v_cosine=seen_v.real,
+            v_sine=-seen_v.imag,
             i_cosine=i.real,
             i_sine=-i.imag,
         )
@@ -175,6 +201,10 @@ class Sensors:
         memory.fill("channels", substitute=np.nan)
         columns = np.array([term for terms in self.terms for term in terms]).reshape(-1, 4).T
         memory.fill("terms", **dict(zip(_Term._fields, columns, strict=True)))
+        if len(rows := np.flatnonzero(columns[1] != NONE)):
+            breakers = [circuit.breakers[int(k)] for k in columns[1, rows]]
+            start, end = settled.node_rows[np.array([(b.start, b.end) for b in breakers]).T]
+            memory.fill("terms", rows, start=start, end=end)
         for name, share in (("noise", self._noise), ("quantum", self._quantum)):
             memory.fill(
                 "channels",

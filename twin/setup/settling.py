@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..binding import Draw
-from ..cyber.sampling import CHANNEL_COUNT
+from ..cyber.sampling import TRUTH
 from ..errors import ScenarioError
 from ..grid.circuit import Array
 from ..lanes.memory import Memory
@@ -44,7 +44,7 @@ def _improved(rig: Rig, draws: Sequence[Draw], start: Start) -> Start:
     memory = probe.memory
     limits = (_field(memory, "inverters", name) for name in ("p_floor", "p_ceiling"))
     withheld = rig.asked_pu - np.clip(rig.asked_pu, *limits)
-    is_islanded, p_step, q_step = _controller_errors(rig, memory, draws)
+    is_islanded, p_step, q_step = _controller_errors(rig, probe, draws)
     shift = start.boundary_shift
     if outside := draws[0].outside:
         net = outside.new_net()
@@ -62,15 +62,13 @@ def _improved(rig: Rig, draws: Sequence[Draw], start: Start) -> Start:
     )
 
 
-def _controller_errors(
-    rig: Rig, memory: Memory, draws: Sequence[Draw]
-) -> tuple[Array, Array, Array]:
+def _controller_errors(rig: Rig, probe: Rig, draws: Sequence[Draw]) -> tuple[Array, Array, Array]:
     """Return whether each lane is an island, and the steps that its integrators still want."""
     zeros, scenario = np.zeros(len(draws)), draws[0].scenario
     if not scenario.controller:
         return zeros > 0, zeros, zeros
     row = scenario.sensor_row(scenario.controller.sensor)
-    truth = _field(memory, "channels", "truth")[:, row * CHANNEL_COUNT :]
+    truth = probe.cycles(range(len(draws)), TRUTH)[:, row]
     v_v, p_w, q_var = (truth[:, COLUMNS[name]] for name in ("v_v", "p_w", "q_var"))
 
     def own(name: str) -> Array:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..cyber.sampling import ON_STEP
-from ..devices import central, protection
+from ..devices import central, ride_through
 from ..lanes.memory import Memory
 from ..scenario.schema import Scenario
 from ..scenario.supervision import Controller, Stage
 from .inverters import Inverters
+from .settled import Settled
 from .start import Start
 
 # IEC 60255-151: t = TMS * seconds / (multiple ** exponent - 1).
@@ -22,9 +23,9 @@ _CURVES = {
 }
 _DIRECTIONS = {"both": 0, "forward": 1, "reverse": -1}
 _QUANTITIES = {
-    "v_pu": protection.VOLTAGE,
-    "df_hz": protection.FREQUENCY,
-    "dc_pu": protection.DC_VOLTAGE,
+    "v_pu": ride_through.VOLTAGE,
+    "df_hz": ride_through.FREQUENCY,
+    "dc_pu": ride_through.DC_VOLTAGE,
 }
 
 
@@ -48,6 +49,7 @@ def _jitter_periods(controller: Controller) -> int:
 def supervision_counts(scenario: Scenario) -> dict[str, int]:
     controller = scenario.controller
     return {
+        "trip_meters": sum(bool(unit.protection) for unit in scenario.inverters),
         "guards": len(stages_of(scenario)),
         "relays": len(scenario.relays),
         "centrals": int(controller is not None),
@@ -59,13 +61,21 @@ def supervision_counts(scenario: Scenario) -> dict[str, int]:
     }
 
 
-def load_guards(memory: Memory, scenarios: Sequence[Scenario], inverters: Inverters) -> None:
+def load_guards(
+    memory: Memory, scenarios: Sequence[Scenario], inverters: Inverters, settled: Settled
+) -> None:
     if not (first := stages_of(scenarios[0])):
         return
     rows, lanes = [row for row, _ in first], [[s for _, s in stages_of(x)] for x in scenarios]
     limits = np.array([[s.above if s.below is None else s.below for s in lane] for lane in lanes])
+    guarded, meters = np.unique(rows, return_inverse=True)
+    nodes, per_volt = inverters.terminals[guarded], 1 / inverters.bus_v[guarded]
+    v = settled.mode_voltages()[:, nodes] * per_volt[:, None]
+    memory.fill("trip_meters", node=settled.node_rows[nodes], per_volt=per_volt)
+    memory.fill("trip_meters", cosine=v.real, sine=v.imag, speed=settled.flow.speed[:, nodes])
     memory.fill(
         "guards",
+        meter=meters,
         inverter=rows,
         quantity=[_QUANTITIES[stage.of] for stage in lanes[0]],
         sign=[[1 if stage.below is None else -1 for stage in lane] for lane in lanes],
@@ -82,7 +92,9 @@ def load_relays(memory: Memory, scenarios: Sequence[Scenario], f_hz: float) -> N
     rows = [first.sensor_row(relay.sensor) for relay in first.relays]
     rates = np.array([first.rate_of(first.sensors[row]) for row in rows])
     curves = np.array([[_CURVES[relay.curve] for relay in lane] for lane in lanes])
-    memory.fill("relays", sensor=rows, window=np.round(rates / f_hz))
+    window = np.round(rates / f_hz)
+    delays_s = [first.sampling_of(first.sensors[row], f_hz).wave_delay_s for row in rows]
+    memory.fill("relays", sensor=rows, window=window, lag=0.5 * window + delays_s * rates)
     memory.fill("relays", curve_samples=curves[..., 0] * rates, exponent=curves[..., 1])
     memory.fill(
         "relays", direction=[[_DIRECTIONS[relay.direction] for relay in lane] for lane in lanes]

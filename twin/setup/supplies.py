@@ -1,5 +1,6 @@
 """Grids and generators at t = 0."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress
 
@@ -57,12 +58,14 @@ class Supplies:
         inertia_s, droop_pu, governor_s, damping_pu, avr_gain = settings.transpose(2, 0, 1)
         rating = self._rating_va[:, rows]
         p_pu = 0.5 * (self.emf * i.conj()).real.sum(axis=-1)[:, rows] / rating
+        nominal_v = settled.circuit.nominal_v()[:, settled.net.end[self.branches]]
+        x_pu = ((1 / settled.y[:, self.branches, 0]).imag / nominal_v**2)[:, rows] * rating
         memory.fill(
             "sources",
             rows,
             per_va=1 / rating,
             mobility=0.5 / inertia_s,
-            damping=damping_pu,
+            damper_s=damping_pu * x_pu / (math.tau * settled.circuit.f_hz),
             per_droop=1 / droop_pu,
             governor_rate=1 / governor_s,
             p_set=p_pu,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..cyber.cycles import newest_cycle, samples_in_cycle
 from ..grid.circuit import Array
 from ..hil.audience import Finding
 from ..hil.stream import Stream
@@ -38,8 +39,9 @@ class ShadowListener:
         shadow, plans = self.shadow, self.shadow.plans
         samples = np.full(plans.full_scale.shape, np.nan)
         for row, sensor in enumerate(plans.scenario.sensors):
-            if len(newest := stream.newest(sensor.name, 1)):
-                samples[row] = newest[0]
+            rate_hz, f_hz = plans.scenario.rate_of(sensor), plans.network.f_hz
+            if len(newest := stream.newest(sensor.name, samples_in_cycle(rate_hz, f_hz))):
+                samples[row] = newest_cycle(newest, rate_hz / f_hz)
         self._watch_connection(samples)
         shadow.look(self.due_s, samples[plans.rows, plans.columns])
         self._looks += 1
@@ -61,10 +63,14 @@ class ShadowListener:
         if not (controller := plans.scenario.controller):
             return
         near, far = map(plans.scenario.sensor_row, (controller.sensor, controller.grid_sensor))
-        noise_pu = 4 * max(plans.scenario.sensors[row].noise_pu for row in (near, far))
+        sensors = [plans.scenario.sensors[row] for row in (near, far)]
+        noise_pu = 4 * max(sensor.noise_pu for sensor in sensors)
         flow, gap = np.abs([samples[near], samples[near] - samples[far]]) / plans.full_scale[near]
         is_flowing = (flow[_POWERS] > _NO_FLOW_PU + noise_pu).any()
-        is_apart = (gap[_POTENTIALS] > _APART_PU + noise_pu).any()
+        # Waves that were sampled differently are not of one instant.
+        timings = {plans.scenario.sampling_of(s, plans.network.f_hz) for s in sensors}
+        is_alike = len(timings) == 1 and sensors[0].delay_s == sensors[1].delay_s
+        is_apart = (gap[_POTENTIALS if is_alike else _POTENTIALS[3:]] > _APART_PU + noise_pu).any()
         is_apart |= self.shadow.is_suspect[plans.rows == far].any() and not is_flowing
         vote = int(is_flowing) - int(is_apart)
         self._votes = self._votes + vote if vote * self._votes > 0 else vote

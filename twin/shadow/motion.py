@@ -12,6 +12,7 @@ import numpy as np
 
 from ..devices.controls.following import POWER_BANDWIDTH
 from ..devices.controls.forming import POWER_FILTER, VOLTAGE_RATE
+from ..devices.inverter import VOLTAGE_FILTER_S
 from ..grid.circuit import Array
 from .equations import Equations
 from .known import Plans
@@ -38,7 +39,7 @@ class Motion:
         self._from_state = np.vstack(
             [
                 2 * inertia_s * (f + slip * lead) + lag_s * p,
-                by_v / VOLTAGE_RATE * size + lag_s * q,
+                by_v * (size / VOLTAGE_RATE - VOLTAGE_FILTER_S * v) + lag_s * q,
                 (1 - kept) * lead,
             ]
         )

@@ -104,7 +104,7 @@ class Shadow:
     ) -> None:
         """Look at a twin's received signals, its controller's orders and its breakers."""
         self.stand(twin.topology)
-        received = twin.read(self.signals) if received is None else received
+        received = twin.read_cycle(self.signals) if received is None else received
         self.look(twin.time_s, received, twin.controller_orders, distrusted)
 
     def fork(self) -> "Shadow":

@@ -83,6 +83,7 @@ class Source:
     kind: int
     rotor: Phasor
     speed: Real  # pu above nominal
+    slip: Real  # of a machine's EMF against its rotor
     ramp: Real  # pu/s
     gain: Phasor  # on the EMF at the start
     cosine: Triple  # the EMF is cosine * Re(rotor) + sine * Im(rotor)
@@ -92,8 +93,7 @@ class Source:
     # A machine, in pu of its rating.
     per_va: Real
     mobility: Real  # 1/(2H)
-    damping: Real
-    slow_speed: Real
+    damper_s: Real  # slip for each pu/s of acceleration
     per_droop: Real
     governor_rate: Real
     p_set: Real
@@ -115,6 +115,8 @@ class Follower:
     start_v: Real
     scale: Real  # on its current, for a profile
     scale_slope: Real
+    is_islanded: Real  # it generates, and no forming source is left to follow
+    islanded_s: Real
     cosine: Triple  # its current at the start, over its conductance
     sine: Triple
 
@@ -169,6 +171,15 @@ class Inverter:
     virtual_decay: Phasor
     rotor: Phasor
     speed: Real
+    slip: Real  # of the EMF against the rotor, which damps
+    slow_lead: Real
+    damping_gain: Real  # the damping that it needs is this times sqrt(2H), plus the offset
+    damping_offset: Real
+    per_stiffness: Real
+    excess: Real  # of the droop's demand over what can be given
+    is_held_back: Real  # above zero while the excess or the damping acts
+    q_slow: Real
+    soft: Real  # the share of its voltage that it forms
     emf_pu: Real
     slow: Real  # droop: filtered power; grid-following: the PLL's integrator
     i_wanted: Phasor
@@ -180,6 +191,7 @@ class Inverter:
     # Bridge.
     reference: Triple
     half_dc_v: Real
+    per_half_dc_v: Real  # nominal
     l_per_step_ohm: Real
     carrier: Real  # position in its period, 0 to 1
     carrier_step: Real
@@ -243,10 +255,24 @@ class DcDevice:
     temperature_c: Real
 
 
+class TripMeter:
+    """What an inverter's protection measures at its bus, in pu."""
+
+    node: int
+    per_volt: Real
+    cosine: Triple  # the fundamental as expected at the next step, and a quarter cycle before
+    sine: Triple
+    speed: Real
+    is_locked: Real
+    lowest: Real  # the square of the RMS voltage, of all phases to earth and between phases
+    highest: Real
+
+
 class Guard:
     """One ride-through stage of an inverter."""
 
     inverter: int
+    meter: int
     quantity: int
     sign: Real
     limit: Real
@@ -257,6 +283,7 @@ class Guard:
 class Relay:
     sensor: int
     window: int  # samples a cycle
+    lag: float  # samples by which the measured current trails a fault
     samples: Real
     pickup_a: Real
     earth_pickup_a: Real
@@ -325,11 +352,25 @@ class Sensor:
     end_term: int
     first_phasor: int
     first_row: int  # of sample 0 in the tape
+    is_filtered: int  # like the next three, see `Sampling`
     ticks_per_sample: int
+    wave_ticks: int
+    averages_levels: int
+    lead: int  # samples before t = 0 that are received
+    tick_gain: float  # on a tick's area, and on the sum of `wave_ticks`, to keep the fundamental
+    wave_gain: float
+    wave_delay_s: float
+    samples_per_cycle: float
     steps_per_tick: float
     ticks_per_cycle: float
     turn_cos: float  # of the nominal angle of one tick
     turn_sin: float
+    v_area: Triple  # the sum of the steps since the last tick
+    i_area: Triple
+    v_sum: Triple  # of the ticks since the last sample
+    i_sum: Triple
+    level_sum: Triple
+    summed_ticks: Real
     tick: Real
     due: Real
     samples: Real  # the next one; negative until the delay is filled
@@ -362,6 +403,8 @@ class Term:
     breaker: int
     is_at_start: int
     sign: float
+    start: int  # a breaker's nodes
+    end: int
 
 
 class Channel:
@@ -424,6 +467,7 @@ class State:
     inverters: Table[Inverter]
     dc_buses: Table[DcBus]
     dc_devices: Table[DcDevice]
+    trip_meters: Table[TripMeter]
     guards: Table[Guard]
     relays: Table[Relay]
     centrals: Table[Central]

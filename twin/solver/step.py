@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cyber.measuring import integrate_sensors
 from ..cyber.sampling import publish, sample
 from ..devices.central import supervise
 from ..devices.dc_side import drive_dc_bus, settle_dc_buses
 from ..devices.inverter import drive_inverters
-from ..devices.protection import watch_inverters, watch_relays
+from ..devices.protection import watch_relays
+from ..devices.ride_through import watch_inverters
 from ..devices.sources import drive_follower, drive_source
 from ..lanes.rows import lane, lane_count
 from ..lanes.values import any_lane, kernel, larger, rare_kernel, total, where, zero_like
@@ -44,6 +46,7 @@ def _run(state: State, steps: int) -> int:
             if any_lane(state.fading_steps > 0.0):
                 inject_tails(state, history_share)
             solve(state, is_damped, history_share, where(is_last > 0, 1.0, half))
+        integrate_sensors(state)
         if is_damped:
             state.damped_steps = larger(state.damped_steps - 1.0, 0.0)
             is_damped = any_lane(state.damped_steps > 0.0)

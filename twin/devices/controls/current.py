@@ -47,7 +47,7 @@ def track_current(state: State, unit: Inverter, fed: Feedback, wanted: Phasor) -
     # The loop alone overshoots when the voltage collapses, so also limit the current it would give.
     expected = fed.i + push * (1.0 / unit.x_step)
     push += unit.x_step * (limited(expected, unit.limit_pu) - expected)
-    unit.rotor = turned(state, unit.rotor, unit.speed)
+    unit.rotor = turned(state, unit.rotor, unit.speed + unit.slip)
     reference = (fed.v + unit.z_filter * fed.i + push) * (unit.rated_v / unit.half_dc_v)
     return to_phases(three_wire(reference * unit.rotor))
 

@@ -22,6 +22,7 @@ class OperatingPoint(NamedTuple):
 
     v: Any
     i: Any
+    i_negative: Any  # the negative sequence's part of the bridge current
     power: Any
     speed: Any
     z_virtual: Any
