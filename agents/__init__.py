@@ -2,23 +2,23 @@
 
 from typing import TYPE_CHECKING
 
-from ..twin.lazy import loader
+from ..twin.core.lazy import loader
 
 if TYPE_CHECKING:
-    from ..envs.policy import Policy as Policy
-    from ..envs.policy import load_policy as load_policy
-    from .judging import evaluate as evaluate
-    from .learning import learn as learn
-    from .settings import Training as Training
-    from .tasks import train as train
+    from ..envs.policies.policy import Policy as Policy
+    from ..envs.policies.policy import load_policy as load_policy
+    from .evaluation.judging import evaluate as evaluate
+    from .training.learning import learn as learn
+    from .training.settings import Training as Training
+    from .training.tasks import train as train
 
 _HOMES = {
-    "Policy": "..envs.policy",
-    "Training": ".settings",
-    "evaluate": ".judging",
-    "learn": ".learning",
-    "load_policy": "..envs.policy",
-    "train": ".tasks",
+    "Policy": "..envs.policies.policy",
+    "Training": ".training.settings",
+    "evaluate": ".evaluation.judging",
+    "learn": ".training.learning",
+    "load_policy": "..envs.policies.policy",
+    "train": ".training.tasks",
 }
 __all__ = list(_HOMES)
 __getattr__ = loader(__name__, _HOMES)

@@ -4,29 +4,29 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from ..twin import runs
-from ..twin.recording.recording import Recording
+from ..twin.parallel.pool import Cluster, workers_for
 from ..twin.scenario.document import ScenarioSource
-from ..twin.study import Study, study_of, whole_number
-from ..twin.workers.pool import Cluster, workers_for
+from ..twin.simulation import runs
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.template import ScenarioTemplate, template_of, whole_number
 
 
 def simulate(
-    scenario: ScenarioSource | Study,
+    scenario: ScenarioSource | ScenarioTemplate,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Recording:
     """Run a scenario to its end. `progress` is told the share that is done."""
-    if not (study := study_of(scenario, overrides)).has_agents:
-        return runs.simulate(study, seed, progress=progress)
-    from .episodes import recordings  # which imports Gymnasium
+    if not (template := template_of(scenario, overrides)).has_agents:
+        return runs.simulate(template, seed, progress=progress)
+    from .evaluation.episodes import recordings  # which imports Gymnasium
 
-    return recordings(study, [seed], progress=progress)[0]
+    return recordings(template, [seed], progress=progress)[0]
 
 
 def simulate_many(
-    scenario: ScenarioSource | Study,
+    scenario: ScenarioSource | ScenarioTemplate,
     n: int,
     seed: int = 0,
     workers: int = 1,
@@ -37,12 +37,12 @@ def simulate_many(
 
     `cluster` is a Dask scheduler's address, a client or a cluster, to run them on instead.
     """
-    if not (study := study_of(scenario, overrides)).has_agents:
-        return runs.simulate_many(study, n, seed, workers, cluster=cluster)
-    from .episodes import lanes_for, recordings
+    if not (template := template_of(scenario, overrides)).has_agents:
+        return runs.simulate_many(template, n, seed, workers, cluster=cluster)
+    from .evaluation.episodes import lanes_for, recordings
 
     n = whole_number("n", n, least=0)
-    seeds = runs.seeds_that_fit(study, study.draw(seed), n)
-    task = partial(recordings, study, workers=workers if cluster is None else 1)
+    seeds = runs.seeds_that_fit(template, template.draw(seed), n)
+    task = partial(recordings, template, workers=workers if cluster is None else 1)
     with workers_for(cluster) as pool:
         return runs.joined(pool.map(task, runs.in_chunks(seeds, lanes_for(n))))

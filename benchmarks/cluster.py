@@ -17,12 +17,11 @@ from timing import clocks
 from timing.tables import duration, table, times
 
 import gridtwin
-from gridtwin import evaluation
-from gridtwin.actions.agent import evaluate_agent
-from gridtwin.datasets import plan, write_dataset
+from gridtwin.cli.handlers.agent import evaluate_agent
+from gridtwin.datasets import evaluation, plan, write_dataset
 from gridtwin.suite.cases import cases_of, scenario_files
 from gridtwin.suite.testing import run_cases
-from gridtwin.twin.workers.pool import workers_for
+from gridtwin.twin.parallel.pool import workers_for
 
 SCENARIO = "four_inverters"  # one window for each case
 command = partial(clocks.command, env=ENVIRONMENT)

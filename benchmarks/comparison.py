@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
+from gridtwin.datasets.evaluation import measure
 from gridtwin.diagnosis import train
-from gridtwin.diagnosis.metrics import wilson_interval
-from gridtwin.evaluation import measure
+from gridtwin.diagnosis.core.metrics import wilson_interval
 
 SEEDS = (0, 1, 2)
 

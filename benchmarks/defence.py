@@ -16,10 +16,10 @@ import torch
 from timing.tables import table
 
 from gridtwin.agents import train
-from gridtwin.agents.episodes import lanes_for
-from gridtwin.agents.judging import scores_of
-from gridtwin.envs.board import VOLTAGE_UNIT_PU
+from gridtwin.agents.evaluation.episodes import lanes_for
+from gridtwin.agents.evaluation.judging import scores_of
 from gridtwin.envs.catalogue import arena_for
+from gridtwin.envs.core.signal_table import VOLTAGE_UNIT_PU
 
 POOL = ["idle", "bias", "stealthy", "erratic", "erratic", "erratic", "attacker", "evader"]
 FIRST_SEED, STEPS = 1_000_000, 200

@@ -11,9 +11,9 @@ from timing.tables import table
 from verdicts import many_runs, print_alarms, print_naming, with_last_event
 
 from gridtwin.datasets import plan, simulate_dataset
+from gridtwin.datasets.evaluation import measure
 from gridtwin.diagnosis import train
 from gridtwin.diagnosis.baselines import METHODS
-from gridtwin.evaluation import measure
 from gridtwin.twin.scenario.events import SWITCHES
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "diagnosis.md"

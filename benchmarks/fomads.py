@@ -14,12 +14,12 @@ import numpy as np
 from comparison import SEEDS, compare, share, table
 from matplotlib.figure import Figure
 
+from gridtwin.datasets.evaluation import measure
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
 from gridtwin.diagnosis import load_model
+from gridtwin.diagnosis.core.metrics import wilson_interval
 from gridtwin.diagnosis.fomads.diagnosers import FoldNet
 from gridtwin.diagnosis.fomads.pgd import deviations, under_pgd
-from gridtwin.diagnosis.metrics import wilson_interval
-from gridtwin.evaluation import measure
 
 SHIPPED = ("fomads", "foldnet", "foldnet_robust")
 METHODS = {name: (name, {}) for name in SHIPPED[:2]}

@@ -13,7 +13,7 @@ from timing.tables import table
 from gridtwin.agents.masking.playing import learned
 from gridtwin.agents.masking.scripts import scripted
 from gridtwin.hardening import harden
-from gridtwin.hardening.run import Run
+from gridtwin.hardening.run import HardeningRun
 
 
 def timed(folder, seed):
@@ -25,7 +25,7 @@ def timed(folder, seed):
 
 
 def figures(folder, seed, result):
-    run = Run("fomads", folder, seed, {})
+    run = HardeningRun("fomads", folder, seed, {})
     last, rounds, wins = run.plan.rounds, result["rounds"], result["attacker_win_rate"]
     searched = run.score(0, "random search", scripted(run.script(is_random=True)))
     longer = run.score(last, "four times the training", learned(run.attacker(last, effort=4)))

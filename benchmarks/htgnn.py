@@ -8,12 +8,12 @@ from comparison import SEEDS, cell, compare, run_parts
 from timing.tables import table
 from verdicts import many_runs, print_alarms, print_naming
 
+from gridtwin.datasets.evaluation import fresh_tests, measure
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
 from gridtwin.datasets.hess_station import CLASSES, DISCONNECT, merged_accuracy
 from gridtwin.diagnosis import load_model
-from gridtwin.diagnosis.dataset import concatenate
-from gridtwin.evaluation import fresh_tests, measure
-from gridtwin.twin.runs import run_alike
+from gridtwin.diagnosis.data.dataset import concatenate
+from gridtwin.twin.simulation.runs import run_alike
 
 SHIPPED = ("htgnn", "phasor_net")
 BASELINES = (
@@ -129,11 +129,11 @@ def _faults(runs_a_class=100):
     for label in CLASSES[1:]:
         draws, onsets = [], []
         for seed in rng.integers(2**40, size=runs_a_class).tolist():
-            tree = recipe.study.drawn_tree(seed)
+            tree = recipe.template.drawn_tree(seed)
             onsets.append(recipe.draw_case(label, tree, rng)["onset_s"])
-            draws.append(recipe.study.bound(tree, seed))
+            draws.append(recipe.template.bound(tree, seed))
         group = "a lost battery" if label == DISCONNECT else "the other eight"
-        for run, onset_s in zip(run_alike(recipe.study, draws), onsets, strict=True):
+        for run, onset_s in zip(run_alike(recipe.template, draws), onsets, strict=True):
             yield group, run, label, onset_s
 
 

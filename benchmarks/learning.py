@@ -9,7 +9,7 @@ import argparse
 from timing.tables import table
 
 from gridtwin.agents import evaluate, train
-from gridtwin.agents.judging import as_trained
+from gridtwin.agents.evaluation.judging import as_trained
 from gridtwin.envs import TaskEnv
 
 EPISODES, FIRST_SEED = 256, 1_000_000

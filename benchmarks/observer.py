@@ -12,9 +12,9 @@ from comparison import share
 from timing.tables import table
 
 import gridtwin
-from gridtwin.diagnosis.observing import observe
-from gridtwin.diagnosis.panel import Panel
-from gridtwin.twin.cyber.sampling import RECEIVED
+from gridtwin.diagnosis.online.observer_bank import ObserverBank
+from gridtwin.diagnosis.online.observing import observe
+from gridtwin.twin.core.signals import RECEIVED
 from gridtwin.twin.scenario.events import SWITCHES
 
 SEED = 7_000_000
@@ -71,7 +71,9 @@ def watched(model, cases, **overrides):
         count = min(LANES, cases - first)
         runs = gridtwin.simulate_many("four_inverters", count, SEED + first, overrides=overrides)
         run, changes = runs[0], defaultdict(list)
-        panel = Panel.for_scenario(run.scenario, run.network.f_hz, run.full_scale, count, model)
+        panel = ObserverBank.for_scenario(
+            run.scenario, run.network.f_hz, run.full_scale, count, model
+        )
         tape = np.stack([x.samples[0][RECEIVED] for x in runs])
         for verdict in panel.update(run.duration_s, lambda row, count, tape=tape: tape):
             changes[verdict.lane].append(verdict)
@@ -173,7 +175,7 @@ def left_out(model, cases):
 def gaps(model, cases):
     """Knock samples out of healthy runs, and count looks that see the hole and say healthy."""
     rng, run = np.random.default_rng(SEED), gridtwin.simulate("four_inverters", SEED)
-    panel = Panel.for_scenario(run.scenario, 50, run.full_scale, LANES, model)
+    panel = ObserverBank.for_scenario(run.scenario, 50, run.full_scale, LANES, model)
     tape, watch = run.samples[0][RECEIVED][None].repeat(LANES, axis=0), panel.watches[0]
     starts, lengths = rng.integers(1200, size=LANES), rng.integers(1, 100, LANES)
     for lane, (start, length) in enumerate(zip(starts, lengths, strict=True)):

@@ -10,7 +10,7 @@ from timing.tables import table
 
 import gridtwin
 
-TESTS = Path(__file__).parents[1] / "tests"
+TESTS = Path(__file__).parents[1] / "tests" / "support"
 
 
 def main():

@@ -14,11 +14,11 @@ import numpy as np
 from bench_drives import BENCHES, SWITCHES, bench_record
 from timing.tables import table
 
-from gridtwin.diagnosis.files import diagnose_record
-from gridtwin.diagnosis.observer import Observer
-from gridtwin.twin.recording.channels import Channel
-from gridtwin.twin.recording.reading import read_recording
-from gridtwin.twin.recording.record import Record
+from gridtwin.diagnosis.online.files import diagnose_record
+from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.twin.io.channels import FileChannel
+from gridtwin.twin.io.reading import read_recording
+from gridtwin.twin.io.record import Record
 
 CURRENTS = ("ia_a", "ib_a", "ic_a")
 COUNTS = ("ends right", "ends unknown", "of those, named first", "ever blames a sound switch")
@@ -39,7 +39,8 @@ class Outcome(NamedTuple):
 
 def as_record(t_s, currents):
     channels = [
-        Channel(x, x, "A", currents[:, k], signal=x, number=k + 1) for k, x in enumerate(CURRENTS)
+        FileChannel(x, x, "A", currents[:, k], signal=x, number=k + 1)
+        for k, x in enumerate(CURRENTS)
     ]
     return Record(Path("bench"), t_s, channels)
 
@@ -112,4 +113,4 @@ if __name__ == "__main__":
         healthy_steps(3 * asked.records, asked.seed),
         benches(asked.records, asked.seed),
     )
-    report(cases, Observer(asked.model))
+    report(cases, ObserverSettings(asked.model))

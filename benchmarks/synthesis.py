@@ -10,8 +10,8 @@ from timing.tables import table
 from verdicts import many_runs, print_naming, with_last_event
 
 from gridtwin.datasets import plan, simulate_dataset
-from gridtwin.diagnosis.dataset import concatenate
-from gridtwin.diagnosis.labelled import read_labelled
+from gridtwin.diagnosis.data.dataset import concatenate
+from gridtwin.diagnosis.data.labelled import read_labelled
 from gridtwin.diagnosis.synthesis import Synthesiser
 from gridtwin.diagnosis.synthesis.assessment import (
     CLASSIFIERS,

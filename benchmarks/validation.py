@@ -11,7 +11,7 @@ from timing.tables import table
 
 import gridtwin
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import test_controls as controls
 import test_cosimulation as cosimulation
 import test_faults as faults

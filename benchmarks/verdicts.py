@@ -7,9 +7,9 @@ from comparison import share
 from timing.tables import table
 
 import gridtwin
-from gridtwin.diagnosis.classes import parse_class
-from gridtwin.diagnosis.faults import class_name
-from gridtwin.diagnosis.observing import observe
+from gridtwin.diagnosis.data.classes import parse_class
+from gridtwin.diagnosis.data.faults import class_name
+from gridtwin.diagnosis.online.observing import observe
 
 IN_TIME_S = 0.06
 

@@ -2,25 +2,25 @@
 
 from typing import TYPE_CHECKING
 
-from ..twin.lazy import loader
+from ..twin.core.lazy import loader
 
 if TYPE_CHECKING:
-    from .dataset import Dataset as Dataset
-    from .diagnoser import Diagnoser as Diagnoser
-    from .diagnoser import load_model as load_model
-    from .diagnoser import train as train
+    from .core.diagnoser import Diagnoser as Diagnoser
+    from .core.diagnoser import load_model as load_model
+    from .core.diagnoser import train as train
+    from .data.dataset import Dataset as Dataset
+    from .data.spec import Spec as Spec
     from .neural import TorchDiagnoser as TorchDiagnoser
     from .shards import load_dataset as load_dataset
-    from .spec import Spec as Spec
 
 _HOMES = {
-    "Dataset": ".dataset",
-    "Diagnoser": ".diagnoser",
-    "Spec": ".spec",
+    "Dataset": ".data.dataset",
+    "Diagnoser": ".core.diagnoser",
+    "Spec": ".data.spec",
     "TorchDiagnoser": ".neural",
     "load_dataset": ".shards",
-    "load_model": ".diagnoser",
-    "train": ".diagnoser",
+    "load_model": ".core.diagnoser",
+    "train": ".core.diagnoser",
 }
 __all__ = list(_HOMES)
 __getattr__ = loader(__name__, _HOMES)

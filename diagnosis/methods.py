@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from ..twin.errors import InputError
+from ..twin.core.errors import InputError
 
 Shelf = Literal["METHODS", "TRAINERS", "TABLES"]
 

@@ -9,16 +9,16 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ..twin.scenario.fields import NonNegative, Positive, Section
-from .diagnoser import Diagnoser, Progress, Scores
-from .layers import Pipeline as Pipeline
-from .layers import Standardise as Standardise
-from .layers import in_parts
+from .core.diagnoser import Diagnoser, Progress, Scores
+from .core.layers import Pipeline as Pipeline
+from .core.layers import Standardise as Standardise
+from .core.layers import in_parts
+from .data.spec import Floats, Spec
 from .methods import find
-from .spec import Floats, Spec
-from .training import Batch, Trainer, seeded
+from .training.loop import Batch, Trainer, seeded
 
 if TYPE_CHECKING:
-    from .dataset import Dataset
+    from .data.dataset import Dataset
 
 _ROWS_FOR_SCALING = 2048
 

@@ -14,14 +14,14 @@ import pyarrow as pa
 from pyarrow import parquet
 from pydantic import Field
 
-from ..twin.archives import read_parquet
-from ..twin.atomic import replacing
-from ..twin.errors import InputError
-from ..twin.guard import reading
+from ..twin.core.archives import read_parquet
+from ..twin.core.atomic import replacing
+from ..twin.core.errors import InputError
+from ..twin.core.guard import reading
 from ..twin.scenario.fields import Section
-from .dataset import Dataset, concatenate, refuse_past_memory
-from .formats import header_text, read_header
-from .spec import Source, Spec
+from .data.dataset import Dataset, concatenate, refuse_past_memory
+from .data.formats import header_text, read_header
+from .data.spec import Source, Spec
 
 VERSION = 1
 MANIFEST = "dataset.json"

@@ -97,7 +97,7 @@ def scenario_keys():
         "`monitor`": monitoring.Monitor,
         "`commands`": equipment.CommandLink,
         "`start_open`": events.OpenElement,
-        "`observers`": observers.Observer,
+        "`observers`": observers.ObserverSettings,
         "`agents`": agents.Agents,
         "`task`": tasks.TaskSettings,
         "`episode`": tasks.Episode,
@@ -108,7 +108,7 @@ def scenario_keys():
         "`hil.modbus_server`": hil.ModbusServer,
         "`hil.modbus_client`": hil.ModbusClient,
         "`hil.file`": hil.WatchedFile,
-        "`hil.c37118`": hil.Pmu,
+        "`hil.c37118`": hil.PmuSettings,
         "An item of a stealthy attack's `errors`": attacks.StateError,
         "Every event and attack": fields.Timed,
     }

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from .adapters.parallel import aec_env, parallel_env
+from .adapters.single import ControlEnv, TaskEnv
+from .adapters.vector import TaskVectorEnv
+from .adapters.wrapper import Observed
 from .catalogue import TASKS
-from .parallel import aec_env, parallel_env
-from .single import ControlEnv, TaskEnv
-from .vector import TaskVectorEnv
-from .wrapper import Observed
 
 if TYPE_CHECKING:
-    from .sb3 import TaskVecEnv
+    from .adapters.sb3 import TaskVecEnv
 
 __all__ = [
     "ControlEnv",
@@ -35,6 +35,6 @@ gymnasium.register("gridtwin/Remote-v0", entry_point=f"{__name__}.remote:RemoteE
 
 def sb3_env(task: str, num_envs: int = 1, **options: Any) -> "TaskVecEnv":
     """Return a task, such as `gridtwin/Control-v0`, as a Stable-Baselines3 `VecEnv`."""
-    from .sb3 import TaskVecEnv  # which imports torch
+    from .adapters.sb3 import TaskVecEnv  # which imports torch
 
     return TaskVecEnv(task, num_envs, **options)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..twin.errors import InputError, suggest
+from ..twin.core.errors import InputError, suggest
 from ..twin.scenario.document import ScenarioSource
-from ..twin.study import Study, study_of
-from .arena import Arena
-from .opponents import roles_in
-from .task import Task
+from ..twin.simulation.template import ScenarioTemplate, template_of
+from .core.env_core import EnvCore
+from .core.opponents import roles_in
+from .core.task import Task
 from .tasks.control import Control, Cooperative
 from .tasks.diagnose import Diagnose
 from .tasks.duel import Duel
@@ -46,18 +46,18 @@ def arena_for(
     lanes: int,
     opponent: Any = None,
     agent: Any = None,
-    scenario: ScenarioSource | Study | None = None,
+    scenario: ScenarioSource | ScenarioTemplate | None = None,
     overrides: Mapping[str, Any] | None = None,
     **options: Any,
-) -> Arena:
+) -> EnvCore:
     """An `agent` takes the task's own seat too, so that the arena plays by itself."""
     kind, others = TASKS[name := task_named(task)]
     if opponent is not None and not others:
         raise InputError(f"{name} has no opponent")
-    study = study_of(kind.default_scenario if scenario is None else scenario, overrides)
+    template = template_of(kind.default_scenario if scenario is None else scenario, overrides)
     if opponent is None:
-        others = {role: x for role, x in others.items() if role not in roles_in(study)}
+        others = {role: x for role, x in others.items() if role not in roles_in(template)}
     else:
         others = dict.fromkeys(others, opponent)
     seat, role = SEATS[name]
-    return Arena(kind, lanes, study, players={role: None, **others} | {seat: agent}, **options)
+    return EnvCore(kind, lanes, template, players={role: None, **others} | {seat: agent}, **options)

@@ -9,35 +9,42 @@ from typing import Any
 
 import numpy as np
 
-from ..twin.cyber.cycles import newest_cycle, samples_in_cycle
-from ..twin.cyber.sampling import CHANNEL_COUNT
-from ..twin.errors import InputError
-from ..twin.fleet import Fleet
-from ..twin.grid.circuit import Array
-from ..twin.hil.remote import PeerLost, RemoteRun
-from ..twin.hil.roles import build_run, connected
+from ..twin.core.arrays import Array
+from ..twin.core.errors import InputError
+from ..twin.core.signals import CHANNEL_COUNT
+from ..twin.hil.roles.building import build_run, connected
+from ..twin.hil.roles.remote import PeerLost, RemoteRun
 from ..twin.hil.signals import IS_CONNECTED
-from ..twin.plants import CONNECTED, Described
 from ..twin.scenario.document import ScenarioSource
-from ..twin.scenario.inputs import split_tap
-from ..twin.study import Study
-from ..twin.taps import CYCLE_KINDS
-from .board import Vector
-from .single import TaskEnv
+from ..twin.simulation.inputs import split_tap
+from ..twin.simulation.taps import CYCLE_KINDS
+from ..twin.simulation.template import ScenarioTemplate
+from ..twin.simulation.vector import VectorSimulator
+from ..twin.simulation.vector_plant import CONNECTED, Described
+from ..twin.solver.cycles import newest_cycle, samples_in_cycle
+from .adapters.single import TaskEnv
+from .core.signal_table import Vector
 
 
 class RemotePlants:
     """One outside plant as `Plants`. A simulated one, which never steps, describes it."""
 
     def __init__(
-        self, study: Study, lanes: int, names: Sequence[str], interval_s: float, workers: int
+        self,
+        template: ScenarioTemplate,
+        lanes: int,
+        names: Sequence[str],
+        interval_s: float,
+        workers: int,
     ) -> None:
-        run = build_run(study)
+        run = build_run(template)
         if not isinstance(run, RemoteRun):
-            raise InputError(f"{study.document.name}: a remote environment needs hil.role: remote")
-        self.run, self.study, self._interval_s = run, study, interval_s
-        self._model = Fleet(study, 1, [CONNECTED], interval_s)
-        self._f_hz = study.draw(0).network.f_hz
+            raise InputError(
+                f"{template.document.name}: a remote environment needs hil.role: remote"
+            )
+        self.run, self.template, self._interval_s = run, template, interval_s
+        self._model = VectorSimulator(template, 1, [CONNECTED], interval_s)
+        self._f_hz = template.draw(0).network.f_hz
         self._connected = [k for k, name in enumerate(names) if name == CONNECTED]
         self._commands = {
             name.partition(":")[2]: k for k, name in enumerate(names) if name.startswith("command:")
@@ -121,7 +128,7 @@ class RemoteEnv(TaskEnv):
         plants, stack = self.arena.plants, ExitStack()
         assert isinstance(plants, RemotePlants)
         self.run = plants.run
-        stack.enter_context(connected(self.run, plants.study, 0, arm, record))
+        stack.enter_context(connected(self.run, plants.template, 0, arm, record))
         self._close = weakref.finalize(self, stack.close)
 
     def reset(

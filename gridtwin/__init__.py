@@ -19,53 +19,55 @@ if TYPE_CHECKING:
     from .agents.playing import simulate as simulate
     from .agents.playing import simulate_many as simulate_many
     from .calibration import calibrate as calibrate
-    from .diagnosis.diagnoser import Diagnoser as Diagnoser
-    from .diagnosis.diagnoser import load_model as load_model
-    from .diagnosis.observer import Observer as Observer
-    from .diagnosis.observing import TwinObserver as TwinObserver
-    from .diagnosis.observing import observe as observe
+    from .diagnosis.core.diagnoser import Diagnoser as Diagnoser
+    from .diagnosis.core.diagnoser import load_model as load_model
+    from .diagnosis.online.observer import ObserverSettings as ObserverSettings
+    from .diagnosis.online.observing import TwinObserver as TwinObserver
+    from .diagnosis.online.observing import observe as observe
+    from .diagnosis.online.verdict import Verdict as Verdict
     from .diagnosis.shards import load_dataset as load_dataset
-    from .diagnosis.verdict import Verdict as Verdict
     from .report import write_report as write_report
     from .suite.sweeps import sweep as sweep
-    from .twin.cyber.windows import attack_windows as attack_windows
-    from .twin.errors import DivergenceError as DivergenceError
-    from .twin.errors import InputError as InputError
-    from .twin.live import Twin as Twin
-    from .twin.plant import Plant as Plant
-    from .twin.recording.reading import read_recording as read_recording
-    from .twin.recording.record import Record as Record
-    from .twin.recording.recording import Recording as Recording
-    from .twin.runs import simulate_in_parts as simulate_in_parts
+    from .twin.attacks.windows import attack_windows as attack_windows
+    from .twin.core.code import load_code as load_code
+    from .twin.core.errors import DivergenceError as DivergenceError
+    from .twin.core.errors import InputError as InputError
+    from .twin.io.reading import read_recording as read_recording
+    from .twin.io.record import Record as Record
     from .twin.shadow import Shadow as Shadow
+    from .twin.simulation.plant import Plant as Plant
+    from .twin.simulation.recording.recording import Recording as Recording
+    from .twin.simulation.runs import simulate_in_parts as simulate_in_parts
+    from .twin.simulation.twin import Twin as Twin
 
 _HOMES = {
-    "Diagnoser": ".diagnosis.diagnoser",
-    "DivergenceError": ".twin.errors",
-    "InputError": ".twin.errors",
-    "Observer": ".diagnosis.observer",
-    "Plant": ".twin.plant",
-    "Record": ".twin.recording.record",
-    "Recording": ".twin.recording.recording",
+    "Diagnoser": ".diagnosis.core.diagnoser",
+    "DivergenceError": ".twin.core.errors",
+    "InputError": ".twin.core.errors",
+    "ObserverSettings": ".diagnosis.online.observer",
+    "Plant": ".twin.simulation.plant",
+    "Record": ".twin.io.record",
+    "Recording": ".twin.simulation.recording.recording",
     "Shadow": ".twin.shadow",
-    "Twin": ".twin.live",
-    "TwinObserver": ".diagnosis.observing",
-    "Verdict": ".diagnosis.verdict",
-    "attack_windows": ".twin.cyber.windows",
+    "Twin": ".twin.simulation.twin",
+    "TwinObserver": ".diagnosis.online.observing",
+    "Verdict": ".diagnosis.online.verdict",
+    "attack_windows": ".twin.attacks.windows",
     "calibrate": ".calibration",
+    "load_code": ".twin.core.code",
     "load_dataset": ".diagnosis.shards",
-    "load_model": ".diagnosis.diagnoser",
-    "observe": ".diagnosis.observing",
-    "read_recording": ".twin.recording.reading",
+    "load_model": ".diagnosis.core.diagnoser",
+    "observe": ".diagnosis.online.observing",
+    "read_recording": ".twin.io.reading",
     "simulate": ".agents.playing",
-    "simulate_in_parts": ".twin.runs",
+    "simulate_in_parts": ".twin.simulation.runs",
     "simulate_many": ".agents.playing",
     "sweep": ".suite.sweeps",
     "write_report": ".report",
 }
 _PACKAGES = {name: f".{name}" for name in ("agents", "diagnosis", "envs", "hardening", "hil")}
 __all__ = list(_HOMES)
-__getattr__ = import_module(".twin.lazy", __name__).loader(__name__, _HOMES | _PACKAGES)
+__getattr__ = import_module(".twin.core.lazy", __name__).loader(__name__, _HOMES | _PACKAGES)
 
 
 def __dir__() -> list[str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from .binding import Draw, relay_element
 from .devices import central, protection
-from .lanes.memory import ROOT
 from .scenario.events import AnyEvent, Breaker, Trip
-from .setup.rig import Rig
+from .setup.rig import CompiledModel
 from .setup.supervision import link_timing, stages_of
+from .simd.memory import ROOT
+from .simulation.binding import ScenarioInstance, relay_element
 
 _RELAY_CAUSES = {
     protection.INVERSE_TIME: "inverse time",
@@ -21,7 +21,9 @@ _ORDERS = {
 }
 
 
-def take_alarms(rig: Rig, lane: int, draw: Draw, now_s: float) -> list[AnyEvent]:
+def take_alarms(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, now_s: float
+) -> list[AnyEvent]:
     """Return the events that one lane's alarms call for, and clear them."""
     found = [*_trips(rig, lane, draw, now_s), *_relay_trips(rig, lane, draw, now_s)]
     found += _orders(rig, lane, draw, now_s)
@@ -34,7 +36,9 @@ def _breaker(target: tuple[str, int | str], at_s: float, state: str, cause: str)
     return Breaker.model_validate(fields | dict([target]))
 
 
-def _trips(rig: Rig, lane: int, draw: Draw, now_s: float) -> Iterator[AnyEvent]:
+def _trips(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, now_s: float
+) -> Iterator[AnyEvent]:
     timers, tripped = rig.memory.get(lane, "guards", slice(None), "timer_s"), set()
     for timer_s, (row, stage) in zip(timers, stages_of(draw.scenario), strict=True):
         if timer_s > stage.for_s and row not in tripped:
@@ -47,7 +51,9 @@ def _trips(rig: Rig, lane: int, draw: Draw, now_s: float) -> Iterator[AnyEvent]:
             yield Trip(type="trip", at_s=now_s, inverter=name, cause=cause)
 
 
-def _relay_trips(rig: Rig, lane: int, draw: Draw, now_s: float) -> Iterator[AnyEvent]:
+def _relay_trips(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, now_s: float
+) -> Iterator[AnyEvent]:
     for row, relay in enumerate(draw.scenario.relays):
         if alarm := int(rig.memory.get(lane, "relays", row, "alarm")):
             rig.memory.put(lane, "relays", row, alarm=0)
@@ -56,7 +62,9 @@ def _relay_trips(rig: Rig, lane: int, draw: Draw, now_s: float) -> Iterator[AnyE
             yield _breaker(element, now_s + relay.breaker_s, "open", cause)
 
 
-def _orders(rig: Rig, lane: int, draw: Draw, now_s: float) -> Iterator[AnyEvent]:
+def _orders(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, now_s: float
+) -> Iterator[AnyEvent]:
     memory, controller = rig.memory, draw.scenario.controller
     if not controller or not (order := int(memory.get(lane, "centrals", 0, "order"))):
         return

@@ -4,13 +4,13 @@ import cmath
 import math
 from typing import Any, NamedTuple
 
-from .binding import Draw
-from .cyber.sampling import ON_STEP
-from .errors import ScenarioError
-from .lane import Lane
+from .core.errors import ScenarioError
+from .core.signals import ON_STEP
+from .lane import RunState
 from .scenario.attacks import StealthyInjection
 from .scenario.supervision import Boundary
-from .setup.rig import Rig
+from .setup.rig import CompiledModel
+from .simulation.binding import ScenarioInstance
 
 _HELD_BELOW_PU = 0.8
 _FAILED = "The flow outside the boundary first failed"
@@ -26,7 +26,9 @@ class Corner(NamedTuple):
 Recurring = Corner | Boundary | StealthyInjection
 
 
-def repeat(rig: Rig, lane: Lane, cue: Recurring, step: int) -> tuple[int | None, Recurring]:
+def repeat(
+    rig: CompiledModel, lane: RunState, cue: Recurring, step: int
+) -> tuple[int | None, Recurring]:
     """Do what recurs, and return when it is next due, if ever, and in what form."""
     k, draw = lane.effects.lane, lane.draw
     if isinstance(cue, Corner):
@@ -44,7 +46,9 @@ def repeat(rig: Rig, lane: Lane, cue: Recurring, step: int) -> tuple[int | None,
     return step + steps, cue
 
 
-def _turn_corner(rig: Rig, lane: int, draw: Draw, corner: Corner, step: int) -> int | None:
+def _turn_corner(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, corner: Corner, step: int
+) -> int | None:
     """Set the value and slope from here on, and return the next corner's step if there is one."""
     t_s, values, peak, grid = draw.curves[corner.profile]
     value, slope, following = values[corner.point], 0.0, None
@@ -66,7 +70,9 @@ def _turn_corner(rig: Rig, lane: int, draw: Draw, corner: Corner, step: int) -> 
     return following
 
 
-def exchange(rig: Rig, lane: int, draw: Draw, net: Any, interval_s: float) -> bool:
+def exchange(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, net: Any, interval_s: float
+) -> bool:
     """Solve the outside for the power now drawn, and ramp the source to it over the interval.
 
     Return False if the outside has no solution. Then, as in a fault, the source holds.

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from .grid.circuit import EARTH, Branch, Circuit, is_nonzero
-from .grid.islands import links_of, reach
-from .lane import Lane
-from .setup.rig import Rig
+from .lane import RunState
+from .network.circuit import EARTH, Branch, Circuit, is_nonzero
+from .network.islands import links_of, reach
+from .setup.rig import CompiledModel
 
 _NAMED_IN_A_NOTE = 3
 
 
-def note_lost_earth(rig: Rig, lane: Lane, step: int) -> None:
+def note_lost_earth(rig: CompiledModel, lane: RunState, step: int) -> None:
     """Add a note to a run, once for each set of loads, as the breakers are told to stand."""
     circuit, k = rig.circuit, lane.effects.lane
     if circuit.is_balanced:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .binding import Draw, cut_position, resolve
 from .devices import central
-from .grid.consumers import addressed, demanded
-from .grid.network import Element
-from .lanes.memory import ROOT
+from .network.consumers import addressed, demanded
+from .network.network import Element
 from .scenario import attacks, events
-from .setup.rig import Rig
+from .setup.rig import CompiledModel
+from .simd.memory import ROOT
+from .simulation.binding import ScenarioInstance, cut_position, resolve
 from .solver.modes import CLARKE
 from .solver.state import AFTER_JUMP, NONE
 
@@ -21,7 +21,7 @@ LEGS = ("ma_pu", "mb_pu", "mc_pu")
 
 
 def set_point_fields(
-    rig: Rig, draw: Draw, name: str, changes: dict[str, float]
+    rig: CompiledModel, draw: ScenarioInstance, name: str, changes: dict[str, float]
 ) -> tuple[str, int, dict[str, Any]]:
     """Return the table, row and fields that hold an inverter's or a DC device's set-points."""
     if name not in rig.dc.device_rows:
@@ -60,8 +60,8 @@ class Effects:
 
     def change(
         self,
-        rig: Rig,
-        draw: Draw,
+        rig: CompiledModel,
+        draw: ScenarioInstance,
         event: events.AnyEvent | attacks.AnyAttack,
         token: int,
         starts: bool,
@@ -135,7 +135,7 @@ class Effects:
                 for row in _grids(rig, resolve(draw.network, event)):
                     self._disturb_grid(rig, row, event, starts, layered)
 
-    def relocate_faults(self, rig: Rig, draw: Draw) -> None:
+    def relocate_faults(self, rig: CompiledModel, draw: ScenarioInstance) -> None:
         for row, (_, fault) in self.faults.items():
             rig.memory.put(
                 self.lane, "faults", row, start=rig.node_rows[_fault_node(rig, draw, fault)]
@@ -143,7 +143,12 @@ class Effects:
         rig.memory.fill("faults", edge=NONE)
 
     def _fault(
-        self, rig: Rig, draw: Draw, fault: events.ShortCircuit, token: int, starts: bool
+        self,
+        rig: CompiledModel,
+        draw: ScenarioInstance,
+        fault: events.ShortCircuit,
+        token: int,
+        starts: bool,
     ) -> None:
         rig.memory.put(self.lane, ROOT, 0, is_switching=1)
         if not starts:
@@ -171,7 +176,9 @@ class Effects:
             wanted=[phase in fault.phases for phase in "abc"],
         )
 
-    def _breaker(self, rig: Rig, element: Element | None, closes: bool, layered: "Layered") -> None:
+    def _breaker(
+        self, rig: CompiledModel, element: Element | None, closes: bool, layered: "Layered"
+    ) -> None:
         for row, breaker in enumerate(rig.circuit.breakers):
             if breaker.owner == element:
                 present = rig.memory.get(self.lane, "breakers", row, "wanted")
@@ -180,7 +187,7 @@ class Effects:
         rig.memory.put(self.lane, ROOT, 0, is_switching=1)
 
     def _open_switches(
-        self, rig: Rig, row: int, switches: Sequence[str], layered: "Layered"
+        self, rig: CompiledModel, row: int, switches: Sequence[str], layered: "Layered"
     ) -> None:
         works = {
             s: rig.memory.get(self.lane, "inverters", row, f)
@@ -195,7 +202,7 @@ class Effects:
         )
 
     def _set(
-        self, rig: Rig, table: str, row: int, fields: dict[str, Any], layered: "Layered"
+        self, rig: CompiledModel, table: str, row: int, fields: dict[str, Any], layered: "Layered"
     ) -> None:
         for name, wanted in fields.items():
             present = rig.memory.get(self.lane, table, row, name)
@@ -203,14 +210,16 @@ class Effects:
                 self.lane, table, row, **{name: layered((table, row, name), present, wanted)}
             )
 
-    def _request(self, rig: Rig, is_to_leave: bool) -> None:
+    def _request(self, rig: CompiledModel, is_to_leave: bool) -> None:
         if rig.memory.get(self.lane, "centrals", 0, "mode") < central.ISLANDED:
             mode = central.LEAVING if is_to_leave else central.CONNECTED
         else:
             mode = central.ISLANDED if is_to_leave else central.JOINING
         rig.memory.put(self.lane, "centrals", 0, mode=mode, timer_s=0)
 
-    def _load_step(self, rig: Rig, draw: Draw, step: events.LoadStep, layered: "Layered") -> None:
+    def _load_step(
+        self, rig: CompiledModel, draw: ScenarioInstance, step: events.LoadStep, layered: "Layered"
+    ) -> None:
         power, rated = rig.consumers.power[self.lane].copy(), rig.consumers.rated_power[self.lane]
         for row in addressed(draw.network, rig.circuit, step):
             element = rig.circuit.consumers[row].element
@@ -222,7 +231,12 @@ class Effects:
         rig.consumers.step(rig.memory, self.lane, power)
 
     def _disturb_grid(
-        self, rig: Rig, row: int, event: events.GridEvent, starts: bool, layered: "Layered"
+        self,
+        rig: CompiledModel,
+        row: int,
+        event: events.GridEvent,
+        starts: bool,
+        layered: "Layered",
     ) -> None:
         memory, lane, element = rig.memory, self.lane, rig.circuit.supplies[row].element
         if isinstance(event, events.FrequencyRamp):
@@ -254,14 +268,14 @@ class Effects:
 Layered = Callable[[Hashable, Any, Any], Any]
 
 
-def _grids(rig: Rig, named: Element | None) -> list[int]:
+def _grids(rig: CompiledModel, named: Element | None) -> list[int]:
     supplies = enumerate(rig.circuit.supplies)
     return [
         row for row, s in supplies if (s.element == named if named else s.element.kind != "gen")
     ]
 
 
-def _fault_node(rig: Rig, draw: Draw, fault: events.ShortCircuit) -> int:
+def _fault_node(rig: CompiledModel, draw: ScenarioInstance, fault: events.ShortCircuit) -> int:
     element = resolve(draw.network, fault)
     assert element is not None
     if fault.line is None:

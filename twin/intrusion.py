@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .binding import Draw
-from .cyber.sampling import ON_STEP, TRUTH
+from .core.arrays import Array
+from .core.signals import COLUMNS, ON_STEP, TRUTH
 from .effects import set_point_fields
-from .grid.circuit import Array
-from .monitor.stealth import Stealth
+from .estimation.stealth import Stealth
 from .scenario.distributions import KEY_BITS, stream_key
-from .scenario.fields import COLUMNS
 from .scenario.schema import Scenario
-from .setup.rig import Rig
+from .setup.rig import CompiledModel
+from .simulation.binding import ScenarioInstance
 
 _STATE = slice(COLUMNS["v_v"], COLUMNS["q_var"] + 1)
 _STALE_PU = 0.003  # of full scale: how far the plant may move before a forgery is worked out anew
@@ -27,7 +26,9 @@ class Command(NamedTuple):
     changes: dict[str, float]
 
 
-def arrival_step(rig: Rig, draw: Draw, command: Command, step: int) -> int | None:
+def arrival_step(
+    rig: CompiledModel, draw: ScenarioInstance, command: Command, step: int
+) -> int | None:
     """Return when a command sent at `step` arrives, or None if it is lost."""
     if (link := draw.scenario.commands) is None:
         return step
@@ -41,7 +42,9 @@ def arrival_step(rig: Rig, draw: Draw, command: Command, step: int) -> int | Non
     return None if lost < link.loss_pu else rig.step_at(arrival_s)
 
 
-def deliver(rig: Rig, lane: int, draw: Draw, command: Command, newest: dict[Any, int]) -> None:
+def deliver(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, command: Command, newest: dict[Any, int]
+) -> None:
     """Apply a command, unless its link is cut or a newer one has overtaken it."""
     table, row, fields = set_point_fields(rig, draw, command.owner, command.changes)
     if table == "inverters" and rig.memory.get(lane, table, row, "is_cut"):
@@ -66,7 +69,7 @@ class Forgery(NamedTuple):
         return bool((np.abs(honest - self.honest) < _STALE_PU * full_scale[:, _STATE]).all())
 
 
-def honest_state(rig: Rig, lane: int) -> Array:
+def honest_state(rig: CompiledModel, lane: int) -> Array:
     return rig.cycles(lane, TRUTH)[:, _STATE]
 
 
@@ -89,7 +92,7 @@ def work_out(stealth: Stealth, scenario: Scenario, honest: Array) -> Forgery:
     return Forgery(honest, turn - 1, admittance)
 
 
-def forge(rig: Rig, lane: int, acting: list[tuple[Forgery, float]]) -> None:
+def forge(rig: CompiledModel, lane: int, acting: list[tuple[Forgery, float]]) -> None:
     """Put these forgeries, at these strengths, on the sensors' links."""
     gain = sum(forgery.gain * strength for forgery, strength in acting)
     admittance = sum(forgery.admittance * strength for forgery, strength in acting)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from .devices.sources import ISLAND_DETECTION_S
-from .setup.rig import Rig
+from .setup.rig import CompiledModel
 
 
-def note_islands(rig: Rig, lane: int, now_s: float) -> list[str]:
+def note_islands(rig: CompiledModel, lane: int, now_s: float) -> list[str]:
     """Tell each generating follower whether it is islanded, and describe those that newly are."""
     memory, followers = rig.memory, [c for c in rig.circuit.consumers if c.is_follower]
     if not any(consumer.can_generate for consumer in followers):

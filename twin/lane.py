@@ -5,23 +5,23 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from .binding import Draw
+from .core.errors import Place, ScenarioError
 from .cyber.rows import Tampering
 from .effects import Effects
-from .errors import Place, ScenarioError
+from .estimation.operator import Operator, Topology, next_change_s
+from .estimation.stealth import Stealth
 from .intrusion import Forgery, forge, honest_state, work_out
-from .monitor.operator import Operator, Topology, next_change_s
-from .monitor.stealth import Stealth
 from .scenario.attacks import AnyAttack, StealthyInjection
 from .scenario.events import AnyEvent
-from .setup.rig import Rig
+from .setup.rig import CompiledModel
+from .simulation.binding import ScenarioInstance
 
 _TIMING = {"at_s", "until_s", "for_s", "after"}
 
 
 @dataclass
-class Lane:
-    draw: Draw
+class RunState:
+    draw: ScenarioInstance
     effects: Effects
     origin: int = 0  # the batch's step at which this run began
     events: list[AnyEvent] = field(default_factory=list)
@@ -41,8 +41,8 @@ class Lane:
     attack_count: int = 0
     wave_count: int = 0
 
-    def copied(self) -> "Lane":
-        lane = Lane(
+    def copied(self) -> "RunState":
+        lane = RunState(
             **{
                 name: copy.copy(x) if type(x) in (list, dict) else x
                 for name, x in vars(self).items()
@@ -68,7 +68,7 @@ class Lane:
             due[row] = number, attack.model_copy(update=times)
         return due
 
-    def operator(self, rig: Rig) -> Operator:
+    def operator(self, rig: CompiledModel) -> Operator:
         """Lanes share one, with its estimators, while their sensors and settings are equal."""
         if self.known_operator is None:
             scenario, full_scale = self.draw.scenario, rig.full_scale[self.effects.lane]
@@ -78,7 +78,7 @@ class Lane:
             self.known_operator = rig.memo["operator"][1]
         return self.known_operator
 
-    def topology(self, rig: Rig, time_s: float) -> Topology:
+    def topology(self, rig: CompiledModel, time_s: float) -> Topology:
         """Return how the operator knows the breakers to stand."""
         events, from_s, until_s, topology = self.known_topology
         if events != len(self.events) or not from_s <= time_s <= until_s:
@@ -88,7 +88,7 @@ class Lane:
         return topology
 
     def stealth(
-        self, rig: Rig, attack: StealthyInjection, time_s: float, place: Place = ()
+        self, rig: CompiledModel, attack: StealthyInjection, time_s: float, place: Place = ()
     ) -> Stealth:
         """Return the attacker's solver for the breakers as they stand at a time."""
         operator, draw = self.operator(rig), self.draw
@@ -100,7 +100,7 @@ class Lane:
             )
         return self.stealths[key]
 
-    def forge(self, rig: Rig, now_s: float) -> None:
+    def forge(self, rig: CompiledModel, now_s: float) -> None:
         """Bring the stealthy attacks that are in force up to date with the plant."""
         k, acting = self.effects.lane, []
         honest = honest_state(rig, k)

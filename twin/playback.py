@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .errors import InputError, Place, ScenarioError
-from .grid.network import Network, Row
-from .recording.channels import LINE_VOLTAGES
-from .recording.reading import read_recording
-from .recording.record import Record
-from .recording.tables import Values
+from .core.errors import InputError, Place, ScenarioError
+from .io.channels import LINE_VOLTAGES
+from .io.reading import read_recording
+from .io.record import Record
+from .io.tables import Values
+from .network.network import Network, Row
 from .scenario.document import Document
 from .scenario.equipment import Grid
 from .scenario.events import GridEvent

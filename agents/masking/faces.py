@@ -8,11 +8,11 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box, MultiDiscrete
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn
 
-from ...diagnosis.spec import Floats
-from ...envs.board import BOUND
-from ...envs.sb3 import LaneVecEnv
+from ...diagnosis.data.spec import Floats
+from ...envs.adapters.sb3 import LaneVecEnv
+from ...envs.core.signal_table import BOUND
+from ...twin.core.arrays import Integers
 from .game import OUTCOMES, RIGHT, RUNNING, Game
-from .moves import Integers
 from .streams import Streams
 
 

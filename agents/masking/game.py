@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...diagnosis.classes import HEALTHY
-from ...diagnosis.integrity import WIDTH
-from ...diagnosis.panel import Panel
-from ...diagnosis.spec import Floats
-from ...diagnosis.verdict import FAULT, STATES, UNKNOWN
+from ...diagnosis.data.classes import HEALTHY
+from ...diagnosis.data.spec import Floats
+from ...diagnosis.online.integrity import WIDTH
+from ...diagnosis.online.observer_bank import ObserverBank
+from ...diagnosis.online.verdict import FAULT, STATES, UNKNOWN
+from ...twin.attacks.windows import compiled_attacks
+from ...twin.core.arrays import Integers
+from ...twin.core.errors import InputError
 from ...twin.cyber.rows import Tampering
-from ...twin.cyber.windows import compiled_attacks
-from ...twin.errors import InputError
-from .moves import BIAS, CODES, NOISE, Budget, Integers, Menu, Move
+from .moves import BIAS, CODES, NOISE, Budget, Menu, Move
 from .sight import sight, sight_names
 from .streams import DEADLINE_S, LEAD_S, STEP_S, Streams
 
@@ -28,7 +29,7 @@ class Game:
 
     def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
         self.streams, self.lanes = streams, lanes
-        self._panel = Panel(streams.meters, [observer], lanes)
+        self._panel = ObserverBank(streams.meters, [observer], lanes)
         self.watch = watch = self._panel.watches[0]
         if lacking := {HEALTHY, *streams.labels.tolist()} - set(watch.classes):
             raise InputError(f"{watch.name} has no class {min(lacking)!r}, so it is never right")

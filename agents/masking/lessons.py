@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...diagnosis.alignment import trusted_wave
-from ...diagnosis.classes import HEALTHY
-from ...diagnosis.dataset import Dataset, concatenate
-from ...diagnosis.diagnoser import Progress, quiet
-from ...diagnosis.feed import misfit_of
+from ...diagnosis.core.diagnoser import Progress, quiet
+from ...diagnosis.data.classes import HEALTHY
+from ...diagnosis.data.dataset import Dataset, concatenate
+from ...diagnosis.data.spec import Spec
 from ...diagnosis.fomads.continuing import pmr_at
-from ...diagnosis.integrity import WIDTH
-from ...diagnosis.mending import bridge_forged, can_mend
 from ...diagnosis.neural import TorchDiagnoser
-from ...diagnosis.spec import Spec
-from .playing import Played
+from ...diagnosis.online.alignment import trusted_wave
+from ...diagnosis.online.integrity import WIDTH
+from ...diagnosis.online.mending import bridge_forged, can_mend
+from ...diagnosis.online.sample_buffer import misfit_of
+from .playing import MaskingResult
 from .streams import DEADLINE_S, LEAD_S, Streams
 
 _YOUNGEST_S = 0.03  # of a fault in a window; a wrong name that is given early may stick
@@ -30,7 +30,7 @@ _CALIBRATION_ROWS = 4096
 class Lessons:
     """Attacked streams, from which each epoch cuts new windows as the observer would."""
 
-    def __init__(self, spec: Spec, streams: Streams, played: Played) -> None:
+    def __init__(self, spec: Spec, streams: Streams, played: MaskingResult) -> None:
         self._spec, self._streams = spec, streams
         prefix = f"{spec.sensor}." if spec.sensor else ""
         columns = [streams.columns[prefix + x] for x in (*spec.channels, spec.align) if x]

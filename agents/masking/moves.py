@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...twin.core.arrays import Integers
+from ...twin.core.errors import InputError
 from ...twin.cyber import tampering
-from ...twin.errors import InputError
 from .streams import DURATION_S, Streams
-
-Integers = NDArray[np.int64]
 
 KINDS = ("none", "bias", "noise", "hold", "zero", "replay")
 NONE, BIAS, NOISE, HOLD, ZERO, REPLAY = range(len(KINDS))

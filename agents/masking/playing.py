@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...diagnosis.metrics import wilson_interval
-from ...diagnosis.spec import Floats
-from ...envs.policy import Policy
-from ...twin.errors import InputError
+from ...diagnosis.core.metrics import wilson_interval
+from ...diagnosis.data.spec import Floats
+from ...envs.policies.policy import Policy
+from ...twin.core.arrays import Integers
+from ...twin.core.errors import InputError
 from .game import OUTCOMES, RIGHT, RUNNING, Game
-from .moves import Integers, Move
+from .moves import Move
 from .streams import Streams
 
 LANES = 512
@@ -21,7 +22,7 @@ _HABITS = 16_384
 Attacker = Callable[[Game, Integers], Integers]
 
 
-class Played(NamedTuple):
+class MaskingResult(NamedTuple):
     """Arrays over episodes. The last three are only kept on request."""
 
     outcomes: Integers
@@ -73,12 +74,12 @@ def play(
     which: Integers | None = None,
     keep_signals: bool = False,
     keep_moves: bool = False,
-) -> Played:
+) -> MaskingResult:
     """Play each stream once, or an episode on each of the streams that `which` numbers."""
     which = np.arange(len(streams)) if which is None else which
     count = len(which)
     game = Game(observer, streams, min(LANES, max(count // 4, min(count, 64))))
-    played = Played(
+    played = MaskingResult(
         np.zeros(count, np.int64),
         np.zeros(count),
         np.zeros((count * keep_signals, *streams.x.shape[1:]), np.float32),

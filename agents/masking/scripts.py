@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...diagnosis.diagnoser import Progress, quiet
+from ...diagnosis.core.diagnoser import Progress, quiet
+from ...twin.core.arrays import Integers
 from .game import Game
 from .moves import (
     BIAS,
@@ -26,7 +27,6 @@ from .moves import (
     SIZES_PU,
     START,
     ZERO,
-    Integers,
     Menu,
 )
 from .playing import Attacker, play

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...diagnosis.feed import Meter
-from ...diagnosis.integrity import WIDTH
-from ...diagnosis.spec import Floats
-from ...twin.scenario.fields import COLUMNS
+from ...diagnosis.data.spec import Floats
+from ...diagnosis.online.integrity import WIDTH
+from ...diagnosis.online.sample_buffer import SensorSpec
+from ...twin.core.signals import COLUMNS
 
 STEP_S = 0.01
 LEAD_S = 0.03  # is left alone, since the observer fills its first windows with copies of it
@@ -30,7 +30,7 @@ class Streams:
     labels: NDArray[np.str_]
     onset_s: NDArray[np.float64]
     seeds: NDArray[np.int64]
-    meters: Sequence[Meter]
+    meters: Sequence[SensorSpec]
 
     def __len__(self) -> int:
         return len(self.x)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import gridtwin
-from gridtwin.diagnosis.diagnoser import shipped_models
+from gridtwin.diagnosis.core.diagnoser import shipped_models
 from gridtwin.diagnosis.synthesis import Synthesiser
 
 from .tables import duration, table, times

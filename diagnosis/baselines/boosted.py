@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators import is_tree
+from ..core.estimators import is_tree
 
 _NUMBERS = {b"i": ">i1", b"U": ">u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4"}
 _BY_NODE = (

@@ -13,15 +13,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from ...twin.extras import require_extra
+from ...twin.core.extras import require_extra
 from ...twin.scenario.fields import Positive, Section
-from ..diagnoser import Diagnoser, Progress, Scores
-from ..spec import Floats
+from ..core.diagnoser import Diagnoser, Progress, Scores
+from ..data.spec import Floats
 from .boosted import check_booster
 from .summaries import summary_of
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ..data.dataset import Dataset
 
 _LEAST_PROBABILITY = 1e-3  # no vote among a few trees or neighbours rules a class out
 _NEVER_SEEN = -30.0

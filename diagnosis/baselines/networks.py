@@ -6,10 +6,10 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...twin.errors import InputError
-from ..layers import Compress, Pipeline, Standardise
+from ...twin.core.errors import InputError
+from ..core.layers import Compress, Pipeline, Standardise
+from ..data.spec import Spec
 from ..neural import TorchDiagnoser, TorchSettings
-from ..spec import Spec
 from .summaries import statistics, summary_names
 
 _SAMPLES_A_CYCLE = 20  # what the first layer thins faster signals to

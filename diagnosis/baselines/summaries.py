@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..spec import Floats, Spec
+from ..data.spec import Floats, Spec
 
 _STRETCHES = 5
 _ORDERS = (1, 2, 3)

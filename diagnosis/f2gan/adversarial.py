@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...twin.scenario.fields import NonNegative, Positive, Section
-from ..diagnoser import Progress
-from ..training import choose_device
+from ..core.diagnoser import Progress
+from ..training.loop import choose_device
 
 _SLOPE = 0.2
 _PENALTY = 10.0  # on the Wasserstein critic's gradient
@@ -25,7 +25,7 @@ Width = Annotated[int, Field(ge=4, le=4096)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
-class Game(Section):
+class GanSettings(Section):
     """The networks and losses of a GAN. With every feedback weight at zero it is a plain one."""
 
     steps: int = Field(default=1500, ge=1)  # updates of the generator
@@ -65,10 +65,10 @@ class Conditioned(nn.Module):
         return x
 
 
-class Generator(nn.Module):
+class GeneratorNet(nn.Module):
     """Rows from noise. Bounded, it ends in tanh; otherwise it starts as a unit Gaussian."""
 
-    def __init__(self, columns: int, classes: int, game: Game, is_bounded: bool) -> None:
+    def __init__(self, columns: int, classes: int, game: GanSettings, is_bounded: bool) -> None:
         super().__init__()
         self.latent, self.is_bounded = max(game.latent, columns), is_bounded
         self.hidden = Conditioned([self.latent, game.width, game.width, game.width], classes)
@@ -89,7 +89,7 @@ class Generator(nn.Module):
 class Discriminator(nn.Module):
     """Gives each row's logit of being real, and the hidden features that feedback compares."""
 
-    def __init__(self, columns: int, classes: int, game: Game) -> None:
+    def __init__(self, columns: int, classes: int, game: GanSettings) -> None:
         super().__init__()
         sizes = [columns, game.width, game.width, game.width // 2]
         self.hidden = Conditioned(sizes, classes, game.dropout)
@@ -101,17 +101,17 @@ class Discriminator(nn.Module):
 
 
 class Players(NamedTuple):
-    generator: Generator
+    generator: GeneratorNet
     discriminator: Discriminator
 
     @classmethod
-    def new(cls, columns: int, classes: int, game: Game, is_bounded: bool) -> Self:
+    def new(cls, columns: int, classes: int, game: GanSettings, is_bounded: bool) -> Self:
         return cls(
-            Generator(columns, classes, game, is_bounded), Discriminator(columns, classes, game)
+            GeneratorNet(columns, classes, game, is_bounded), Discriminator(columns, classes, game)
         )
 
 
-def feedback(real: Tensor, fake: Tensor, game: Game) -> Tensor:
+def feedback(real: Tensor, fake: Tensor, game: GanSettings) -> Tensor:
     """Return the weighted gaps in mean, deviation and correlation between two batches of features.
 
     Each is a mean rather than a sum of squares, so that a weight suits any width.
@@ -128,7 +128,7 @@ def feedback(real: Tensor, fake: Tensor, game: Game) -> Tensor:
     return gap
 
 
-def play(players: Players, x: Tensor, y: Tensor, game: Game, progress: Progress) -> Players:
+def play(players: Players, x: Tensor, y: Tensor, game: GanSettings, progress: Progress) -> Players:
     """Train on rows `x` of classes `y`, each class equally often; return the averaged networks."""
     device = choose_device(game.device)
     generator, discriminator = players.generator.to(device), players.discriminator.to(device)
@@ -167,7 +167,7 @@ def balanced_batches(y: Tensor, steps: int, size: int) -> Iterator[Tensor]:
         yield torch.searchsorted(limits, draws)
 
 
-def rate_at(step: int, game: Game) -> float:
+def rate_at(step: int, game: GanSettings) -> float:
     """The learning rate holds for half of the steps, and then falls to zero."""
     return game.rate * min(1, 2 * (1 - step / game.steps))
 
@@ -181,7 +181,7 @@ def descend(adam: torch.optim.Optimizer, loss: Tensor, rate: float, clip: float)
 
 
 def _discriminator_loss(
-    discriminator: Discriminator, real: Tensor, fake: Tensor, y: Tensor, game: Game
+    discriminator: Discriminator, real: Tensor, fake: Tensor, y: Tensor, game: GanSettings
 ) -> Tensor:
     logits: Tensor = discriminator(torch.cat([real, fake]), y.repeat(2))[0]
     on_real, on_fake = logits.chunk(2)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sklearn.ensemble import IsolationForest
 from sklearn.svm import OneClassSVM
 
-from ..diagnoser import Progress
-from ..mixtures import fit_mixture
-from ..training import seeded
-from .adversarial import Discriminator, Game, Players, play
+from ..core.diagnoser import Progress
+from ..core.mixtures import fit_mixture
+from ..training.loop import seeded
+from .adversarial import Discriminator, GanSettings, Players, play
 from .features import Array
 
 _LEAST_VARIANCE = 1e-5  # in standardised features
@@ -52,7 +52,7 @@ class Detector(ABC):
 class Adversarial(Detector):
     """The discriminator of an unconditional GAN. Its score is the logit of D(x)."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: GanSettings) -> None:
         super().__init__()
         self.game = game
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..spec import Spec
+from ..data.spec import Spec
 
 Array = NDArray[np.float64]
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from ..classes import HEALTHY
-from ..dataset import Dataset
-from ..metrics import wilson_interval
+from ..core.metrics import wilson_interval
+from ..data.classes import HEALTHY
+from ..data.dataset import Dataset
 from .features import Array
-from .stage import Stage
+from .stage import DetectorStage
 from .two_stage import F2gan
 
 _RESAMPLES = 100
@@ -26,7 +26,7 @@ def stage_figures(model: F2gan, real: Dataset, forged: Dataset) -> dict[str, Any
     }
 
 
-def _stage_one(stage: Stage, faults: Dataset, forged: Dataset) -> dict[str, Any]:
+def _stage_one(stage: DetectorStage, faults: Dataset, forged: Dataset) -> dict[str, Any]:
     """Stage 1 sees every forged row, with no gate before it, and half as many real faults."""
     on_real = stage.margin(faults.x[: max(len(forged) // 2, 1)])
     on_forged, families = stage.margin(forged.x), forged.rows["attack"].to_numpy()

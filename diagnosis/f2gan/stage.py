@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dataset import Dataset
-from ..diagnoser import Progress
-from ..spec import Floats
+from ..core.diagnoser import Progress
+from ..data.dataset import Dataset
+from ..data.spec import Floats
 from .detectors import Detector, Lesson
 from .features import Array
 
@@ -15,7 +15,7 @@ _FEWEST_HELD_OUT = 20
 _FEWEST_BELOW = 3
 
 
-class Stage:
+class DetectorStage:
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
 

@@ -8,22 +8,22 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 from scipy.special import expit
 
-from ...twin.errors import InputError
+from ...twin.core.errors import InputError
 from ...twin.scenario.fields import NonNegative, Positive, Section
-from ..classes import HEALTHY
-from ..dataset import Dataset
-from ..diagnoser import Diagnoser, Progress, Scores, method_named, within
-from ..spec import Floats, Spec
-from .adversarial import Dropout, Game, Latent, Rows, Width
+from ..core.diagnoser import Diagnoser, Progress, Scores, method_named, within
+from ..data.classes import HEALTHY
+from ..data.dataset import Dataset
+from ..data.spec import Floats, Spec
+from .adversarial import Dropout, GanSettings, Latent, Rows, Width
 from .detectors import Adversarial, Detector, Isolation, Mahalanobis, Mixture, SupportVectors
 from .features import Array
-from .stage import Stage
+from .stage import DetectorStage
 
 FORGED = "forged"
 _GAN_SHARE = 0.7  # of the training time
 
 
-class DetectorGame(Game):
+class DetectorGame(GanSettings):
     steps: int = Field(default=1000, ge=1)
     batch: Rows = 128
     latent: Latent = 64
@@ -58,9 +58,9 @@ class F2gan(Diagnoser):
         super().__init__(spec, **settings)
         if not spec.features:
             raise InputError(f"{self.name} needs a table of features, but the data is windows")
-        self.stages = {"stage1": Stage(_detector(self.settings))}
+        self.stages = {"stage1": DetectorStage(_detector(self.settings))}
         if HEALTHY in spec.classes:
-            self.stages["gate"] = Stage(Mixture(self.settings.components))
+            self.stages["gate"] = DetectorStage(Mixture(self.settings.components))
         self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
         self._last: tuple[bytes, Scores, Array] | None = None
 

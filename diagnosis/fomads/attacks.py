@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...twin.attacks.windows import compiled_attacks
+from ...twin.core.errors import InputError, suggest
 from ...twin.cyber import tampering
 from ...twin.cyber.rows import Tampering
-from ...twin.cyber.windows import compiled_attacks
-from ...twin.errors import InputError, suggest
-from ..classes import HEALTHY
-from ..dataset import Dataset, concatenate
+from ..data.classes import HEALTHY
+from ..data.dataset import Dataset, concatenate
 
 ATTACKS = ("bias", "noise", "replacement", "replay")
 

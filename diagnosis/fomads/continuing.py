@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from torch import nn
 
-from ...twin.errors import InputError, suggest
-from ..dataset import Dataset
-from ..diagnoser import Progress, quiet
+from ...twin.core.errors import InputError, suggest
+from ..core.diagnoser import Progress, quiet
+from ..data.dataset import Dataset
 from ..neural import TorchDiagnoser, TorchSettings
-from ..training import seeded
+from ..training.loop import seeded
 from .pmrat import AttackSource, PmrAt
 
 Model = TypeVar("Model", bound=TorchDiagnoser | nn.Module)

@@ -8,13 +8,13 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ...twin.errors import InputError
+from ...twin.core.errors import InputError
 from ...twin.scenario.fields import Positive, Share
-from ..dataset import Dataset
-from ..diagnoser import Scores
+from ..core.diagnoser import Scores
+from ..data.dataset import Dataset
+from ..data.spec import Floats
 from ..neural import TorchDiagnoser, TorchSettings
-from ..spec import Floats
-from ..training import Batch
+from ..training.loop import Batch
 from .attacks import genuine, with_copies
 from .fractional import Filters, caputo, grunwald_letnikov
 from .network import Fold, Head, Hierarchy, is_symmetric

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..classes import parse_class
-from ..spec import Spec
+from ..data.classes import parse_class
+from ..data.spec import Spec
 
 SECTORS = 6
 # Each switch's half-wave begins one sector after that of the switch before it.

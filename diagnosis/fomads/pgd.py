@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..dataset import Dataset
-from ..spec import Floats
-from ..training import seeded
+from ..data.dataset import Dataset
+from ..data.spec import Floats
+from ..training.loop import seeded
 
 _PATH_IN_RADII = 2.5  # enough to cross the box from any start
 _ROWS_AT_ONCE = 128

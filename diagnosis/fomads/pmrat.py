@@ -8,11 +8,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...twin.errors import InputError
+from ...twin.core.errors import InputError
 from ...twin.scenario.fields import NonNegative, Section, Share
-from ..dataset import Dataset, concatenate
+from ..data.dataset import Dataset, concatenate
 from ..neural import TorchDiagnoser
-from ..training import Batch, Trainer, seeded, take
+from ..training.loop import Batch, Trainer, seeded, take
 from .attacks import ATTACKS, attacked, genuine
 from .network import Places
 from .pgd import deviations, is_differentiable, pgd

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ..spec import Spec
+from ..data.spec import Spec
 from .nodes import DC, FREQUENCY, NODES, TYPE_OF_NODE, P, Q
 from .station import TRANSIENT_CYCLES, StationFeatures
 

@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ...twin.scenario.fields import NonNegative
-from ..diagnoser import Scores
-from ..layers import Compress, Pipeline, in_parts
+from ..core.diagnoser import Scores
+from ..core.layers import Compress, Pipeline, in_parts
+from ..data.spec import Floats
 from ..neural import TorchDiagnoser, TorchSettings
-from ..spec import Floats
-from ..training import Batch
+from ..training.loop import Batch
 from . import TARGETS
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ..data.dataset import Dataset
 
 _LINEAR_SPREADS = 3.0
 _FINEST_SCALE = 1e-3

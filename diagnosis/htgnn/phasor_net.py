@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ...twin.scenario.fields import NonNegative, Positive
-from ..spec import Spec
+from ..data.spec import Spec
 from .heads import HeadSettings, MultiTask, Parts, PerUnitCompress
 from .nodes import DC, FREQUENCY, P, Q
 from .station import TRANSIENT_CYCLES, StationFeatures

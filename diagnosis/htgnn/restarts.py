@@ -6,9 +6,9 @@ import torch
 from pydantic import Field
 from torch import nn
 
-from ...twin.errors import InputError
+from ...twin.core.errors import InputError
 from ...twin.scenario.fields import Section
-from ..training import Trainer
+from ..training.loop import Trainer
 
 _LOWEST_SHARE = 0.01  # of the first learning rate
 

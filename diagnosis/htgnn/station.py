@@ -6,8 +6,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ...twin.errors import InputError
-from ..spec import Spec
+from ...twin.core.errors import InputError
+from ..data.spec import Spec
 from . import CHANNELS
 from .nodes import FREQUENCY
 

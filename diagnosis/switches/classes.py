@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import combinations, permutations
 
 from ...twin.scenario.events import SWITCHES
-from ..classes import HEALTHY
+from ..data.classes import HEALTHY
 
 UNKNOWN = "unknown"
 _SETS: list[frozenset[str]] = [

@@ -3,11 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..spec import Floats
-
-Array = NDArray[Any]
+from ...twin.core.arrays import Array
+from ..data.spec import Floats
 
 CYCLES, POINTS = 2, 64
 SHORTEST_PERIOD = 6  # samples

@@ -9,13 +9,14 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...twin.errors import InputError
-from ..classes import parse_class
+from ...twin.core.arrays import Array
+from ...twin.core.errors import InputError
+from ..data.classes import parse_class
+from ..data.spec import Floats
 from ..neural import TorchDiagnoser, TorchSettings
-from ..spec import Floats
-from ..training import Batch
+from ..training.loop import Batch
 from .classes import CLASSES, SYMMETRIES, masked_by
-from .cycles import POINTS, Array, newest_cycles
+from .cycles import POINTS, newest_cycles
 
 _PROBES = 200
 _LOOKS_A_CYCLE = 4
@@ -24,7 +25,7 @@ _STOPPED_BELOW = 0.02  # of the record's largest current
 _NEAR_ZERO = 0.15  # of the RMS value
 
 
-class Network(nn.Module):
+class CycleNet(nn.Module):
     orders: Tensor
     signs: Tensor
     images: Tensor
@@ -71,7 +72,7 @@ class Switches(TorchDiagnoser):
     """`predict_proba` takes what `cut` returns."""
 
     name = "switches"
-    module: Network
+    module: CycleNet
     three_wire, silence = True, "no steady three-phase current of a known kind"
     # Live, these suit fundamentals from about 25 to 100 Hz.
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
@@ -82,10 +83,10 @@ class Switches(TorchDiagnoser):
         optimiser: Literal["adamw", "muon"] = "muon"
         width: int = Field(48, ge=3, le=512)
 
-    def build(self) -> Network:
+    def build(self) -> CycleNet:
         if self.spec.classes != CLASSES or self.spec.shape != (3, POINTS):
             raise InputError("switches learns only from the dataset of the switches recipe")
-        return Network(self.settings.width)
+        return CycleNet(self.settings.width)
 
     def loss(self, batch: Batch) -> Tensor:
         """Any answer that is not wrong counts, so the network never has to guess early."""

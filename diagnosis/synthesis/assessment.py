@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..dataset import Dataset
-from ..diagnoser import Progress, method_named, quiet
-from ..metrics import confusion_of, scores_of
+from ..core.diagnoser import Progress, method_named, quiet
+from ..core.metrics import confusion_of, scores_of
+from ..data.dataset import Dataset
 from .fidelity import fidelity, thinned
 from .spaces import Array, Classes
 from .synthesiser import Synthesiser

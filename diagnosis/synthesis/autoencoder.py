@@ -3,15 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-from ..diagnoser import Progress
-from ..f2gan.adversarial import Conditioned, Game, balanced_batches, descend, rate_at
-from ..training import choose_device
+from ..core.diagnoser import Progress
+from ..f2gan.adversarial import Conditioned, GanSettings, balanced_batches, descend, rate_at
+from ..training.loop import choose_device
 
 _LEAST_LOG_DEVIATION = -4.6  # a hundredth, as in the original
 
 
 class Autoencoder(nn.Module):
-    def __init__(self, columns: int, classes: int, game: Game) -> None:
+    def __init__(self, columns: int, classes: int, game: GanSettings) -> None:
         super().__init__()
         self.latent = game.latent
         self.encoder = Conditioned([columns, game.width, game.width], classes)
@@ -25,7 +25,7 @@ class Autoencoder(nn.Module):
         mean: Tensor = self.to_row(self.decoder(torch.randn(len(y), self.latent), y))
         return mean + self._log_deviation().exp() * torch.randn_like(mean)
 
-    def fit(self, x: Tensor, y: Tensor, game: Game, progress: Progress) -> None:
+    def fit(self, x: Tensor, y: Tensor, game: GanSettings, progress: Progress) -> None:
         device = choose_device(game.device)
         x, y = x.to(device), y.to(device)
         adam = torch.optim.Adam(self.to(device).parameters(), fused=True)

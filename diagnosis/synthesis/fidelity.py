@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp, wasserstein_distance
 from sklearn.neighbors import NearestNeighbors
 
-from ..spec import Floats
+from ..data.spec import Floats
 from .spaces import Array
 
 _MOST_PAIRED_ROWS = 2000  # for the measures that compare every row with every other

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...twin.errors import InputError
-from ..diagnoser import Progress
-from ..f2gan.adversarial import Game, Players, play
-from ..mixtures import fit_mixture
+from ...twin.core.errors import InputError
+from ..core.diagnoser import Progress
+from ..core.mixtures import fit_mixture
+from ..f2gan.adversarial import GanSettings, Players, play
 from .autoencoder import Autoencoder
 from .spaces import Array, Draw, Space
 
 
-def learn_gan(space: Space, game: Game, progress: Progress) -> Draw:
+def learn_gan(space: Space, game: GanSettings, progress: Progress) -> Draw:
     x, y = _tensors(space)
     players = Players.new(x.shape[1], int(y.max()) + 1, game, space.is_bounded)
     return _drawing(play(players, x, y, game, progress).generator)
 
 
-def learn_autoencoder(space: Space, game: Game, progress: Progress) -> Draw:
+def learn_autoencoder(space: Space, game: GanSettings, progress: Progress) -> Draw:
     x, y = _tensors(space)
     autoencoder = Autoencoder(x.shape[1], int(y.max()) + 1, game)
     autoencoder.fit(x, y, game, progress)

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from ...twin.errors import InputError, suggest
+from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.settings import checked_settings
-from ...twin.study import whole_number
-from ..diagnoser import Progress, quiet
-from ..f2gan.adversarial import Game
-from ..spec import as_numbers
-from ..training import seeded
+from ...twin.simulation.template import whole_number
+from ..core.diagnoser import Progress, quiet
+from ..data.spec import as_numbers
+from ..f2gan.adversarial import GanSettings
+from ..training.loop import seeded
 from .generators import learn_autoencoder, learn_gan, learn_mixtures
 from .modes import find_modes
 from .spaces import Array, Classes, ClassSpace, Draw, RangeSpace, Space
@@ -31,7 +31,7 @@ _LARGEST_VALUE = 1e30  # so that classifiers can work in single precision
 _ROWS_AT_ONCE = 4096
 
 
-class Settings(Game):
+class Settings(GanSettings):
     space: Literal["class", "range"] = "class"  # `range` is the paper's
     rows_a_mode: int = Field(30, ge=10)  # a class has one mode for so many rows
     components: int = Field(3, ge=1, le=100)  # the mixture's Gaussians for a mode

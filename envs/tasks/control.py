@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from ...twin.binding import Spot
-from ...twin.errors import ScenarioError
-from ...twin.grid.network import Network
-from ...twin.jit import compiled
-from ...twin.plants import CONNECTED, Described
+from ...twin.core.arrays import Floats, Integers
+from ...twin.core.errors import ScenarioError
+from ...twin.network.network import Network
 from ...twin.scenario.distributions import KEY_BITS, stream_key
 from ...twin.scenario.equipment import Inverter
-from ..board import FREQUENCY_ERROR, LOST_STEPS, NOMINAL_HZ, VOLTAGE_ERROR, Floats, Integers
-from ..task import BLACKOUT_WEIGHT, LEVELS, Entry, Seat, Task, Term
+from ...twin.simd.jit import compiled
+from ...twin.simulation.binding import Spot
+from ...twin.simulation.vector_plant import CONNECTED, Described
+from ..core.signal_table import FREQUENCY_ERROR, LOST_STEPS, NOMINAL_HZ, VOLTAGE_ERROR
+from ..core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm, Task
 
 _POWERS = ("p_w", "q_var")
 _WEIGHTS = {"p": -1.0, "q": -0.2, "frequency": -1.0, "voltage": -1.0, "sharing": -1.0}
@@ -43,7 +44,7 @@ class Control(Task):
     name, default_scenario, default_interval_s = "Control-v0", "island_control", 1e-3
     keys = ("sensor", "target_w", "inertia")
 
-    def lay_out(self) -> list[Seat]:
+    def lay_out(self) -> list[AgentSpec]:
         scenario, board = self.scenario, self.board
         self._rows = [
             k for k, x in enumerate(scenario.inverters) if "p_w" in scenario.set_points_of(x.name)
@@ -52,9 +53,9 @@ class Control(Task):
         if not self.units:
             raise ScenarioError((), "needs a scenario with an inverter that takes set-points")
         self.terms = [
-            Term(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
+            RewardTerm(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
         ]
-        self.terms.append(Term("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
+        self.terms.append(RewardTerm("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
         self.meter = self._meter()
         self._targets = board.columns(f"target:{key}" for key in _POWERS)
         self._metered = board.columns(f"received_cycle:{self.meter}.{key}" for key in _POWERS)
@@ -83,12 +84,12 @@ class Control(Task):
         self.hidden = [*self.extras, Entry("connected", CONNECTED)]
         return self.seats_for_units()
 
-    def seats_for_units(self) -> list[Seat]:
+    def seats_for_units(self) -> list[AgentSpec]:
         actions = {
             label: name for unit in self.units for label, name in self.actions_of(unit).items()
         }
         sensors = [sensor.name for sensor in self.scenario.sensors]
-        return [Seat("controller", actions, sensors, LEVELS, self.terms, self.extras)]
+        return [AgentSpec("controller", actions, sensors, LEVELS, self.terms, self.extras)]
 
     def actions_of(self, unit: Inverter) -> dict[str, str]:
         actions = {f"{unit.name}.{key}": f"command:{unit.name}.{key}" for key in _POWERS}
@@ -193,14 +194,16 @@ class Cooperative(Control):
 
     name = "cooperative"
 
-    def seats_for_units(self) -> list[Seat]:
+    def seats_for_units(self) -> list[AgentSpec]:
         seats = []
         for k, unit in enumerate(self.units):
             own = [sensor.name for sensor in self.scenario.sensors if sensor.inverter == unit.name]
             # Nobody can track a power, or act without any sensor, unless the meter is broadcast.
             sensors = list(dict.fromkeys([*own, self.meter])) if self.extras or not own else own
             actions = self.actions_of(unit)
-            seats.append(Seat(f"inverter_{k}", actions, sensors, LEVELS, self.terms, self.extras))
+            seats.append(
+                AgentSpec(f"inverter_{k}", actions, sensors, LEVELS, self.terms, self.extras)
+            )
         return seats
 
 

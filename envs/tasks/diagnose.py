@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from ...diagnosis.faults import FAULT_TYPES, catalogue, class_name
-from ...twin.errors import ScenarioError
-from ...twin.jit import compiled
-from ...twin.plants import Described
-from ...twin.scenario.fields import CHANNELS, COLUMNS, DC_CHANNELS
-from ..board import ENDING, NAMED, RUNNING, STEPS, Floats, Integers
-from ..task import Seat, Task, Term
+from ...diagnosis.data.faults import FAULT_TYPES, catalogue, class_name
+from ...twin.core.arrays import Floats, Integers
+from ...twin.core.errors import ScenarioError
+from ...twin.core.signals import CHANNELS, COLUMNS, DC_CHANNELS
+from ...twin.simd.jit import compiled
+from ...twin.simulation.vector_plant import Described
+from ..core.signal_table import ENDING, NAMED, RUNNING, STEPS
+from ..core.task import AgentSpec, RewardTerm, Task
 
 _PATIENCE_S = 0.05  # over which the bonus for speed falls to 1/e
 _LATE_SHARE = 0.2  # of the reward, which a right answer keeps however late
@@ -41,9 +42,9 @@ class Diagnose(Task):
     name, default_scenario, default_interval_s = "Diagnose-v0", "switch_watch", 0.01
     pictured = ("v_v", "ia_a", "p_w")
 
-    def lay_out(self) -> list[Seat]:
+    def lay_out(self) -> list[AgentSpec]:
         scenario, network, board = self.scenario, self.draw.network, self.board
-        events = self.study.random_events
+        events = self.template.random_events
         faults = catalogue(events, scenario, network, False) or catalogue([], scenario, network)
         if not faults:
             raise ScenarioError(
@@ -54,12 +55,14 @@ class Diagnose(Task):
         self._answer = board.column("action:answer")
         self._terms = board.columns(f"term:{name}" for name in ("right", "wrong", "missed"))
         names, weights = ("reward_right", "reward_wrong", "reward_missed"), (1.0, -1.0, -1.0)
-        terms = list(map(Term, names, self._terms, weights))
+        terms = list(map(RewardTerm, names, self._terms, weights))
         if self.settings.history_s is None:
             self.history_s = 1 / network.f_hz
         sensors = [sensor.name for sensor in scenario.sensors]
         actions, channels = {"answer": "action:answer"}, (*CHANNELS, *DC_CHANNELS)
-        return [Seat("diagnoser", actions, sensors, channels, terms, choices=list(self._numbers))]
+        return [
+            AgentSpec("diagnoser", actions, sensors, channels, terms, choices=list(self._numbers))
+        ]
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         row[self._onsets] = np.inf

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ...twin.errors import ScenarioError
-from ...twin.monitor.operator import ALARM_KINDS
-from ...twin.plants import Described
-from ..board import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR, Floats
-from ..task import BLACKOUT_WEIGHT, LEVELS, Entry, Seat, Task, Term
+from ...twin.core.arrays import Floats
+from ...twin.core.errors import ScenarioError
+from ...twin.estimation.operator import ALARM_KINDS
+from ...twin.simulation.vector_plant import Described
+from ..core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR
+from ..core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm, Task
 from . import duel_rules as rules
 from .duel_scripts import NAMES, DuelScripts
 from .shadows import Shadows
@@ -23,7 +24,7 @@ class Duel(Task):
     keys = ("links", "size_pu", "budget_pu", "shadow", "shadow_error_pu")
     scripts, roles = NAMES, ("attacker", "defender")
 
-    def lay_out(self) -> list[Seat]:
+    def lay_out(self) -> list[AgentSpec]:
         scenario, board = self.scenario, self.board
         links = list(dict.fromkeys(self.settings.links or [x.name for x in self.ac_sensors]))
         sensors = [scenario.sensors[scenario.sensor_row(name, ("links",))] for name in links]
@@ -50,13 +51,17 @@ class Duel(Task):
         )
         return self._seats(signals)
 
-    def _seats(self, signals: list[str]) -> list[Seat]:
+    def _seats(self, signals: list[str]) -> list[AgentSpec]:
         names, weights = [f"reward_{name}" for name in _HARMS], list(_HARMS.values())
         earned = self._own[rules.GAINS :]
-        gains = list(map(Term, [*names, "reward_detected"], earned, [*weights, -_DETECTION_WEIGHT]))
+        gains = list(
+            map(RewardTerm, [*names, "reward_detected"], earned, [*weights, -_DETECTION_WEIGHT])
+        )
         harms = [FREQUENCY_ERROR, VOLTAGE_ERROR, self._own[rules.DECEPTION], LOST_STEPS]
-        losses = list(map(Term, names, harms, np.negative(weights)))
-        losses += [Term("reward_false_alarm", self._own[rules.FALSE_ALARM], -_FALSE_ALARM_WEIGHT)]
+        losses = list(map(RewardTerm, names, harms, np.negative(weights)))
+        losses += [
+            RewardTerm("reward_false_alarm", self._own[rules.FALSE_ALARM], -_FALSE_ALARM_WEIGHT)
+        ]
         alarms = [Entry(f"alarm.{kind}", f"alarm:{kind}") for kind in _ALARMS]
         every, seats = [sensor.name for sensor in self.scenario.sensors], []
         for name, kind, flag, terms, more in (
@@ -66,7 +71,7 @@ class Duel(Task):
             last = [Entry(f"last.{x}", f"{kind}:{x}") for x in signals]
             extras = [*last, *alarms, Entry(flag, f"flag:{flag}"), *(more or [])]
             actions = {x: f"{kind}:{x}" for x in signals}
-            seats.append(Seat(name, actions, every, LEVELS, terms, extras))
+            seats.append(AgentSpec(name, actions, every, LEVELS, terms, extras))
             self.hidden += [Entry(f"{name}.{x.label}", x.source) for x in extras if x not in alarms]
         return seats
 

@@ -4,15 +4,9 @@ import math
 
 import numpy as np
 
-from ...twin.jit import compiled
-from ..board import (
-    FREQUENCY_ERROR,
-    LOST_STEPS,
-    VOLTAGE_ERROR,
-    VOLTAGE_UNIT_PU,
-    Floats,
-    Integers,
-)
+from ...twin.core.arrays import Floats, Integers
+from ...twin.simd.jit import compiled
+from ..core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR, VOLTAGE_UNIT_PU
 
 # A table of signals has a row for each, which holds its columns of these kinds, then its link.
 KINDS = (

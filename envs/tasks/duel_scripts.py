@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...twin.core.arrays import Floats, Integers
 from ...twin.scenario.distributions import stream_key
-from ..board import STEPS, STEPS_LEFT, VOLTAGE_UNIT_PU, Floats, Integers
-from ..task import LEVELS, Task
+from ..core.signal_table import STEPS, STEPS_LEFT, VOLTAGE_UNIT_PU
+from ..core.task import LEVELS, Task
 from .duel_rules import CHOICE, FIRST, FREQUENCY, LINK, NOMINAL, RECEIVED, VOLTAGE
 
 NAMES = ("rule", "idle", "bias", "stealthy", "erratic", "hold", "replace")

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ...twin.errors import InputError, ScenarioError
-from ...twin.fleet import Fleet
-from ...twin.plants import Plants
+from ...twin.core.arrays import Floats
+from ...twin.core.errors import InputError, ScenarioError
 from ...twin.scenario.distributions import stream_key
 from ...twin.shadow import Shadow
 from ...twin.shadow.known import Orders
-from ..board import STEPS, Floats
-from ..task import Entry, Task
+from ...twin.simulation.vector import VectorSimulator
+from ...twin.simulation.vector_plant import VectorPlant
+from ..core.signal_table import STEPS
+from ..core.task import Entry, Task
 
 _LOOK_S = 0.04  # a look costs more than the plant's own 20 ms
 _MISTAKES = 16  # sets of wrong parameters, of which each episode has one
@@ -28,7 +29,7 @@ class Shadows:
     """
 
     def __init__(self, task: Task, signals: Sequence[str]) -> None:
-        self._study, self._error_pu = task.study, task.settings.shadow_error_pu
+        self._template, self._error_pu = task.template, task.settings.shadow_error_pu
         self._interval_s, self._every = task.interval_s, max(round(_LOOK_S / task.interval_s), 1)
         self._fresh: dict[int, Shadow] = {}
         self._running: dict[int, Shadow] = {}
@@ -66,13 +67,13 @@ class Shadows:
 
     def _new(self, mistake: int) -> Shadow:
         if mistake not in self._fresh:
-            self._fresh[mistake] = Shadow(self._study, self._error_pu, mistake)
+            self._fresh[mistake] = Shadow(self._template, self._error_pu, mistake)
         return self._fresh[mistake].fork()
 
     def begin(self, row: Floats, seed: int) -> None:
         row[self._mistake] = stream_key(seed, "shadow") % _MISTAKES
 
-    def start(self, values: Floats, plants: Plants) -> None:
+    def start(self, values: Floats, plants: VectorPlant) -> None:
         """Before an episode's first step, show a new shadow the plant as it has stood."""
         if due := [k for k, step in enumerate(values[:, STEPS].tolist()) if not step]:
             for lane in due:
@@ -80,12 +81,12 @@ class Shadows:
                 self._orders.pop(lane, None)
             self._look(values, plants, due)
 
-    def follow(self, values: Floats, plants: Plants) -> None:
+    def follow(self, values: Floats, plants: VectorPlant) -> None:
         if due := [k for k, step in enumerate(values[:, STEPS].tolist()) if not step % self._every]:
             self._look(values, plants, due)
 
-    def _look(self, values: Floats, plants: Plants, due: list[int]) -> None:
-        if not isinstance(plants, Fleet):
+    def _look(self, values: Floats, plants: VectorPlant, due: list[int]) -> None:
+        if not isinstance(plants, VectorSimulator):
             raise InputError("shadow needs a simulated plant")
         times_s = (values[:, STEPS] * self._interval_s).tolist()
         means = np.add.reduceat(plants.read(self._samples), self._starts, axis=1) / self._counts

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ...twin.errors import ScenarioError
-from ...twin.plants import Described
+from ...twin.core.arrays import Floats, Integers
+from ...twin.core.errors import ScenarioError
 from ...twin.scenario.storage import Battery, HydrogenTank, HydrogenUnit, Pv
 from ...twin.setup.dc_sides import devices_in_order
-from ..board import DC_COLLAPSE, ENDING, LOST_STEPS, STEPS_LEFT, Floats, Integers
-from ..task import BLACKOUT_WEIGHT, Entry, Seat, Task, Term
+from ...twin.simulation.vector_plant import Described
+from ..core.signal_table import DC_COLLAPSE, ENDING, LOST_STEPS, STEPS_LEFT
+from ..core.task import BLACKOUT_WEIGHT, AgentSpec, Entry, RewardTerm, Task
 
 _CHANNELS = ("p_w", "vdc_v", "soc_pu")
 _WEIGHTS = {"bus": -1.0, "tracking": -2.0, "losses": -10.0, "wear": -0.1, "charge": -0.5}
@@ -20,7 +21,7 @@ class Storage(Task):
     name, default_scenario, default_interval_s = "Storage-v0", "hess_dispatch", 0.1
     pictured = ("vdc_v", "p_w", "soc_pu")
 
-    def lay_out(self) -> list[Seat]:
+    def lay_out(self) -> list[AgentSpec]:
         scenario, board = self.scenario, self.board
         with_dc = [unit for unit in scenario.inverters if unit.dc]
         buses = {
@@ -62,12 +63,14 @@ class Storage(Task):
             f"received:{metered[x.name]}.p_w" if x.name in metered else f"command:{x.name}.p_w"
             for x in self._told
         )
-        terms = [Term(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()]
-        terms.append(Term("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
+        terms = [
+            RewardTerm(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
+        ]
+        terms.append(RewardTerm("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
         self.hidden = [Entry(f"{x}.target_w", f"inverters:{x}.p_w", True) for x in buses]
         actions = {f"{x.name}.p_w": f"command:{x.name}.p_w" for x in self._told}
         sensors = [sensor.name for sensor in scenario.sensors]
-        return [Seat("manager", actions, sensors, _CHANNELS, terms, self.hidden)]
+        return [AgentSpec("manager", actions, sensors, _CHANNELS, terms, self.hidden)]
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         row[self._commands] = row[self._firsts] = row[self._store["p_w"][self._is_told]]

@@ -5,17 +5,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..twin.binding import Draw
-from ..twin.errors import InputError, ScenarioError
-from ..twin.recording.reading import read_recording
-from ..twin.recording.record import Record
-from ..twin.recording.recording import Recording
+from ..twin.core.errors import InputError, ScenarioError
+from ..twin.io.reading import read_recording
+from ..twin.io.record import Record
 from ..twin.scenario.document import ScenarioSource
-from ..twin.scenario.writing import write_scenario
-from ..twin.study import Study
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.template import ScenarioTemplate
+from ..twin.simulation.writing import write_scenario
 from .candidates import Candidates
 from .comparison import Trace
-from .fitting import Fit
+from .fitting import ParameterFit
 from .outputs import write_plot
 from .parameters import Wanted, parameters_of, usual_keys
 
@@ -36,16 +36,16 @@ class Calibration:
     def __init__(
         self,
         candidates: Candidates,
-        fit: Fit,
+        fit: ParameterFit,
         traces: list[Trace],
-        base: Draw,
+        base: ScenarioInstance,
         progress: Callable[[float], None],
     ) -> None:
         self.parameters = fit.solve(progress)
         before, after = fit.errors(fit.before), fit.errors(fit.after)
         self.errors = {signal: (before[signal], after[signal]) for signal in before}
         self.is_explained, self.runs = fit.is_explained, candidates.count
-        self._document = candidates.study(fit.values).document
+        self._document = candidates.template(fit.values).document
         self._network, self._base = candidates.network(fit.values), base
         self._curves = traces, fit.before, fit.after
 
@@ -93,15 +93,17 @@ def calibrate(
     seed
         Fixes the scenario's random values.
     """
-    base = Study(scenario, overrides).draw(seed)
+    base = ScenarioTemplate(scenario, overrides).draw(seed)
     parameters = parameters_of(base, [fit] if isinstance(fit, str) else fit or usual_keys(base))
     record = read_recording(recording) if isinstance(recording, str | PathLike) else recording
     traces = _traces(record, base, sensor)
     candidates = Candidates(scenario, overrides or {}, base, parameters, traces)
-    return Calibration(candidates, Fit(candidates, parameters, traces), traces, base, progress)
+    return Calibration(
+        candidates, ParameterFit(candidates, parameters, traces), traces, base, progress
+    )
 
 
-def _traces(record: Record | Recording, base: Draw, sensor: str | None) -> list[Trace]:
+def _traces(record: Record | Recording, base: ScenarioInstance, sensor: str | None) -> list[Trace]:
     """Pair the record's channels with the scenario's signals, of one sensor or of all."""
     scenario = base.scenario
     try:

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from ..twin.binding import Draw, bind
-from ..twin.errors import DivergenceError, InputError
-from ..twin.grid.circuit import Array
-from ..twin.grid.network import Element, Network
-from ..twin.recording.recording import Recording
-from ..twin.runs import run_alike
+from ..twin.core.arrays import Array
+from ..twin.core.errors import DivergenceError, InputError
+from ..twin.network.network import Element, Network
 from ..twin.scenario.document import ScenarioSource
 from ..twin.scenario.events import AnyEvent
 from ..twin.setup.rig import structure
+from ..twin.simulation.binding import ScenarioInstance, bind
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.runs import run_alike
+from ..twin.simulation.template import ScenarioTemplate
 from ..twin.solver.compiled import BATCH_WIDTH
-from ..twin.study import Study
 from .comparison import Trace
 from .parameters import Parameter
 
@@ -34,7 +34,7 @@ class Candidates:
         self,
         source: ScenarioSource,
         overrides: Mapping[str, Any],
-        base: Draw,
+        base: ScenarioInstance,
         parameters: list[Parameter],
         traces: list[Trace],
     ) -> None:
@@ -53,10 +53,10 @@ class Candidates:
         step_s = self._base.scenario.solver_step_s
         self.lead_s = step_s * round(angle / (math.tau * self._base.network.f_hz * step_s))
 
-    def study(self, values: Array, **more: Any) -> Study:
+    def template(self, values: Array, **more: Any) -> ScenarioTemplate:
         pairs = zip(self._parameters, values.tolist(), strict=True)
         changes = {parameter.key: value for parameter, value in pairs if not parameter.cell}
-        return Study(self._source, self._overrides | changes | more)
+        return ScenarioTemplate(self._source, self._overrides | changes | more)
 
     def network(self, values: Array) -> Network:
         changes: dict[Element, dict[str, float]] = defaultdict(dict)
@@ -69,14 +69,14 @@ class Candidates:
         """Return each one's run, or why it has none."""
         outcomes: dict[int, Outcome] = {}
         networks: dict[bytes, Network] = {}
-        alike: dict[object, dict[int, Draw]] = defaultdict(dict)
+        alike: dict[object, dict[int, ScenarioInstance]] = defaultdict(dict)
         in_network = [bool(parameter.cell) for parameter in self._parameters]
         for k, values in enumerate(candidates):
             network = networks.setdefault(values[in_network].tobytes(), self.network(values))
             try:
                 duration_s = max(self._end_s, self._base.scenario.duration_s)
-                study = self.study(values, duration_s=duration_s)
-                draw = self._probed(study.draw(self._base.seed), network)
+                template = self.template(values, duration_s=duration_s)
+                draw = self._probed(template.draw(self._base.seed), network)
                 alike[structure(draw)][k] = draw
             except InputError as error:
                 outcomes[k] = error
@@ -84,19 +84,21 @@ class Candidates:
             rows = list(draws)
             for first in range(0, len(rows), BATCH_WIDTH):
                 block = rows[first : first + BATCH_WIDTH]
-                outcomes |= zip(block, self._block(study, [draws[k] for k in block]), strict=True)
+                outcomes |= zip(
+                    block, self._block(template, [draws[k] for k in block]), strict=True
+                )
         self.count += len(candidates)
         return [outcomes[k] for k in range(len(candidates))]
 
-    def _block(self, study: Study, draws: list[Draw]) -> list[Outcome]:
+    def _block(self, template: ScenarioTemplate, draws: list[ScenarioInstance]) -> list[Outcome]:
         try:
-            return [self._reduced(recording) for recording in run_alike(study, draws)]
+            return [self._reduced(recording) for recording in run_alike(template, draws)]
         except (InputError, DivergenceError) as error:
             if len(draws) == 1:
                 return [error]
-            return [self._block(study, [draw])[0] for draw in draws]
+            return [self._block(template, [draw])[0] for draw in draws]
 
-    def _probed(self, draw: Draw, network: Network) -> Draw:
+    def _probed(self, draw: ScenarioInstance, network: Network) -> ScenarioInstance:
         """Add a fast, ideal sensor beside each recorded one, and move events by the lead."""
         scenario, recorded = draw.scenario, {x.signal.partition(".")[0] for x in self._traces}
         ideal = {"noise_pu": 0.0, "bits": None, "jitter_s": 0.0, "loss_pu": 0.0}

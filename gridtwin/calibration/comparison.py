@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..twin.errors import InputError
-from ..twin.grid.circuit import Array
-from ..twin.scenario.fields import CHANNELS
+from ..twin.core.arrays import Array
+from ..twin.core.errors import InputError
+from ..twin.core.signals import CHANNELS
 
 _WAVES = CHANNELS[:6]
 _FEWEST_FOR_A_PHASOR = 3

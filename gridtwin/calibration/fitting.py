@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from ..twin.errors import InputError
-from ..twin.grid.circuit import Array
+from ..twin.core.arrays import Array
+from ..twin.core.errors import InputError
 from .candidates import Candidates, Outcome, Run
 from .comparison import Trace, lead_angle, mismatch
 from .parameters import Parameter
@@ -37,7 +37,7 @@ class Fitted(NamedTuple):
     doubt: str | None
 
 
-class Fit:
+class ParameterFit:
     """Works in x, which is each parameter's change over its scale, plus one."""
 
     def __init__(

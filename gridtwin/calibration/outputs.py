@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..twin.atomic import replacing
-from ..twin.kinds import PAGE, holds
+from ..twin.core.atomic import replacing
+from ..twin.core.file_kinds import PAGE, holds
 from .candidates import Run
 from .comparison import Trace
 

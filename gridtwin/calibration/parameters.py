@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from ..twin.binding import Draw
-from ..twin.errors import InputError, ScenarioError, suggest
-from ..twin.grid.network import Element
+from ..twin.core.errors import InputError, ScenarioError, suggest
+from ..twin.network.network import Element
+from ..twin.simulation.binding import ScenarioInstance
 
 Wanted = Sequence[str] | Mapping[str, float | None]
 
@@ -29,7 +29,7 @@ class Parameter(NamedTuple):
     cell: tuple[Element, str] | None = None  # in the network, instead of the scenario
 
 
-def usual_keys(draw: Draw) -> list[str]:
+def usual_keys(draw: ScenarioInstance) -> list[str]:
     """Each machine's inertia and droop, the grid's impedance, and the size of the load."""
     scenario = draw.scenario
     keys = [
@@ -44,7 +44,7 @@ def usual_keys(draw: Draw) -> list[str]:
     return [*keys, f"loads.{next(general, len(scenario.loads))}.scale"]
 
 
-def parameters_of(draw: Draw, wanted: Wanted) -> list[Parameter]:
+def parameters_of(draw: ScenarioInstance, wanted: Wanted) -> list[Parameter]:
     starts = wanted if isinstance(wanted, Mapping) else dict.fromkeys(wanted)
     if len(starts) > MOST_PARAMETERS:
         raise InputError(f"at most {MOST_PARAMETERS} parameters can be fitted, not {len(starts)}")
@@ -62,7 +62,7 @@ def parameters_of(draw: Draw, wanted: Wanted) -> list[Parameter]:
 _Found = tuple[Any, float, float, tuple[Element, str] | None]
 
 
-def _in_network(draw: Draw, words: list[str]) -> _Found:
+def _in_network(draw: ScenarioInstance, words: list[str]) -> _Found:
     if len(words) < 4:
         raise ScenarioError((), "write a network's value as network.line.cable1.length_km")
     if words[1] not in (tables := draw.network.tables):
@@ -77,7 +77,7 @@ def _in_network(draw: Draw, words: list[str]) -> _Found:
     return value, -math.inf if is_signed else 0, math.inf, (row.element, column)
 
 
-def _in_scenario(draw: Draw, words: list[str]) -> _Found:
+def _in_scenario(draw: ScenarioInstance, words: list[str]) -> _Found:
     value: Any = draw.scenario
     limits: list[Any] = []
     for word in words:
@@ -101,7 +101,7 @@ def _in_scenario(draw: Draw, words: list[str]) -> _Found:
 
 
 def _parameter(
-    draw: Draw,
+    draw: ScenarioInstance,
     key: str,
     name: str,
     start: float | None,

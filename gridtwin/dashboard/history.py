@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..twin.cyber.sampling import CHANNEL_COUNT, RECEIVED
+from ..twin.core.signals import CHANNEL_COUNT, RECEIVED
 from ..twin.hil.stream import Samples
 
 WAVE_CYCLES = 4

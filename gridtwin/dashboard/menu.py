@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..twin.recording.recording import Recording
 from ..twin.scenario.events import SWITCHES
+from ..twin.simulation.recording.recording import Recording
 
 Field = dict[str, Any]  # a number to type, or a choice of keys to add to the action
 

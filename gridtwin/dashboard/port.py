@@ -3,7 +3,7 @@
 import os
 import socket
 
-from ..twin.errors import InputError
+from ..twin.core.errors import InputError
 
 
 def listen_on(port: int) -> socket.socket:

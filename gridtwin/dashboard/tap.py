@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from ..twin.hil.aside import Aside
-from ..twin.hil.audience import Finding
-from ..twin.hil.run import Run, TwinRun
+from ..twin.hil.run import LiveRun, TwinRun
 from ..twin.hil.stream import Samples, both_sides
+from ..twin.hil.subscribers import Finding
+from ..twin.hil.worker_process import WorkerProcess
 from ..twin.scenario.attacks import AnyAttack
 from ..twin.scenario.events import AnyEvent
 
@@ -46,7 +46,7 @@ class Tap:
     If it falls behind, samples are left out. If it fails, the run goes on without it.
     """
 
-    def __init__(self, run: Run, server: Aside) -> None:
+    def __init__(self, run: LiveRun, server: WorkerProcess) -> None:
         self._run, self._server, self._is_open = run, server, True
         self._counts = {sensor.name: 0 for sensor in run.feed.scenario.sensors}
         self._turns, self._finding_count = cycle(self._counts), 0
@@ -56,7 +56,7 @@ class Tap:
         server.post(self.glance())
         self.url: str = server.finish()[0]
 
-    def __call__(self, run: Run) -> None:
+    def __call__(self, run: LiveRun) -> None:
         if not self._is_open:
             return
         now_s, server = time.perf_counter(), self._server

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..diagnosis.classes import parse_class
+from ..analysis.summary import described_action
+from ..diagnosis.data.classes import parse_class
 from ..report.diagram import lay_out
 from ..report.page import templates
-from ..summary import described_action
-from ..twin.hil.audience import Finding
-from ..twin.recording.recording import Recording
+from ..twin.core.signals import COLUMNS
+from ..twin.hil.subscribers import Finding
 from ..twin.scenario.events import AnyEvent, Breaker
-from ..twin.scenario.fields import COLUMNS, Timed
+from ..twin.scenario.fields import Timed
+from ..twin.simulation.recording.recording import Recording
 from .history import TREND_S, WAVE_CYCLES, History
 from .menu import menu
 from .tap import Actions, Glance

@@ -11,21 +11,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..twin.batch import start_batch
-from ..twin.binding import Draw
-from ..twin.cyber.sampling import TRUTH
+from ..twin.core.arrays import Array
+from ..twin.core.signals import COLUMNS, TRUTH
 from ..twin.effects import LEGS
-from ..twin.jit import compiled
-from ..twin.recording.recording import Recording
-from ..twin.scenario.fields import COLUMNS
+from ..twin.simd.jit import compiled
+from ..twin.simulation.batch import start_batch
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.template import ScenarioTemplate
 from ..twin.solver.compiled import BATCH_WIDTH
 from ..twin.solver.modes import PEAK_PER_RMS
-from ..twin.study import Study
 from .recipe import Rng
-
-Array = NDArray[Any]
 
 VOLTS, RATING_VA, OMEGA = 400.0, 100e3, 2 * math.pi * 50
 OHMS = VOLTS**2 / RATING_VA
@@ -162,8 +159,10 @@ def _tick(
             legs[k][block, w, 0, 0] = (phases[k] - common - lost) / drive.half_dc
 
 
-def run_drives(study: Study, draws: Sequence[Draw], drives: Sequence[Any]) -> list[Recording]:
-    batch = start_batch(study, draws, BATCH_WIDTH)
+def run_drives(
+    template: ScenarioTemplate, draws: Sequence[ScenarioInstance], drives: Sequence[Any]
+) -> list[Recording]:
+    batch = start_batch(template, draws, BATCH_WIDTH)
     rig, state = batch.rig, np.array(drives, DRIVE)
     memory, tick_s = rig.memory, _STEPS_A_TICK * rig.step_s
     # A speed of -1 stills the source's own rotor, so that its gain is the EMF's space vector.

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from ..diagnosis.classes import HEALTHY, parse_class
-from ..diagnosis.dataset import Dataset
+from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.spec import Spec
 from ..diagnosis.fomads.attacks import ATTACKS, attacked, with_copies
-from ..diagnosis.spec import Spec
-from ..twin.errors import InputError
-from ..twin.recording.recording import Recording
+from ..twin.core.errors import InputError
 from ..twin.scenario.events import SWITCHES
 from ..twin.scenario.fields import Section
+from ..twin.simulation.recording.recording import Recording
 from .groups import inverter_groups
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
-    from ..diagnosis.diagnoser import Diagnoser
+    from ..diagnosis.core.diagnoser import Diagnoser
 
 _CYCLES = 10  # in a window
 _FIELD_ONSET = (0.3, 0.7)  # of a window

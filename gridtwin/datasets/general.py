@@ -11,20 +11,21 @@ import numpy as np
 from pydantic import Field
 
 from ..diagnosis.baselines.summaries import summary_names
-from ..diagnosis.classes import HEALTHY, parse_class
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.faults import FAULT_TYPES, catalogue
-from ..diagnosis.spec import Spec
-from ..twin.binding import Draw
-from ..twin.errors import InputError
-from ..twin.recording.recording import Recording
+from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.faults import FAULT_TYPES, catalogue
+from ..diagnosis.data.spec import Spec
+from ..twin.core.errors import InputError
+from ..twin.core.signals import Channel
 from ..twin.scenario.distributions import draw
-from ..twin.scenario.fields import AnyCase, Channel, OneOrMore, Positive, Section, Share
+from ..twin.scenario.fields import AnyCase, OneOrMore, Positive, Section, Share
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
 from .groups import inverter_groups
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
-    from ..diagnosis.diagnoser import Diagnoser
+    from ..diagnosis.core.diagnoser import Diagnoser
 
 _WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "vdc_v", "idc_a")
 _LEVELS = ("v_v", "p_w", "q_var", "f_hz", "vdc_v", "idc_a")
@@ -64,7 +65,9 @@ class General(Recipe):
     def _faults(self) -> dict[str, list[Tree]]:
         places, found = inverter_groups(self, self._signals), defaultdict[str, list[Tree]](list)
         plant, with_switches = self.plant, self.settings.switches
-        listed = catalogue(self.study.random_events, plant.scenario, plant.network, with_switches)
+        listed = catalogue(
+            self.template.random_events, plant.scenario, plant.network, with_switches
+        )
         for name, events in listed.items():
             place = parse_class(name).place
             found[places.get(place, place) + name.removeprefix(place)] += events
@@ -124,7 +127,7 @@ class General(Recipe):
         tree |= {"events": events, "attacks": attacks, "duration_s": end_s}
         return {"onset_s": onset_s}
 
-    def run(self, draws: Sequence[Draw], cases: Sequence[Row]) -> list[Recording]:
+    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
         try:
             return super().run(draws, cases)
         except InputError as error:  # the scenario itself started, or there would be no spec
@@ -154,7 +157,7 @@ class General(Recipe):
 
     def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
         yield "clean", fresh(attacked_pu=0, noise_pu=0)
-        if self.study.document.tree.get("attacks"):
+        if self.template.document.tree.get("attacks"):
             yield "attacked", fresh(attacked_pu=1, noise_pu=0)
 
     def _ages_s(self, soonest_cycles: float) -> list[float]:

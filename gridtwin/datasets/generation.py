@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diagnosis.dataset import DEAL, Dataset, concatenate, refuse_past_memory
-from ..diagnosis.diagnoser import Progress, quiet
-from ..diagnosis.spec import Source
-from ..twin.errors import InputError
-from ..twin.grid.network import Element
+from ..diagnosis.core.diagnoser import Progress, quiet
+from ..diagnosis.data.dataset import DEAL, Dataset, concatenate, refuse_past_memory
+from ..diagnosis.data.spec import Source
+from ..twin.core.errors import InputError
+from ..twin.network.network import Element
+from ..twin.parallel.pool import Cluster, workers_for
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
 from ..twin.scenario.schema import Scenario
 from ..twin.scenario.trees import is_pandapower_net, key_words
 from ..twin.setup.rig import structure
-from ..twin.study import whole_number
-from ..twin.workers.pool import Cluster, workers_for
+from ..twin.simulation.template import whole_number
 from .recipe import Recipe, Row, recipe_named, recipe_names
 
 CASES_A_SHARD = 256
@@ -102,17 +102,17 @@ def _round_of(recipe: Recipe) -> list[str]:
 
 def simulate_shard(recipe: Recipe, number: int, is_test: bool = False) -> Dataset:
     """A shard depends on its source and number alone. Test data has seeds of its own."""
-    source, study, labels = recipe.source, recipe.study, _round_of(recipe)
+    source, template, labels = recipe.source, recipe.template, _round_of(recipe)
     first_seed = stream_key(source.seed, "evaluation" if is_test else "dataset")
     numbers = range(number * CASES_A_SHARD, min((number + 1) * CASES_A_SHARD, source.cases))
     cases = []
     for k in numbers:
         seed, (turn, place) = first_seed + k, divmod(k, len(labels))
-        tree, rng = study.drawn_tree(seed), np.random.default_rng(seed)
+        tree, rng = template.drawn_tree(seed), np.random.default_rng(seed)
         split = "test" if is_test else DEAL[turn % len(DEAL)]
         case = {"seed": seed, "split": split, "label": labels[place], "onset": np.nan, "attack": ""}
         case |= recipe.draw_case(labels[place], tree, rng)
-        cases.append((study.bound(tree, seed), case, rng))
+        cases.append((template.bound(tree, seed), case, rng))
     # Cases that step different loads can run side by side, if each is built for all those steps.
     stepped = frozenset[Element]().union(*(draw.needs.changed for draw, _, _ in cases))
     alike = defaultdict(list)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..diagnosis.classes import GROUP_MARK
-from ..twin.runs import run_alike
+from ..diagnosis.data.classes import GROUP_MARK
+from ..twin.simulation.runs import run_alike
 from .recipe import Recipe
 
 _SAME_SIGNATURE = 0.02  # of its own size
@@ -37,14 +37,16 @@ def inverter_groups(recipe: Recipe, signals: Sequence[str]) -> dict[str, str]:
 
 def _signatures(recipe: Recipe, names: list[str], signals: Sequence[str]) -> dict[str, Any]:
     """Return what an open a+ in each inverter changes in the true signals, per unit."""
-    tree = recipe.study.drawn_tree(0)
+    tree = recipe.template.drawn_tree(0)
     tree |= {"attacks": [], "duration_s": _PROBE_S}
     units = [unit for unit in recipe.plant.scenario.inverters if unit.name in names]
     dispatch = {k: float(np.mean([getattr(u, k) for u in units])) for k in ("p_w", "q_var")}
     tree["inverters"] = [x | dispatch if str(x["name"]) in names else x for x in tree["inverters"]]
     cases = [[{"type": "open_switch", "inverter": x, "switches": "a+"}] for x in names]
     cases.insert(0, [])
-    runs = run_alike(recipe.study, [recipe.study.bound(tree | {"events": x}, 0) for x in cases])
+    runs = run_alike(
+        recipe.template, [recipe.template.bound(tree | {"events": x}, 0) for x in cases]
+    )
     healthy, *faulted = (
         np.concatenate([run.read(x, truth=True) / run.full_scale_of(x) for x in signals])
         for run in runs

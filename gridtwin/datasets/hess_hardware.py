@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..twin.binding import Draw
-from ..twin.grid.network import Network
+from ..twin.network.network import Network
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.equipment import Inverter
 from ..twin.setup.dc_sides import BUS_ENERGY_S
 from ..twin.setup.inverters import FILTER_PU
-from .recipe import CaseStudy, Rng, Tree
+from ..twin.simulation.binding import ScenarioInstance
+from .recipe import CaseTemplate, Rng, Tree
 
 _ERROR = 0.1
 _BITS = 12
@@ -19,10 +19,10 @@ _DELAYS_S = (0.5e-3, 2e-3)
 _CONTROL_KEYS = ("inertia_s", "droop_pu", "q_droop_pu", "virtual_r_pu", "virtual_x_pu")
 
 
-class HardwareStudy(CaseStudy):
+class HardwareStudy(CaseTemplate):
     """Bridges switch, sensors are late and have 12 bits, and parameters are off by up to 10%."""
 
-    def bound(self, tree: Tree, seed: int) -> Draw:
+    def bound(self, tree: Tree, seed: int) -> ScenarioInstance:
         nominal = super().bound(tree, seed)
         rng = np.random.default_rng(stream_key(seed, "hardware"))
         units = zip(tree["inverters"], nominal.scenario.inverters, strict=True)

@@ -8,17 +8,18 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..diagnosis.classes import HEALTHY
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.core.diagnoser import Diagnoser
+from ..diagnosis.core.metrics import confusion_of
+from ..diagnosis.data.classes import HEALTHY
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.htgnn import CHANNELS, TARGETS
-from ..diagnosis.metrics import Array, confusion_of
-from ..diagnosis.spec import Source, Spec
-from ..twin.errors import ScenarioError
-from ..twin.recording.recording import Recording
+from ..twin.core.arrays import Array
+from ..twin.core.errors import ScenarioError
 from ..twin.scenario.distributions import draw, mark_distributions
 from ..twin.scenario.document import load_document
 from ..twin.scenario.fields import Number, Section
+from ..twin.simulation.recording.recording import Recording
 from .hess_hardware import HardwareStudy
 from .recipe import Fresh, Recipe, Rng, Row, Tree, with_noise
 
@@ -55,7 +56,7 @@ class HessStation(Recipe):
         self.is_live = self.settings.windows == "live"
         self.cases = 2600 if self.is_live else 800
         if self.settings.hardware:
-            self.study = HardwareStudy(source.scenario, source.overrides)
+            self.template = HardwareStudy(source.scenario, source.overrides)
 
     def describe(self) -> Spec:
         signals = ["dc.vdc_v", *(f"ac.{channel}" for channel in CHANNELS[1:])]

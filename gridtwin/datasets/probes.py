@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from .drives import Array, log_uniform
+from ..twin.core.arrays import Array
+from .drives import log_uniform
 from .recipe import Rng
 
 

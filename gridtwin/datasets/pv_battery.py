@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from ..diagnosis.classes import HEALTHY, parse_class
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.core.diagnoser import Diagnoser
+from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.f2gan.features import ALL_FEATURES, FEATURES, RMS
-from ..diagnosis.spec import Source, Spec
-from ..twin.recording.recording import Recording
+from ..twin.simulation.recording.recording import Recording
 from .recipe import Fresh, Rng, Row, Tree
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.spec import Floats, Source, Spec
-from ..twin.batch import start_batch
-from ..twin.binding import Draw
-from ..twin.cyber.sampling import ON_STEP, RECEIVED, TRUTH
-from ..twin.errors import InputError, suggest
-from ..twin.recording.recording import Recording
-from ..twin.runs import run_alike
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.spec import Floats, Source, Spec
+from ..twin.core.errors import InputError, suggest
+from ..twin.core.signals import ON_STEP, RECEIVED, TRUTH
 from ..twin.scenario.distributions import draw
 from ..twin.scenario.fields import Section
 from ..twin.scenario.settings import checked_settings
-from ..twin.study import Study
+from ..twin.simulation.batch import start_batch
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.runs import run_alike
+from ..twin.simulation.template import ScenarioTemplate
 
 if TYPE_CHECKING:
-    from ..diagnosis.diagnoser import Diagnoser
+    from ..diagnosis.core.diagnoser import Diagnoser
 
 Tree = dict[str, Any]  # a scenario with its random values drawn
 Row = dict[str, Any]  # `x`, and columns for `Dataset.rows`; `label` overrides the case's class
@@ -31,14 +31,14 @@ Rng = np.random.Generator
 Fresh = Callable[..., Dataset]  # simulates test data; keywords change the recipe's settings
 
 
-class CaseStudy(Study):
-    """A study whose draws can be edited before they are checked."""
+class CaseTemplate(ScenarioTemplate):
+    """A template whose draws can be edited before they are checked."""
 
     def drawn_tree(self, seed: int) -> Tree:
         tree: Tree = draw(self._tree, seed)
         return tree | {"expect": [], "observers": [], "hil": None, "episode": None}
 
-    def bound(self, tree: Tree, seed: int) -> Draw:
+    def bound(self, tree: Tree, seed: int) -> ScenarioInstance:
         with self.document.locating(f" (seed {seed})"):
             return self._bind(tree, seed)
 
@@ -54,7 +54,7 @@ class Recipe(ABC):
         self.source = source
         owner = f"the {source.recipe} recipe"
         self.settings: Any = checked_settings(self.Settings, source.settings, owner)
-        self.study = CaseStudy(source.scenario, source.overrides)
+        self.template = CaseTemplate(source.scenario, source.overrides)
 
     @abstractmethod
     def describe(self) -> Spec:
@@ -75,9 +75,9 @@ class Recipe(ABC):
         """Return how many cases of a class each round holds; one, where it is not named."""
         return {}
 
-    def run(self, draws: Sequence[Draw], cases: Sequence[Row]) -> list[Recording]:
+    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
         """Run cases of one structure side by side."""
-        return run_alike(self.study, draws)
+        return run_alike(self.template, draws)
 
     def copies(self, data: Dataset, rng: Rng) -> Dataset:
         """Return a shard's windows with any noisy or attacked copies. Tables are made after."""
@@ -103,7 +103,7 @@ class Recipe(ABC):
     @cached_property
     def plant(self) -> Recording:
         """The first instant of seed 0, for its scenario, network and full scales."""
-        return start_batch(self.study, [self.study.draw(0)], 1, is_bounded=False).recording(0)
+        return start_batch(self.template, [self.template.draw(0)], 1, is_bounded=False).recording(0)
 
     def rate_of(self, sensor: str) -> float:
         """Return a sensor's rate; a signal's name will do."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
-from ..diagnosis.classes import HEALTHY, parse_class
+from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.spec import Spec
 from ..diagnosis.f2gan.features import CYCLES, WAVES, window_samples
-from ..diagnosis.spec import Spec
-from ..twin.recording.recording import Recording
 from ..twin.scenario.events import SWITCHES
 from ..twin.scenario.fields import Section, Share
+from ..twin.simulation.recording.recording import Recording
 from .recipe import Recipe, Rng, Row, Tree
 
 OPEN_SWITCHES = (*SWITCHES, "a+ a-", "a+ b-", "b+ b-", "b+ c-", "c+ c-", "c+ a-")

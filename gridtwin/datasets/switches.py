@@ -7,21 +7,22 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from ..diagnosis.classes import HEALTHY, parse_class
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.spec import Spec
+from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.spec import Spec
 from ..diagnosis.switches.classes import CLASSES, UNKNOWN, acceptable, name_of
 from ..diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles
-from ..twin.binding import Draw
-from ..twin.recording.recording import Recording
+from ..twin.core.arrays import Array
 from ..twin.scenario.events import SWITCHES
 from ..twin.scenario.fields import Section
-from .drives import OHMS, OMEGA, RATING_VA, VOLTS, Array, draw_drive, log_uniform, run_drives
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from .drives import OHMS, OMEGA, RATING_VA, VOLTS, draw_drive, log_uniform, run_drives
 from .probes import distorted, measured
 from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
-    from ..diagnosis.diagnoser import Diagnoser
+    from ..diagnosis.core.diagnoser import Diagnoser
 
 CURRENTS = ("ia_a", "ib_a", "ic_a")
 _RATE_HZ, _F_HZ, _DURATION_S = 20e3, 50.0, 0.32
@@ -33,7 +34,7 @@ _SLOWEST_PU = 0.3
 _EARLY_LOOKS, _LOOKS = 2, 12
 
 
-class Switches(Recipe):
+class SwitchesRecipe(Recipe):
     method, cases = "switches", 10_000
 
     class Settings(Section):
@@ -66,10 +67,10 @@ class Switches(Recipe):
             tree["events"].append(event | {"at_s": at_s, "until_s": min(until_s, 1.0)})
         return {"drive": drive, "outages": outages}
 
-    def run(self, draws: Sequence[Draw], cases: Sequence[Row]) -> list[Recording]:
+    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
         if cases[0]["drive"] is None:
             return super().run(draws, cases)
-        return run_drives(self.study, draws, [case["drive"] for case in cases])
+        return run_drives(self.template, draws, [case["drive"] for case in cases])
 
     def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
         currents = np.stack([recording.read(f"bench.{name}") for name in CURRENTS])
@@ -194,4 +195,4 @@ def _as_grid_inverter(tree: Tree, rng: Rng) -> None:
         tree["events"].append(changes[k] | {"at_s": rng.uniform(0, _DURATION_S - 0.01)})
 
 
-RECIPE = Switches
+RECIPE = SwitchesRecipe

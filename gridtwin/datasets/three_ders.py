@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ..diagnosis.classes import HEALTHY
-from ..diagnosis.dataset import Dataset, concatenate
-from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.core.diagnoser import Diagnoser
+from ..diagnosis.data.classes import HEALTHY
+from ..diagnosis.data.dataset import Dataset, concatenate
+from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.f2gan.features import FEATURES, WAVES
-from ..diagnosis.spec import Source, Spec
-from ..twin.recording.recording import Recording
 from ..twin.scenario.fields import OneOrMore
+from ..twin.simulation.recording.recording import Recording
 from .recipe import Fresh, Rng, Row, Tree
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 

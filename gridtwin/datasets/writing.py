@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.diagnoser import Progress, quiet
+from ..diagnosis.core.diagnoser import Progress, quiet
+from ..diagnosis.data.dataset import Dataset
+from ..diagnosis.data.spec import Source
 from ..diagnosis.shards import (
     MANIFEST,
     Manifest,
@@ -21,11 +22,10 @@ from ..diagnosis.shards import (
     shard_path,
     write_manifest,
 )
-from ..diagnosis.spec import Source
-from ..twin.atomic import replacing
-from ..twin.errors import InputError
-from ..twin.spreadsheets import write_frame
-from ..twin.workers.pool import Cluster, workers_for
+from ..twin.core.atomic import replacing
+from ..twin.core.errors import InputError
+from ..twin.core.spreadsheets import write_frame
+from ..twin.parallel.pool import Cluster, workers_for
 from .generation import holds_a_net, recipe_for, shard_count, simulate_shard
 from .recipe import Recipe
 
@@ -48,7 +48,7 @@ def write_dataset(
         spec=recipe.spec,
         units=recipe.spec.units,
         source=source,
-        scenario=recipe.study.document.tree,
+        scenario=recipe.template.document.tree,
         inputs=_digest(recipe),
         shards=shard_count(source),
     )
@@ -71,10 +71,10 @@ def _encoded(recipe: Recipe, number: int) -> bytes:
 
 def _digest(recipe: Recipe) -> str:
     """Sum up this release, the scenario and the files that it reads, to notice when they change."""
-    draw = recipe.study.draw(0)
+    draw = recipe.template.draw(0)
     rows = [row.values for row in draw.network.rows(*draw.network.tables)]
     curves = [np.asarray(part).tolist() for curve in draw.curves for part in curve]
-    inputs = version("gridtwin"), recipe.study.document.tree, rows, curves
+    inputs = version("gridtwin"), recipe.template.document.tree, rows, curves
     return f"{zlib.crc32(repr(inputs).encode()):08x}"
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import gymnasium
 
-from ..diagnosis.diagnoser import Diagnoser
+from ..diagnosis.core.diagnoser import Diagnoser
 from .environment import masking_env, masking_vec_env
 from .outputs import finish
 from .plan import QUICK, Plan
-from .run import Run, Stages, silently
+from .run import HardeningRun, Stages, silently
 
 __all__ = ["Plan", "harden", "masking_env", "masking_vec_env"]
 
@@ -29,5 +29,5 @@ def harden(
 
     Keywords are those of `Plan`. The model itself is left as it is.
     """
-    run = Run(model, Path(out), seed, (QUICK if quick else {}) | settings, stages)
+    run = HardeningRun(model, Path(out), seed, (QUICK if quick else {}) | settings, stages)
     return finish(run)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.learning import learn
 from ..agents.masking.faces import MaskingVecEnv
-from ..agents.masking.playing import Played, idle, learned, play
-from ..agents.settings import Training
+from ..agents.masking.playing import MaskingResult, idle, learned, play
+from ..agents.training.learning import learn
+from ..agents.training.settings import Training
 from ..datasets.generation import plan, shard_count, simulate_shard
-from ..diagnosis.diagnoser import Progress, quiet
-from ..diagnosis.observer import Observer
-from ..envs.policy import Policy
-from ..twin.errors import InputError
+from ..diagnosis.core.diagnoser import Progress, quiet
+from ..diagnosis.online.observer import ObserverSettings
+from ..envs.policies.policy import Policy
+from ..twin.core.errors import InputError
+from ..twin.parallel.pool import Workers
 from ..twin.scenario.settings import checked_settings
-from ..twin.workers.pool import Workers
 from .environment import opponents, source_of
 from .plan import ATTACKER, LANES, TASK, Plan
 from .streams import StreamRecipe, stream_recipe, streams_of
@@ -41,7 +41,7 @@ def evaluate_masker(
 ) -> tuple[dict[str, Any], str]:
     """Return how the policy and doing nothing fare on unseen episodes, and that as text."""
     about = _about(options, policy.header.about)
-    observer, scenario = Observer(about["opponent"]), about["scenario"]
+    observer, scenario = ObserverSettings(about["opponent"]), about["scenario"]
     source = plan(scenario) if scenario else source_of(observer.model, observer.name)
     recipe = stream_recipe(source, episodes, seed)
     shards = range(shard_count(recipe.source))
@@ -55,13 +55,13 @@ def evaluate_masker(
 
 
 def _play_shard(
-    observer: Observer, recipe: StreamRecipe, policy: Policy, number: int
-) -> list[Played]:
+    observer: ObserverSettings, recipe: StreamRecipe, policy: Policy, number: int
+) -> list[MaskingResult]:
     streams = streams_of(recipe, simulate_shard(recipe, number, is_test=True))
     return [play(observer, streams, attacker) for attacker in (learned(policy), idle)]
 
 
-def _score(parts: Sequence[Played]) -> dict[str, Any]:
+def _score(parts: Sequence[MaskingResult]) -> dict[str, Any]:
     return parts[0]._replace(outcomes=np.concatenate([part.outcomes for part in parts])).score()
 
 

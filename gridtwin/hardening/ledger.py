@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..diagnosis.formats import header_text, read_header
-from ..twin.atomic import replacing
-from ..twin.errors import InputError
+from ..diagnosis.data.formats import header_text, read_header
+from ..twin.core.atomic import replacing
+from ..twin.core.errors import InputError
 from ..twin.scenario.fields import Section
 
 _KIND, _VERSION = "hardening run", 1

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from plotly.subplots import make_subplots
 
-from ..agents.masking.playing import Played, learned, play
+from ..agents.masking.playing import MaskingResult, learned, play
 from ..agents.masking.streams import DEADLINE_S, LEAD_S, STEP_S, Streams
-from ..diagnosis.classes import HEALTHY
-from ..diagnosis.training import on_one_thread
+from ..diagnosis.data.classes import HEALTHY
+from ..diagnosis.training.loop import on_one_thread
 from ..report.page import BLUE, FONT, RED, write_page
-from ..twin.atomic import replacing
+from ..twin.core.atomic import replacing
 from .regressions import worst_first, write_regressions
-from .run import Run
+from .run import HardeningRun
 
 _EPISODES_SEARCHED = 500
 _PICTURES, _PICTURED_SIGNALS = 2, 4  # for each attacker
 
 
 @on_one_thread()
-def finish(run: Run) -> dict[str, Any]:
+def finish(run: HardeningRun) -> dict[str, Any]:
     """Do what is left of a run, write its files, and return its results with their names."""
     result = run.results()
     folder, last, streams = run.folder, run.plan.rounds, run.streams("test")[:_EPISODES_SEARCHED]
@@ -57,12 +57,12 @@ def finish(run: Run) -> dict[str, Any]:
     return result
 
 
-def _caption(attacker: int, streams: Streams, played: Played, number: int) -> str:
+def _caption(attacker: int, streams: Streams, played: MaskingResult, number: int) -> str:
     truth, said = streams.labels[number], played.verdicts[number][-1]
     return f"Attacker {attacker}, episode {number}: the plant is {truth}, the verdict {said}"
 
 
-def _picture(streams: Streams, played: Played, number: int, signals: list[str]) -> Any:
+def _picture(streams: Streams, played: MaskingResult, number: int, signals: list[str]) -> Any:
     """Draw the signals that were changed most, as sent and as received, above the verdicts."""
     end = int(played.ends_s[number] * streams.rate_hz) + 1
     sent, received = streams.x[number, :end], played.received[number, :end]

@@ -1,6 +1,6 @@
 """Every setting of a hardening run."""
 
-from ..agents.settings import Training
+from ..agents.training.settings import Training
 from ..twin.scenario.fields import Positive, Section, described
 
 ATTACKER = Training(steps=400_000, rollout=16, epochs=4, batch=512, gamma=0.99, learning_rate=8e-3)

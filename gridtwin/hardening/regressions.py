@@ -10,19 +10,19 @@ import numpy as np
 
 from ..agents.masking.game import OUTCOMES
 from ..agents.masking.moves import BIAS, HOLD, NOISE, REPLAY, ZERO, Move
-from ..agents.masking.playing import Played
+from ..agents.masking.playing import MaskingResult
 from ..agents.masking.streams import DEADLINE_S, Streams
+from ..analysis.expectations import Judge
 from ..datasets.recipe import Tree
-from ..diagnosis.classes import HEALTHY
-from ..expectations import Judge
-from ..twin.runs import run_alike
-from ..twin.scenario.writing import network_file_of, write_scenario
+from ..diagnosis.data.classes import HEALTHY
+from ..twin.simulation.runs import run_alike
+from ..twin.simulation.writing import network_file_of, write_scenario
 from .streams import StreamRecipe
 
 _TRIES_A_SCENARIO = 8
 
 
-def worst_first(played: Played) -> list[int]:
+def worst_first(played: MaskingResult) -> list[int]:
     """Return the wins, each kind in turn: a false alarm, a wrong fault, a miss, an unknown."""
     wins = np.flatnonzero(played.wins)
     kinds = played.outcomes[wins]
@@ -50,7 +50,7 @@ def attacks_of(moves: Sequence[Move], streams: Streams) -> Iterator[Tree]:
 def write_regressions(
     recipe: StreamRecipe,
     streams: Streams,
-    played: Played,
+    played: MaskingResult,
     beaten: Path,
     hardened: Path,
     folder: Path,
@@ -60,7 +60,7 @@ def write_regressions(
 
     If the two are one file, the scenarios are those that it fails. Otherwise it passes them all.
     """
-    study, sensor, paths = recipe.study, recipe.sensor, list[Path]()
+    template, sensor, paths = recipe.template, recipe.sensor, list[Path]()
     models = dict.fromkeys(path.resolve() for path in (beaten, hardened))
     both = [{"model": str(x), "name": f"m{k}", "sensor": sensor} for k, x in enumerate(models)]
     for number in worst_first(played)[: _TRIES_A_SCENARIO * count]:
@@ -68,8 +68,8 @@ def write_regressions(
             break
         seed, edit = int(streams.seeds[number]), partial(_attacked, recipe, streams, played, number)
         # A test runs with seed 0, so its noise is not the episode's.
-        draw = study.bound(edit(both, study.drawn_tree(seed)), 0)
-        (recording,), judge = run_alike(study, [draw]), Judge()
+        draw = template.bound(edit(both, template.drawn_tree(seed)), 0)
+        (recording,), judge = run_alike(template, [draw]), Judge()
         judge.add(recording)
         outcomes = [outcome.passed for outcome in judge.outcomes(recording, {})]
         passes = [all(outcomes[k :: len(models)]) for k in range(len(models))]
@@ -81,10 +81,10 @@ def write_regressions(
                 "model": Path(os.path.relpath(hardened, folder)).as_posix(),
                 "sensor": sensor,
             }
-            network = study.whole_network(seed)
+            network = template.whole_network(seed)
             network_file_of(paths[-1]).unlink(missing_ok=True)  # the run owns its folder
             write_scenario(
-                study.document, seed, network, False, paths[-1], partial(edit, [watcher])
+                template.document, seed, network, False, paths[-1], partial(edit, [watcher])
             )
     return paths
 
@@ -92,7 +92,7 @@ def write_regressions(
 def _attacked(
     recipe: StreamRecipe,
     streams: Streams,
-    played: Played,
+    played: MaskingResult,
     number: int,
     observers: Sequence[object],
     tree: Tree,

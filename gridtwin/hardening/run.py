@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..agents.learning import learn
 from ..agents.masking.faces import MaskingVecEnv
 from ..agents.masking.game import Game
 from ..agents.masking.lessons import Lessons, hardened
-from ..agents.masking.moves import Integers, Menu
+from ..agents.masking.moves import Menu
 from ..agents.masking.playing import Attacker, idle, learned, play
 from ..agents.masking.scripts import (
     best_script,
@@ -28,13 +27,15 @@ from ..agents.masking.scripts import (
     written_scripts,
 )
 from ..agents.masking.streams import DEADLINE_S, LEAD_S, ONSETS_S, STEP_S, Streams
+from ..agents.training.learning import learn
 from ..datasets.generation import recipe_for, simulate_dataset, sized
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.diagnoser import Diagnoser, Progress, load_model, quiet, shipped_models
+from ..diagnosis.core.diagnoser import Diagnoser, Progress, load_model, quiet, shipped_models
+from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.fomads.pgd import is_differentiable
 from ..diagnosis.neural import TorchDiagnoser
-from ..envs.policy import Policy, load_policy
-from ..twin.errors import InputError
+from ..envs.policies.policy import Policy, load_policy
+from ..twin.core.arrays import Integers
+from ..twin.core.errors import InputError
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.settings import checked_settings
 from .environment import source_of
@@ -54,7 +55,7 @@ def silently(title: str) -> AbstractContextManager[Progress]:
     return nullcontext(quiet)
 
 
-class Run:
+class HardeningRun:
     """Model k has had k rounds, and attacker k is trained against it. Each is made when needed."""
 
     def __init__(

@@ -8,19 +8,19 @@ import numpy as np
 from ..agents.masking.streams import DURATION_S, LEAD_S, ONSETS_S, Streams
 from ..datasets.generation import recipe_for, shard_count, simulate_shard
 from ..datasets.recipe import Recipe, Rng, Row, Tree
-from ..diagnosis.classes import HEALTHY
-from ..diagnosis.dataset import Dataset, concatenate, refuse_past_memory
-from ..diagnosis.diagnoser import Progress, quiet
-from ..diagnosis.feed import Meter, meters_of
-from ..diagnosis.integrity import WIDTH
-from ..diagnosis.spec import Source, Spec
-from ..twin.binding import Draw
-from ..twin.cyber.sampling import RECEIVED
-from ..twin.errors import InputError
-from ..twin.recording.recording import Recording
+from ..diagnosis.core.diagnoser import Progress, quiet
+from ..diagnosis.data.classes import HEALTHY
+from ..diagnosis.data.dataset import Dataset, concatenate, refuse_past_memory
+from ..diagnosis.data.spec import Source, Spec
+from ..diagnosis.online.integrity import WIDTH
+from ..diagnosis.online.sample_buffer import SensorSpec, meters_of
+from ..twin.core.errors import InputError
+from ..twin.core.signals import RECEIVED
+from ..twin.parallel.pool import Workers
 from ..twin.scenario.distributions import stream_key
-from ..twin.study import whole_number
-from ..twin.workers.pool import Workers
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.template import whole_number
 
 
 class StreamRecipe(Recipe):
@@ -28,12 +28,16 @@ class StreamRecipe(Recipe):
 
     def __init__(self, source: Source) -> None:
         self._cases = recipe_for(source)
-        self.source, self.study, self.sensor = source, self._cases.study, self._cases.spec.sensor
+        self.source, self.template, self.sensor = (
+            source,
+            self._cases.template,
+            self._cases.spec.sensor,
+        )
         if not self.meters or HEALTHY not in self._cases.spec.classes:
             raise InputError(f"the {source.recipe} recipe has no healthy signals to attack")
 
     @cached_property
-    def meters(self) -> list[Meter]:
+    def meters(self) -> list[SensorSpec]:
         spec, plant = self._cases.spec, self._cases.plant
         read = {spec.sensor or name.partition(".")[0] for name in spec.channels}
         meters = meters_of(plant.scenario, plant.network.f_hz, plant.full_scale)
@@ -60,7 +64,7 @@ class StreamRecipe(Recipe):
         tree |= {"events": events, "attacks": [], "duration_s": DURATION_S}
         return case | {"onset_s": onset_s}
 
-    def run(self, draws: Sequence[Draw], cases: Sequence[Row]) -> list[Recording]:
+    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
         return self._cases.run(draws, cases)
 
     def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:

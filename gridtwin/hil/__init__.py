@@ -6,22 +6,24 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from ..twin.hil.audience import Listener, Listeners
 from ..twin.hil.journal import HilRecord
-from ..twin.hil.linked import LinkedRun
-from ..twin.hil.plant import PlantRun
-from ..twin.hil.roles import build_run, connected
-from ..twin.live import Twin
-from ..twin.recording.files import table_writer
-from ..twin.recording.recording import Recording
+from ..twin.hil.roles.building import build_run, connected
+from ..twin.hil.roles.linked import LinkedRun
+from ..twin.hil.roles.plant import PlantRun
+from ..twin.hil.subscribers import Listener, Listeners
 from ..twin.scenario.document import ScenarioSource
-from ..twin.study import Study, study_of
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.recording.writers import table_writer
+from ..twin.simulation.template import ScenarioTemplate, template_of
+from ..twin.simulation.twin import Twin
 from .judging import Judgement, ReplayJudge
 
 __all__ = ["HilRecord", "Judgement", "judge_hil", "listeners_for", "open_hil", "replay_hil"]
 
 
-def listeners_for(twin: Twin, observers: Any = None, shadow_of: Study | None = None) -> Listeners:
+def listeners_for(
+    twin: Twin, observers: Any = None, shadow_of: ScenarioTemplate | None = None
+) -> Listeners:
     """Return what listens to a twin: these observers or else its scenario's, and a shadow twin."""
     listeners = [partial(_shadow, shadow_of)] if shadow_of else []
     if observers is not None or twin.scenario.observers:
@@ -30,28 +32,28 @@ def listeners_for(twin: Twin, observers: Any = None, shadow_of: Study | None = N
 
 
 def _observers(start: Recording, observers: Any) -> Listener:
-    from ..diagnosis.listening import ObserverListener
+    from ..diagnosis.online.listening import ObserverListener
 
     return ObserverListener(start, observers)
 
 
-def _shadow(study: Study) -> Listener:
+def _shadow(template: ScenarioTemplate) -> Listener:
     from ..twin.shadow import Shadow, ShadowListener
 
-    return ShadowListener(Shadow(study))
+    return ShadowListener(Shadow(template))
 
 
-def _role(study: Study, seed: int, observers: Any, is_live: bool) -> LinkedRun:
+def _role(template: ScenarioTemplate, seed: int, observers: Any, is_live: bool) -> LinkedRun:
     def listeners(twin: Twin) -> Listeners:
         has_shadow = twin.scenario.hil and twin.scenario.hil.shadow
-        return listeners_for(twin, observers, study if has_shadow else None)
+        return listeners_for(twin, observers, template if has_shadow else None)
 
-    return build_run(study, seed, listeners, is_live)
+    return build_run(template, seed, listeners, is_live)
 
 
 @contextmanager
 def open_hil(
-    scenario: ScenarioSource | Study,
+    scenario: ScenarioSource | ScenarioTemplate,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -64,13 +66,15 @@ def open_hil(
     `record` is the new file to record in, by default NAME-DATE-TIME.hil. Where the run keeps
     time, copies of the `observers` work in a process of their own.
     """
-    study = study_of(scenario, overrides)
-    with connected(_role(study, seed, observers, is_live=True), study, seed, arm, record) as run:
+    template = template_of(scenario, overrides)
+    with connected(
+        _role(template, seed, observers, is_live=True), template, seed, arm, record
+    ) as run:
         yield run
 
 
 def replay_hil(
-    scenario: ScenarioSource | Study,
+    scenario: ScenarioSource | ScenarioTemplate,
     record: str | PathLike[str],
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -81,14 +85,14 @@ def replay_hil(
 
     `out` gets the twin's whole recording; or, if the plant was outside, what it sent.
     """
-    study, recorded = study_of(scenario, overrides), HilRecord(record)
-    run = _role(study, recorded.about["seed"], observers, is_live=False)
+    template, recorded = template_of(scenario, overrides), HilRecord(record)
+    run = _role(template, recorded.about["seed"], observers, is_live=False)
     _replay(run, recorded, out)
     return run
 
 
 def judge_hil(
-    scenario: ScenarioSource | Study,
+    scenario: ScenarioSource | ScenarioTemplate,
     record: str | PathLike[str],
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -96,11 +100,11 @@ def judge_hil(
     observers: Any = None,
 ) -> Judgement:
     """Replay a record as `replay_hil` does, and judge the scenario's `expect` over it."""
-    study, recorded = study_of(scenario, overrides), HilRecord(record)
-    run = _role(study, recorded.about["seed"], observers, is_live=False)
-    judge = ReplayJudge(study, run, observers)
+    template, recorded = template_of(scenario, overrides), HilRecord(record)
+    run = _role(template, recorded.about["seed"], observers, is_live=False)
+    judge = ReplayJudge(template, run, observers)
     _replay(run, recorded, out)
-    with study.document.locating():
+    with template.document.locating():
         return judge.judgement()
 
 

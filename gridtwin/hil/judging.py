@@ -8,15 +8,15 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..expectations import Judge, Outcome
+from ..analysis.expectations import Judge, Outcome
 from ..suite.cases import stored_paths
-from ..twin.hil.audience import Finding
-from ..twin.hil.linked import LinkedRun
-from ..twin.hil.plant import PlantRun
-from ..twin.hil.run import Run
-from ..twin.recording.recording import Recording
+from ..twin.hil.roles.linked import LinkedRun
+from ..twin.hil.roles.plant import PlantRun
+from ..twin.hil.run import LiveRun
+from ..twin.hil.subscribers import Finding
 from ..twin.scenario.monitoring import Expectation
-from ..twin.study import Study
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.template import ScenarioTemplate
 
 
 class Judgement(NamedTuple):
@@ -35,12 +35,12 @@ class Judgement(NamedTuple):
 class ReplayJudge:
     """Make it before the replay, and ask for its `judgement` afterwards."""
 
-    def __init__(self, study: Study, run: LinkedRun, observers: Any = None) -> None:
+    def __init__(self, template: ScenarioTemplate, run: LinkedRun, observers: Any = None) -> None:
         self._run, self._observers = run, observers
         self._expect = dict(enumerate(run.feed.scenario.expect))
         self._obstacles = {k: x for k, e in self._expect.items() if (x := _obstacle(run, e))}
         self._judges = {k: Judge() for k in self._expect if k not in self._obstacles}
-        self._stored = _stored_paths(study, run.start.seed)
+        self._stored = _stored_paths(template, run.start.seed)
         self._last: Recording | None = None
         self._verdicts: list[Finding] = []
         self._heard = 0
@@ -60,7 +60,7 @@ class ReplayJudge:
         for row, judge in self._judges.items():
             judge.add(_expecting(part, self._expect[row]))
 
-    def _hear(self, run: Run) -> None:
+    def _hear(self, run: LiveRun) -> None:
         self._verdicts += (x for x in run.findings_after(self._heard) if x["kind"] == "verdict")
         self._heard = run.finding_count
 
@@ -78,12 +78,12 @@ class ReplayJudge:
         return judge.outcomes(_expecting(last, expected), stored)
 
     def _observed(self) -> Any:
-        from ..diagnosis.verdict import Verdict
-        from ..observed import Observed
+        from ..analysis.observed import ObservedRun
+        from ..diagnosis.online.verdict import Verdict
 
         keys = [field.name for field in fields(Verdict)]
         changes = [Verdict(**{k: x[k] for k in keys if k in x}) for x in self._verdicts]
-        return Observed(self._run.start, self._observers, changes)
+        return ObservedRun(self._run.start, self._observers, changes)
 
 
 def _obstacle(run: LinkedRun, expected: Expectation) -> str | None:
@@ -102,8 +102,8 @@ def _expecting(part: Recording, expected: Expectation) -> Recording:
     return replace(part, scenario=part.scenario.model_copy(update=changes))
 
 
-def _stored_paths(study: Study, seed: int) -> dict[int, Path]:
+def _stored_paths(template: ScenarioTemplate, seed: int) -> dict[int, Path]:
     """Another port or watchdog is no reason for another stored recording."""
-    plain = copy.copy(study)
-    plain.overrides = {k: x for k, x in study.overrides.items() if k.partition(".")[0] != "hil"}
+    plain = copy.copy(template)
+    plain.overrides = {k: x for k, x in template.overrides.items() if k.partition(".")[0] != "hil"}
     return stored_paths(plain, seed)

@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..summary import headline, signal_table, summarise, timeline
-from ..twin.recording.recording import Recording, Signal
+from ..analysis.summary import headline, signal_table, summarise, timeline
+from ..twin.simulation.recording.recording import Recording, Signal
 from .diagram import lay_out
 from .page import write_page as write_page
 from .verdicts import observer_figure, record_figure

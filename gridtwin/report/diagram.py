@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..twin.binding import bind, resolve
-from ..twin.grid.network import Element, Network, Row
-from ..twin.recording.recording import Recording
+from ..twin.network.network import Element, Network, Row
 from ..twin.scenario.events import Breaker, DcShort, OpenSwitch, ShortCircuit, Trip
+from ..twin.simulation.binding import bind, resolve
+from ..twin.simulation.recording.recording import Recording
 
 _MOST_LABELLED_BUSES = 100
 _CHARACTER_PX = 6
@@ -18,13 +18,13 @@ Cell = tuple[int, int]  # column and row
 Points = dict[int, tuple[float, float]]  # by bus
 
 
-class Link(NamedTuple):
+class Connection(NamedTuple):
     row: Row
     ends: tuple[int, int]
     is_open: bool
 
 
-class Wire(NamedTuple):
+class DrawnWire(NamedTuple):
     path: str
     x: float  # where its symbol goes
     y: float
@@ -47,7 +47,7 @@ class Diagram:
     width: float = 0
     height: float = 0
     buses: list[tuple[float, float, str, str]] = field(default_factory=list)  # with label and title
-    wires: list[Wire] = field(default_factory=list)
+    wires: list[DrawnWire] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
 
 
@@ -75,24 +75,26 @@ def lay_out(recording: Recording) -> Diagram:
     return diagram
 
 
-def _links(network: Network) -> list[Link]:
+def _links(network: Network) -> list[Connection]:
     opened = {element for element, _ in network.open_ends()}
     links = []
     for row in network.rows("trafo", "trafo3w", "line", "impedance", "switch"):
         first, *others = row.buses
         is_open = row.element in opened or not row.in_service or not row.get("closed", True)
-        links += [Link(row, (first, other), is_open) for other in others]
+        links += [Connection(row, (first, other), is_open) for other in others]
     return links
 
 
-def _tree_cells(roots: list[int], links: list[Link]) -> tuple[dict[int, Cell], dict[int, Link]]:
+def _tree_cells(
+    roots: list[int], links: list[Connection]
+) -> tuple[dict[int, Cell], dict[int, Connection]]:
     """Give each bus a column and row, and return the link to each one's parent too."""
     around = defaultdict(list)
     for link in links:
         for here, there in (link.ends, link.ends[::-1]) if not link.is_open else ():
             around[here].append((there, link))
     cells: dict[int, Cell] = {}
-    parents: dict[int, Link] = {}
+    parents: dict[int, Connection] = {}
     free_row = 0
     for root in (root for root in roots if root not in cells):
         children: dict[int, list[int]] = {root: []}
@@ -129,7 +131,7 @@ def _cells_of_tree(children: dict[int, list[int]]) -> dict[int, Cell]:
     return cells
 
 
-def _wire(link: Link, points: Points, parents: dict[int, Link]) -> Wire:
+def _wire(link: Connection, points: Points, parents: dict[int, Connection]) -> DrawnWire:
     (x0, y0), (x1, y1) = sorted(points[end] for end in link.ends)
     if any(parents.get(end) is link for end in link.ends):
         bend = x0 + 0.22 * (x1 - x0)
@@ -137,7 +139,7 @@ def _wire(link: Link, points: Points, parents: dict[int, Link]) -> Wire:
     else:  # it closes a loop
         x, y = (x0 + x1) / 2 + 24 * (x0 == x1), (y0 + y1) / 2 + 16 * (x0 != x1)
         path = f"M{x0:g} {y0:g}Q{2 * x - (x0 + x1) / 2:g} {2 * y - (y0 + y1) / 2:g} {x1:g} {y1:g}"
-    return Wire(path, x, y, link.row.element.kind, link.is_open, str(link.row))
+    return DrawnWire(path, x, y, link.row.element.kind, link.is_open, str(link.row))
 
 
 def _equipment(network: Network, points: Points) -> list[Mark]:
@@ -151,7 +153,9 @@ def _equipment(network: Network, points: Points) -> list[Mark]:
     return list(dict.fromkeys(marks))
 
 
-def _scenario_marks(recording: Recording, points: Points, wires: dict[Element, Wire]) -> list[Mark]:
+def _scenario_marks(
+    recording: Recording, points: Points, wires: dict[Element, DrawnWire]
+) -> list[Mark]:
     network, scenario = recording.network, recording.scenario
     failed = {
         event.inverter

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 from numpy.typing import NDArray
 
-from ..twin.atomic import replacing
+from ..twin.core.atomic import replacing
 
 Figure = dict[str, Any]  # or a part of one, as Plotly's JSON has it
 

@@ -11,10 +11,10 @@ from plotly.colors import qualitative
 from sklearn.manifold import TSNE
 from sklearn.metrics import auc, roc_curve
 
-from ..diagnosis.dataset import Dataset
-from ..diagnosis.diagnoser import Diagnoser
-from ..diagnosis.metrics import Array
-from ..evaluation import score_table
+from ..datasets.evaluation import score_table
+from ..diagnosis.core.diagnoser import Diagnoser
+from ..diagnosis.data.dataset import Dataset
+from ..twin.core.arrays import Array
 from .page import BLUE, FONT, RED, Figure, axis, write_page
 
 _METRICS = ("accuracy", "macro_f1", "precision", "recall", "kappa", "mcc")

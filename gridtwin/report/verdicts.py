@@ -5,9 +5,9 @@ from html import escape
 from itertools import groupby, pairwise
 from typing import Any
 
-from ..twin.recording.recording import Recording, Signal
+from ..twin.simulation.recording.recording import Recording, Signal
 from .page import GREEN, RED, Figure
-from .waveforms import PANELS, Curve, Span, figure, panels_of, spans_on
+from .waveforms import PANELS, PlottedCurve, Span, figure, panels_of, spans_on
 
 Data = dict[str, Any]  # an observer or a verdict, as `--json` gives it
 
@@ -33,7 +33,7 @@ def observer_figure(recording: Recording, observer: Data, verdicts: list[Data]) 
 
 def record_figure(t_s: Signal, signals: dict[str, Signal], verdicts: list[Data]) -> Figure:
     panels = {
-        title: [Curve(label, t_s, signals[name]) for label, name in labelled.items()]
+        title: [PlottedCurve(label, t_s, signals[name]) for label, name in labelled.items()]
         for title, labelled in _grouped(list(signals)).items()
     }
     return _with_bands(panels, float(t_s[-1]), [], verdicts)
@@ -51,7 +51,10 @@ def _grouped(signals: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _with_bands(
-    panels: dict[str, list[Curve]], duration_s: float, spans: list[Span], verdicts: list[Data]
+    panels: dict[str, list[PlottedCurve]],
+    duration_s: float,
+    spans: list[Span],
+    verdicts: list[Data],
 ) -> Figure:
     drawn = figure({"": [], **panels}, duration_s, spans, _PANEL_PX)
     rows: dict[str, Callable[[Data], tuple[str, str]]] = {

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..twin.recording.recording import Recording, Signal
 from ..twin.scenario.attacks import AnyAttack
 from ..twin.scenario.events import AnyEvent
+from ..twin.simulation.recording.recording import Recording, Signal
 from .page import BLUE, FONT, GREEN, GREY, RED, Figure, axis, packed
 
 PANELS = (
@@ -25,7 +25,7 @@ _LEGEND: Figure = {"x": 1.01, "yanchor": "top", "font": {"size": 11}}
 _LEAST_SPAN = 1e-3  # of a panel's level, so that rounding noise does not fill it
 
 
-class Curve(NamedTuple):
+class PlottedCurve(NamedTuple):
     label: str
     t_s: Signal
     received: Signal
@@ -67,12 +67,14 @@ def _figure(
     return figure(panels, recording.duration_s, spans_on(recording, sensors), panel_px)
 
 
-def panels_of(recording: Recording, wanted: dict[str, dict[str, str]]) -> dict[str, list[Curve]]:
+def panels_of(
+    recording: Recording, wanted: dict[str, dict[str, str]]
+) -> dict[str, list[PlottedCurve]]:
     """Return the curves of those signals that there are, by title and with their labels."""
     signals, read = set(recording.signals), recording.read
     panels = {
         title: [
-            Curve(label, recording.times(signal), read(signal), read(signal, truth=True))
+            PlottedCurve(label, recording.times(signal), read(signal), read(signal, truth=True))
             for label, signal in labelled.items()
             if signal in signals
         ]
@@ -97,7 +99,10 @@ def _named(action: AnyAttack | AnyEvent) -> str:
 
 
 def figure(
-    panels: dict[str, list[Curve]], duration_s: float, spans: list[Span], panel_px: int = _PANEL_PX
+    panels: dict[str, list[PlottedCurve]],
+    duration_s: float,
+    spans: list[Span],
+    panel_px: int = _PANEL_PX,
 ) -> Figure:
     """Stack panels over one time axis. One without curves is left for the caller to fill."""
     traces: list[Figure] = []
@@ -120,7 +125,7 @@ def figure(
     return {"data": traces, "layout": layout}
 
 
-def _traces(curves: list[Curve]) -> list[Figure]:
+def _traces(curves: list[PlottedCurve]) -> list[Figure]:
     """Return the truth as wide pale lines, then what was received as thin ones over it."""
     pale, thin = [], []
     for (label, t_s, received, truth), colour in zip(curves, cycle(_COLOURS)):
@@ -143,7 +148,7 @@ def _line(t_s: Signal, values: Signal, name: str, colour: str, width: float) -> 
     }
 
 
-def _range(curves: list[Curve]) -> list[float]:
+def _range(curves: list[PlottedCurve]) -> list[float]:
     drawn = [x[np.isfinite(x)] for c in curves for x in (c.received, c.truth) if x is not None]
     ends = [float(end) for x in drawn if len(x) for end in (x.min(), x.max())] or [0.0]
     low, high = min(ends), max(ends)

@@ -10,12 +10,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..expectations import Outcome
-from ..twin.errors import InputError, ScenarioError
+from ..analysis.expectations import Outcome
+from ..twin.core.errors import InputError, ScenarioError
 from ..twin.scenario.document import Document, built_in_scenarios, load_document
 from ..twin.scenario.monitoring import Seeds
 from ..twin.scenario.validation import validate
-from ..twin.study import Study
+from ..twin.simulation.template import ScenarioTemplate
 
 SUFFIXES = (".yaml", ".yml")
 MOST_RUNS = 1_000_000  # of one file, or one sweep
@@ -71,16 +71,16 @@ class Case:
         return "\n".join([*lines, f"reproduce: {self.command(seed)}"])
 
 
-def stored_paths(study: Study, seed: int) -> dict[int, Path]:
+def stored_paths(template: ScenarioTemplate, seed: int) -> dict[int, Path]:
     """Return the file of each `matches`. Other seeds and overrides have files of their own."""
-    settings = json.dumps(study.overrides, sort_keys=True, default=str).encode()
+    settings = json.dumps(template.overrides, sort_keys=True, default=str).encode()
     tag = f"-{blake2b(settings, digest_size=4).hexdigest()}" * bool(
-        study.overrides
+        template.overrides
     ) + f"-seed{seed}" * bool(seed)
     paths = {}
-    for row, expected in enumerate(study.draw(seed).scenario.expect):
+    for row, expected in enumerate(template.draw(seed).scenario.expect):
         if expected.matches:
-            path = study.document.origin_of(("expect", row, "matches")).folder / expected.matches
+            path = template.document.origin_of(("expect", row, "matches")).folder / expected.matches
             paths[row] = path.with_stem(path.stem + tag)
     return paths
 

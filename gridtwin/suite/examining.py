@@ -9,14 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from ..expectations import Judge, Outcome, check_before_run
-from ..twin.binding import Draw
-from ..twin.errors import DivergenceError, InputError
-from ..twin.recording.recording import Recording
-from ..twin.runs import run_alike
+from ..analysis.expectations import Judge, Outcome, check_before_run
+from ..twin.core.errors import DivergenceError, InputError
 from ..twin.scenario.document import Document
 from ..twin.setup.rig import structure
-from ..twin.study import Study
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.runs import run_alike
+from ..twin.simulation.template import ScenarioTemplate
 from .cases import stored_paths
 
 Piece = Sequence[tuple[int, int]]  # the point and the seed of each run
@@ -25,7 +25,7 @@ _STUDIES_KEPT = 64
 
 
 @dataclass
-class Run:
+class CaseRun:
     """What became of one seed at one point."""
 
     point: int
@@ -40,11 +40,11 @@ class Run:
 class Examiner:
     """Judges runs by their scenarios' expectations."""
 
-    def prepare(self, run: Run, study: Study, draw: Draw) -> None:
+    def prepare(self, run: CaseRun, template: ScenarioTemplate, draw: ScenarioInstance) -> None:
         """Raise if a run is not worth starting."""
 
-    def examine(self, run: Run, study: Study, recording: Recording) -> None:
-        run.failed = failures(recording, stored_paths(study, run.seed))
+    def examine(self, run: CaseRun, template: ScenarioTemplate, recording: Recording) -> None:
+        run.failed = failures(recording, stored_paths(template, run.seed))
 
 
 def failures(recording: Recording, stored: dict[int, Path]) -> list[Outcome]:
@@ -63,9 +63,9 @@ def described(error: Exception) -> str:
 
 
 class _Ready(NamedTuple):
-    run: Run
-    study: Study
-    draw: Draw
+    run: CaseRun
+    template: ScenarioTemplate
+    draw: ScenarioInstance
 
 
 @dataclass
@@ -74,14 +74,14 @@ class PieceRunner:
     points: Sequence[tuple[int, dict[str, Any]]]  # each one's document, and its overrides
     examiner: Examiner
 
-    def __call__(self, piece: Piece) -> list[Run]:
-        runs, alike = [Run(*entry) for entry in piece], defaultdict[object, list[_Ready]](list)
+    def __call__(self, piece: Piece) -> list[CaseRun]:
+        runs, alike = [CaseRun(*entry) for entry in piece], defaultdict[object, list[_Ready]](list)
         for run in runs:
             try:
-                draw = (study := self._study(run.point)).draw(run.seed)
-                self.examiner.prepare(run, study, draw)
-                kind = study if study.has_agents else structure(draw)
-                alike[kind].append(_Ready(run, study, draw))
+                draw = (template := self._template(run.point)).draw(run.seed)
+                self.examiner.prepare(run, template, draw)
+                kind = template if template.has_agents else structure(draw)
+                alike[kind].append(_Ready(run, template, draw))
             except Exception as error:  # one scenario must not stop the rest
                 run.error = described(error)
         for group in alike.values():
@@ -89,21 +89,21 @@ class PieceRunner:
         return runs
 
     @cached_property
-    def _study(self) -> Callable[[int], Study]:
+    def _template(self) -> Callable[[int], ScenarioTemplate]:
         @lru_cache(_STUDIES_KEPT)
-        def study_at(point: int) -> Study:
+        def study_at(point: int) -> ScenarioTemplate:
             document, overrides = self.points[point]
-            study = Study(self.documents[document], overrides)
-            check_before_run(study, study.draw(0))
-            return study
+            template = ScenarioTemplate(self.documents[document], overrides)
+            check_before_run(template, template.draw(0))
+            return template
 
         return study_at
 
     def _run(self, group: list[_Ready]) -> None:
         started = time.perf_counter()
         try:
-            for (run, study, _), recording in zip(group, _recorded(group), strict=True):
-                self.examiner.examine(run, study, recording)
+            for (run, template, _), recording in zip(group, _recorded(group), strict=True):
+                self.examiner.examine(run, template, recording)
         except Exception as error:
             if len(group) > 1:  # to find whose it is
                 for ready in group:
@@ -119,8 +119,8 @@ class PieceRunner:
 
 
 def _recorded(group: list[_Ready]) -> list[Recording]:
-    if not (study := group[0].study).has_agents:
-        return run_alike(study, [ready.draw for ready in group])
-    from ..agents.episodes import recordings  # which imports Gymnasium
+    if not (template := group[0].template).has_agents:
+        return run_alike(template, [ready.draw for ready in group])
+    from ..agents.evaluation.episodes import recordings  # which imports Gymnasium
 
-    return recordings(study, [ready.run.seed for ready in group])
+    return recordings(template, [ready.run.seed for ready in group])

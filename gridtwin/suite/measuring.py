@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..outline import STATISTICS
-from ..summary import HEADLINE_CHANNELS
-from ..twin.binding import Draw
-from ..twin.errors import InputError, ScenarioError, suggest
-from ..twin.recording.files import TRUTH_PREFIX
-from ..twin.recording.recording import Recording
-from ..twin.study import Study
-from .examining import Examiner, Run, as_file
+from ..analysis.outline import STATISTICS
+from ..analysis.summary import HEADLINE_CHANNELS
+from ..twin.core.errors import InputError, ScenarioError, suggest
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.recording.writers import TRUTH_PREFIX
+from ..twin.simulation.template import ScenarioTemplate
+from .examining import CaseRun, Examiner, as_file
 from .recordings import recording_path
 
 Measure = Callable[[Recording], Any]
@@ -44,8 +44,8 @@ class Measurer(Examiner):
                 is_signal = name.removeprefix(TRUTH_PREFIX).count(".") == 1
                 self._measures |= _usual(name) if is_signal else {name: _statistic(name)}
 
-    def prepare(self, run: Run, study: Study, draw: Draw) -> None:
-        run.values = {DRAWN_PREFIX + key: x for key, x in study.drawn_values(run.seed).items()}
+    def prepare(self, run: CaseRun, template: ScenarioTemplate, draw: ScenarioInstance) -> None:
+        run.values = {DRAWN_PREFIX + key: x for key, x in template.drawn_values(run.seed).items()}
         for name, measure in self._measures.items():
             try:
                 if isinstance(measure, _Statistic):
@@ -53,8 +53,8 @@ class Measurer(Examiner):
             except ScenarioError as error:
                 raise InputError(f"the measure {name}: {error}") from None
 
-    def examine(self, run: Run, study: Study, recording: Recording) -> None:
-        super().examine(run, study, recording)
+    def examine(self, run: CaseRun, template: ScenarioTemplate, recording: Recording) -> None:
+        super().examine(run, template, recording)
         slow = (signal for signal in recording.signals if signal.endswith(HEADLINE_CHANNELS))
         measures = self._measures or {k: x for signal in slow for k, x in _usual(signal).items()}
         run.values |= {name: measure(recording) for name, measure in measures.items()}

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..twin.atomic import discard_abandoned_drafts, drafting
-from ..twin.errors import InputError
-from ..twin.kinds import RECORDING
-from ..twin.outputs import check_replaceable
-from .examining import Run
+from ..twin.core.atomic import discard_abandoned_drafts, drafting
+from ..twin.core.errors import InputError
+from ..twin.core.file_kinds import RECORDING
+from ..twin.core.outputs import check_replaceable
+from .examining import CaseRun
 
 _NAME = re.compile(r"point\d+-seed\d+\.parquet")
 
 
-def recording_path(folder: Path, run: Run) -> Path:
+def recording_path(folder: Path, run: CaseRun) -> Path:
     return folder / f"point{run.point}-seed{run.seed}.parquet"
 
 
@@ -31,7 +31,7 @@ def earlier_recordings(folder: Path) -> list[Path]:
     return earlier
 
 
-def in_place_of(earlier: list[Path], runs: Iterator[Run]) -> Iterator[Run]:
+def in_place_of(earlier: list[Path], runs: Iterator[CaseRun]) -> Iterator[CaseRun]:
     """Delete the earlier recordings once there is a new one, so that bad input costs none."""
     for run in runs:
         if earlier and not run.error and "recording" in run.values:

@@ -8,7 +8,7 @@ from textwrap import indent
 from typing import Any
 from xml.etree import ElementTree
 
-from ..twin.atomic import replacing
+from ..twin.core.atomic import replacing
 from .cases import Case
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")

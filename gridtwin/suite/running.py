@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..twin.atomic import replacing
-from ..twin.errors import InputError
+from ..twin.core.atomic import replacing
+from ..twin.core.errors import InputError
+from ..twin.parallel.pool import Cluster, workers_for
 from ..twin.scenario.document import Document
-from ..twin.study import whole_number
-from ..twin.workers.pool import Cluster, workers_for
-from .examining import Examiner, Piece, PieceRunner, Run, described
+from ..twin.simulation.template import whole_number
+from .examining import CaseRun, Examiner, Piece, PieceRunner, described
 
 Progress = Callable[[float], None]
 
@@ -31,7 +31,7 @@ def run_points(
     workers: int = 1,
     cluster: Cluster = None,
     progress: Progress | None = None,
-) -> Generator[Run, None, None]:
+) -> Generator[CaseRun, None, None]:
     """Yield every run once, in any order. If the cluster is lost midway, the rest have errors."""
     documents = {id(point.document): point.document for point in points}
     rows = {key: row for row, key in enumerate(documents)}
@@ -48,7 +48,7 @@ def run_points(
 
 def _runs(
     runner: PieceRunner, pieces: Iterator[Piece], threads: int, cluster: Cluster
-) -> Iterator[Run]:
+) -> Iterator[CaseRun]:
     begun: dict[int, Piece] = {}
 
     def noted() -> Iterator[Piece]:
@@ -69,8 +69,8 @@ def _runs(
                 yield from _spoilt(piece, error)
 
 
-def _spoilt(piece: Piece, error: Exception) -> list[Run]:
-    return [Run(point, seed, described(error)) for point, seed in piece]
+def _spoilt(piece: Piece, error: Exception) -> list[CaseRun]:
+    return [CaseRun(point, seed, described(error)) for point, seed in piece]
 
 
 def _pieces(points: Sequence[Point]) -> Iterator[Piece]:
@@ -86,7 +86,7 @@ def _pieces(points: Sequence[Point]) -> Iterator[Piece]:
             yield piece
 
 
-def _write_files(run: Run) -> None:
+def _write_files(run: CaseRun) -> None:
     try:
         for name, content in run.files.items():
             with replacing(path := Path(name)) as draft:

@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from ..twin.errors import InputError
+from ..twin.core.errors import InputError
+from ..twin.parallel.pool import Cluster
 from ..twin.scenario.document import Document, ScenarioSource, load_document
 from ..twin.scenario.files import note_inputs, note_stored
 from ..twin.scenario.trees import Origin, plain
-from ..twin.study import whole_number
-from ..twin.workers.pool import Cluster
+from ..twin.simulation.template import whole_number
 from .cases import MOST_RUNS, matrix_of, seeds_of
-from .examining import Run
+from .examining import CaseRun
 from .measuring import Measurer, Measures
 from .recordings import earlier_recordings, in_place_of
 from .running import Point, Progress, run_points
@@ -98,7 +98,7 @@ def _values(given: Any) -> list[Any]:
     return [given] if is_one else list(given)
 
 
-def _table(runs: Iterator[Run], points: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+def _table(runs: Iterator[CaseRun], points: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Neither rows nor columns depend on the order in which the runs come."""
     blocks, rows, firsts = list[pd.DataFrame](), [], dict[str, tuple[int, int, int]]()
     try:
@@ -132,7 +132,7 @@ def _joined(
     return table.assign(**{str(x): table[x].map(str, na_action="ignore") for x in mixed})
 
 
-def _row(run: Run, point: Mapping[str, Any]) -> dict[str, Any]:
+def _row(run: CaseRun, point: Mapping[str, Any]) -> dict[str, Any]:
     told = {
         "point": run.point,
         "seed": run.seed,

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..twin.binding import Draw
-from ..twin.errors import InputError, ScenarioError
-from ..twin.kinds import RECORDING
-from ..twin.outputs import check_replaceable
-from ..twin.recording.recording import Recording
-from ..twin.study import Study
-from ..twin.workers.pool import Cluster
+from ..twin.core.errors import InputError, ScenarioError
+from ..twin.core.file_kinds import RECORDING
+from ..twin.core.outputs import check_replaceable
+from ..twin.parallel.pool import Cluster
+from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.recording.recording import Recording
+from ..twin.simulation.template import ScenarioTemplate
 from .cases import Case, stored_paths
-from .examining import Examiner, Run, as_file, failures
+from .examining import CaseRun, Examiner, as_file, failures
 from .running import Point, Progress, run_points
 
 
@@ -40,8 +40,8 @@ def check_stored(cases: Sequence[Case]) -> None:
     for case in cases:
         if case.document and "matches" in repr((case.document.tree.get("expect"), case.overrides)):
             try:
-                study = Study(case.document, case.overrides)
-                stored = [stored_paths(study, seed) for seed in range(case.seeds.count)]
+                template = ScenarioTemplate(case.document, case.overrides)
+                stored = [stored_paths(template, seed) for seed in range(case.seeds.count)]
             except InputError as error:
                 case.document, case.error = None, str(error)
                 continue
@@ -53,14 +53,14 @@ def check_stored(cases: Sequence[Case]) -> None:
 class _Tester(Examiner):
     update: bool
 
-    def prepare(self, run: Run, study: Study, draw: Draw) -> None:
+    def prepare(self, run: CaseRun, template: ScenarioTemplate, draw: ScenarioInstance) -> None:
         if not draw.scenario.expect:
             cause = "a test needs at least one expectation, such as {signal: SENSOR.v_v, min: 380}"
-            with study.document.locating():
+            with template.document.locating():
                 raise ScenarioError(("expect",), cause)
 
-    def examine(self, run: Run, study: Study, recording: Recording) -> None:
-        stored = stored_paths(study, run.seed)
+    def examine(self, run: CaseRun, template: ScenarioTemplate, recording: Recording) -> None:
+        stored = stored_paths(template, run.seed)
         if self.update:  # a run then matches itself, so only the other expectations are judged
             run.files = {str(path): as_file(recording, path.suffix) for path in stored.values()}
         run.failed = failures(recording, {} if self.update else stored)

@@ -1,7 +1,7 @@
 """When packets arrive. Each one's fate depends only on its link's key and its own number."""
 
-from ..lanes.values import kernel
-from .noise import uniform
+from ..simd.noise import uniform
+from ..simd.values import kernel
 
 
 @kernel

@@ -6,7 +6,7 @@ the tick rate, which is where anything that would alias to a steady value lies.
 
 import math
 
-from ..lanes.values import (
+from ..simd.values import (
     Phasor,
     Triple,
     clip,

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..errors import InputError, suggest
+from ..core.errors import InputError, suggest
+from ..core.signals import ON_STEP
 from ..scenario import attacks
 from ..scenario.distributions import stream_key
 from . import tampering
-from .sampling import ON_STEP
 
 
 class Tampering(NamedTuple):

@@ -6,10 +6,11 @@ The tape is indexed by lane, TRUTH or RECEIVED, row and channel.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..core.signals import CHANNEL_COUNT, ON_STEP, RECEIVED, TRUTH, Tape
 from ..devices.rotation import waveform
-from ..lanes.values import (
+from ..simd.noise import gaussian
+from ..simd.values import (
     Triple,
     conjugate,
     kernel,
@@ -25,14 +26,7 @@ from ..solver.modes import space_vector, to_phases
 from ..solver.state import NONE, Sensor, State
 from .links import newest_arrived
 from .measuring import area_after, measure, track_frequency
-from .noise import gaussian
 from .tampering import DELAY, PLAY, forge_state, source_of, tamper
-
-Tape = NDArray[np.float64]
-
-TRUTH, RECEIVED = 0, 1
-CHANNEL_COUNT = 10
-ON_STEP = 1e-6  # a time this close to a step, in steps, is on it
 
 
 @kernel

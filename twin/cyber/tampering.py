@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..lanes.values import conjugate, kernel, norm_squared, parts, triple
+from ..simd.noise import gaussian, uniform
+from ..simd.values import conjugate, kernel, norm_squared, parts, triple
 from ..solver.modes import space_vector, three_wire, to_modes, to_phases
 from ..solver.state import Sensor
-from .noise import gaussian, uniform
 
 ADD, ADD_NOISE, WRITE, REPEAT, SCALE, RAMP, CLIP, DROP, DELAY, PLAY = range(10)
 Samples = NDArray[np.float64]

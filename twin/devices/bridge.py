@@ -3,7 +3,7 @@
 Voltages here are shares of half the DC voltage, from -1 to 1.
 """
 
-from ..lanes.values import (
+from ..simd.values import (
     Real,
     Triple,
     any_lane,

@@ -6,11 +6,10 @@ of your own dispatch, and add this active and reactive power.
 
 import math
 
-from ..cyber.cycles import over_cycle
+from ..core.signals import CHANNEL_COUNT, COLUMNS, RECEIVED, Tape
 from ..cyber.links import newest_arrived
-from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, Tape
-from ..lanes.values import clip, kernel, rare_kernel
-from ..scenario.fields import COLUMNS
+from ..simd.values import clip, kernel, rare_kernel
+from ..solver.cycles import over_cycle
 from ..solver.state import Central, State
 from .synchronising import phase_now
 

@@ -4,7 +4,7 @@ A store is an EMF, which depends on its level, behind a resistance and an RC bra
 quantities are in pu of its rating. docs/storage.md gives the equations.
 """
 
-from ..lanes.values import (
+from ..simd.values import (
     Real,
     clip,
     kernel,

@@ -1,6 +1,6 @@
 """One step of the inverters: measure, control, switch."""
 
-from ..lanes.values import clip, conjugate, kernel, phasor
+from ..simd.values import clip, conjugate, kernel, phasor
 from ..solver.modes import space_vector
 from ..solver.state import NONE, Inverter, State
 from .bridge import at_bridge, bridge_emf

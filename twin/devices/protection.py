@@ -2,8 +2,9 @@
 
 import math
 
-from ..cyber.sampling import Tape, received_phases
-from ..lanes.values import (
+from ..core.signals import Tape
+from ..cyber.sampling import received_phases
+from ..simd.values import (
     Phasor,
     Triple,
     conjugate,

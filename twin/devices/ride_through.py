@@ -5,7 +5,7 @@ The meter is a second-order generalised integrator on each mode, with a frequenc
 
 import math
 
-from ..lanes.values import (
+from ..simd.values import (
     Real,
     Triple,
     any_lane,

@@ -1,6 +1,6 @@
 """Unit phasors that turn by recurrence, because a sine would cost more than a whole device."""
 
-from ..lanes.values import Phasor, Real, Triple, clip, kernel, norm_squared, parts, phasor
+from ..simd.values import Phasor, Real, Triple, clip, kernel, norm_squared, parts, phasor
 from ..solver.state import State
 
 # A PLL may stray this far from nominal, in pu.

@@ -1,6 +1,6 @@
 """One step of the network's own sources: grids, generators, sgens and storage."""
 
-from ..lanes.values import (
+from ..simd.values import (
     Real,
     Triple,
     clip,

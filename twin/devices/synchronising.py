@@ -2,9 +2,9 @@
 
 import math
 
-from ..cyber.sampling import RECEIVED, TRUTH, Tape
-from ..lanes.values import Phasor, conjugate, kernel, parts, phasor, rare_kernel, triple
+from ..core.signals import RECEIVED, TRUTH, Tape
 from ..scenario.sampling import LEAST_FOR_WAVES
+from ..simd.values import Phasor, conjugate, kernel, parts, phasor, rare_kernel, triple
 from ..solver.modes import space_vector, to_modes
 from ..solver.state import State
 

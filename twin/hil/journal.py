@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..spreadsheets import write_frame
-from ..versions import check_version
+from ..core.errors import InputError
+from ..core.spreadsheets import write_frame
+from ..core.versions import check_version
 
 if TYPE_CHECKING:
     import pandas as pd

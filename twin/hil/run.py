@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ..errors import InputError
-from ..live import Twin
-from ..recording.recording import Recording
+from ..core.errors import InputError
 from ..scenario.schema import validate_action
-from .aside import AsideLost
-from .audience import Audience, Finding, Listeners
+from ..simulation.recording.recording import Recording
+from ..simulation.twin import Twin
 from .health import Health
 from .pacing import Pacer, undisturbed
 from .stream import KEPT_S, Feed
+from .subscribers import Finding, Listeners, Subscribers
 from .terminals import Terminals
+from .worker_process import AsideLost
 
 CHORES_EVERY_S = 0.01
 _SLOWEST, _FASTEST = 1e-3, 1e3
@@ -28,12 +28,12 @@ _MOST_ORDERS = 100
 
 @dataclass
 class _Watcher:
-    show: Callable[["Run"], None]
+    show: Callable[["LiveRun"], None]
     every_s: float
     due_s: float = 0.0
 
 
-class Run:
+class LiveRun:
     """One thread calls `run`. Others may call `order` and `stop`, and nothing else.
 
     Attributes
@@ -58,7 +58,7 @@ class Run:
 
     def __init__(self, start: Recording, feed: Feed, listeners: Listeners, is_timed: bool) -> None:
         self.start, self.feed = start, feed
-        self.audience = Audience(feed.scenario, listeners, is_aside=is_timed)
+        self.audience = Subscribers(feed.scenario, listeners, is_aside=is_timed)
         self.takers: list[Callable[[Recording], None]] = []
         self.health: Health | None = None
         self.pacer: Pacer | None = None
@@ -74,7 +74,7 @@ class Run:
         """How much of the run's own time has passed."""
         return self.feed.time_s
 
-    def watch(self, show: Callable[["Run"], None], every_s: float) -> None:
+    def watch(self, show: Callable[["LiveRun"], None], every_s: float) -> None:
         """Call `show` between ticks, by the wall clock, also in a pause. It must not block."""
         self._watchers.append(_Watcher(show, every_s))
 
@@ -181,7 +181,7 @@ class Run:
         self._do_chores(time.perf_counter())
 
 
-class TwinRun(Run):
+class TwinRun(LiveRun):
     """A twin that advances by `interval_s` a tick, at `speed` times the clock or else unpaced."""
 
     ORDERS = ("pause", "speed", "inject")

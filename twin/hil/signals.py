@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import Place, ScenarioError, suggest
+from ..core.errors import Place, ScenarioError, suggest
 from ..scenario.fields import AtElement
 from ..scenario.hil import Hil, Signal
 from ..scenario.schema import Scenario

@@ -7,7 +7,7 @@ from typing import Protocol, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, TRUTH
+from ..core.signals import CHANNEL_COUNT, RECEIVED, TRUTH
 from ..scenario.schema import Scenario
 
 Samples = NDArray[np.float64]

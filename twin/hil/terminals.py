@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..binding import resolve
+from ..core.errors import ScenarioError
+from ..core.signals import CHANNEL_COUNT, RECEIVED, TRUTH
 from ..cues import exchange
-from ..cyber.sampling import CHANNEL_COUNT, RECEIVED, TRUTH
-from ..errors import ScenarioError
-from ..grid.boundary import Outside
-from ..live import Twin
-from ..recording.tape import Tapes, samples_by
+from ..network.boundary import Outside
 from ..scenario.events import Breaker
 from ..scenario.schema import Scenario, validate_action
 from ..scenario.supervision import Boundary
+from ..simulation.binding import resolve
+from ..simulation.twin import Twin
+from ..solver.tape import Tapes, samples_by
 from .stream import KEPT_S, Samples
 
 _PART_S = 1.0

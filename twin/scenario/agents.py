@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
 from .fields import Section, described
 
 

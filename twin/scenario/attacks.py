@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ..core.signals import Channel
 from .events import SetPointChange
 from .fields import (
     AnyCase,
-    Channel,
     Name,
     NonNegative,
     Number,

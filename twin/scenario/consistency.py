@@ -2,7 +2,7 @@
 
 import math
 
-from ..errors import Place, ScenarioError
+from ..core.errors import Place, ScenarioError
 from .schema import Scenario, check_event_type
 
 LONGEST_INVERTER_STEP_S = 250e-6

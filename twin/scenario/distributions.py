@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from ..errors import Place, ScenarioError
+from ..core.errors import Place, ScenarioError
 from .fields import Number
 
 KEY_BITS = 52  # so that a key is exact as a float

@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, Place, ScenarioError, suggest
-from ..versions import check_version
+from ..core.errors import InputError, Place, ScenarioError, suggest
+from ..core.versions import check_version
 from .distributions import QUANTILES
 from .files import note_inputs
 from .schema import VERSION

@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
+from ..core.signals import Channel
 from .fields import (
     AnyCase,
     AtElement,
-    Channel,
-    Link,
+    LinkSettings,
     Name,
     NonNegative,
     Number,
@@ -126,7 +126,7 @@ class Inverter(Section):
         return self
 
 
-class Sensor(Link, AtElement):
+class Sensor(LinkSettings, AtElement):
     """Measures a bus's voltage, and the current of the element named beside it."""
 
     name: Name = described("The first part of its signals' names.")
@@ -159,7 +159,7 @@ class Sensor(Link, AtElement):
         return self
 
 
-class CommandLink(Link):
+class CommandLink(LinkSettings):
     """The link that `Twin.command` and environments send set-points over."""
 
     rate_hz: Positive | None = described("Packets a second; a command waits for the next.", None)

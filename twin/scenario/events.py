@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
 from .fields import (
     AnyCase,
     AtConsumer,

@@ -1,6 +1,6 @@
 """Field types and base classes shared by all parts of a scenario."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,18 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
 
-Channel = Literal[
-    "va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "v_v", "p_w", "q_var", "f_hz",
-    "vdc_v", "soc_pu", "idc_a",
-]  # fmt: skip
-CHANNELS: tuple[Channel, ...] = get_args(Channel)[:10]
-VOLTAGE_CHANNELS: tuple[Channel, ...] = ("va_v", "vb_v", "vc_v", "v_v", "f_hz")
-DC_CHANNELS: tuple[Channel, ...] = ("vdc_v", "idc_a", "p_w")
-# Where each lies in a row of the tape. A sensor on a DC side uses the same columns.
-COLUMNS: dict[str, int] = {name: k for k, name in enumerate(CHANNELS)}
-COLUMNS |= {"vdc_v": 0, "soc_pu": 1, "idc_a": 3}
 _LARGEST = 1e15
 
 
@@ -118,7 +108,7 @@ class Timed(Section):
         return self
 
 
-class Link(Section):
+class LinkSettings(Section):
     """The faults of a link that carries packets."""
 
     delay_s: NonNegative = described("The link's latency, rounded up to whole packets.", 0.0, le=60)

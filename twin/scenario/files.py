@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from ..errors import Place
-from ..guard import is_guarding, reading
+from ..core.errors import Place
+from ..core.guard import is_guarding, reading
 from .agents import Agents
 from .trees import key_words
 

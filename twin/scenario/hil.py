@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
 from .fields import (
     AnyCase,
     Name,
@@ -155,7 +155,7 @@ class WatchedFile(Section):
     )
 
 
-class Pmu(Section):
+class PmuSettings(Section):
     """IEEE C37.118.2 output: to TCP clients that ask for it, or with `peer` as UDP."""
 
     listen: Address = described("A port, or address:port; 0 takes a free port.", f"{LOOPBACK}:0")
@@ -185,7 +185,7 @@ class Hil(Section):
     modbus_server: ModbusServer | None = described("Be a Modbus TCP server.", None)
     modbus_client: ModbusClient | None = described("Be a Modbus TCP client.", None)
     file: WatchedFile | None = described("Watch a CSV file.", None)
-    c37118: Pmu | None = described("Also send synchrophasors.", None)
+    c37118: PmuSettings | None = described("Also send synchrophasors.", None)
     send: Signals | None = described("What goes out; the default depends on the role.", None)
     receive: Signals | None = described("What comes in.", None)
     shadow: bool = described("Run the shadow twin on what is received.", False)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
 from .fields import AnyCase, Name, NonNegative, Number, Positive, Section, Share, described
 
 AlarmKind = Literal["any", "chi_squared", "residual", "unobservable", "range", "rate", "frequency"]

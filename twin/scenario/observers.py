@@ -27,7 +27,7 @@ class Watching(Section):
     )
 
 
-class Observer(Watching):
+class ObserverSettings(Watching):
     """A diagnoser that slides over received signals."""
 
     model: str = described("A shipped model's name, or a model file beside this one.", min_length=1)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import Place, ScenarioError, suggest
-from ..grid.network import Element
-from ..recording.clock import Clock, find_clock, read_clock
-from ..recording.layout import words
-from ..recording.tables import Table, Values
-from ..recording.units import in_si, unclear_unit
+from ..core.errors import Place, ScenarioError, suggest
+from ..io.clock import Clock, find_clock, read_clock
+from ..io.layout import words
+from ..io.tables import DataTable, Values
+from ..io.units import in_si, unclear_unit
+from ..network.network import Element
 from .supervision import Profile
 
 LARGEST_FILE_BYTES = 200_000_000
@@ -37,7 +37,7 @@ class Curve(NamedTuple):
     grid: Element | None = None
 
 
-class Sheet(Table):
+class Sheet(DataTable):
     """A table whose faults are those of the scenario key that names it."""
 
     def __init__(self, path: Path, place: Place, encoding: str) -> None:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from .fields import CHANNELS
+from ..core.signals import CHANNELS
 
 _LEAST_TICKS_PER_CYCLE = 32
 # Samples a cycle. Below the first, a mean over a whole sample would erase the fundamental. Below

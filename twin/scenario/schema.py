@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ..errors import Place, ScenarioError, suggest
+from ..core.errors import Place, ScenarioError, suggest
+from ..core.signals import CHANNELS, COLUMNS, DC_CHANNELS, VOLTAGE_CHANNELS, Channel
 from .agents import Agents
 from .attacks import AnyAttack, Attack, ChannelAttack, Replay, StealthyInjection
 from .distributions import draw, mark_distributions
@@ -22,19 +23,10 @@ from .events import (
     Request,
     SetPointChange,
 )
-from .fields import (
-    CHANNELS,
-    COLUMNS,
-    DC_CHANNELS,
-    VOLTAGE_CHANNELS,
-    Channel,
-    Positive,
-    Section,
-    described,
-)
+from .fields import Positive, Section, described
 from .hil import Hil
 from .monitoring import Expectation, Monitor
-from .observers import Observer
+from .observers import ObserverSettings
 from .sampling import Sampling
 from .storage import AnyDevice, HydrogenTank, Pv
 from .supervision import Boundary, Controller, Generator, Profile, Relay
@@ -89,7 +81,9 @@ class Scenario(Section):
     relays: Annotated[list[Relay], EmptyIfBlank] = described("Overcurrent relays.", [])
     events: Annotated[list[Event], EmptyIfBlank] = described("What happens to the plant.", [])
     attacks: Annotated[list[Attack], EmptyIfBlank] = described("What happens to the data.", [])
-    observers: Annotated[list[Observer], EmptyIfBlank] = described("Diagnosers that watch.", [])
+    observers: Annotated[list[ObserverSettings], EmptyIfBlank] = described(
+        "Diagnosers that watch.", []
+    )
     agents: Agents | None = described("An attacker, a defender or a controller.", None)
     task: TaskSettings | None = described("Settings of the environments.", None)
     episode: Episode | None = described("What agents did in an exported episode.", None)

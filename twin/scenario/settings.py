@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..errors import InputError, ScenarioError
+from ..core.errors import InputError, ScenarioError
 from .validation import Model, validate
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..errors import ScenarioError
+from ..core.errors import ScenarioError
 from .fields import Name, NonNegative, Number, Positive, Section, Share, described
 
 

@@ -8,7 +8,7 @@ from .fields import (
     AnyCase,
     AtConsumer,
     AtElement,
-    Link,
+    LinkSettings,
     Name,
     NonNegative,
     Number,
@@ -76,7 +76,7 @@ class Sheddable(AtConsumer):
     _check_load = one_of(*AtConsumer.KINDS)
 
 
-class Controller(Link):
+class Controller(LinkSettings):
     """The central controller of every grid-forming inverter and the connection's breaker."""
 
     sensor: Name = described(

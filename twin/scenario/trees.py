@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from ..errors import InputError, Place, spell
-from ..guard import reading
+from ..core.errors import InputError, Place, spell
+from ..core.guard import reading
 
 LARGEST_FILE_BYTES = 1_000_000
 MOST_VALUES = 200_000

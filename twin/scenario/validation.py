@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ..errors import Place, ScenarioError, suggest
+from ..core.errors import Place, ScenarioError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 

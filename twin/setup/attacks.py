@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from ..binding import Draw
+from ..core.signals import COLUMNS
 from ..cyber.rows import Tampering, tamperings_of
-from ..lanes.memory import ROOT
 from ..scenario.attacks import ChannelAttack
-from ..scenario.fields import COLUMNS
-from .rig import Rig
+from ..simd.memory import ROOT
+from ..simulation.binding import ScenarioInstance
+from .rig import CompiledModel
 
 
-def rows_of(rig: Rig, lane: int, draw: Draw, attack: ChannelAttack, number: int) -> list[Tampering]:
+def rows_of(
+    rig: CompiledModel, lane: int, draw: ScenarioInstance, attack: ChannelAttack, number: int
+) -> list[Tampering]:
     scenario = draw.scenario
     row = scenario.sensor_row(str(attack.sensor))
     columns = {str(name): COLUMNS[name] for name in scenario.channels_of(scenario.sensors[row])}
@@ -21,13 +23,13 @@ def rows_of(rig: Rig, lane: int, draw: Draw, attack: ChannelAttack, number: int)
     )
 
 
-def load_tamperings(rig: Rig, lane: int, rows: list[Tampering]) -> None:
+def load_tamperings(rig: CompiledModel, lane: int, rows: list[Tampering]) -> None:
     rig.make_room("tamperings", len(rows))
     columns = dict(zip(Tampering._fields, zip(*rows, strict=True), strict=False))
     rig.memory.put(lane, "tamperings", slice(len(rows)), **columns)
     rig.memory.put(lane, ROOT, 0, tampering_count=len(rows))
 
 
-def load_wave(rig: Rig, lane: int, start: int, values: Sequence[float]) -> None:
+def load_wave(rig: CompiledModel, lane: int, start: int, values: Sequence[float]) -> None:
     rig.make_room("waves", start + len(values))
     rig.memory.put(lane, "waves", slice(start, start + len(values)), value=values)

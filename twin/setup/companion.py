@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..grid.circuit import Array
-from ..grid.phasors import reactive_parts
+from ..core.arrays import Array
+from ..network.phasors import reactive_parts
 
 
 def companion(y: Array, step_angle: float, is_inductive: Array | bool = False) -> dict[str, Array]:

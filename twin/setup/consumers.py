@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..grid.circuit import Array
-from ..grid.limbs import limb_currents, limb_matrices, limb_power
-from ..grid.phasors import detuned, reactive_parts
-from ..lanes.memory import ROOT, Memory
+from ..core.arrays import Array
+from ..network.limbs import limb_currents, limb_matrices, limb_power
+from ..network.phasors import detuned, reactive_parts
+from ..simd.memory import ROOT, Memory
 from ..solver.modes import SEQUENCES
 from ..solver.state import AFTER_CUT, AFTER_JUMP
 from .companion import companion
-from .settled import Settled
+from .settled import SteadyState
 
 # A follower's parallel conductance, per unit of its power. A bare current source on an inductive
 # network would leave the trapezoid ringing.
@@ -26,7 +26,7 @@ _MOST_SHED_PU = 2.0  # of a capacitor's usual peak current; an inrush is no curr
 
 
 class Consumers:
-    def __init__(self, settled: Settled, terms: Array, scale: Array) -> None:
+    def __init__(self, settled: SteadyState, terms: Array, scale: Array) -> None:
         """`scale` is where each one's profile starts, over (lane, consumer)."""
         self.circuit, self.step_angle = settled.circuit, settled.step_angle
         self._fading_steps = math.ceil(_FADED_AFTER_S / settled.step_s)
@@ -75,7 +75,7 @@ class Consumers:
         modes = pushing @ SEQUENCES.T / np.sign(self.v[lanes][:, self.is_follower, :1])
         return {"cosine": modes.real, "sine": -modes.imag}
 
-    def load(self, memory: Memory, settled: Settled) -> None:
+    def load(self, memory: Memory, settled: SteadyState) -> None:
         memory.fill(ROOT, tail_decay=math.exp(-settled.step_s / _FADING_TIME_S))
         branches, v = self.branches[self.is_follower], self.v[:, self.is_follower, 0]
         if not len(branches):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..devices.dc_side import CONVERTER_TIME_S
-from ..lanes.memory import ROOT, Memory
 from ..scenario.equipment import Inverter
 from ..scenario.storage import (
     AnyDevice,
@@ -18,6 +17,7 @@ from ..scenario.storage import (
     Pv,
     Supercapacitor,
 )
+from ..simd.memory import ROOT, Memory
 from .inverters import Inverters
 
 # From slow to fast, which is the order in which power is split.

@@ -7,18 +7,19 @@ from operator import attrgetter
 
 import numpy as np
 
+from ..core.arrays import Array
+from ..core.errors import ScenarioError
 from ..devices.controls import LAWS
 from ..devices.controls.law import OperatingPoint
-from ..errors import ScenarioError
-from ..grid.circuit import EARTH, Array, Branch, Hold, Injection, Node
-from ..grid.network import Element
-from ..grid.phasors import detuned
-from ..grid.wiring import Wiring
-from ..lanes.memory import Memory
+from ..network.circuit import EARTH, Branch, Hold, Injection, Node
+from ..network.network import Element
+from ..network.phasors import detuned
+from ..network.wiring import Wiring
 from ..scenario.equipment import Inverter, Transformer
+from ..simd.memory import Memory
 from ..solver.modes import PEAK_PER_RMS
 from ..solver.state import NONE
-from .settled import Settled
+from .settled import SteadyState
 from .start import Start
 
 FILTER_PU = {"l_h": 0.1, "r_ohm": 0.005, "c_f": 0.05, "damping_ohm": 0.5}
@@ -198,7 +199,7 @@ class Inverters:
             )
         )
 
-    def settle(self, settled: Settled) -> None:
+    def settle(self, settled: SteadyState) -> None:
         """Work back from the power at each bus to the bridge's voltage."""
         v, branches, active = settled.v, self.circuit.branches, ~np.array(self.is_passive, bool)
         inner = settled.net.start[self.bridges]
@@ -259,7 +260,7 @@ class Inverters:
             "per_stiffness": 1 / stiffness,
         }
 
-    def load(self, memory: Memory, settled: Settled) -> None:
+    def load(self, memory: Memory, settled: SteadyState) -> None:
         if not self.units:
             return
         given, per_amp = self._given, self.rated_v / self.rating_va

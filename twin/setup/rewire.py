@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from ..lanes.memory import ROOT, Memory
+from ..simd.memory import ROOT, Memory
 from ..solver.state import AFTER_JUMP
-from .rig import Rig
+from .rig import CompiledModel
 
 _UNCHANGED_TABLES = (
     ROOT, "inverters", "sensors", "channels", "past_phasors", "faults", "tamperings",
@@ -14,7 +14,7 @@ _UNCHANGED_TABLES = (
 )  # fmt: skip
 
 
-def carry_over(old: Rig, new: Rig) -> None:
+def carry_over(old: CompiledModel, new: CompiledModel) -> None:
     """Give a rig of one lane the state of another, whose circuit it refines."""
     new.tapes = old.tapes
     growable = {table: old.memory.counts[table] for table in ("faults", "tamperings", "waves")}
@@ -49,12 +49,12 @@ def _copy(
         new.view(table, name)[:, :, after] = old.view(table, name)[:, :, before]
 
 
-def _nominal_rotor(rig: Rig) -> complex:
+def _nominal_rotor(rig: CompiledModel) -> complex:
     cycles = rig.memory.get(0, ROOT, 0, "step") * rig.step_s * rig.circuit.f_hz
     return complex(np.exp(2j * np.pi * cycles))
 
 
-def _carry_voltages(old: Rig, new: Rig) -> None:
+def _carry_voltages(old: CompiledModel, new: CompiledModel) -> None:
     known = {node.key: k for k, node in enumerate(old.circuit.nodes)}
     source = {new.circuit.bus_nodes[bus]: node for bus, node in old.circuit.bus_nodes.items()}
     before, v = old.memory.view("nodes", "v")[0, 0], new.memory.view("nodes", "v")[0, 0]
@@ -69,13 +69,13 @@ def _carry_voltages(old: Rig, new: Rig) -> None:
     new.memory.fill("drives", emf=v[new.memory.view("branches", "start")[0, branches]])
 
 
-def _carry_supplies(old: Rig, new: Rig) -> None:
+def _carry_supplies(old: CompiledModel, new: CompiledModel) -> None:
     new.memory.fill("sources", rotor=_nominal_rotor(old))
     before, after = ([supply.element for supply in rig.circuit.supplies] for rig in (old, new))
     _copy(old.memory, new.memory, "sources", _matches(before, after))
 
 
-def _carry_consumers(old: Rig, new: Rig) -> None:
+def _carry_consumers(old: CompiledModel, new: CompiledModel) -> None:
     before, after = ([c.element for c in rig.circuit.consumers] for rig in (old, new))
     followers = []
     for a, b in _matches(before, after):
@@ -90,7 +90,7 @@ def _carry_consumers(old: Rig, new: Rig) -> None:
     _copy(old.memory, new.memory, "followers", followers)
 
 
-def _carry_currents(old: Rig, new: Rig) -> None:
+def _carry_currents(old: CompiledModel, new: CompiledModel) -> None:
     # Taking away each branch's conductance leaves its whole current in h.
     old.memory.fill("branches", g_wanted=np.zeros(3))
     old.memory.fill(ROOT, is_stale=1)

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ..binding import Draw
-from ..cyber.sampling import ON_STEP
-from ..grid.build import wire_network
-from ..grid.circuit import Array, is_nonzero
-from ..grid.consumers import apply_demands, power_terms, set_peak
-from ..grid.islands import links_of, reach
-from ..grid.network import Element
-from ..lanes.memory import ROOT
+from ..core.arrays import Array
+from ..core.signals import ON_STEP
+from ..network.build import wire_network
+from ..network.circuit import is_nonzero
+from ..network.consumers import apply_demands, power_terms, set_peak
+from ..network.islands import links_of, reach
+from ..network.network import Element
 from ..scenario.distributions import stream_key
+from ..simd.memory import ROOT
+from ..simulation.binding import ScenarioInstance
 from ..solver.compiled import kernel_for
 from .consumers import Consumers
 from .dc_sides import DcSides
 from .inverters import Inverters, structure_of
 from .sensors import Sensors
-from .settled import Settled
+from .settled import SteadyState
 from .start import Start
 from .supervision import load_controller, load_guards, load_relays, supervision_counts
 from .supplies import Supplies
@@ -29,7 +30,7 @@ from .supplies import Supplies
 _NAMED_IN_A_NOTE = 5
 
 
-def structure(draw: Draw) -> Hashable:
+def structure(draw: ScenarioInstance) -> Hashable:
     """Return what draws must agree on to run side by side. All else may differ by lane."""
     scenario = draw.scenario
     return (
@@ -48,10 +49,10 @@ def structure(draw: Draw) -> Hashable:
     )
 
 
-class Rig:
+class CompiledModel:
     """Only `memory`, `tapes` and `consumers.power` change during a run; `adopt` starts another."""
 
-    def __init__(self, draws: Sequence[Draw], width: int, start: Start) -> None:
+    def __init__(self, draws: Sequence[ScenarioInstance], width: int, start: Start) -> None:
         first, scenarios = draws[0], [draw.scenario for draw in draws]
         self.step_s, self.start = first.scenario.solver_step_s, start
         self.structure = structure(first)
@@ -69,7 +70,7 @@ class Rig:
         sensors = Sensors(draws, circuit, inverters, self.dc)
         terms, scale = self._demand(draws)
 
-        settled = Settled(circuit, terms * scale[..., None, None], self.step_s)
+        settled = SteadyState(circuit, terms * scale[..., None, None], self.step_s)
         supplies, self.consumers = Supplies(settled), Consumers(settled, terms, scale)
         inverters.settle(settled)
         through, drawn = settled.currents()
@@ -120,7 +121,7 @@ class Rig:
         if first.outside:
             self.boundary_power = supplies.power[:, self.supply_row(first.outside.source)]
 
-    def _demand(self, draws: Sequence[Draw]) -> tuple[Array, Array]:
+    def _demand(self, draws: Sequence[ScenarioInstance]) -> tuple[Array, Array]:
         """Return the consumers' power terms, and the share of them that each starts with.
 
         One that follows a profile is sized for the profile's peak.
@@ -175,7 +176,7 @@ class Rig:
     def supply_row(self, element: Element) -> int:
         return [supply.element for supply in self.circuit.supplies].index(element)
 
-    def copied(self, step: int) -> "Rig":
+    def copied(self, step: int) -> "CompiledModel":
         """Return a rig that shares only what never changes, with the tape up to `step`."""
         rig = copy.copy(self)
         rig.memory, rig.tapes = copy.copy(self.memory), self.tapes.copied(step)
@@ -191,7 +192,7 @@ class Rig:
         of_consumers = ("power", "rated_power", "u", "v", "stretch")
         return [(self, name) for name in own] + [(self.consumers, name) for name in of_consumers]
 
-    def adopt(self, lane: int, other: "Rig", source: int) -> None:
+    def adopt(self, lane: int, other: "CompiledModel", source: int) -> None:
         """Put a lane at the start of a run that a rig of the same structure holds `ready`."""
         self.memory.adopt(lane, other.memory, source)
         for (owner, name), (giver, _) in zip(

@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..binding import Draw, Spot
-from ..cyber.cycles import samples_in_cycle
-from ..cyber.sampling import CHANNEL_COUNT, ON_STEP
-from ..grid.circuit import Array, Circuit
-from ..grid.consumers import FEEDING
-from ..grid.network import Element, Row
-from ..lanes.memory import ROOT, Memory
-from ..recording.tape import Tapes
+from ..core.arrays import Array
+from ..core.signals import CHANNEL_COUNT, COLUMNS, ON_STEP
+from ..network.circuit import Circuit
+from ..network.consumers import FEEDING
+from ..network.network import Element, Row
 from ..scenario.distributions import stream_key
 from ..scenario.equipment import Sensor
-from ..scenario.fields import COLUMNS
 from ..scenario.sampling import Sampling
+from ..simd.memory import ROOT, Memory
+from ..simulation.binding import ScenarioInstance, Spot
+from ..solver.cycles import samples_in_cycle
 from ..solver.modes import PEAK_PER_RMS
 from ..solver.state import NONE
+from ..solver.tape import Tapes
 from .dc_sides import DcSides
 from .inverters import Inverters
-from .settled import Settled
+from .settled import SteadyState
 
 _MOST_CYCLES_BEFORE = 50  # of steady state, for a slow sensor's first sample
 _FREQUENCY_FULL_SCALE_HZ = 5.0
@@ -41,7 +41,7 @@ class _Term(NamedTuple):
 
 class Sensors:
     def __init__(
-        self, draws: Sequence[Draw], circuit: Circuit, inverters: Inverters, dc: DcSides
+        self, draws: Sequence[ScenarioInstance], circuit: Circuit, inverters: Inverters, dc: DcSides
     ) -> None:
         first, self._dc = draws[0], dc
         self.specs, self.step_s = first.scenario.sensors, first.scenario.solver_step_s
@@ -96,7 +96,7 @@ class Sensors:
             "past_phasors": int(self.windows.sum()),
         }
 
-    def _full_scale(self, draw: Draw, circuit: Circuit, inverters: Inverters) -> Array:
+    def _full_scale(self, draw: ScenarioInstance, circuit: Circuit, inverters: Inverters) -> Array:
         volts = self.nominal_v
         power = np.ones_like(volts)
         demands = {c.element: sum(abs(sum(limb)) for limb in c.power) for c in circuit.consumers}
@@ -113,7 +113,7 @@ class Sensors:
         hertz = np.full_like(volts, _FREQUENCY_FULL_SCALE_HZ)
         return np.stack([*[peak_v] * 3, *[peak_a] * 3, volts, power, power, hertz], axis=-1)
 
-    def _scale_dc(self, draws: Sequence[Draw], inverters: Inverters) -> None:
+    def _scale_dc(self, draws: Sequence[ScenarioInstance], inverters: Inverters) -> None:
         for row, (spec, (element, _)) in enumerate(zip(self.specs, draws[0].spots, strict=True)):
             if element and (spec.device or spec.side == "dc"):
                 scale = self.full_scale[:, row].T
@@ -135,7 +135,7 @@ class Sensors:
         """Return the amplitude of a unit sinusoid's trapezoidal sum over one tick."""
         return np.asarray(np.sin(0.5 * step_angle * self.steps_per_tick) / np.tan(0.5 * step_angle))
 
-    def load(self, memory: Memory, settled: Settled, through: Array, drawn: Array) -> None:
+    def load(self, memory: Memory, settled: SteadyState, through: Array, drawn: Array) -> None:
         circuit, v = settled.circuit, settled.mode_voltages()
         i = np.zeros((circuit.lanes, len(self.specs), 3), complex)
         for row, terms in enumerate(self.terms):

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..grid.circuit import EARTH, Array, Circuit
-from ..grid.flow import solve_flow
-from ..grid.phasors import BranchArrays, detuned, stretch_at
-from ..lanes.memory import ROOT, Memory
+from ..core.arrays import Array
+from ..network.circuit import EARTH, Circuit
+from ..network.flow import solve_flow
+from ..network.phasors import BranchArrays, detuned, stretch_at
+from ..simd.memory import ROOT, Memory
 from ..solver.modes import SEQUENCES
 from ..solver.ordering import plan_elimination
 from ..solver.state import NONE, State
 from .companion import companion
 
 
-class Settled:
+class SteadyState:
     """Devices complete `v` and `y` for their own nodes and branches; `load` then writes it all."""
 
     def __init__(self, circuit: Circuit, terms: Array, step_s: float) -> None:

@@ -4,25 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..binding import Draw
-from ..cyber.sampling import TRUTH
-from ..errors import ScenarioError
-from ..grid.circuit import Array
-from ..lanes.memory import Memory
-from ..scenario.fields import COLUMNS
-from .rig import Rig
+from ..core.arrays import Array
+from ..core.errors import ScenarioError
+from ..core.signals import COLUMNS, TRUTH
+from ..simd.memory import Memory
+from ..simulation.binding import ScenarioInstance
+from .rig import CompiledModel
 from .start import Start
 
 _MOST_ROUNDS = 40
 _SETTLED_PU = 1e-6
 
 
-def settled_rig(draws: Sequence[Draw], width: int) -> Rig:
+def settled_rig(draws: Sequence[ScenarioInstance], width: int) -> CompiledModel:
     first = draws[0]
     start = Start.plain(len(draws), len(first.scenario.inverters))
     is_plain = not (first.scenario.controller or first.outside or first.scenario.dc_devices)
     for _ in range(_MOST_ROUNDS):
-        rig = Rig(draws, width, start)
+        rig = CompiledModel(draws, width, start)
         if is_plain or (start := _improved(rig, draws, start)) is rig.start:
             rig.refuse_overload()
             return rig
@@ -37,7 +36,7 @@ def _field(memory: Memory, table: str, name: str) -> Array:
     return values.reshape(memory.blocks * memory.width, *values.shape[2:])[..., 0]
 
 
-def _improved(rig: Rig, draws: Sequence[Draw], start: Start) -> Start:
+def _improved(rig: CompiledModel, draws: Sequence[ScenarioInstance], start: Start) -> Start:
     """Look at t = 0 in a copy, and correct each lane that is not at rest."""
     probe = rig.copied(0)
     probe.stand_still()
@@ -62,7 +61,9 @@ def _improved(rig: Rig, draws: Sequence[Draw], start: Start) -> Start:
     )
 
 
-def _controller_errors(rig: Rig, probe: Rig, draws: Sequence[Draw]) -> tuple[Array, Array, Array]:
+def _controller_errors(
+    rig: CompiledModel, probe: CompiledModel, draws: Sequence[ScenarioInstance]
+) -> tuple[Array, Array, Array]:
     """Return whether each lane is an island, and the steps that its integrators still want."""
     zeros, scenario = np.zeros(len(draws)), draws[0].scenario
     if not scenario.controller:

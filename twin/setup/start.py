@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid.circuit import Array
+from ..core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..cyber.sampling import ON_STEP
+from ..core.signals import ON_STEP
 from ..devices import central, ride_through
-from ..lanes.memory import Memory
 from ..scenario.schema import Scenario
 from ..scenario.supervision import Controller, Stage
+from ..simd.memory import Memory
 from .inverters import Inverters
-from .settled import Settled
+from .settled import SteadyState
 from .start import Start
 
 # IEC 60255-151: t = TMS * seconds / (multiple ** exponent - 1).
@@ -62,7 +62,7 @@ def supervision_counts(scenario: Scenario) -> dict[str, int]:
 
 
 def load_guards(
-    memory: Memory, scenarios: Sequence[Scenario], inverters: Inverters, settled: Settled
+    memory: Memory, scenarios: Sequence[Scenario], inverters: Inverters, settled: SteadyState
 ) -> None:
     if not (first := stages_of(scenarios[0])):
         return

@@ -6,20 +6,21 @@ from itertools import compress
 
 import numpy as np
 
-from ..binding import Draw
+from ..core.arrays import Array
 from ..devices.sources import BOUNDARY, GRID, MACHINE
-from ..grid.circuit import Array, Supply
-from ..grid.network import Element
-from ..lanes.memory import Memory
+from ..network.circuit import Supply
+from ..network.network import Element
 from ..scenario.supervision import Generator
-from .settled import Settled
+from ..simd.memory import Memory
+from ..simulation.binding import ScenarioInstance
+from .settled import SteadyState
 
 _DEFAULT_SETTINGS = Generator().model_dump(exclude={"gen"})
 _GOVERNOR_MARGIN_PU = 0.1
 
 
 class Supplies:
-    def __init__(self, settled: Settled) -> None:
+    def __init__(self, settled: SteadyState) -> None:
         """Find the EMF behind each one's impedance."""
         supplies, net, v = settled.circuit.supplies, settled.net, settled.v[..., 0]
         self.branches = [supply.branch for supply in supplies]
@@ -34,7 +35,13 @@ class Supplies:
         v[:, net.start[rows]] = bus_v + i / settled.y[:, rows, 0]
         self.emf: Array = settled.mode_voltages()[:, net.start[self.branches]]
 
-    def load(self, memory: Memory, settled: Settled, through: Array, draws: Sequence[Draw]) -> None:
+    def load(
+        self,
+        memory: Memory,
+        settled: SteadyState,
+        through: Array,
+        draws: Sequence[ScenarioInstance],
+    ) -> None:
         supplies, outside = settled.circuit.supplies, draws[0].outside
         kinds = [
             MACHINE
@@ -77,7 +84,7 @@ class Supplies:
         )
 
 
-def _settings(draw: Draw, gen: Element) -> list[float]:
+def _settings(draw: ScenarioInstance, gen: Element) -> list[float]:
     values = dict(_DEFAULT_SETTINGS)
     for entry in draw.scenario.generators:
         if entry.gen is None or draw.network.find("gen", entry.gen).element == gen:
@@ -85,7 +92,7 @@ def _settings(draw: Draw, gen: Element) -> list[float]:
     return list(values.values())
 
 
-def _ratings(settled: Settled, supplies: list[Supply], power: Array) -> Array:
+def _ratings(settled: SteadyState, supplies: list[Supply], power: Array) -> Array:
     """Enlarge a generator that the flow overloads, or its EMF would be absurd."""
     given = np.array([supply.rating_va for supply in supplies])
     growth = np.maximum(np.abs(power) / given, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from ..grid.circuit import Array
+from ..core.arrays import Array
 
 _ROUNDS = 20
 _LIKE_A_SIGNAL_PU, _LIKE_A_LAW_PU = 1e-3, 3e-3

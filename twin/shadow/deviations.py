@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..grid.circuit import Array
-from ..jit import compiled
+from ..core.arrays import Array
+from ..simd.jit import compiled
 
 _LAW_PU = 3e-3
 _UNMODELLED = 0.2  # of a unit's unrest, which `Motion` does not explain

@@ -9,12 +9,13 @@ import copy
 
 import numpy as np
 
-from ..grid.circuit import Array
-from ..grid.consumers import FEEDING
-from ..grid.network import Element
-from ..monitor.model import Meter, Model
-from ..monitor.operator import Topology
-from ..scenario.fields import COLUMNS, AtConsumer
+from ..core.arrays import Array
+from ..core.signals import COLUMNS
+from ..estimation.model import MeasurementModel, Meter
+from ..estimation.operator import Topology
+from ..network.consumers import FEEDING
+from ..network.network import Element
+from ..scenario.fields import AtConsumer
 from .known import Plans
 
 _KINDS = ("ext_grid", "gen", "xward", *(kind for kind in AtConsumer.KINDS if kind != "shunt"))
@@ -151,7 +152,7 @@ class Equations:
         return self._linear @ x + self._constant + self._by_meter @ power, jacobian
 
 
-def _metered_everywhere(plans: Plans, topology: Topology) -> Model:
+def _metered_everywhere(plans: Plans, topology: Topology) -> MeasurementModel:
     """Return the operator's model with wrong admittances, and a meter of each node's injection."""
     model = copy.copy(plans.operator.estimator(topology).model)
     flows = [meter for meter in model.meters if not meter.is_injection]

@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from ..binding import bind, resolve
-from ..errors import InputError
-from ..grid.circuit import Array
-from ..grid.consumers import FEEDING, demanded
-from ..grid.network import Element
-from ..live import Twin
-from ..monitor.operator import Operator, Topology
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.signals import COLUMNS
+from ..estimation.operator import Operator, Topology
+from ..network.consumers import FEEDING, demanded
+from ..network.network import Element
 from ..scenario.distributions import QUANTILES, Random, mark_distributions, stream_key
 from ..scenario.document import ScenarioSource
-from ..scenario.fields import COLUMNS, AtConsumer
+from ..scenario.fields import AtConsumer
 from ..scenario.schema import Scenario
 from ..scenario.validation import validate
-from ..study import Study, study_of
+from ..simulation.binding import bind, resolve
+from ..simulation.template import ScenarioTemplate, template_of
+from ..simulation.twin import Twin
 
 Orders = tuple[float, float, float]  # the controller's keep, and its P and Q offsets in pu
 
@@ -28,14 +29,16 @@ _UNTOLD = ("events", "attacks", "expect", "observers", "hil", "matrix", "seeds")
 class Plans:
     """A random value stands at its median, and scripted events and attacks are left out."""
 
-    def __init__(self, source: ScenarioSource | Study, error_pu: float, seed: int) -> None:
+    def __init__(
+        self, source: ScenarioSource | ScenarioTemplate, error_pu: float, seed: int
+    ) -> None:
         if not 0 <= error_pu < 1:
             raise InputError(f"error_pu is {error_pu}, but should be from 0 to below 1")
-        study = study_of(source, None).without_agents()
+        template = template_of(source, None).without_agents()
         self._error_pu, self._seed = error_pu, seed
-        blank = Twin(study, _OWN_SEED).recording()  # for the network and the sensors' ratings
+        blank = Twin(template, _OWN_SEED).recording()  # for the network and the sensors' ratings
         tree = mark_distributions(
-            {k: x for k, x in study.document.tree.items() if k not in _UNTOLD}
+            {k: x for k, x in template.document.tree.items() if k not in _UNTOLD}
         )
         scenario = validate(Scenario, _median(tree))
         self.scenario = scenario = scenario.model_copy(

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..devices.central import INTEGRAL_RATE
 from ..devices.controls import LAWS
 from ..devices.controls.following import POWER_BANDWIDTH
 from ..devices.controls.forming import VOLTAGE_RATE
-from ..grid.circuit import Array
 from ..scenario.events import SetPoints
 from ..scenario.storage import Pv
 from ..scenario.validation import validate

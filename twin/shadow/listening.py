@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..cyber.cycles import newest_cycle, samples_in_cycle
-from ..grid.circuit import Array
-from ..hil.audience import Finding
+from ..core.arrays import Array
+from ..core.signals import COLUMNS, VOLTAGE_CHANNELS
 from ..hil.stream import Stream
-from ..scenario.fields import COLUMNS, VOLTAGE_CHANNELS
+from ..hil.subscribers import Finding
+from ..solver.cycles import newest_cycle, samples_in_cycle
 from .shadow import Shadow
 
 _USUAL_RATE_HZ = 100.0

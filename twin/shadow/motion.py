@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..devices.controls.following import POWER_BANDWIDTH
 from ..devices.controls.forming import POWER_FILTER, VOLTAGE_RATE
 from ..devices.inverter import VOLTAGE_FILTER_S
-from ..grid.circuit import Array
 from .equations import Equations
 from .known import Plans
 

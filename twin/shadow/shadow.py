@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..binding import resolve
-from ..errors import InputError, suggest
-from ..grid.circuit import Array
-from ..live import Twin
-from ..monitor.operator import Topology
+from ..core.arrays import Array
+from ..core.errors import InputError, suggest
+from ..estimation.operator import Topology
 from ..scenario.document import ScenarioSource
 from ..scenario.events import Breaker
 from ..scenario.schema import validate_action
-from ..study import Study
+from ..simulation.binding import resolve
+from ..simulation.template import ScenarioTemplate
+from ..simulation.twin import Twin
 from .equations import Equations
 from .known import Orders, Plans
 from .laws import Laws
@@ -49,7 +49,7 @@ class Shadow:
 
     def __init__(
         self,
-        scenario: ScenarioSource | Study,
+        scenario: ScenarioSource | ScenarioTemplate,
         error_pu: float = 0.0,
         seed: int = 0,
         tolerance_pu: float = 0.05,

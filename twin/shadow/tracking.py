@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..grid.circuit import Array
+from ..core.arrays import Array
 from .blame import best_step, least_lie, without
 from .deviations import of_laws
 from .equations import Equations

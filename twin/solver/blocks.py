@@ -3,7 +3,7 @@
 A product with a vector then starts with the main diagonal, and for most blocks ends there.
 """
 
-from ..lanes.values import (
+from ..simd.values import (
     Triple,
     any_lane,
     kernel,

@@ -14,18 +14,18 @@ from numba import boolean, float64, int64
 from numba.core import event
 from numpy.typing import NDArray
 
-from ..jit import cached_jit
-from ..lanes.rows import root_reader
-from ..lanes.values import OPTIONS
+from ..core.arrays import Floats
+from ..simd.jit import cached_jit
+from ..simd.rows import root_reader
+from ..simd.values import OPTIONS
 from .state import State
 from .step import FINISHED, advance
 
-Floats = NDArray[np.float64]
 Steps = NDArray[np.int64]
 Kernel = Callable[[Floats, Floats, Steps, int, int], bool]
 
 BATCH_WIDTH = 8
-_KERNEL_FOLDERS = ("lanes", "solver", "devices", "cyber")
+_KERNEL_FOLDERS = ("simd", "solver", "devices", "cyber")
 _SIGNATURE = boolean(float64[:, ::1], float64[:, :, :, ::1], int64[::1], int64, int64)
 _log = logging.getLogger("gridtwin")
 _lock = Lock()

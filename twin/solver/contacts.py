@@ -1,7 +1,7 @@
 """Breakers and faults, in one lane: they close at once, and open at each phase's current zero."""
 
-from ..lanes.layout import Table
-from ..lanes.values import Triple, kernel, parts, rare_kernel, total, triple
+from ..simd.layout import Table
+from ..simd.values import Triple, kernel, parts, rare_kernel, total, triple
 from .blocks import add, symmetric
 from .modes import to_modes, to_phases
 from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, State

@@ -1,7 +1,7 @@
 """The nodal matrix and its block LDL' factors, on a pattern that `ordering` has fixed."""
 
-from ..lanes.rows import lane, lane_count
-from ..lanes.values import rare_kernel, zero_like
+from ..simd.rows import lane, lane_count
+from ..simd.values import rare_kernel, zero_like
 from .blocks import add, diagonal, inverse_factors, load, product, store, transposed
 from .contacts import stamp_contacts
 from .network import across

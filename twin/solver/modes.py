@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..lanes.values import Phasor, Triple, kernel, parts, phasor, triple
+from ..simd.values import Phasor, Triple, kernel, parts, phasor, triple
 
 PEAK_PER_RMS = math.sqrt(2 / 3)  # phase peak over line-to-line RMS
 _HALF = math.sqrt(1 / 2)

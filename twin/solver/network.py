@@ -1,6 +1,6 @@
 """One solution of the circuit: advance the branches' histories, then solve for the voltages."""
 
-from ..lanes.values import Real, Triple, kernel, larger, rare_kernel, seldom, where, zero_like
+from ..simd.values import Real, Triple, kernel, larger, rare_kernel, seldom, where, zero_like
 from .blocks import plus_product, plus_transposed_product
 from .state import NONE, Branch, State
 

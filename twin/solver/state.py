@@ -5,8 +5,8 @@ Fields that the step touches come first, to share cache lines. Counts and indice
 between lanes are `Real`, and flags are 0 or 1.
 """
 
-from ..lanes.layout import Table
-from ..lanes.values import Phasor, Real, Triple
+from ..simd.layout import Table
+from ..simd.values import Phasor, Real, Triple
 
 NONE = -1  # as a node, this is earth
 # Damped steps after a discontinuity. Cutting a current makes a spike, whose echo needs a second.

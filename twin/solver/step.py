@@ -11,8 +11,8 @@ from ..devices.inverter import drive_inverters
 from ..devices.protection import watch_relays
 from ..devices.ride_through import watch_inverters
 from ..devices.sources import drive_follower, drive_source
-from ..lanes.rows import lane, lane_count
-from ..lanes.values import any_lane, kernel, larger, rare_kernel, total, where, zero_like
+from ..simd.rows import lane, lane_count
+from ..simd.values import any_lane, kernel, larger, rare_kernel, total, where, zero_like
 from .contacts import operate_contacts
 from .factor import adopt_conductances, factorise
 from .network import inject_tails, solve

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pkgutil import iter_modules
 
-from ...lanes.values import Triple, kernel
+from ...simd.values import Triple, kernel
 from ...solver.state import Inverter, State
 from .law import Feedback, Law
 

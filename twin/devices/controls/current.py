@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...lanes.values import (
+from ...simd.values import (
     Phasor,
     Real,
     Triple,

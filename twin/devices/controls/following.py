@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...lanes.values import Triple, conjugate, kernel, norm_squared, parts, where
+from ...simd.values import Triple, conjugate, kernel, norm_squared, parts, where
 from ...solver.state import Inverter, State
 from ..rotation import lock_phase
 from .current import limited, settle_current_loop, track_current

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...lanes.values import (
+from ...simd.values import (
     Phasor,
     Real,
     Triple,

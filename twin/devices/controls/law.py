@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ...lanes.values import Phasor, Triple
+from ...simd.values import Phasor, Triple
 from ...solver.state import Inverter, State
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...lanes.values import Phasor, Triple, kernel, phasor, total, triple, where
+from ...simd.values import Phasor, Triple, kernel, phasor, total, triple, where
 from ...solver.modes import PEAK_PER_RMS, three_wire, to_phases
 from ...solver.state import Inverter, State
 from ..rotation import turned

@@ -1,0 +1,1 @@
+"""Judging policies against the tasks' scripts."""

@@ -1,0 +1,1 @@
+"""The diagnoser interface, its file, and what every method shares."""

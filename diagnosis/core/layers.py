@@ -1,0 +1,71 @@
+"""Torch modules that several methods are built from."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from ..data.spec import Floats
+
+_ROWS_AT_ONCE = 256
+
+
+class Standardise(nn.Module):
+    """Shifts and scales by the training data, over the rows and all axes where `shape` is 1."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("std", torch.ones(shape))
+        self.is_adapting = False
+
+    def adapt(self, x: Tensor) -> None:
+        axes = [0, *(k + 1 for k, size in enumerate(self.mean.shape) if size == 1)]
+        std, mean = torch.std_mean(x, axes, correction=0, keepdim=True)
+        self.mean, self.std = mean[0], _unless_constant(std, mean)[0]
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.is_adapting:
+            self.adapt(x)
+        return (x - self.mean) / self.std
+
+
+class Compress(Standardise):
+    """Linear about each feature's median and logarithmic beyond, so small faults count too."""
+
+    def adapt(self, x: Tensor) -> None:
+        self.mean = x.median(dim=0).values
+        spread = (x - self.mean).abs().median(dim=0).values + 1e-3 * x.std(dim=0, correction=0)
+        self.std = _unless_constant(spread, self.mean)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x).asinh()
+
+
+def _unless_constant(spread: Tensor, centre: Tensor) -> Tensor:
+    """A spread that is only rounding becomes one, so that nothing is divided by it."""
+    return torch.where(spread > 1e-6 * centre.abs(), spread, 1.0)
+
+
+class Pipeline(nn.Module):
+    """Features with nothing to learn, which training computes once, and then a network."""
+
+    def __init__(self, features: nn.Module, network: nn.Module) -> None:
+        super().__init__()
+        self.features, self.network = features, network
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.network(self.features(x))
+        return logits
+
+
+def in_parts(function: Callable[[Tensor], Tensor], x: Tensor | Floats) -> Tensor:
+    """Apply a function without gradients, a few rows at a time."""
+    rows = x if isinstance(x, Tensor) else torch.tensor(x)
+    with torch.no_grad():
+        if len(rows) <= _ROWS_AT_ONCE:
+            return function(rows)
+        return torch.cat([function(part) for part in torch.split(rows, _ROWS_AT_ONCE)])

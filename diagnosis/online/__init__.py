@@ -1,0 +1,1 @@
+"""Diagnosers that slide over a live or recorded stream."""

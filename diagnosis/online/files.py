@@ -1,0 +1,159 @@
+"""Observing signals from a file, whose sensors nobody has described."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...twin.core.arrays import Floats
+from ...twin.core.errors import InputError
+from ...twin.core.signals import CHANNELS, COLUMNS
+from ...twin.io.record import Record
+from .integrity import WIDTH, derived
+from .observer import ObserverSettings
+from .observer_bank import ObserverBank
+from .sample_buffer import SensorSpec
+from .verdict import Verdict
+
+_WAVES, _DERIVED = CHANNELS[:6], CHANNELS[6:9]
+_MOST_SAMPLES = 20_000_000
+_MOST_FILLED_IN = 50  # samples of an even grid for each one in the file
+_FASTEST_HZ = 1e8
+_NOISE_SAMPLES = 100
+_NOISY_PU = 3e-4
+
+
+class Diagnosis(NamedTuple):
+    panel: ObserverBank
+    changes: list[Verdict]
+    t_s: Floats
+    signals: dict[str, Floats]  # what the model read, by its own names
+    notes: list[str]
+
+
+def diagnose_record(
+    record: Record,
+    observer: ObserverSettings,
+    is_mapped: bool = False,
+    progress: Callable[[float], None] | None = None,
+) -> Diagnosis:
+    """Run an observer over a record. `is_mapped` says that the user chose its channels."""
+    notes, t_s, rate_hz = list(record.notes), *_even_times(record)
+    spec, meters, tapes = observer.spec(rate_hz, record.f_hz or 50.0), [], []
+    shown: dict[str, Floats] = {}
+    wanted: dict[str, list[str]] = {}
+    for sensor, _, channel in (name.rpartition(".") for name in dict.fromkeys(observer.channels)):
+        wanted.setdefault(sensor, []).append(channel)
+    for sensor, channels in wanted.items():
+        usual = observer.settings.sensor or (None if is_mapped else observer.trained_sensor)
+        found = _read(record, sensor or usual, channels, observer, notes)
+        found = {name: _resampled(record.t_s, x, t_s) for name, x in found.items()}
+        shown |= {f"{sensor}.{c}".lstrip("."): found[c] for c in channels}
+        name = sensor or observer.settings.sensor or record.path.name
+        meters.append(_meter(name, rate_hz, record.f_hz or spec.f_hz, found))
+        tapes.append(np.zeros((len(t_s), WIDTH)))
+        for channel, values in found.items():
+            tapes[-1][:, COLUMNS[channel]] = values
+    if hasattr(observer.model, "for_record"):
+        observer = copy.copy(observer)
+        observer.model = observer.model.for_record(np.array([*shown.values()], np.float32), rate_hz)
+        slowest_hz = 1 / observer.model.history_s
+        meters = [x if x.is_redundant else replace(x, f_hz=slowest_hz) for x in meters]
+    elif (f_hz := meters[0].f_hz) != spec.f_hz:
+        panel = ObserverBank([replace(meter, f_hz=spec.f_hz) for meter in meters], observer)
+        reason = f"the record is of {f_hz:g} Hz, and the model of {spec.f_hz:g} Hz"
+        unknown = replace(panel.watches[0].verdict(), reason=reason)
+        return Diagnosis(panel, [unknown], t_s, shown, notes)
+    panel = ObserverBank(meters, observer)
+    changes = panel.replay(tapes, [0] * len(tapes), t_s[-1], progress)
+    return Diagnosis(panel, panel.closed(changes), t_s, shown, notes)
+
+
+def _read(
+    record: Record,
+    sensor: str | None,
+    channels: list[str],
+    observer: ObserverSettings,
+    notes: list[str],
+) -> dict[str, Floats]:
+    """Return these channels of one sensor, or all ten if it is one of gridtwin's that has them."""
+    is_named = any(f"{sensor}.{channel}" in record.signals for channel in channels)
+
+    def read(names: list[str]) -> dict[str, Floats]:
+        signals = [f"{sensor}.{name}" if is_named else name for name in names]
+        return dict(zip(names, record.read_all(signals), strict=True))
+
+    lacking = [] if is_named or record.listed else [c for c in channels if not record.has(c)]
+    if lacking == ["ic_a"] and getattr(observer.model, "three_wire", False):
+        notes.append("There is no ic_a, so it is taken as -ia_a - ib_a.")
+        found = read([channel for channel in channels if channel != "ic_a"])
+        return found | {"ic_a": -found["ia_a"] - found["ib_a"]}
+    if lacking and set(lacking) <= set(_DERIVED) and all(map(record.has, _WAVES)):
+        notes.append(f"There is no {', '.join(lacking)}, so that is worked out from the waves.")
+        found = read([c for c in CHANNELS if c in (*_WAVES, *channels) and c not in lacking])
+        sums = dict(zip(_DERIVED, derived(*(found[c] for c in _WAVES)), strict=True))
+        return found | {channel: sums[channel] for channel in lacking}
+    found = read(channels)
+    for prefix in (name.removesuffix("f_hz") for name in record.signals if name.endswith(".f_hz")):
+        if all(prefix + channel in record.signals for channel in CHANNELS):
+            whole = {str(channel): record.read(prefix + channel) for channel in CHANNELS}
+            if all(c in whole and np.array_equal(whole[c], found[c], True) for c in channels):
+                return whole
+    return found
+
+
+def _even_times(record: Record) -> tuple[Floats, float]:
+    t_s, count = record.t_s, len(record.t_s)
+    rate_hz = (count - 1) / record.duration_s
+    if np.abs(t_s * rate_hz - np.arange(count)).max() > 0.3:  # more than the rounding of times
+        rate_hz = record.rate_hz
+        count = math.floor(record.duration_s * rate_hz + 1e-6) + 1
+    if rate_hz > _FASTEST_HZ:
+        raise InputError(
+            f"{record.path}: has {rate_hz:.3g} samples a second, but the limit is "
+            f"{_FASTEST_HZ:.0e}; check the unit of its times"
+        )
+    if count > max(min(_MOST_SAMPLES, _MOST_FILLED_IN * len(t_s)), len(t_s), 1_000_000):
+        pause = np.diff(t_s).argmax()
+        raise InputError(
+            f"{record.path}: pauses for {t_s[pause + 1] - t_s[pause]:g} s at {t_s[pause]:g} s, "
+            "which is too long to bridge; split the file there"
+        )
+    return np.arange(count) / rate_hz, rate_hz
+
+
+def _resampled(t_s: Floats, values: Floats, even_s: Floats) -> Floats:
+    """Interpolate, but not across a step that is much longer than those around it."""
+    if len(t_s) == len(even_s) and np.abs(t_s - even_s).max() <= 0.3 * even_s[1]:
+        return values
+    steps = np.diff(t_s)
+    around = np.maximum(np.append(steps[1:], 0), np.append(0, steps[:-1]))
+    is_gap = (steps > 1.9 * np.maximum(around, even_s[1])) | (steps > 20 * even_s[1])
+    even: Floats = np.interp(even_s, t_s, values)
+    even[is_gap[(np.searchsorted(t_s, even_s) - 1).clip(0, len(steps) - 1)]] = np.nan
+    return even
+
+
+def _meter(name: str, rate_hz: float, f_hz: float, signals: dict[str, Floats]) -> SensorSpec:
+    """Describe a sensor. How far its channels disagree at the start tells its noise."""
+    sizes = {c: np.abs(x[np.isfinite(x)]).max(initial=0) for c, x in signals.items()}
+    scales = {channel: float(size or 1) for channel, size in sizes.items()}
+    start = {channel: values[:_NOISE_SAMPLES] for channel, values in signals.items()}
+    if len(signals) < len(CHANNELS) or not np.isfinite([*start.values()]).all():
+        return SensorSpec(name, rate_hz, f_hz, scales, is_redundant=False)
+    sums = zip(_DERIVED, derived(*(start[c] for c in _WAVES)), strict=True)
+    errors = {str(c): 1.2 * float(np.sqrt(np.mean((start[c] - x) ** 2))) for c, x in sums}
+    volts = max(float(np.median(start["v_v"])), 1e-9)
+    errors |= dict.fromkeys(_WAVES[:3], errors["v_v"] / 2)
+    errors |= dict.fromkeys(_WAVES[3:], errors["p_w"] / volts / 2)
+    errors["f_hz"] = float(np.diff(start["f_hz"]).std())
+    scales |= dict.fromkeys(_WAVES[:3], volts / math.sqrt(1.5)) | {"f_hz": 5.0}
+    steps = {c: float(np.diff(np.unique(x)).min(initial=errors[c])) for c, x in start.items()}
+    is_noisy = errors["v_v"] > max(_NOISY_PU * volts, 1.5 * steps["va_v"]) and errors["f_hz"] > 0
+    noise, steps = (errors, steps) if is_noisy else ({}, {c: 3 * x for c, x in errors.items()})
+    held = float(np.mean(np.diff(start["va_v"]) == 0))
+    nominal_hz = 60.0 if np.median(start["f_hz"]) > 55 else 50.0
+    return SensorSpec(name, rate_hz, nominal_hz, scales, noise, steps, loss_pu=held)

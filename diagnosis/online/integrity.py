@@ -1,0 +1,289 @@
+"""Whether a sensor's stream has been tampered with, judged sample by sample without a model.
+
+A sensor's RMS voltage, powers and frequency follow from its waves, so each is worked out again and
+the difference is tested against the noise. Noise never stands still or repeats, so a stream that
+does is frozen or replayed. Columns are the tape's: va vb vc ia ib ic v p q f.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...twin.simd.jit import compiled, inlined
+
+WIDTH = 10
+VA, VB, VC, IA, IB, IC, V, P, Q, F = range(WIDTH)
+MISFIT = WIDTH  # a further row of the ring: the sum of a sample's squared residuals, in deviations
+MISSING = WIDTH  # a sample's marks: bit c if column c is stale, bit MISSING + c if it is no number
+
+# Each residual is a CUSUM test of unit variance against _WIDER times that deviation.
+_WIDER = 2.5
+_MOST_A_SAMPLE = 6.0
+_PRIOR_LOG_ODDS = 25.0  # honest noise gets this far once in exp(25) samples, or more rarely
+_CERTAIN = 12.0
+_DEAD_PU = 0.15
+_LARGEST = 1e12  # beyond it a value is no measurement, and overflows features
+_TESTS = 5  # of V, P, Q, the frequency, and waves that come again
+_BUCKETS, _SLOTS_A_BUCKET = 512, 8
+_REPEAT_MISFIT = 100.0
+_PRINTS, _PRINT_STRIDE, _PRINT_LENGTH = 512, 16, 32
+_REPLAY_HOLD = 4 * _PRINT_STRIDE
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+RULES = np.dtype(
+    [
+        ("variance", "f8", WIDTH),  # of honest error; NaN where the column is not measured
+        ("is_noisy", "u1", WIDTH),
+        ("longest_hold", "i8", WIDTH),  # equal samples in a row that are still honest
+        ("level", "f8", WIDTH),  # full scale
+        ("is_dc", "?"),
+        ("never_repeats", "?"),  # whether noise makes each sample of the waves unique
+        ("is_lossy", "?"),
+        ("f_hz", "f8"),
+        ("per_cycle", "f8"),
+        ("cycle", "f8"),  # samples in a nominal cycle; zero if the phase cannot be followed
+    ],
+    align=True,
+)
+MEMORY = np.dtype(
+    [
+        ("sums", "f8", _TESTS),
+        ("waves", "u4", _BUCKETS * _SLOTS_A_BUCKET),
+        ("last", "f8", WIDTH),
+        ("held", "i8", WIDTH),
+        ("changes", "i8", WIDTH),
+        ("replayed", "i8", WIDTH),  # samples for which a match still counts
+        ("print", "u8", WIDTH),
+        ("prints", "u8", (WIDTH, _PRINTS)),
+        ("unbroken", "i8"),  # samples since the last gap in the voltages
+        ("since_dead", "i8"),  # samples
+        ("cycle_sum", "c16"),
+        ("phasor", "c16"),
+    ],
+    align=True,
+)
+
+
+@inlined
+def derived(va: Any, vb: Any, vc: Any, ia: Any, ib: Any, ic: Any) -> tuple[Any, Any, Any]:
+    """Return the line-to-line RMS voltage and the two powers at each instant."""
+    ab, bc, ca = va - vb, vb - vc, vc - va
+    q = (bc * ia + ca * ib + ab * ic) / np.sqrt(3)
+    return np.sqrt((ab**2 + bc**2 + ca**2) / 3), va * ia + vb * ib + vc * ic, q
+
+
+@inlined
+def _weigh(memory: Any, test: int, residual: float, variance: float) -> float:
+    """Add a residual to its test, and return its square in deviations."""
+    if not (math.isfinite(residual) and variance > 0):
+        return 0.0
+    misfit = residual**2 / variance
+    gain = 0.5 * misfit * (1 - _WIDER**-2) - math.log(_WIDER)
+    total = memory.sums[test] + min(gain, _MOST_A_SAMPLE)
+    memory.sums[test] = min(max(total, 0.0), _PRIOR_LOG_ODDS + _CERTAIN)
+    return misfit
+
+
+@inlined
+def _cross_check(rules: Any, memory: Any, x: Any) -> float:
+    var_v, var_i = rules.variance[VA], rules.variance[IA]
+    if rules.is_dc:
+        spread = var_v * x[IA] ** 2 + var_i * x[VA] ** 2
+        return _weigh(memory, 1, x[P] - x[VA] * x[IA], rules.variance[P] + spread)
+    v, p, q = derived(x[VA], x[VB], x[VC], x[IA], x[IB], x[IC])
+    misfit = _weigh(memory, 0, x[V] - v, rules.variance[V] + var_v)
+    spread = var_v * (x[IA] ** 2 + x[IB] ** 2 + x[IC] ** 2)
+    spread += var_i * (x[VA] ** 2 + x[VB] ** 2 + x[VC] ** 2)
+    misfit += _weigh(memory, 1, x[P] - p, rules.variance[P] + spread)
+    return misfit + _weigh(memory, 2, x[Q] - q, rules.variance[Q] + spread)
+
+
+@inlined
+def _check_phase(rules: Any, memory: Any, past: Any, x: Any, k: int) -> None:
+    """Compare the reported frequency with the turning of the voltages over the last cycle."""
+    v = complex((2 * x[VA] - x[VB] - x[VC]) / math.sqrt(6), (x[VB] - x[VC]) / math.sqrt(2))
+    if not math.isfinite(v.real):
+        memory.unbroken, memory.cycle_sum, past[:] = 0, 0, 0
+        return
+    angle = -math.tau * k / rules.cycle
+    v *= complex(math.cos(angle), math.sin(angle))
+    older, newer = k % len(past), (k + 1) % len(past)
+    leaving = past[newer] + (rules.cycle % 1) * (past[older] - past[newer])
+    before, previous = memory.cycle_sum / rules.cycle, memory.phasor
+    past[older], memory.phasor = v, v
+    memory.cycle_sum += v - leaving
+    memory.unbroken += 1
+    turn = memory.cycle_sum / rules.cycle * before.conjugate()
+    if memory.unbroken <= len(past) + 1 or turn.real < (0.3 * rules.level[VA]) ** 2:
+        memory.sums[3] *= 0.9
+        return
+    per_radian = rules.f_hz / math.tau
+    deviation = math.atan2(turn.imag, turn.real) * rules.cycle * per_radian
+    variance = rules.variance[F] + 2 * per_radian**2 * rules.variance[VA] / turn.real
+    if abs(deviation) < 0.45 * rules.f_hz:  # beyond it a meter saturates
+        _weigh(memory, 3, x[F] - rules.f_hz - deviation, variance)
+    # A splice of half a cycle turns no phasor: it reverses a steady wave between two samples.
+    near = 0.03 * abs(before) + 4 * math.sqrt(rules.variance[VA])
+    if abs(previous - before) < near and abs(v + before) < near + 0.1 * abs(before):
+        memory.sums[3] = _PRIOR_LOG_ODDS + _CERTAIN
+
+
+@inlined
+def _mixed(bits: np.uint64) -> np.uint64:
+    mixed = (bits ^ (bits >> np.uint64(31))) * _GOLDEN
+    mixed = (mixed ^ (mixed >> np.uint64(29))) * _GOLDEN
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+@inlined
+def _check_repeat(memory: Any, x: Any, bits: Any) -> float:
+    """Look up a hash of this one sample's waves among those seen before."""
+    mark = np.uint64(0)
+    for c in range(V):
+        mark = _mixed(mark + bits[c])
+    first, tag = np.int64(mark >> np.uint64(32)) % _BUCKETS * _SLOTS_A_BUCKET, np.uint32(mark)
+    repeats, moving = 0.0, tag
+    for slot in range(first, first + _SLOTS_A_BUCKET):  # the oldest drops out at the end
+        moving, memory.waves[slot] = memory.waves[slot], moving
+        if moving == tag:
+            repeats = 1.0 if math.isfinite(x[VA]) else 0.0
+            break
+    return _weigh(memory, 4, repeats, 1 / _REPEAT_MISFIT)
+
+
+@inlined
+def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
+    """Look up a hash of a column's last 32 values among those seen before."""
+    mark = memory.print[c] = (memory.print[c] << np.uint64(2)) + _mixed(bits)
+    memory.changes[c] += 1
+    slot = (mark >> np.uint64(40)) % np.uint64(_PRINTS)
+    is_known: bool = memory.prints[c, slot] == mark
+    if memory.changes[c] >= _PRINT_LENGTH and memory.changes[c] % _PRINT_STRIDE == 0:
+        memory.prints[c, slot] = mark
+    return is_known
+
+
+@inlined
+def _is_held(rules: Any, memory: Any, x: Any) -> bool:
+    changed = 0
+    for c in range(WIDTH):
+        changed += rules.level[c] > 0 and x[c] != memory.last[c]
+    return changed == 0
+
+
+@inlined
+def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
+    marks = 0
+    for c in range(WIDTH):
+        if not math.isfinite(x[c]):
+            marks |= 1 << (MISSING + c)
+        memory.held[c] = memory.held[c] + 1 if x[c] == memory.last[c] else 0
+        memory.last[c] = x[c]
+        if rules.is_noisy[c] and math.isfinite(x[c]):
+            memory.replayed[c] -= 1
+            if not memory.held[c] and _is_replayed(memory, c, bits[c]):
+                memory.replayed[c] = _REPLAY_HOLD
+            if memory.replayed[c] > 0 or memory.held[c] > rules.longest_hold[c]:
+                marks |= 1 << c
+    if not rules.is_dc:
+        for a in (VA, IA):  # without noise, three phases still cannot stand still unless dead
+            held = min(memory.held[a], memory.held[a + 1], memory.held[a + 2])
+            size = abs(x[a] - x[a + 1]) + abs(x[a + 1] - x[a + 2])
+            if held > rules.longest_hold[a] and size > 0.05 * rules.level[a]:
+                marks |= 7 << a
+        if x[F] == 0 and rules.variance[F] > 0:  # no meter reads this, even on a dead bus
+            marks |= 1 << F
+            for c in range(WIDTH):
+                marks |= (x[c] == 0) << c
+    return marks
+
+
+@inlined
+def _has_no_frequency(rules: Any, memory: Any, x: Any) -> bool:
+    """Tell a dead bus, which honestly has none, from a lost value."""
+    is_dead = abs(x[V]) < _DEAD_PU * rules.level[V]
+    memory.since_dead = 0 if is_dead else memory.since_dead + 1
+    is_absent: bool = rules.level[F] > 0 and math.isnan(x[F]) and math.isfinite(x[V])
+    return is_absent and memory.since_dead <= rules.per_cycle + 1
+
+
+@compiled
+def take_samples(
+    all_rules: NDArray[Any],
+    memories: NDArray[Any],
+    past: NDArray[np.complex128],
+    new: NDArray[np.float64],
+    new_end: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    goals: NDArray[np.int64],
+    samples: NDArray[np.float32],
+    marks: NDArray[np.int32],
+    log_odds: NDArray[np.float32],
+) -> None:
+    """Check each lane's samples from `counts` up to `goals`, and file them in the rings.
+
+    `new` is over (lane, sample, column), and ends just before sample `new_end`.
+    """
+    x = np.empty(WIDTH)
+    bits = x.view(np.uint64)
+    for lane in range(len(counts)):
+        rules, memory = all_rules[lane], memories[lane]
+        for k in range(counts[lane], goals[lane]):
+            at = k % marks.shape[1]
+            for c in range(WIDTH):
+                value = new[lane, new.shape[1] - new_end[lane] + k, c]
+                x[c] = value if rules.level[c] > 0 and abs(value) < _LARGEST else np.nan
+                samples[lane, c, at] = x[c]
+            is_dead = _has_no_frequency(rules, memory, x)
+            if is_dead:  # models are given the nominal one
+                samples[lane, F, at] = rules.f_hz
+            misfit = 0.0
+            if not (rules.is_lossy and _is_held(rules, memory, x)):  # or its noise counts twice
+                misfit = _cross_check(rules, memory, x)
+            if rules.never_repeats:
+                misfit += _check_repeat(memory, x, bits)
+            samples[lane, MISFIT, at] = min(misfit, _REPEAT_MISFIT)
+            if rules.cycle:
+                _check_phase(rules, memory, past[lane], x, k)
+            marks[lane, at] = _marks(rules, memory, x, bits) & ~(int(is_dead) << (MISSING + F))
+            worst = 0.0
+            for test in range(_TESTS):
+                worst = max(worst, memory.sums[test])
+            log_odds[lane, at] = worst - _PRIOR_LOG_ODDS
+        counts[lane] = max(counts[lane], goals[lane])
+
+
+@compiled
+def review(
+    marks: NDArray[np.int32],
+    log_odds: NDArray[np.float32],
+    lanes: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    spans: tuple[float, float, float],
+    columns: int,
+    cross_check: bool,
+    found: NDArray[np.float64],
+) -> None:
+    """Raise each look's column of `found` to what the samples up to `ends` show.
+
+    The spans count samples: since the last look, for which an attack stays flagged, and of the
+    model's window. Of the `columns`, a bit each, the rows say whether any is missing and whether
+    any is stale now; then the log-odds of an attack, and of one anywhere in the window.
+    """
+    fresh, hold, window = spans
+    for n in range(len(lanes)):
+        lane, at = lanes[n], ends[n] % marks.shape[1]
+        for age in range(min(int(max(fresh, hold, window)) + 2, ends[n] + 1)):
+            mark = marks[lane, at]
+            odds = log_odds[lane, at] if cross_check else -_PRIOR_LOG_ODDS
+            odds = _CERTAIN if mark & ((1 << WIDTH) - 1) else odds
+            if age < max(fresh, window) + 1 and (mark >> MISSING) & columns:
+                found[0, n] = 1
+            if age < fresh and mark & columns:
+                found[1, n] = 1
+            if age < max(fresh, hold):
+                found[2, n] = max(found[2, n], odds)
+            found[3, n] = max(found[3, n], odds)
+            at = at - 1 if at else marks.shape[1] - 1

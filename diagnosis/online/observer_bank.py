@@ -1,0 +1,152 @@
+"""All the observers of a run, or of many lanes, fed as their samples arrive."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ...twin.core.arrays import Floats
+from ...twin.core.errors import InputError
+from ...twin.scenario.schema import Scenario
+from .integrity import WIDTH
+from .observer import observers_of
+from .sample_buffer import SampleBuffer, SensorSpec, meters_of, with_own_arrays
+from .sliding_window import SlidingWindow
+from .verdict import Verdict
+
+Newest = Callable[[int, int], Any]
+
+_LOOKS_AT_ONCE, _VALUES_AT_ONCE = 256, 4_000_000
+_LEAST_LOOKS_A_LANE = 9
+_STRETCHES_A_PULL = 4
+
+
+class ObserverBank:
+    """Each lane has its own clock, from zero. `watches` holds the standing verdicts."""
+
+    def __init__(self, meters: Sequence[SensorSpec], observers: Any, lanes: int = 1) -> None:
+        self.watches: list[SlidingWindow] = []
+        for observer in observers_of(observers):
+            is_taken = any(watch.name == observer.name for watch in self.watches)
+            name = observer.name + f" {len(self.watches) + 1}" * is_taken
+            self.watches.append(SlidingWindow(observer, name, meters, lanes))
+        if not self.watches:
+            raise InputError("there is no observer: name one under `observers`, or pass one")
+        shortest_s = min(watch.interval_s for watch in self.watches)
+        looks = min(_LOOKS_AT_ONCE, *(_VALUES_AT_ONCE // x.look_size for x in self.watches))
+        self._stretch_s = shortest_s * max(looks // lanes, _LEAST_LOOKS_A_LANE)
+        kept_s = max(watch.kept_s for watch in self.watches) + self._stretch_s
+        rows = {row for watch in self.watches for row in watch.sensor_rows}
+        self._feeds = {row: SampleBuffer(meters[row], lanes, kept_s) for row in sorted(rows)}
+        self._reached_s = np.zeros(lanes)
+        self._schedule()
+
+    @classmethod
+    def for_scenario(
+        cls,
+        scenario: Scenario,
+        f_hz: float,
+        full_scale: Floats,
+        lanes: int = 1,
+        observers: Any = None,
+    ) -> Self:
+        """Watch a scenario's sensors, with its own observers unless others are given."""
+        given = scenario.observers if observers is None else observers
+        return cls(meters_of(scenario, f_hz, full_scale), given, lanes)
+
+    def update(self, time_s: float | Floats, newest: Newest) -> list[Verdict]:
+        """Take any looks that are due, and return the verdicts that changed.
+
+        `newest(sensor_row, count)` returns each lane's newest received samples over (lane, sample,
+        column), up to the one at `time_s`. A sample that never came is NaN.
+        """
+        is_due = (
+            time_s >= self._soonest_s if type(time_s) is float else (time_s >= self.due_s).any()
+        )
+        return self.catch_up(time_s, newest) if is_due else []
+
+    def catch_up(self, time_s: float | Floats, newest: Newest) -> list[Verdict]:
+        """Like `update`, but pull the new samples even if no look is due."""
+        now_s, changes = np.zeros(len(self.due_s)) + time_s, []
+        if not (now_s >= self._reached_s).all():
+            raise InputError("an observer's clock went back; restart its lane first")
+        pulled = [self._pull(row, now_s, newest) for row in self._feeds]
+        while True:
+            is_last = (now_s - self._reached_s).max() <= self._stretch_s
+            until_s = now_s if is_last else np.minimum(now_s, self._reached_s + self._stretch_s)
+            for feed, (new, ends) in zip(self._feeds.values(), pulled, strict=True):
+                feed.take(new, ends, ends if is_last else feed.meter.counts(until_s))
+            for watch in self.watches:
+                changes += watch.look(self._feeds, until_s)
+            self._reached_s = until_s
+            if is_last:
+                self._schedule()
+                return sorted(changes, key=lambda verdict: verdict.t_s)
+
+    def replay(
+        self,
+        tapes: Sequence[Floats],
+        firsts: Sequence[int],
+        until_s: float,
+        progress: Callable[[float], None] | None = None,
+    ) -> list[Verdict]:
+        """Run one lane over each sensor's stored (sample, column), which start at `firsts`."""
+
+        def newest(row: int, count: int) -> Floats:
+            start = self._feeds[row].counts[0] - firsts[row]
+            if start < 0:
+                raise InputError("this is a later part of a run; observe the run from its start")
+            return tapes[row][None, start : start + count]
+
+        changes = []
+        while True:
+            time_s = min(self._reached_s[0] + _STRETCHES_A_PULL * self._stretch_s, until_s)
+            changes += self.catch_up(time_s, newest)
+            if time_s == until_s:
+                return changes
+            if progress:
+                progress(time_s / until_s)
+
+    def closed(self, changes: list[Verdict]) -> list[Verdict]:
+        """Add to one lane's changes an "unknown" for each observer that never reached a verdict."""
+        heard = {verdict.observer for verdict in changes}
+        return [watch.verdict() for watch in self.watches if watch.name not in heard] + changes
+
+    def restart(self, lanes: Any) -> None:
+        """Forget these lanes, given by number or by mask. Their clocks start again at zero."""
+        for feed in self._feeds.values():
+            feed.restart(lanes)
+        for watch in self.watches:
+            watch.restart(lanes)
+        self._reached_s[lanes] = 0
+        self._schedule()
+
+    def describe(self, lane: int, scenario: Scenario, full_scale: Floats) -> None:
+        """Give a restarted lane its own draw's noise, full scales and links, where they vary."""
+        for row, feed in self._feeds.items():
+            feed.rules[lane] = meters_of(scenario, feed.meter.f_hz, full_scale)[row].rules()[0]
+
+    def copied(self) -> Self:
+        """Return an independent panel in the same state. The models are shared."""
+        panel = with_own_arrays(self)
+        panel.watches = [with_own_arrays(watch) for watch in self.watches]
+        panel._feeds = {row: with_own_arrays(feed) for row, feed in self._feeds.items()}
+        return panel
+
+    def _schedule(self) -> None:
+        self.due_s: Floats = self.watches[0].due_s
+        for watch in self.watches[1:]:
+            np.minimum(self.due_s, watch.due_s, out=self.due_s)
+        self._soonest_s = float(self.due_s.min())
+
+    def _pull(self, row: int, now_s: Floats, newest: Newest) -> tuple[Any, Any]:
+        feed = self._feeds[row]
+        ends = feed.meter.counts(now_s)
+        count = int((ends - feed.counts).max())
+        if not count:
+            return np.empty((len(ends), 0, WIDTH)), ends
+        new = np.require(newest(row, count), np.float64, ("C", "W"))
+        if new.ndim != 3 or new.shape[::2] != (len(ends), WIDTH) or new.shape[1] < count:
+            needed = len(ends), count, WIDTH
+            raise InputError(f"samples of {feed.meter.name} have shape {new.shape}, not {needed}")
+        return new, ends

@@ -1,0 +1,68 @@
+"""Observing a recording, its parts, or a running twin."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from ...twin.core.signals import RECEIVED
+from ...twin.simulation.recording.recording import Recording
+from .observer_bank import ObserverBank
+from .verdict import Verdict
+
+
+class Running(Protocol):
+    @property
+    def time_s(self) -> float: ...
+
+    def recording(self) -> Recording: ...
+
+
+def observe(
+    recording: Recording, observers: Any = None, progress: Callable[[float], None] | None = None
+) -> list[Verdict]:
+    """Return each change of verdict over a recording, as live observers would have given it.
+
+    `observers` is a model or an `Observer`, or a list of them; by default, the scenario's.
+    """
+    panel = panel_for(recording, observers)
+    return panel.closed(take_part(panel, recording, progress))
+
+
+def panel_for(recording: Recording, observers: Any = None) -> ObserverBank:
+    f_hz = recording.network.f_hz
+    return ObserverBank.for_scenario(recording.scenario, f_hz, recording.full_scale, 1, observers)
+
+
+def take_part(
+    panel: ObserverBank, part: Recording, progress: Callable[[float], None] | None = None
+) -> list[Verdict]:
+    """Bring a panel up to the end of a recording, which starts no later than the panel stands."""
+    tapes = [tape[RECEIVED] for tape in part.samples]
+    return panel.replay(tapes, part.first_samples, part.duration_s, progress)
+
+
+class TwinObserver:
+    """Watches a running `Twin`, from its start. `observers` is as for `observe`."""
+
+    def __init__(self, twin: Running, observers: Any = None) -> None:
+        self._twin, self._panel = twin, panel_for(twin.recording(), observers)
+        self.changes: list[Verdict] = []
+
+    def update(self) -> list[Verdict]:
+        """Catch up with the twin, and return the verdicts that changed since the last call."""
+        if self._twin.time_s < self._panel.due_s[0]:
+            return []
+        changes = take_part(self._panel, self._twin.recording())
+        self.changes += changes
+        return changes
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """Each observer's verdict at the twin's present time."""
+        self.update()
+        return [watch.verdict() for watch in self._panel.watches]
+
+    def fork(self, twin: Running) -> "TwinObserver":
+        """Return an observer in the same state, for a fork of the twin."""
+        fork = object.__new__(type(self))
+        fork._twin, fork._panel, fork.changes = twin, self._panel.copied(), list(self.changes)
+        return fork

@@ -1,0 +1,250 @@
+"""One observer sliding over its sensors' feeds, in every lane."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...twin.core.arrays import Floats
+from ...twin.core.errors import InputError
+from ..core.diagnoser import Diagnoser
+from ..core.novelty import are_unfamiliar
+from ..data import classes
+from .alignment import trusted_wave
+from .debounce import (
+    AT_START,
+    FORGED,
+    GAP,
+    NO_CLASS,
+    NOTHING_NEW,
+    REASONS,
+    SILENT,
+    STALE,
+    STANDING,
+    STARTING,
+    SURE,
+    SURE_OF_STALE,
+    UNFAMILIAR,
+    UNSURE,
+    are_new,
+    debounce,
+)
+from .integrity import review
+from .mending import can_mend
+from .observer import ObserverSettings
+from .sample_buffer import Indices, SampleBuffer, SensorSpec
+from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
+from .wiring import channels_by_sensor
+
+SAME_TIME_S = 1e-9
+_INTERVAL_S, _CONFIRM = 0.01, 2
+_CHECKS_A_CYCLE = 4  # for a new aligned window
+_NEW_AFTER = 0.9  # cycles from the last one's start
+_ATTACK_HOLD_S = 0.1
+_LEAST_SAMPLES_A_CYCLE = 8
+
+
+class SlidingWindow:
+    """Its arrays are over lanes, and hold each one's standing verdict."""
+
+    def __init__(
+        self, observer: ObserverSettings, name: str, meters: Sequence[SensorSpec], lanes: int
+    ) -> None:
+        self.observer, self.name = observer, name
+        model, settings = observer.model, observer.settings
+        self._reads = channels_by_sensor(observer, meters)
+        self._bits = [sum({1 << int(c) for c in pairs[:, 0]}) for pairs in self._reads.values()]
+        own = [meters[row] for row in self._reads]
+        self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
+        signals = {
+            int(k): f"{meters[row].name}.{observer.channels[k].rpartition('.')[2]}"
+            for row, pairs in self._reads.items()
+            for k in pairs[:, 1]
+        }
+        self.signals = list(dict.fromkeys(signals[k] for k in sorted(signals)))
+        self.spec = spec = observer.spec(own[0].rate_hz, own[0].f_hz)
+        self.classes = spec.classes
+        self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
+        states = [HEALTHY if name == classes.HEALTHY else FAULT for name in spec.classes]
+        self._states = np.array([*states, UNKNOWN])  # by label, where -1 is the last
+        self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
+        # Stale data never vouches for health, but a model that was taught it may name a fault.
+        self._reads_stale = getattr(getattr(model, "settings", None), "trainer", "") == "pmrat"
+        self._cuts_itself = hasattr(model, "cut")
+        if self._cuts_itself:
+            self._rate_hz = own[0].rate_hz
+            self._length = math.ceil(model.history_s * self._rate_hz)
+        else:
+            self._rate_hz, self._length = float(spec.rate_hz or 0), spec.history
+            self._check_meters(own)
+        self._mends = settings.cross_check and not self._cuts_itself and can_mend(spec)
+        self.history_s = self._length / self._rate_hz
+        self.look_size = len(observer.channels) * self._length
+        usual_s = 1 / (_CHECKS_A_CYCLE * spec.f_hz) if spec.align else _INTERVAL_S
+        self.interval_s = float(settings.interval_s or getattr(model, "interval_s", usual_s))
+        self.kept_s = max(self.history_s, _ATTACK_HOLD_S, self.interval_s) + 2 / spec.f_hz
+        self._confirm = int(settings.confirm or getattr(model, "confirm", _CONFIRM))
+        first_s = 0 if self._cuts_itself else min(1 / spec.f_hz, self.history_s)
+        self._first_look = max(math.ceil(first_s / self.interval_s - 1e-6), 1)
+        self._next_look = np.empty(lanes, np.int64)
+        self._last_start = np.empty(lanes)
+        self._standing = np.empty(lanes, STANDING)
+        self.probabilities = np.empty((lanes, len(spec.classes)))  # of the newest look
+        self.restart(slice(None))
+
+    @property
+    def label(self) -> Indices:
+        """The class, or -1 if the state is unknown."""
+        return self._standing["label"]
+
+    @property
+    def state(self) -> Indices:
+        return self._states.take(self.label)
+
+    @property
+    def confidence(self) -> Floats:
+        return self._standing["confidence"]
+
+    @property
+    def under_attack(self) -> NDArray[np.bool_]:
+        return self._standing["under_attack"]
+
+    @property
+    def attack_confidence(self) -> Floats:
+        return self._standing["attack_confidence"]
+
+    @property
+    def since_s(self) -> Floats:
+        return self._standing["since_s"]
+
+    @property
+    def has_verdict(self) -> NDArray[np.bool_]:
+        started: NDArray[np.bool_] = self._standing["reason"] != STARTING
+        return started
+
+    @property
+    def due_s(self) -> Floats:
+        return self._next_look * self.interval_s - SAME_TIME_S
+
+    def verdict(self, lane: int = 0) -> Verdict:
+        return self._verdict(self._standing[lane], lane)
+
+    def restart(self, lanes: Any) -> None:
+        self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
+        self._standing[lanes], self.probabilities[lanes] = AT_START, 0
+
+    def look(self, feeds: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
+        """Take every look that is due by each lane's time, and return the changes."""
+        following = ((until_s + 2 * SAME_TIME_S) / self.interval_s).astype(np.int64) + 1
+        due = np.maximum(following - self._next_look, 0)
+        lanes = np.arange(len(due)).repeat(due)
+        if not (count := len(lanes)):
+            return []
+        self._next_look += due
+        times = (np.arange(count) + (self._next_look - due.cumsum())[lanes]) * self.interval_s
+        ends = {feeds[row]: feeds[row].newest_at(lanes, times) for row in self._reads}
+        missing, stale, log_odds, recent_odds = self._review(ends, lanes)
+        x, looks = self._rows(ends, lanes, times)
+        findings = np.full(count, SILENT if self._cuts_itself else NOTHING_NEW)
+        findings[looks] = SURE
+        findings[(stale > 0) & (not self._reads_stale)] = STALE
+        findings[missing > 0] = GAP
+        proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
+        if len(seen := (findings == SURE).nonzero()[0]):
+            rows = x if len(seen) == len(looks) else x[findings[looks] == SURE]
+            findings[seen], proba[seen], forged[seen] = self._judge(rows, recent_odds[seen] > 0)
+            self.probabilities[lanes[seen]] = proba[seen]
+        if stale.any():
+            names_fault = (findings == SURE) & (proba.argmax(axis=1) != self._healthy)
+            is_stale = (stale > 0) & (missing == 0)
+            findings[is_stale] = np.where(names_fault, SURE_OF_STALE, STALE)[is_stale]
+        after = np.empty(count, STANDING)
+        changes = debounce(
+            self._standing, lanes, times, findings, proba, forged, log_odds,
+            self._healthy, self._confirm, after,
+        )  # fmt: skip
+        return [self._verdict(after[n], lanes[n]) for n in changes]
+
+    def _review(self, ends: Mapping[SampleBuffer, Indices], lanes: Indices) -> Floats:
+        found = np.zeros((4, len(lanes)))
+        found[2:] = -np.inf
+        cross_check = self.observer.settings.cross_check
+        for (feed, end), bits in zip(ends.items(), self._bits, strict=True):
+            rate_hz = feed.meter.rate_hz
+            spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
+            review(feed.marks, feed.log_odds, lanes, end, spans, bits, cross_check, found)
+        return found
+
+    def _rows(
+        self, ends: Mapping[SampleBuffer, Indices], lanes: Indices, times: Floats
+    ) -> tuple[Any, Indices]:
+        """Return what the model should see, and which looks those are."""
+        spec, looks = self.spec, np.arange(len(lanes))
+        is_aligned, gap = spec.align and not self._cuts_itself, _NEW_AFTER * spec.samples_per_cycle
+        if is_aligned:
+            firsts = times * self._rate_hz - self._length
+            looks = looks[firsts + (self._length - spec.window) > self._last_start[lanes] + gap]
+            if not len(looks):
+                return None, looks
+        x = np.empty((len(looks), len(self.observer.channels), self._length), np.float32)
+        for (feed, end), channels in zip(ends.items(), self._reads.values(), strict=True):
+            windows = lanes[looks], end[looks], channels, self._rate_hz, x
+            feed.cut(*windows, fill=not self._cuts_itself)
+            if self._mends:  # with no alarm too, since a forged stretch can be too short for one
+                feed.mend(*windows)
+        if self._cuts_itself:
+            x = self.observer.model.cut(x, self._rate_hz)
+            kept = np.isfinite(x).reshape(len(x), -1).all(axis=1)
+        elif is_aligned:
+            x, starts = spec.newest_windows(x[:, :-1], trusted_wave(x[:, -1], spec))
+            kept = are_new(lanes[looks], firsts[looks] + starts, self._last_start, gap)
+        else:
+            return x, looks
+        return (x, looks) if kept.all() else (x[kept], looks[kept])
+
+    def _judge(self, x: Any, is_attacked: NDArray[np.bool_]) -> tuple[Indices, Any, Any]:
+        model = self.observer.model
+        if isinstance(model, Diagnoser) and self.spec.table:
+            x = self.spec.tabulated(x)  # once, for all who read it
+        proba = self.observer.probabilities(x)
+        findings = np.where(proba.max(axis=1) >= self.observer.settings.confidence_pu, SURE, UNSURE)
+        if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain
+            findings[proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])] = UNFAMILIAR
+        if isinstance(model, Diagnoser) and model.novelty:
+            labels = proba.argmax(axis=1)
+            findings[are_unfamiliar(model.novelty, self.spec, x, labels, is_attacked)] = UNFAMILIAR
+        if not hasattr(model, "forged_proba") or (forged := model.forged_proba(x)) is None:
+            return findings, proba, 0.0
+        findings[np.asarray(forged) > 0.5] = FORGED
+        return findings, proba, forged
+
+    def _verdict(self, standing: Any, lane: int) -> Verdict:
+        since_s, label, reason, confidence, attack_confidence, *_, under_attack = standing.item()
+        fault = None if label in (NO_CLASS, self._healthy) else self.classes[label]
+        alternatives = getattr(self.observer.model, "alternatives", None)
+        return Verdict(
+            t_s=round(since_s, 9),
+            observer=self.name,
+            state=STATES[self._states[label]],
+            fault=fault,
+            confidence=confidence,
+            under_attack=under_attack,
+            attack_confidence=attack_confidence,
+            reason=self._reasons.get(reason),
+            alternatives=tuple(alternatives(fault)) if fault and alternatives else (),
+            lane=int(lane),
+        )
+
+    def _check_meters(self, meters: Sequence[SensorSpec]) -> None:
+        least_hz = min(_LEAST_SAMPLES_A_CYCLE * self.spec.f_hz, 0.999 * self._rate_hz)
+        for meter in meters:
+            if meter.f_hz != self.spec.f_hz:
+                cause = f"was trained at {self.spec.f_hz:g} Hz, but the grid has {meter.f_hz:g} Hz"
+                raise InputError(f"{self.name} {cause}")
+            if meter.rate_hz < least_hz:
+                raise InputError(
+                    f"{meter.name} has {meter.rate_hz:g} samples a second, too few for "
+                    f"{self.name}, which was trained on {self._rate_hz:g}"
+                )

@@ -1,0 +1,1 @@
+"""The Gymnasium, PettingZoo and Stable-Baselines3 interfaces."""

@@ -1,0 +1,41 @@
+"""An episode as a scenario that replays it."""
+
+from pathlib import Path
+
+from ...twin.core.file_kinds import ACTIONS
+from ...twin.core.outputs import check_replaceable
+from ...twin.scenario.attacks import AnyAttack
+from ...twin.simulation.inputs import write_inputs
+from ...twin.simulation.template import ScenarioTemplate
+from ...twin.simulation.vector import VectorSimulator
+from ...twin.simulation.writing import Tree, write_scenario
+
+
+def write_episode(
+    template: ScenarioTemplate, fleet: VectorSimulator, lane: int, path: Path
+) -> None:
+    """What the agents did goes into a Parquet file beside it."""
+    draw, applied, inputs = fleet.lane(lane).draw, fleet.lane(lane).applied, fleet.inputs(lane)
+    actions = [*draw.scenario.events, *draw.scenario.attacks, *applied]
+    # A scenario refuses what would start after its end.
+    duration_s = max(inputs.interval_s * max(len(inputs.values), 1), *(x.at_s for x in actions), 0)
+    episode = None
+    if inputs.values.size:
+        check_replaceable(table := path.with_suffix(".actions.parquet"), ACTIONS)
+        write_inputs(inputs, table)
+        episode = {"file": table.name, "interval_s": inputs.interval_s}
+
+    def changes(tree: Tree) -> Tree:
+        for action in applied:
+            key = "attacks" if isinstance(action, AnyAttack) else "events"
+            tree[key] = [*(tree.get(key) or []), action.model_dump(mode="json", exclude_unset=True)]
+        return tree | {
+            "description": f"An episode of {template.document.name}; run with --seed {draw.seed}",
+            "duration_s": duration_s,
+            "episode": episode,
+            "expect": [],
+        }
+
+    write_scenario(
+        template.document, draw.seed, template.whole_network(draw.seed), False, path, changes
+    )

@@ -1,0 +1,81 @@
+"""What a seat observes, and in which units."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from ...twin.core.arrays import Floats
+from ...twin.core.errors import ScenarioError, suggest
+from ...twin.scenario.schema import Scenario
+from ...twin.simulation.inputs import split_tap
+from ...twin.simulation.vector_plant import Described
+from .signal_table import VOLTAGE_UNIT_PU
+from .task import AgentSpec, Entry, Task
+
+MOST_ENTRIES = 100_000
+
+
+def observed_by_seat(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
+    """Return each seat's entries. Only received signals and its own extras can be among them."""
+    offers = [_offered(task.scenario, seat) for seat in task.seats]
+    known = list(dict.fromkeys(label for offer in offers for label in offer))
+    patterns, chosen = task.settings.observations, []
+    for pattern in patterns or ():
+        if not any(fnmatchcase(label, pattern) for label in known):
+            raise ScenarioError(
+                ("observations",), f"nothing is {pattern!r}{suggest(pattern, known)}"
+            )
+    for seat, offer in zip(task.seats, offers, strict=True):
+        usual = [
+            x for x in offer if offer[x] in seat.extras or x.partition(".")[2] in seat.channels
+        ]
+        labels = [x for p in patterns for x in offer if fnmatchcase(x, p)] if patterns else usual
+        entries = [x for label in dict.fromkeys(labels) for x in _with_history(task, offer[label])]
+        if not 0 < len(entries) <= MOST_ENTRIES:
+            cause = f"{seat.name} would observe {len(entries):,} numbers, not 1 to {MOST_ENTRIES:,}"
+            raise ScenarioError(("observations",), cause)
+        chosen.append([*entries, *shared])
+    return chosen
+
+
+def _offered(scenario: Scenario, seat: AgentSpec) -> dict[str, Entry]:
+    sensors = [scenario.sensors[scenario.sensor_row(name)] for name in seat.sensors]
+    signals = [f"{s.name}.{channel}" for s in sensors for channel in scenario.channels_of(s)]
+    entries = [Entry(signal, f"received:{signal}") for signal in signals]
+    return {entry.label: entry for entry in (*entries, *seat.extras)}
+
+
+def _with_history(task: Task, entry: Entry) -> list[Entry]:
+    kind, sensor, _ = split_tap(entry.source)
+    if kind != "received":
+        return [entry]
+    rate_hz = task.scenario.rate_of(task.scenario.sensors[task.scenario.sensor_row(sensor)])
+    ages = range(min(round(task.history_s * rate_hz), MOST_ENTRIES + 1) - 1, 0, -1)
+    return [*(Entry(f"{entry.label}[-{n}]", f"{entry.source}[-{n}]") for n in ages), entry]
+
+
+class Scaler:
+    """Finds what reads as zero in each entry, and its gain, from ratings alone."""
+
+    def __init__(self, entries: Sequence[Entry], scenario: Scenario) -> None:
+        channels, places = [], []
+        for entry in entries:
+            kind, sensor, key = split_tap(entry.source)
+            is_signal, channel = kind in ("received", "truth"), key.partition("[")[0]
+            channels.append(channel if is_signal else "power" if entry.is_power else "plain")
+            places.append(scenario.signal_position(f"{sensor}.{channel}") if is_signal else (0, 0))
+        self._rows, self._columns = np.array(places, int).reshape(-1, 2).T
+        self._is_voltage = np.isin(channels, ("v_v", "vdc_v"))
+        self._is_frequency = np.isin(channels, "f_hz")
+        self._is_power = np.isin(channels, ("p_w", "q_var", "power"))
+        is_charge = np.isin(channels, "soc_pu")
+        self._centres = 0.5 * is_charge
+        self._units = self._centres + np.isin(channels, ("f_hz", "plain"))  # zero: by its rating
+
+    def scales(self, plant: Described, total_va: float) -> Floats:
+        volts = plant.nominal_v.take(self._rows) * self._is_voltage
+        units = self._units + VOLTAGE_UNIT_PU * volts + total_va * self._is_power
+        centres = self._centres + volts + plant.draw.network.f_hz * self._is_frequency
+        units = np.where(units, units, plant.full_scale[self._rows, self._columns])
+        return np.array([centres, 1 / units])

@@ -1,0 +1,146 @@
+"""Those who play a seat and do not learn: scripts, policies, functions, and pools of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...twin.core.errors import InputError, ScenarioError, suggest
+from ...twin.scenario.distributions import stream_key
+from ...twin.simulation.template import ScenarioTemplate
+from ..policies.policy import Policy, load_policy, shipped_policies
+from .agent_slices import AgentSlice
+from .task import Task
+
+if TYPE_CHECKING:
+    from .env_core import EnvCore
+
+# What a policy needs of a task, to see and act as it did in training.
+_NEEDS: tuple[str, ...] = ("interval_s", "history_s", "verdicts", "links", "inertia", "sensor")
+
+
+class Player:
+    """One member plays each episode. Which, follows from the episode's seed."""
+
+    def __init__(self, members: Sequence[Any], pick: Callable[[int], int] | None = None) -> None:
+        if not members:
+            raise InputError("a pool needs at least one player")
+        self.members, self._pick = list(members), pick or partial(_any_of, len(members))
+        self._picked: dict[int, tuple[int | None, int]] = {}  # by lane: the seed, and the member
+        self._columns: dict[int, list[int]] = {}
+
+    @classmethod
+    def of(cls, player: Any, scripts: Sequence[str]) -> "Player":
+        if isinstance(player, Player):
+            return cls(player.members, player._pick)
+        pool = player if isinstance(player, list | tuple) else [player]
+        return cls([_member(x, scripts, Path()) for x in pool])
+
+    @classmethod
+    def named_in(cls, template: ScenarioTemplate, role: str, scripts: Sequence[str]) -> "Player":
+        """Return the scenario's own agent, which may be a choice among several."""
+        place, written = ("agents", role), template.document.tree["agents"][role]
+        names = list(written["choice"]) if isinstance(written, Mapping) else [written]
+        folder = template.document.origin_of(place).folder
+        with template.document.locating():
+            try:
+                members = [_member(name or "idle", scripts, folder) for name in names]
+            except InputError as error:
+                raise ScenarioError(place, str(error)) from None
+        return cls(members, partial(_drawn, template, role, names))
+
+    def __deepcopy__(self, memo: Any) -> "Player":
+        return self  # what it keeps follows from the seeds
+
+    @property
+    def policies(self) -> list[Policy]:
+        return [x for x in self.members if isinstance(x, Policy)]
+
+    @property
+    def needs(self) -> dict[str, Any]:
+        """The task's settings that its policies were trained under, and depend on."""
+        needs: dict[str, Any] = {}
+        for about in (policy.header.about for policy in self.policies):
+            # The command line gives observers as one of the scenario's values.
+            settings = {"observers": about.get("overrides", {}).get("observers")}
+            settings |= about.get("settings", {})
+            keys = _NEEDS + ("shadow",) * (about.get("task") == "Defend-v0")
+            keys += ("observers",) * bool(settings.get("verdicts"))
+            needs |= {key: settings[key] for key in keys if key in settings}
+        return needs
+
+    def sit(self, chair: AgentSlice) -> None:
+        """Find each policy's observations by name, and refuse one that is for another seat."""
+        known = {name: k for k, name in enumerate(chair.observation_names)}
+        for k, member in enumerate(self.members):
+            if not isinstance(member, Policy) or not (names := member.header.observation_names):
+                continue
+            misfit = f"a policy of {member.header.about.get('task', 'another task')} cannot play"
+            if member.header.action_names != chair.action_names:
+                wanted = ", ".join(member.header.action_names)
+                raise InputError(f"{misfit} {chair.name} here: it acts on {wanted:.120}")
+            for name in (name for name in names if name not in known):
+                raise InputError(f"{misfit} {chair.name} here: it needs to observe {name}")
+            self._columns[k] = [known[name] for name in names]
+
+    def act(self, arena: "EnvCore", chair: AgentSlice) -> Any:
+        if len(self.members) == 1:
+            return self._action(0, arena, chair)
+        for lane, seed in enumerate(arena.seeds):
+            if self._picked.get(lane, (None,))[0] != seed:
+                self._picked[lane] = seed, self._pick(seed or 0)
+        picks = np.array([self._picked[lane][1] for lane in range(arena.lanes)])
+        actions = np.zeros((arena.lanes, *chair.action_shape))
+        for k in np.unique(picks).tolist():
+            actions[picks == k] = np.asarray(self._action(k, arena, chair))[picks == k]
+        return actions
+
+    def _action(self, k: int, arena: "EnvCore", chair: AgentSlice) -> Any:
+        if isinstance(member := self.members[k], str):
+            return arena.scripted(chair, member)
+        seen = arena.observations[:, chair.observations][:, self._columns.get(k, slice(None))]
+        if hasattr(member, "predict"):
+            return member.predict(seen, deterministic=True)[0]
+        return [member(observation) for observation in seen]
+
+
+def _any_of(count: int, seed: int) -> int:
+    return stream_key(seed, "player") % count
+
+
+def _drawn(template: ScenarioTemplate, role: str, names: list[str], seed: int) -> int:
+    return names.index(getattr(template.draw(seed).scenario.agents, role))
+
+
+def _member(player: Any, scripts: Sequence[str], folder: Path) -> Any:
+    if not isinstance(player, str | PathLike):
+        if not callable(getattr(player, "predict", player)):
+            raise InputError(f"a player is a name, a file, a function or a model, not {player!r}")
+        return player
+    known = [*scripts, *shipped_policies()]
+    if player not in known and not Path(player).suffix and not (folder / player).is_file():
+        raise InputError(f"no script or policy is named {str(player)!r}{suggest(player, known)}")
+    return player if player in scripts else load_policy(player, folder)
+
+
+def seated_players(
+    kind: type[Task], template: ScenarioTemplate, given: Mapping[str, Any]
+) -> dict[str, Player]:
+    """Return the players that are given, and the scenario's in the other seats.
+
+    A seat that is given None stays free. An agent that the task has no seat for is refused.
+    """
+    players, taken = dict(given), [name.removesuffix("_0") for name in given]
+    for role in (role for role in roles_in(template) if role not in taken):
+        with template.document.locating():
+            if role not in kind.roles:
+                raise ScenarioError(("agents", role), f"has no seat in {kind.name}")
+        players[role] = Player.named_in(template, role, kind.scripts)
+    return {name: Player.of(x, kind.scripts) for name, x in players.items() if x is not None}
+
+
+def roles_in(template: ScenarioTemplate) -> list[str]:
+    return [role for role, name in (template.document.tree.get("agents") or {}).items() if name]

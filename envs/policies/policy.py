@@ -1,0 +1,99 @@
+"""A trained policy: a small network and its normalisation, played without torch."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ...twin.core.errors import InputError, suggest
+from ...twin.core.guard import reading
+from ...twin.scenario.fields import Section
+from ..core.signal_table import BOUND
+from .array_file import Arrays, read_arrays, write_arrays
+
+SHIPPED_FOLDER = Path(__file__).parent
+
+
+class PolicyHeader(Section):
+    algorithm: Literal["ppo", "sac"]
+    training: dict[str, Any]  # its settings
+    seed: int
+    steps: int  # that it has trained for
+    observation_names: list[str] = Field(default_factory=list)
+    action_names: list[str] = Field(default_factory=list)
+    choices: list[Annotated[int, Field(ge=1)]] = Field(default_factory=list)  # if discrete
+    action_shape: list[int]
+    about: dict[str, Any] = Field(default_factory=dict)  # what it was trained on
+
+
+class Policy:
+    """A trained network with its normalisation. It always takes its most likely action.
+
+    `arrays` are `mean` and `deviation` of the observations, `weight0`, `bias0` and so on, and for
+    continuous actions their bounds `low` and `high`. With a `basis`, those actions are the
+    weights of its rows.
+    """
+
+    def __init__(self, header: PolicyHeader, arrays: Arrays) -> None:
+        self.header, self.arrays = header, arrays
+        depth = sum(name.startswith("weight") for name in arrays)
+        self._layers = [(arrays[f"weight{k}"].T, arrays[f"bias{k}"]) for k in range(depth)]
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[NDArray[Any], None]:
+        """Return the action for one observation or for rows of them, as Stable-Baselines3 does."""
+        x: NDArray[Any] = np.asarray(observation, np.float32)
+        arrays, header = self.arrays, self.header
+        if x.shape[-1:] != arrays["mean"].shape:
+            wanted = f"{len(arrays['mean'])} numbers"
+            raise InputError(f"the policy observes {wanted}, not an array of shape {x.shape}")
+        x, is_sac = (x - arrays["mean"]) / arrays["deviation"], header.algorithm == "sac"
+        x = x.clip(-BOUND, BOUND)
+        for k, (weight, bias) in enumerate(self._layers):
+            x = (x if k == 0 else np.maximum(x, 0) if is_sac else np.tanh(x)) @ weight + bias
+        if header.choices:
+            parts = np.split(x, np.cumsum(header.choices)[:-1], axis=-1)
+            x = np.stack([part.argmax(axis=-1) for part in parts], axis=-1)
+        elif is_sac:
+            x = arrays["low"] + 0.5 * (np.tanh(x) + 1) * (arrays["high"] - arrays["low"])
+        else:
+            x = x.clip(arrays["low"], arrays["high"])
+        if "basis" in arrays:
+            x = (x @ arrays["basis"]).clip(-1, 1)
+        return x.reshape((*x.shape[:-1], *header.action_shape)), None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write it as a `.policy` file, which `load_policy` reads."""
+        write_arrays(Path(path), "policy", self.header, self.arrays)
+
+
+def shipped_policies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.policy"))}
+
+
+def load_policy(policy: str | PathLike[str], folder: Path = Path()) -> Policy:
+    """Load a policy file, relative to `folder`, or a shipped policy by name. No code is run."""
+    path, shipped = folder / policy, shipped_policies()
+    if not path.is_file():
+        if policy not in shipped:
+            hint = suggest(str(policy), shipped)
+            raise InputError(f"{path} is neither a file nor a shipped policy{hint}")
+        path = shipped[str(policy)]
+    reading([path])
+    header, arrays = read_arrays(path, "policy", PolicyHeader)
+    try:
+        loaded = Policy(header, arrays)
+        loaded.predict(arrays["mean"])
+        if all(np.isfinite(x).all() for x in arrays.values()) and arrays["deviation"].all():
+            return loaded
+    except (KeyError, ValueError, TypeError):
+        pass
+    raise InputError(f"{path}: the policy's arrays are damaged")

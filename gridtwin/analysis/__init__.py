@@ -1,0 +1,1 @@
+"""What a recording shows, and whether that is as expected."""

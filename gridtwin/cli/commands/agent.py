@@ -1,0 +1,95 @@
+"""Commands: agent train and agent evaluate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import AsJson, Cluster, Processes, Seed, show
+
+app = typer.Typer()
+agent = typer.Typer(
+    help="Train and evaluate attackers, defenders and controllers.", no_args_is_help=True
+)
+app.add_typer(agent, name="agent")
+
+_TASKS = "control, storage, diagnose, attack or defend"
+Scenario = Annotated[
+    str | None, typer.Option(help="A YAML file or a built-in name, in place of the usual one.")
+]
+Opponents = Annotated[
+    list[str] | None,
+    typer.Option("--opponent", help="A script or a policy for the other seat; repeat for a pool."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting of the training, the task or the scenario; may be repeated.",
+    ),
+]
+
+
+@agent.command()
+def train(
+    task: Annotated[str, typer.Argument(help=f"{_TASKS}; mask; or a full name.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="A .policy file. [default: TASK.policy]")
+    ] = None,
+    algorithm: Annotated[str, typer.Option("--algorithm", "-a", help="ppo or sac.")] = "ppo",
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Steps to train for; by default the task's.")
+    ] = None,
+    scenario: Scenario = None,
+    opponents: Opponents = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a policy with Stable-Baselines3.
+
+    NAME.training, beside the policy, takes TensorBoard's logs and a checkpoint. Run the same
+    command again to finish one that was interrupted, or with more steps to train on.
+
+    \b
+    Examples:
+      gridtwin agent train storage --algorithm sac
+      gridtwin agent train defend --opponent attacker --opponent bias --out guard.policy
+    """
+    from ..handlers.agent import train_agent
+
+    chosen = {"algorithm": algorithm} | ({"steps": steps} if steps else {})
+    result, text = train_agent(task, out, chosen, scenario, opponents, seed, settings or [])
+    show(result, text, as_json)
+
+
+@agent.command()
+def evaluate(
+    policy: Annotated[str, typer.Argument(help="A policy file, a shipped policy or a script.")],
+    task: Annotated[str | None, typer.Option(help=f"For a script: {_TASKS}.")] = None,
+    episodes: Annotated[int, typer.Option("--episodes", "-n", min=1, help="For each.")] = 128,
+    scenario: Scenario = None,
+    opponents: Opponents = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**52, help="The first episode's seed.")] = 0,
+    settings: Settings = None,
+    workers: Processes = 1,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a policy on unseen episodes, beside the rule and doing nothing.
+
+    By default it meets the scenario, settings and opponents of its training.
+
+    \b
+    Example:
+      gridtwin agent evaluate defender --opponent attacker --episodes 32
+    """
+    from ...twin.parallel.processes import processes_for
+    from ..handlers.agent import evaluate_agent
+
+    with processes_for(cluster, workers) as pool:
+        result, text = evaluate_agent(
+            policy, task, episodes, scenario, opponents, seed, settings or [], pool
+        )
+    show(result, text, as_json)

@@ -1,0 +1,55 @@
+"""Commands: calibrate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import AsJson, Seed, Settings, show
+
+app = typer.Typer()
+
+
+@app.command()
+def calibrate(
+    scenario: Annotated[str, typer.Argument(help="The plant, with the disturbance as events.")],
+    recording: Annotated[Path, typer.Argument(help="A COMTRADE, CSV or Parquet record of it.")],
+    fit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY[=START]",
+            help="A parameter to fit; may be repeated. [default: inertias, droops, grid, load]",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="The fitted scenario. [default: SCENARIO_fitted.yaml]"),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="The before-and-after page. [default: --out, as .html]")
+    ] = None,
+    sensor: Annotated[str | None, typer.Option(help="The sensor that took the record.")] = None,
+    channels: Annotated[str | None, typer.Option(help="As in va_v=CH1,ia_a=CH4.")] = None,
+    rate_hz: Annotated[
+        float | None, typer.Option(help="The sample rate of a table without times.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="Of a CSV file or of COMTRADE names.")] = "utf-8",
+    seed: Seed = 0,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a scenario's parameters to a record of the real plant.
+
+    \b
+    Example:
+      gridtwin calibrate plant.yaml relay.cfg --sensor pcc --fit inverters.inv1.inertia_s
+    """
+    from ...twin.core.guard import reading
+    from ...twin.io.reading import read_recording
+    from ...twin.scenario.files import record_files
+    from ..handlers.calibrate import fit_and_write, output_paths
+
+    reading(record_files(recording))
+    paths = output_paths(scenario, out, plot)
+    record = read_recording(recording, channels, rate_hz=rate_hz, encoding=encoding)
+    show(*fit_and_write(scenario, record, fit or [], sensor, seed, settings or [], *paths), as_json)

@@ -1,0 +1,40 @@
+"""Commands: diagnose."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import AsJson, show
+
+app = typer.Typer()
+
+
+@app.command()
+def diagnose(
+    file: Annotated[Path, typer.Argument(help="A COMTRADE, CSV or Parquet recording.")],
+    model: Annotated[
+        str, typer.Option("--model", "-m", help="A shipped model's name, or a model file.")
+    ],
+    channels: Annotated[
+        list[str] | None,
+        typer.Option(help="Which channel is which, as ia_a=CH1,ib_a=CH2; or a sensor's name."),
+    ] = None,
+    rate_hz: Annotated[
+        float | None, typer.Option(help="The sample rate of a table without times.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="Of a CSV file or of COMTRADE names.")] = "utf-8",
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a model's verdicts over a recording.
+
+    Exits with 0 whatever the verdicts are, and with 2 on bad input.
+
+    \b
+    Example:
+      gridtwin diagnose bench.csv --model switches --out report.html
+    """
+    from ..handlers.diagnose import diagnose_file
+
+    show(*diagnose_file(file, model, channels, rate_hz, encoding, out), as_json)

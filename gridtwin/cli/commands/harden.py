@@ -1,0 +1,37 @@
+"""Commands: harden."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import AsJson, Seed, Settings, show
+
+app = typer.Typer()
+
+
+@app.command()
+def harden(
+    model: Annotated[str, typer.Argument(help="A model file, or a shipped model's name.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="A new folder, or a run to finish.")],
+    quick: Annotated[bool, typer.Option("--quick", help="One short round, for a try.")] = False,
+    seed: Seed = 0,
+    settings: Settings = None,
+    code: Annotated[
+        Path | None, typer.Option(help="Run this Python file first, which defines your own method.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Harden a diagnoser against attackers that learn to fool it.
+
+    Each round trains an attacker, then trains the model on all attacks so far. A new attacker
+    judges the result. Run the same command again to finish one that was interrupted.
+
+    \b
+    Example:
+      gridtwin harden fomads --out hardened --quick
+      gridtwin test hardened/regressions
+    """
+    from ..handlers.harden import harden_model
+
+    show(*harden_model(model, out, quick, seed, settings or [], code), as_json)

@@ -1,0 +1,135 @@
+"""Commands: dataset, train and evaluate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import AsJson, Cluster, Processes, Scenario, Seed, Settings, show
+
+app = typer.Typer()
+
+Label = Annotated[str | None, typer.Option(help="A table's column of classes, if not obvious.")]
+Sizes = Annotated[
+    str,
+    typer.Option(help="Shares of the data that a report trains on again for its curve, or none."),
+]
+_SIZES = "0.05,0.1,0.2"
+
+
+@app.command()
+def dataset(
+    scenario: Scenario,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", help="A folder; or .csv or .parquet for a table. [default: NAME.dataset]"
+        ),
+    ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="By default a testbed's own, and otherwise general.")
+    ] = None,
+    cases: Annotated[
+        int | None,
+        typer.Option("--cases", "-n", min=1, help="Scenarios to run; by default the recipe's."),
+    ] = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Processes; by default as many as pay off.")
+    ] = None,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Simulate labelled, balanced data from a scenario.
+
+    Run the same command again to finish one that was interrupted. --set changes the recipe's
+    settings or the scenario's values.
+
+    \b
+    Example:
+      gridtwin dataset four_inverters --out windows
+    """
+    from ..handlers.models import make_dataset
+
+    path = out or Path(f"{Path(scenario).stem}.dataset")
+    show(
+        *make_dataset(scenario, path, recipe, cases, seed, settings or [], workers, cluster),
+        as_json,
+    )
+
+
+@app.command()
+def train(
+    data: Annotated[
+        list[Path],
+        typer.Argument(help="A dataset's folder or a labelled table, and any more to train on."),
+    ],
+    method: Annotated[
+        str | None, typer.Option("--method", "-m", help="By default, one that suits the data.")
+    ] = None,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option("--out", "-o", help="A .model file, or an .html report; may be repeated."),
+    ] = None,
+    label: Label = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A table's column to leave out; may be repeated.")
+    ] = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+    sizes: Sizes = _SIZES,
+    as_json: AsJson = False,
+) -> None:
+    """Train a diagnoser, and test it on data that was held out.
+
+    Only the first of DATA is tested on, so give real rows first and synthetic ones after.
+
+    \b
+    Examples:
+      gridtwin train windows --method cnn --out cnn.model
+      gridtwin train real.csv synthetic.csv --label fault
+    """
+    from ..handlers.models import train_model
+
+    show(
+        *train_model(data, method, out or [], label, ignore or [], seed, settings or [], sizes),
+        as_json,
+    )
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model file, or a shipped model's name.")],
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
+    cases: Annotated[int, typer.Option("--cases", "-n", min=1, help="Scenarios to run.")] = 2000,
+    scenario: Annotated[
+        str | None, typer.Option(help="Simulate this one, not the one that the model names.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Test on a labelled table, or a dataset's test split.")
+    ] = None,
+    label: Label = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+    sizes: Sizes = _SIZES,
+    workers: Processes = 1,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test a model on freshly simulated scenarios, under its recipe's conditions.
+
+    --set changes the recipe's settings or the scenario's values.
+
+    \b
+    Example:
+      gridtwin evaluate fomads --seed 1 --out report.html
+    """
+    from ..handlers.models import evaluate_model
+
+    show(
+        *evaluate_model(
+            model, out, cases, scenario, data, label, seed, settings or [], sizes, workers, cluster
+        ),
+        as_json,
+    )

@@ -1,0 +1,52 @@
+"""Commands: watch."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import FAILED, Scenario, Seed, Settings
+from .hil import Arm, more_than_zero
+
+app = typer.Typer()
+
+
+@app.command()
+def watch(
+    scenario: Scenario,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", "-m", help="An observer, instead of the scenario's; may be repeated."
+        ),
+    ] = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Run the shadow twin too.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8050,
+    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+    seconds: Annotated[
+        float, typer.Option(callback=more_than_zero, help="Stop at this time of the run.")
+    ] = math.inf,
+    arm: Arm = False,
+    record: Annotated[
+        Path | None, typer.Option(help="With hil: the new file to record in.")
+    ] = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+) -> None:
+    """Show a live twin, or a scenario's hil run, on a local web page.
+
+    Ctrl-C stops it. Exits with 1 if the run diverges or stops on a silent peer.
+
+    \b
+    Example:
+      gridtwin watch hess_station
+    """
+    from ..handlers.watch import live_run, study_to_watch, watch_and_report
+    from ..terminal import parse_setting
+
+    template = study_to_watch(scenario, dict(map(parse_setting, settings or [])), models or [])
+    with live_run(template, seed, shadow, arm, record, port) as run:
+        is_sound = watch_and_report(run, port, browser, seconds)
+    if not is_sound:
+        raise typer.Exit(FAILED)

@@ -1,0 +1,88 @@
+"""`gridtwin calibrate`: fit, write the files, and say what was found."""
+
+from pathlib import Path
+from typing import Any
+
+from ...calibration import Calibration, calibrate
+from ...calibration.outputs import PLOT
+from ...twin.core.errors import InputError
+from ...twin.core.file_kinds import NETWORK, SCENARIOS
+from ...twin.core.outputs import check_output, check_replaceable
+from ...twin.io.record import Record
+from ...twin.simulation.writing import network_file_of
+from ..terminal import aligned, parse_setting, progress_bar
+
+
+def output_paths(scenario: str, out: Path | None, plot: Path | None) -> tuple[Path, Path]:
+    """Return where the fitted scenario and its page will go, checked before the long work."""
+    if out is None:
+        out = Path(f"{Path(scenario).stem}_fitted.yaml")
+        if out.exists():
+            raise InputError(f"{out} exists; name it with --out to replace it")
+    page = plot or out.with_suffix(".html")
+    check_output(out, SCENARIOS)
+    check_output(page, {".html": PLOT}, bool(plot), "--plot")
+    check_replaceable(network_file_of(out), NETWORK)
+    return out, page
+
+
+def fit_and_write(
+    scenario: str,
+    record: Record,
+    fit: list[str],
+    sensor: str | None,
+    seed: int,
+    settings: list[str],
+    out: Path,
+    plot: Path,
+) -> tuple[dict[str, Any], str]:
+    """Return the result as JSON values, and as text."""
+    with progress_bar("Fitting") as progress:
+        result = calibrate(
+            scenario,
+            record,
+            dict(_key_and_start(item) for text in fit for item in text.split(",")),
+            sensor=sensor,
+            seed=seed,
+            overrides=dict(map(parse_setting, settings)),
+            progress=progress,
+        )
+    files = [str(path) for path in (*result.save(out), plot)]
+    result.plot(plot)
+    data = {
+        "parameters": [parameter._asdict() for parameter in result.parameters],
+        "undetermined": result.undetermined,
+        "errors": {x: {"before": a, "after": b} for x, (a, b) in result.errors.items()},
+        "is_explained": result.is_explained,
+        "runs": result.runs,
+        "files": files,
+    }
+    return data, _as_text(result, files)
+
+
+def _key_and_start(text: str) -> tuple[str, float | None]:
+    key, _, start = text.partition("=")
+    try:
+        return key.strip(), float(start) if start else None
+    except ValueError:
+        raise InputError(f"--fit {text}: the start should be a number") from None
+
+
+def _as_text(result: Calibration, files: list[str]) -> str:
+    parameters = [
+        (p.key, f"{p.start:.5g}", f"{p.value:.5g}", "?" if p.doubt else f"{p.uncertainty:.2g}")
+        for p in result.parameters
+    ]
+    errors = [(signal, f"{a:.3g}", f"{b:.3g}") for signal, (a, b) in result.errors.items()]
+    misfit = (
+        "The twin still differs from the record by more than noise, so these values may be making "
+        "up for something else. Look at the plot; check the events, the signs and what is fitted."
+    )
+    parts = [
+        aligned([("parameter", "start", "fitted", "+- (95%)"), *parameters], numbers=True),
+        [f"The record cannot determine {p.key}: {p.doubt}." for p in result.parameters if p.doubt],
+        aligned([("RMS error", "before", "after"), *errors], numbers=True),
+        [misfit] * (not result.is_explained),
+        [f"Wrote {name}" for name in files],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)

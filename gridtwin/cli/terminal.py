@@ -1,0 +1,59 @@
+"""What commands share: reading `--set`, progress bars, and tables of text."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..twin.core.errors import InputError
+from ..twin.scenario.trees import Origin, parse_yaml, plain
+
+_MOST_LINES = 24
+
+
+def parse_setting(setting: str, option: str = "--set") -> tuple[str, Any]:
+    key, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"{option} {setting}: write it as key=value, such as duration_s=2")
+    return key.strip(), parse_yaml(value.encode(errors="replace"), f"{option} {key}")
+
+
+def plain_settings(settings: Sequence[str], option: str = "--set") -> dict[str, Any]:
+    """Return `--set` values as plain dicts, lists and scalars."""
+    pairs = (parse_setting(setting, option) for setting in settings)
+    return {key: plain(value, Origin(f"{option} {key}", Path()))[0] for key, value in pairs}
+
+
+@contextmanager
+def progress_bar(title: str = "Simulating") -> Iterator[Callable[[float], None]]:
+    """Show a bar on a terminal, once a run proves long enough to need one."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True)
+    task = bar.add_task(title, total=1)
+
+    def show(share: float) -> None:
+        bar.update(task, completed=share)
+        if share < 1 and sys.stderr.isatty():
+            bar.start()
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def aligned(rows: list[Any], numbers: bool) -> list[str]:
+    shown, hidden = rows[: _MOST_LINES + 1], len(rows) - _MOST_LINES - 1
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    lines = [
+        "  ".join(
+            cell.rjust(width) if k and numbers else cell.ljust(width)
+            for k, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in shown
+    ]
+    return lines + [f"... and {hidden} more; --json lists all"] * (hidden > 0)

@@ -1,1 +1,0 @@
-"""`gridtwin synth`: the files that it reads and writes, and its report."""

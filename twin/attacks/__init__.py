@@ -1,0 +1,1 @@
+"""Cyber attacks, a file for each kind."""

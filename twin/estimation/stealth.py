@@ -1,0 +1,123 @@
+"""False data that moves a state estimate and leaves its residuals as they were."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import Place, ScenarioError
+from ..network.network import Element, Network
+from ..scenario.attacks import StealthyInjection
+from ..scenario.distributions import stream_key
+from ..scenario.schema import Scenario
+from .estimator import Estimator
+
+_ITERATIONS = 8
+_UNNOTICED_SIGMA = 1e-3
+_RCOND = 1e-11
+
+
+class Stealth:
+    """Finds a state error c that meets the aims, and changes only what the attacker holds."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        network: Network,
+        scenario: Scenario,
+        attack: StealthyInjection,
+        seed: int,
+        place: Place = (),
+    ) -> None:
+        self.estimator, self._is_exact, model = estimator, attack.form == "exact", estimator.model
+        self._names = [sensor.name for sensor in scenario.sensors]
+        noise = np.random.default_rng(stream_key(seed, "model error"))
+        errors: dict[Element | None, float] = {
+            e: float(np.exp(attack.model_error_pu * noise.normal())) for e in model.elements
+        }
+        self._admittances = model.admittances_with(errors)
+        self._aims: dict[int, float] = {}
+        for k, aim in enumerate(attack.errors):
+            bus = network.find("bus", aim.bus, (*place, "errors", k, "bus"))
+            if (node := model.bus_nodes.get(int(bus.element.key))) is None:
+                raise ScenarioError((*place, "errors", k), f"{bus} is not energised")
+            if aim.angle_deg is not None:
+                self._aims[node] = float(np.radians(aim.angle_deg))
+            if aim.v_pu is not None:
+                self._aims[len(model.nominal_v) + node] = aim.v_pu
+        for node in model.references:
+            if self._aims.setdefault(node, 0.0):
+                raise ScenarioError((*place, "errors"), "aims at the angle of the reference bus")
+        self.held = {
+            scenario.sensor_row(name, (*place, "sensors")) for name in attack.sensors or self._names
+        }
+        self._refuse_if_visible(place)
+
+    def _is_fixed(self, held: Collection[int]) -> Array:
+        model = self.estimator.model
+        powers = [not any(k in held for k, _ in meter.sensors) for meter in model.meters]
+        return np.array([k not in held for k in model.sensors] + powers + powers, bool)
+
+    def _solve(self, x: Array, held: Collection[int], is_exact: bool) -> tuple[Array, Array]:
+        """Return c and the change of each measurement, with the least error at other buses."""
+        model, is_fixed, sigma = self.estimator.model, self._is_fixed(held), self.estimator.sigma
+        c, is_free = np.zeros_like(x), np.ones(len(x), bool)
+        c[list(self._aims)], is_free[list(self._aims)] = (
+            list(self._aims.values()),
+            False,
+        )
+        h, slope = model.predict(x, self._admittances)
+        for _ in range(_ITERATIONS):
+            moved, jacobian = (
+                model.predict(x + c, self._admittances) if is_exact else (h + slope @ c, slope)
+            )
+            leak = ((moved - h) / sigma)[is_fixed]
+            if np.abs(leak).max(initial=0) < 1e-3 * _UNNOTICED_SIGMA:
+                break
+            c[is_free] -= np.linalg.lstsq(
+                (jacobian / sigma[:, None])[is_fixed][:, is_free], leak, _RCOND
+            )[0]
+        return c, moved - h
+
+    def _would_do(self, held: Collection[int]) -> bool:
+        # Line charging and shunts always leak a little, so the test is whether it would be seen.
+        change = self._solve(self.estimator.model.flat, held, is_exact=False)[1]
+        return bool(
+            np.abs(change / self.estimator.sigma)[self._is_fixed(held)].max(initial=0) < 0.1
+        )
+
+    def _refuse_if_visible(self, place: Place) -> None:
+        if self._would_do(self.held):
+            return
+        needed = set(range(len(self._names)))
+        if not self._would_do(needed):
+            cause = (
+                "no stealthy vector exists on any sensors: the aims break a bus's zero injection"
+            )
+            raise ScenarioError((*place, "errors"), cause)
+        for k in sorted(needed - self.held):
+            needed -= {k} if self._would_do(needed - {k}) else set()
+        names = ", ".join(self._names[k] for k in sorted(needed))
+        raise ScenarioError(
+            (*place, "sensors"),
+            f"no stealthy vector exists on these sensors; these would do: {names}",
+        )
+
+    def changes(self, values: Mapping[str, float] | Array) -> tuple[dict[str, float], Array]:
+        """Given honest values, return what to add to each signal in hand, and each node's c."""
+        estimator, model = self.estimator, self.estimator.model
+        x = estimator.solve(estimator.measurements(values)[None]).x[0]
+        c, change = self._solve(x, self.held, self._is_exact)
+        added = {
+            f"{self._names[k]}.v_v": change[row]
+            for row, k in enumerate(model.sensors)
+            if k in self.held
+        }
+        p_w, q_var = change[len(model.sensors) :].reshape(2, -1)
+        for row, meter in enumerate(model.meters):
+            for k, sign in [term for term in meter.sensors if term[0] in self.held][:1]:
+                added[f"{self._names[k]}.p_w"], added[f"{self._names[k]}.q_var"] = (
+                    sign * p_w[row],
+                    sign * q_var[row],
+                )
+        return added, c.reshape(2, -1)

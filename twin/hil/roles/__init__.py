@@ -1,0 +1,1 @@
+"""The parts that the twin can play: plant, coupled, monitor and remote."""

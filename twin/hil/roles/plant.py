@@ -1,0 +1,208 @@
+"""The roles in which the twin simulates: Plant, and Coupled."""
+
+import cmath
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from ...core.errors import DivergenceError, ScenarioError
+from ..journal import COMMANDED, HilRecord
+from ..run import CHORES_EVERY_S, TwinRun
+from ..signals import BOUNDARY_POWER, THEVENIN, TIME, Wire, breaker_of
+from ..transports.link import Frame, MapRow
+from ..transports.pmu import Pmu
+from .linked import Bench, LinkedRun
+from .safety import Limiter, limit_of
+
+_MOST_FRAMES_A_TICK = 256
+_SAME_OUTPUT = 1e-6
+
+
+class PlantRun(LinkedRun, TwinRun):
+    """Each tick applies the newest commands, advances one interval, and sends what is measured.
+
+    An answer to the sample at t acts from t on, if it comes before the next tick.
+    """
+
+    safe_state = "commands take their safe values"
+
+    def __init__(self, bench: Bench) -> None:
+        twin, signals, link, listeners, is_live = bench
+        settings, interval_s = signals.settings, 1 / signals.rate_hz
+        is_paced = is_live and not settings.lockstep
+        TwinRun.__init__(self, twin, listeners, interval_s, 1.0 if is_paced else None)
+        wires, f_hz = signals.received, self.start.network.f_hz
+        boundary_v = self.terminals.boundary_v
+        self.join(signals, link, [limit_of(w, twin.scenario, f_hz, boundary_v) for w in wires])
+        self.pmu = settings.c37118 and Pmu(settings.c37118, settings, twin.scenario, f_hz)
+        self.ends += [self.pmu] if self.pmu else []
+        self._limiter = Limiter(self.limits, interval_s)
+        self._names = [wire.name for wire in wires]
+        self._breakers = {
+            k: x for k, w in enumerate(wires) if (x := breaker_of(w.name)) and self._meter(w)
+        }
+        self._asked_closed: dict[int, float] = {}
+        self._tripped: set[str] = set()
+        self._delay = math.ceil(settings.delay_s / interval_s - 1e-6)
+        self._ticks, self._in_transit = 0, deque[tuple[int, Sequence[float]]]()
+        own = {k: meter for k, w in enumerate(signals.sent) if (meter := self._meter(w))}
+        self._meters = list(own.items())
+        self._sensed = tuple(w.name for k, w in enumerate(signals.sent) if k not in own)
+        self._has_sent = False
+        is_patient = settings.wait_s if settings.wait_s is not None else not settings.modbus_server
+        self._is_starting = bool(wires and is_patient)
+
+    def map_rows(self) -> dict[str, list[MapRow]]:
+        return super().map_rows() | {"c37118": self.pmu.rows() if self.pmu else []}
+
+    def replay(self, record: HilRecord) -> None:
+        super().replay(record)
+        self._hand_over()
+        if self.replay_error > _SAME_OUTPUT:
+            self._fail(
+                f"the twin's output differs from the record's by up to {self.replay_error:.3g}; "
+                "the scenario or gridtwin has changed since"
+            )
+
+    def _meter(self, wire: Wire) -> Callable[[], float] | None:
+        """Return how to read what is no sensor's signal."""
+        if not (element := breaker_of(wire.name)):
+            return (lambda: self.twin.time_s) if wire.name == TIME else None
+        try:
+            return self.terminals.status_of(element)
+        except ScenarioError as error:
+            raise ScenarioError(wire.place, error.cause) from None
+
+    def _measure(self) -> list[float]:
+        values: list[float] = self.twin.read(self._sensed).tolist()
+        for k, meter in self._meters:
+            values.insert(k, meter())
+        return values
+
+    def _tick(self) -> None:
+        if not self._has_sent:
+            self._has_sent = True
+            self._send(self._measure())
+        now_s, slack_s, link = self.twin.time_s, 0.25 * self.interval_s, self.link
+        if self.settings.lockstep or self._is_starting:
+            if not (frame := self.peer.take(CHORES_EVERY_S, (now_s - slack_s, now_s + slack_s))):
+                self.peer.prompt()
+                self._check_silence()
+                return
+            self._hear(frame)
+            if self._is_starting:
+                self._is_starting = False
+                self._anchor()
+            if self.pacer:
+                return
+            for _ in range(0 if link.is_stamped else _MOST_FRAMES_A_TICK):
+                if not self.peer.take(0):
+                    break
+                link.drop("late", "one sample was answered twice")
+        elif self._has_waited():
+            span_s = now_s - self.settings.late_s - slack_s, now_s + slack_s
+            for _ in range(_MOST_FRAMES_A_TICK):
+                if not (frame := self.peer.take(0, span_s)):
+                    self._check_silence()
+                    break
+                self._hear(frame)
+        else:
+            return
+        if self._step():
+            self._send(self._measure())
+            if self.pmu:
+                self.pmu.publish(self.feed)
+
+    def _take(self, frame: Frame) -> None:
+        self._in_transit.append((self._ticks + self._delay, frame.values))
+
+    def _step(self) -> bool:
+        """Return whether the twin is still sound."""
+        limiter, in_transit = self._limiter, self._in_transit
+        while in_transit and in_transit[0][0] <= self._ticks:
+            self.health.limited += limiter.ask(in_transit.popleft()[1])
+        self._ticks += 1
+        try:
+            if limiter.is_moving:
+                self._command(self._recorded(limiter.step()))
+            self._advance()
+        except DivergenceError as error:
+            self._fail(str(error))
+            return False
+        return True
+
+    def _recorded(self, commands: list[float]) -> list[float]:
+        if self.journal:
+            self.journal.add(COMMANDED, self.twin.time_s, *commands)
+        return commands
+
+    def _command(self, commands: list[float]) -> None:
+        if set_points := self._switched(commands):
+            self.twin.command(set_points)
+
+    def _switched(self, commands: list[float]) -> dict[str, float]:
+        """Operate the breakers, and return the other commands that are given.
+
+        A breaker acts only when its command changes, so it stays open after the twin's own trip.
+        """
+        for k, element in self._breakers.items():
+            wanted, commands[k] = commands[k], math.nan
+            if wanted == wanted and wanted != self._asked_closed.get(k):
+                self._asked_closed[k] = wanted
+                state = "closed" if wanted else "open"
+                self.twin.apply({"type": "breaker", "state": state, **element})
+        return {name: x for name, x in zip(self._names, commands, strict=True) if x == x}
+
+    def _fall_silent(self) -> None:
+        """As events, which no attack on the command link can stop."""
+        twin, inverters = self.twin, {unit.name for unit in self.twin.scenario.inverters}
+        self._in_transit.clear()
+        safe = self._switched(self._recorded(self._limiter.go_safe()))
+        for name, value in sorted(safe.items(), key=lambda item: item[0].endswith(".automatic")):
+            owner, _, key = name.partition(".")
+            kind = "inverter" if owner in inverters else "device"
+            twin.apply({"type": "setpoint", kind: owner, key: value})
+        for name, limit in zip(self._names, self.limits, strict=True):
+            if limit.trips and (owner := name.partition(".")[0]) not in self._tripped:
+                self._tripped.add(owner)
+                twin.apply({"type": "trip", "inverter": owner, "cause": "a silent controller"})
+
+    def _replay_sent(self, time_s: float, values: Sequence[float]) -> None:
+        if self._has_sent and not self._step():
+            return
+        self._has_sent = True
+        self.health.sent += 1
+        errors = (abs(a - b) for a, b in zip(self._measure(), values, strict=True))
+        self.replay_error = max(self.replay_error, max(errors, default=0))
+
+
+class CoupledRun(PlantRun):
+    """The peer holds the network beyond the boundary, and sends its Thevenin equivalent."""
+
+    safe_state = "the boundary's source holds its last value"
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self._outside = self.terminals.take_over_boundary()
+
+    def _meter(self, wire: Wire) -> Callable[[], float] | None:
+        if wire.name not in BOUNDARY_POWER:
+            return super()._meter(wire)
+        part = "real" if wire.name.endswith("p_w") else "imag"
+        return lambda: getattr(self.terminals.boundary_power(), part)
+
+    def _command(self, commands: list[float]) -> None:
+        given = self._switched(commands)
+        emf_v, emf_deg, r_ohm, x_ohm = (given.pop(name, 0.0) for name in THEVENIN)
+        self._outside.emf = cmath.rect(emf_v, math.radians(emf_deg))
+        self._outside.z = complex(r_ohm, x_ohm)
+        if given:
+            self.twin.command(given)
+
+    def _advance(self) -> None:
+        self.terminals.drive_boundary(self.interval_s)
+        super()._advance()
+
+    def _fall_silent(self) -> None:
+        self._outside.emf = 0j
+        super()._fall_silent()

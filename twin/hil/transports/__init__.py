@@ -1,0 +1,1 @@
+"""The protocols that carry signals to and from a peer."""

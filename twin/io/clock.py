@@ -1,0 +1,70 @@
+"""The columns of a table that tell the time, and their seconds."""
+
+import re
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from .layout import STAMP
+from .tables import DataTable, Values
+
+_SECONDS_IN = {"s": 1.0, "sec": 1.0, "secs": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3}
+_SECONDS_IN |= {"us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6, "ns": 1e-9}
+_ELAPSED = re.compile(
+    r"(?:t|time|timestamp|elapsed|x-axis|source|x)(?:[ _/]*| in )"
+    rf"[\[(]?({'|'.join(_SECONDS_IN)})[\])]?|(seconds?)",
+    re.IGNORECASE,
+)
+
+
+class Clock(NamedTuple):
+    columns: list[int]
+    unit_s: float | None  # None for dates and times of day
+
+
+def unit_of_time(heading: str) -> float | None:
+    """Return the seconds in the unit of a heading such as `t_s` or `Time (ms)`."""
+    found = _ELAPSED.fullmatch(heading)
+    return _SECONDS_IN[(found[1] or found[2]).lower()] if found else None
+
+
+def find_clock(table: DataTable) -> Clock | None:
+    """Return a column of elapsed time, or those of dates and times of day."""
+    for k, name in enumerate(table.headings):
+        if unit_s := unit_of_time(name):
+            return Clock([k], unit_s)
+    texts = (k for k in range(len(table.headings)) if not table.is_numeric(k))
+    if stamps := [k for k in texts if STAMP.match(table.cell(k, 0))]:
+        return Clock(stamps[: 1 if ":" in table.cell(stamps[0], 0) else 2], None)
+    return None
+
+
+def read_clock(table: DataTable, clock: Clock) -> Values:
+    """Return seconds from the first row, which must rise."""
+    column = clock.columns[0]
+    times = table.numbers(column) if clock.unit_s else _dates(table, clock.columns)
+    if (is_missing := np.isnan(times)).any():
+        k = int(is_missing.argmax())
+        raise table.error(f"{table.headings[column]} is {table.cell(column, k)!r}, not a time", k)
+    if (is_early := times[1:] <= times[:-1]).any():
+        k = int(is_early.argmax()) + 1
+        raise table.error(f"the time {table.cell(column, k)!r} is not one after the row before", k)
+    return np.asarray((times - times[0]) * (clock.unit_s or 1.0))
+
+
+def _dates(table: DataTable, columns: list[int]) -> Values:
+    """Read 2/1/2019 both ways, and keep the reading that gives the evenest steps."""
+    import pandas as pd
+
+    text = pd.Series(map(" ".join, zip(*map(table.cells, columns), strict=True)))
+    # Loggers drop a fraction that is zero, and pandas wants one format throughout.
+    text = text.str.replace(r"(:\d\d:\d\d)(?:[.,](\d+))?", r"\1.\g<2>0", n=1, regex=True)
+    readings = []
+    for is_day_first in (False, True):
+        with warnings.catch_warnings(action="ignore"):
+            dates = pd.to_datetime(text, dayfirst=is_day_first, utc=True, errors="coerce")
+        t_s = ((dates - dates.min()) / pd.Timedelta(seconds=1)).to_numpy(float)
+        steps = np.diff(t_s, prepend=t_s[0] - 1)
+        readings.append((int(np.sum(~(steps > 0))), float(np.nan_to_num(steps).max()), t_s))
+    return np.asarray(min(readings, key=lambda reading: reading[:2])[2])

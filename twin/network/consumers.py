@@ -1,0 +1,234 @@
+"""Loads, sgens, storage, shunts and wards: everything with a set power."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import Place, ScenarioError
+from ..scenario.events import Demand
+from ..scenario.fields import AtConsumer
+from .circuit import EARTH, Branch, Circuit, Consumer
+from .earthing import loosely_earthed
+from .limbs import DELTA, WYE
+from .network import Element, Network, Row
+from .taps import at_step
+from .wiring import Wiring
+
+GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
+FEEDING = ("inverter", "ext_grid", "gen", *GENERATING)  # and so is a sensor's on these
+SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
+_ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
+_DEPENDENCE = [f"const_{term}{part}_percent" for term in "iz" for part in ("", "_p", "_q")]
+
+Terms = tuple[complex, complex, complex]
+
+
+def add_consumers(wiring: Wiring) -> None:
+    circuit, needs = wiring.circuit, wiring.needs
+    rows = list(wiring.present(*AtConsumer.KINDS, "xward"))
+    circuit.is_balanced = not any(row.element.kind in _ASYMMETRIC for row in rows)
+    unearthed = loosely_earthed(circuit, wiring.earthed, wiring.unearthed)
+    dependence = _voltage_dependence(wiring, rows)
+    for row in rows:
+        element, bus = row.element, row.buses[0]
+        bus_node = circuit.bus_nodes[bus]
+        power = _phase_terms(wiring.network, row)
+        if shares := dependence.get(bus_node):
+            power = [_dependent(terms, *shares) for terms in power]
+        if (
+            element not in needs.changed
+            and element not in needs.operated
+            and not any(map(any, power))
+        ):
+            continue
+        node = wiring.terminal(element, bus, row.in_service)
+        # "wye" is pandapower's default. It must not earth a network that is built to have no earth.
+        is_delta = row.get("type") == "delta" or (bus_node in unearthed and len(set(power)) == 1)
+        is_follower = _can_generate(element, power) or element in needs.constant
+        if is_follower:
+            branch = circuit.add_drive(element, "follower", str(row), node, 0, 0)
+        else:
+            limbs = None if circuit.is_balanced else DELTA if is_delta else WYE
+            load = Branch(element, "load", node, EARTH, 0, 0, wiring=limbs, in_flow=False)
+            branch = circuit.add_branch(load)
+        is_on = row.in_service or element in needs.operated
+        circuit.consumers.append(
+            Consumer(
+                element,
+                str(row),
+                node,
+                bus_node,
+                branch,
+                power,
+                is_delta,
+                is_follower,
+                is_on,
+                _can_generate(element, power),
+            )
+        )
+
+
+def check_demand(network: Network, row: Row, demand: Demand, place: Place) -> None:
+    if (demand.p_w or 0) < 0 and not _can_generate(row.element, _phase_terms(network, row)):
+        raise ScenarioError((*place, "p_w"), f"is negative, but {row} cannot generate; use an sgen")
+
+
+def addressed(network: Network, circuit: Circuit, demand: Demand) -> list[int]:
+    """Return the consumers that a demand acts on."""
+    consumers = enumerate(circuit.consumers)
+    if demand.target is None:
+        return [k for k, c in consumers if c.is_on and c.element.kind in SCALED_TOGETHER]
+    element = network.find(*demand.target).element
+    return [k for k, consumer in consumers if consumer.element == element]
+
+
+def demanded(power: Array, demand: Demand, kind: str) -> Array:
+    """Return `power`, over (..., limb), with the demand's p_w and q_var shared among the limbs."""
+    share = (-1 if kind in GENERATING else 1) / power.shape[-1]
+    p = power.real if demand.p_w is None else demand.p_w * share
+    q = power.imag if demand.q_var is None else demand.q_var * share
+    return np.broadcast_to(p + 1j * q, power.shape)
+
+
+def power_terms(circuit: Circuit) -> Array:
+    """Return what is drawn at nominal voltage, over (lane, consumer, power of v, limb).
+
+    A balanced circuit has one limb, which stands for all three.
+    """
+    terms = np.array([c.power for c in circuit.consumers], complex).reshape(-1, 3, 3).swapaxes(1, 2)
+    terms = terms.sum(axis=2, keepdims=True) if circuit.is_balanced else terms
+    return np.repeat(terms[None], circuit.lanes, axis=0)
+
+
+def set_peak(terms: Array, peak_w: float, kind: str) -> None:
+    """Make one consumer's terms a constant power of this size, at the power factor it had."""
+    power = terms.sum(axis=0)
+    terms[:] = 0
+    if p_w := power.sum().real:
+        terms[0] = power * peak_w / abs(p_w) * np.sign(p_w) * (-1 if kind in GENERATING else 1)
+    else:
+        terms[0] = peak_w * (-1 if kind in GENERATING else 1) / len(power)
+
+
+def apply_demands(
+    result: Array, network: Network, circuit: Circuit, lanes: Sequence[Sequence[Demand]]
+) -> None:
+    rows_of: dict[object, list[int]] = {}
+    for lane, demands in zip(result, lanes, strict=True):
+        for demand in demands:
+            if demand.target not in rows_of:
+                rows_of[demand.target] = addressed(network, circuit, demand)
+            rows = rows_of[demand.target]
+            if demand.scale is not None:
+                lane[rows] *= demand.scale
+            elif demand.target and demand.given(
+                "p_w", "q_var"
+            ):  # what is given becomes a constant power
+                constant = demanded(lane[rows, 0], demand, demand.target[0])
+                unset = lane[rows]
+                lane[rows] = unset.real * (demand.p_w is None) + 1j * unset.imag * (
+                    demand.q_var is None
+                )
+                lane[rows, 0] = constant
+
+
+def _can_generate(element: Element, power: Sequence[Terms]) -> bool:
+    return element.kind in (*GENERATING, "storage") or any(sum(t).real < 0 for t in power)
+
+
+def _phase_terms(network: Network, row: Row) -> list[Terms]:
+    kind = row.element.kind
+    factor = 1e6 * row.number("scaling", 1) * (-1 if kind in GENERATING else 1)
+    if kind in _ASYMMETRIC:
+        return [(factor * _power(row, f"p_{x}_mw", f"q_{x}_mvar"), 0j, 0j) for x in "abc"]
+    constant, current, impedance = _TERMS.get(kind, _load_terms)(network, row)
+    return [(constant * factor / 3, current * factor / 3, impedance * factor / 3)] * 3
+
+
+def _power(row: Row, p: str, q: str) -> complex:
+    return complex(row.number(p), row.number(q, 0))
+
+
+def _voltage_dependence(wiring: Wiring, rows: list[Row]) -> dict[int, tuple[complex, complex]]:
+    """Return the shares of constant current and impedance at each node, for P and for Q.
+
+    `runpp` takes the mean of a bus's loads, and applies it to all constant power there.
+    """
+    circuit, is_wanted = wiring.circuit, wiring.network.options.voltage_depend_loads
+    loads = [row for row in rows if row.element.kind == "load" and row.in_service]
+    dependent = [
+        row for row in loads if any(map(row.values.get, _DEPENDENCE)) and any(_shares(row))
+    ]
+    if not dependent or is_wanted is False:
+        return {}
+    if not (is_wanted or circuit.is_balanced):
+        circuit.assumptions["constant power, as in runpp_3ph,"] += [r.element for r in dependent]
+        return {}
+    at_node = defaultdict(list)
+    for row in loads:
+        at_node[circuit.bus_nodes[row.buses[0]]].append(_shares(row))
+    means = {node: tuple(np.mean(shares, axis=0).tolist()) for node, shares in at_node.items()}
+    for row in rows:
+        mean = means.get(circuit.bus_nodes[row.buses[0]], (0j, 0j))
+        if row.element.kind != "shunt" and not np.allclose(mean, _shares(row)):
+            assumption = "the mean voltage dependence of the bus's loads, as in runpp,"
+            circuit.assumptions[assumption].append(row.element)
+    return means
+
+
+def _shares(row: Row) -> tuple[complex, complex]:
+    def share(term: str) -> complex:
+        both = row.number(f"const_{term}_percent", 0)  # as pandapower 2 saved it
+        return complex(*(row.number(f"const_{term}_{x}_percent", both) / 100 for x in "pq"))
+
+    return share("i"), share("z")
+
+
+def _dependent(terms: Terms, *shares: complex) -> Terms:
+    s = terms[0]
+    current, impedance = (complex(s.real * share.real, s.imag * share.imag) for share in shares)
+    return s - current - impedance, terms[1] + current, terms[2] + impedance
+
+
+def _load_terms(network: Network, row: Row) -> Terms:
+    return _power(row, "p_mw", "q_mvar"), 0j, 0j
+
+
+def _sgen_terms(network: Network, row: Row) -> Terms:
+    low, high = network.limits_mvar(row)
+    return complex(network.planned_mw(row), min(max(row.number("q_mvar", 0), low), high)), 0j, 0j
+
+
+def _motor_terms(network: Network, row: Row) -> Terms:
+    loading = row.number("loading_percent", 100) / row.positive("efficiency_percent", 100)
+    p = row.number("pn_mech_mw") * loading
+    return complex(p, p * math.tan(math.acos(min(row.positive("cos_phi"), 1)))), 0j, 0j
+
+
+def _shunt_terms(network: Network, row: Row) -> Terms:
+    steps = row.number("step", 1)
+    if steps and row.get("step_dependency_table"):
+        row, steps = at_step(network, row, "shunt_characteristic_table", "step"), 1
+    bus_kv = network.tables["bus"][row.buses[0]].positive("vn_kv")
+    referral = (bus_kv / row.positive("vn_kv", bus_kv)) ** 2
+    return (
+        0j,
+        0j,
+        complex(row.number("p_mw", 0), row.number("q_mvar")) * steps * referral,
+    )
+
+
+def _ward_terms(network: Network, row: Row) -> Terms:
+    return _power(row, "ps_mw", "qs_mvar"), 0j, _power(row, "pz_mw", "qz_mvar")
+
+
+_TERMS = {
+    "sgen": _sgen_terms,
+    "motor": _motor_terms,
+    "shunt": _shunt_terms,
+    "ward": _ward_terms,
+    "xward": _ward_terms,
+}

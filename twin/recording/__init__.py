@@ -1,1 +1,0 @@
-"""Recorded signals and their files."""

@@ -1,0 +1,1 @@
+"""Whole runs: set-up, events, stepping and recordings."""

@@ -1,0 +1,86 @@
+"""The operator's alarms in a running batch, and which links are truly under attack.
+
+On a board, `alarm:KIND` is 1 if that alarm stood at any time since the last step, and
+`attacked:SENSOR` is 1 while one of the scenario's attacks acts on that sensor's link.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.signals import ON_STEP, RECEIVED
+from ..estimation.operator import ALARM_KINDS, Operator, Topology, looks_at_once
+from .batch import Batch
+from .inputs import split_tap
+
+
+class AlarmTracker:
+    def __init__(self, names: Sequence[str], batch: Batch) -> None:
+        columns: dict[str, dict[str, int]] = defaultdict(dict)
+        for column, (kind, owner, _) in enumerate(map(split_tap, names)):
+            columns[kind][owner] = column
+        self._kinds = [ALARM_KINDS.index(kind) for kind in columns["alarm"]]
+        self._alarms, self._attacked = list(columns["alarm"].values()), columns["attacked"]
+        self._streaks = np.zeros((len(batch.lanes), len(ALARM_KINDS)), int)
+        self._is_sounding = self._streaks > 0
+        scenario = batch.lanes[0].draw.scenario
+        self._rates_hz = np.array([scenario.rate_of(sensor) for sensor in scenario.sensors])
+
+    @classmethod
+    def for_board(cls, names: Sequence[str], batch: Batch) -> Self | None:
+        lookout = cls(names, batch)
+        return lookout if lookout._alarms or lookout._attacked else None
+
+    def fill(self, batch: Batch, runs: Sequence[int], board: Array, lanes: Sequence[int]) -> None:
+        """Bring these lanes up to date. `runs` gives each lane's row of the board."""
+        for k in (k for k in lanes if not batch.lanes[k].looks):
+            self._streaks[k], self._is_sounding[k] = 0, False
+            batch.lanes[k].looks = batch.lanes[k].operator(batch.rig).first_look()
+        has_sounded, has_looked = np.zeros_like(self._is_sounding), np.zeros(len(runs), bool)
+        while due := self._due(batch, lanes):
+            for (operator, topology), alike in due.items():
+                self._look(batch, operator, topology, alike)
+                has_sounded[alike] |= self._is_sounding[alike]
+                has_looked[alike] = True
+        has_sounded[~has_looked] = self._is_sounding[~has_looked]
+        rows = np.take(runs, lanes)[:, None]
+        board[rows, self._alarms] = has_sounded[lanes][:, self._kinds]
+        for k in (k for k in lanes if batch.lanes[k].attacks):
+            now_s = batch.clock(k) * batch.rig.step_s
+            acting = [a for a in batch.lanes[k].attacks if a.at_s <= now_s <= (a.end_s or math.inf)]
+            for sensor, column in self._attacked.items():
+                board[runs[k], column] = any(attack.touches(sensor) for attack in acting)
+
+    def _due(
+        self, batch: Batch, lanes: Sequence[int]
+    ) -> dict[tuple[Operator, Topology], list[int]]:
+        rig, due = batch.rig, defaultdict(list)
+        for k in lanes:
+            lane = batch.lanes[k]
+            operator = lane.operator(rig)
+            look_s = lane.looks / operator.settings.rate_hz
+            if look_s <= (batch.clock(k) + ON_STEP) * rig.step_s:
+                due[operator, lane.topology(rig, look_s)].append(k)
+        return due
+
+    def _look(self, batch: Batch, operator: Operator, topology: Topology, due: list[int]) -> None:
+        tapes, estimator = batch.rig.tapes, operator.estimator(topology, is_averaged=True)
+        earliest, per_cycle = operator.first_look(), self._rates_hz / operator.network.f_hz
+        for first in range(0, len(due), at_once := looks_at_once(estimator)):
+            lanes = np.array(due[first : first + at_once])
+            looks = np.array(
+                [[batch.lanes[k].looks, max(batch.lanes[k].looks - 1, earliest)] for k in lanes]
+            )
+            times_s = looks.T[..., None] / operator.settings.rate_hz
+            rows = (times_s * self._rates_hz + ON_STEP).astype(int) + tapes.first_rows
+            found = operator.findings(
+                estimator, *tapes.cycles(lanes[:, None], RECEIVED, rows, per_cycle)
+            )
+            self._streaks[lanes] = streaks = (self._streaks[lanes] + 1) * found
+            self._is_sounding[lanes] = streaks >= operator.needed
+        for k in due:
+            batch.lanes[k].looks += 1

@@ -1,0 +1,59 @@
+"""Settled starts of runs. Setting up many at once costs a tenth as much for each."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..core.errors import InputError
+from ..setup.rig import CompiledModel
+from ..setup.settling import settled_rig
+from .batch import padded, start_batch
+from .binding import ScenarioInstance
+from .runs import alike_draws, lanes_a_chunk
+from .template import ScenarioTemplate
+
+
+class Ready(NamedTuple):
+    draw: ScenarioInstance
+    rig: CompiledModel
+    lane: int
+
+    def __deepcopy__(self, memo: Any) -> "Ready":
+        return self
+
+
+class InitialStates:
+    """A cache: what it returns depends on the seed alone, so forks share it."""
+
+    def __init__(self, template: ScenarioTemplate, width: int) -> None:
+        self.template, self.width = template, width
+        self.at_once = lanes_a_chunk(template.draw(0))
+        self._ready: dict[int, Ready] = {}
+
+    def __deepcopy__(self, memo: Any) -> "InitialStates":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ready": {}}
+
+    def take(self, seeds: Sequence[int], likely: Iterable[int]) -> list[Ready]:
+        """Return these seeds' starts. If any has to be set up, so are the `likely` next ones."""
+        ready = self._ready
+        if any(seed not in ready for seed in seeds):
+            wanted = dict.fromkeys([*seeds, *likely])
+            ready = {seed: ready[seed] for seed in wanted if seed in ready}
+            with suppress(InputError):  # a seed that has no start fails only when its turn comes
+                self._prepare([seed for seed in wanted if seed not in ready], ready)
+            for seed in (seed for seed in seeds if seed not in ready):
+                start_batch(self.template, [self.template.draw(seed)], 1, is_bounded=False)
+                self._prepare([seed], ready)
+            self._ready = ready
+        return [ready[seed] for seed in seeds]
+
+    def _prepare(self, seeds: Sequence[int], ready: dict[int, Ready]) -> None:
+        for draws in alike_draws(self.template, seeds):
+            for first in range(0, len(draws), self.at_once):
+                chunk = draws[first : first + self.at_once]
+                rig = settled_rig(padded(chunk, self.width), self.width)
+                rig.make_ready()
+                ready |= {draw.seed: Ready(draw, rig, k) for k, draw in enumerate(chunk)}

@@ -1,0 +1,71 @@
+"""What agents did, step by step, and the Parquet file that holds it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.archives import read_parquet
+from ..core.atomic import replacing
+from ..core.errors import ScenarioError
+from ..scenario.events import SetPoints
+from ..scenario.schema import Scenario
+from ..scenario.validation import validate
+
+WRITTEN_KINDS = ("command", "offset", "substitute")
+_PLACE = ("episode", "file")
+
+
+class Inputs(NamedTuple):
+    names: tuple[str, ...]  # such as command:inv1.p_w or offset:pcc.v_v
+    values: NDArray[np.float64]  # over (step, name)
+    interval_s: float
+
+
+def split_tap(name: str) -> tuple[str, str, str]:
+    """Return the parts of `kind:owner.key`."""
+    kind, _, rest = name.partition(":")
+    owner, _, key = rest.partition(".")
+    return kind, owner, key
+
+
+def write_inputs(inputs: Inputs, path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    with replacing(path) as draft:
+        parquet.write_table(pa.table(dict(zip(inputs.names, inputs.values.T, strict=True))), draft)
+
+
+def read_inputs(path: Path, scenario: Scenario) -> Inputs:
+    from pyarrow import ArrowException
+
+    assert scenario.episode is not None
+    try:
+        table = read_parquet(path)
+        values = np.stack([np.asarray(column, float) for column in table.columns], axis=1)
+    except (OSError, ValueError, TypeError, ArrowException) as error:
+        raise ScenarioError(_PLACE, f"{path} is not a Parquet table of numbers: {error}") from None
+    if not len(values):
+        raise ScenarioError(_PLACE, f"{path} has no rows")
+    for name, column in zip(table.column_names, values.T, strict=True):
+        try:
+            _check_column(scenario, name, column)
+        except ScenarioError as error:
+            raise ScenarioError(_PLACE, f"{path}, column {name}: {error.cause}") from None
+    return Inputs(tuple(table.column_names), values, scenario.episode.interval_s)
+
+
+def _check_column(scenario: Scenario, name: str, column: NDArray[np.float64]) -> None:
+    kind, owner, key = split_tap(name)
+    if kind not in WRITTEN_KINDS:
+        raise ScenarioError((), f"should start with one of {', '.join(WRITTEN_KINDS)}, and a colon")
+    if not np.isfinite(column[~np.isnan(column)] if kind == "substitute" else column).all():
+        raise ScenarioError((), "holds a value that is not a finite number")
+    if kind != "command":
+        scenario.signal_position(f"{owner}.{key}")
+        return
+    scenario.check_set_point(owner, key)
+    for extreme in (column.min(), column.max()):
+        validate(SetPoints, {key: float(extreme)})

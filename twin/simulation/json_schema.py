@@ -1,0 +1,76 @@
+"""The scenario format as a JSON Schema, for editors."""
+
+from typing import Any
+
+from ..devices.controls import LAWS
+from ..scenario.distributions import QUANTILES
+from ..scenario.monitoring import Seeds
+from ..scenario.schema import Scenario
+
+_RANDOM = {"$ref": "#/$defs/Distribution"}
+_PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+# Short forms that validators expand.
+_ALSO = {
+    "filter": {"enum": ["lc", "l"]},
+    "transformer": {"type": "boolean"},
+    "protection": {"type": "boolean"},
+    "switches": {"type": "string"},
+    "channels": {"type": "string"},
+    "links": {"type": "string"},
+    "observations": {"type": "string"},
+}
+# Pydantic leaves these untranslated on a field that may be null.
+_BOUNDS = {"le": "maximum", "ge": "minimum", "lt": "exclusiveMaximum", "gt": "exclusiveMinimum"}
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Scenario.model_json_schema()
+    for model in (schema, *schema["$defs"].values()):
+        model["properties"] = {key: _widened(key, x) for key, x in model["properties"].items()}
+    # A file that extends another may leave out anything that the other gives.
+    schema["properties"]["extends"] = {
+        "description": "A scenario file or built-in name to start from.",
+        "type": "string",
+    }
+    schema["properties"]["matrix"] = {
+        "description": "Values to sweep in `gridtwin test`.",
+        "type": ["object", "array"],
+    }
+    schema["properties"]["seeds"] = {
+        "anyOf": [{"type": "integer", "minimum": 1}, Seeds.model_json_schema()]
+    }
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
+    for model in schema["$defs"].values():
+        if "name" in model.get("required", ()):
+            model["required"] = ["name"]
+    for key in ("expect", "observers"):
+        schema["properties"][key]["anyOf"][0]["items"]["anyOf"].append({"type": "string"})
+    schema["$defs"]["Controller"].pop("required")
+    schema["$defs"]["Inverter"]["properties"]["control"]["anyOf"][0]["enum"] = list(LAWS)
+    options = {"type": "array", "minItems": 1}
+    schema["$defs"]["Distribution"] = {
+        "description": "A value that each seed draws anew.",
+        "type": "object",
+        "properties": {kind: options if kind == "choice" else _PAIR for kind in QUANTILES},
+        "additionalProperties": False,
+        "minProperties": 1,
+        "maxProperties": 1,
+    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
+
+
+def _widened(key: str, field: dict[str, Any]) -> dict[str, Any]:
+    """Let a distribution stand wherever a value can."""
+    if "const" in field:
+        return field
+    about = {name: field.pop(name) for name in ("description", "default", "title") if name in field}
+    about.pop("title", None)
+    for option in (field, *field.get("anyOf", ())):
+        option.pop("discriminator", None)
+        option |= {_BOUNDS[name]: option.pop(name) for name in _BOUNDS.keys() & option}
+        if "oneOf" in option:  # a partial device may fit several kinds
+            option["anyOf"] = option.pop("oneOf")
+        for inner in ("items", "additionalProperties"):
+            if isinstance(option.get(inner), dict):
+                option[inner] = _widened("", option[inner])
+    return about | {"anyOf": [field, _RANDOM, *([_ALSO[key]] if key in _ALSO else [])]}

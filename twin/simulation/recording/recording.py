@@ -1,0 +1,158 @@
+"""What a run leaves behind: each sensor's received and true signals."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
+from ...estimation.operator import Alarm, Operator
+from ...network.network import Network
+from ...scenario.attacks import AnyAttack
+from ...scenario.events import AnyEvent
+from ...scenario.schema import Scenario
+from ...solver.cycles import cycle_rows
+from .writers import TRUTH_PREFIX, table_writer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Signal = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Signals are named `sensor.channel`, and are as received unless `truth=True` is given."""
+
+    name: str
+    seed: int
+    start_s: float  # zero, unless this is a later part of a long run
+    duration_s: float  # when it ends
+    scenario: Scenario = field(repr=False)  # as drawn for this seed
+    network: Network = field(repr=False)
+    events: tuple[AnyEvent, ...] = field(repr=False)  # scheduled and applied
+    attacks: tuple[AnyAttack, ...] = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)  # what was assumed about the network
+    samples: list[Signal] = field(repr=False)
+    first_samples: list[int] = field(repr=False)
+    full_scale: Signal = field(repr=False)  # over (sensor, column)
+
+    @property
+    def sensors(self) -> list[str]:
+        """The sensors' names."""
+        return [sensor.name for sensor in self.scenario.sensors]
+
+    @property
+    def signals(self) -> list[str]:
+        """The name of each channel of each sensor."""
+        return [
+            f"{s.name}.{channel}"
+            for s in self.scenario.sensors
+            for channel in self.scenario.channels_of(s)
+        ]
+
+    def times(self, sensor: str) -> Signal:
+        """Return the times of a sensor's samples; a signal's name will do."""
+        row = self.scenario.sensor_row(sensor.partition(".")[0])
+        return (
+            self.first_samples[row] + np.arange(self.samples[row].shape[1])
+        ) / self.scenario.rate_of(self.scenario.sensors[row])
+
+    def read(self, signal: str, truth: bool = False) -> Signal:
+        """Return one signal at its sensor's own rate, as a read-only array."""
+        row, column = self.scenario.signal_position(signal)
+        return self.samples[row][TRUTH if truth else RECEIVED, :, column]
+
+    def delay_of(self, signal: str) -> float:
+        """Return the seconds by which its sensor's filter delays a signal, apart from any link."""
+        row, _ = self.scenario.signal_position(signal)
+        sampling = self.scenario.sampling_of(self.scenario.sensors[row], self.network.f_hz)
+        return sampling.delay_s(signal.partition(".")[2])
+
+    def full_scale_of(self, signal: str) -> float:
+        """Return what 1 pu of noise or of an attack is on a signal, in its unit."""
+        return float(self.full_scale[self.scenario.signal_position(signal)])
+
+    def attacked_sensors(self) -> set[str]:
+        return {name for name in self.sensors if any(a.touches(name) for a in self.attacks)}
+
+    def stored_columns(self) -> dict[str, Signal]:
+        """Return what a file holds: the received signals, then each as `truth.sensor.channel`."""
+        truth = self.columns(truth=True)
+        return self.columns() | {TRUTH_PREFIX + k: x for k, x in truth.items() if k != "t_s"}
+
+    def alarms(self) -> list[Alarm]:
+        """Return what the estimator and the plain checks raise on the received signals."""
+        return list(self._alarms)
+
+    @cached_property
+    def _alarms(self) -> list[Alarm]:
+        scenario, operator = self.scenario, Operator(self.scenario, self.network, self.full_scale)
+        rate_hz, f_hz = operator.settings.rate_hz, self.network.f_hz
+        first_look = operator.first_look(self.start_s)
+        times = np.arange(first_look, self.duration_s * rate_hz + ON_STEP) / rate_hz
+        looks = []
+        for sensor, tape, first in zip(
+            scenario.sensors, self.samples, self.first_samples, strict=True
+        ):
+            own_hz = scenario.rate_of(sensor)
+            newest = ((times * own_hz + ON_STEP).astype(int) - first).clip(max=tape.shape[1] - 1)
+            looks.append(cycle_rows(tape[RECEIVED], newest, np.full(len(times), own_hz / f_hz)))
+        return operator.alarms(self.events, times, np.stack(looks, axis=1))
+
+    def columns(self, truth: bool = False, sensor: str | None = None) -> dict[str, Signal]:
+        """Return `t_s` and every signal. Between its own samples, a sensor holds the last."""
+        scenario = self.scenario
+        rows = range(len(self.samples)) if sensor is None else [scenario.sensor_row(sensor)]
+        rates = {row: scenario.rate_of(scenario.sensors[row]) for row in rows}
+        axes = {rates[row]: self.times(scenario.sensors[row].name) for row in rows}
+        t_s = _merged(axes)
+        if self.start_s:  # a part begins with samples that the one before it holds
+            t_s = t_s[t_s > self.start_s + ON_STEP * scenario.solver_step_s]
+        columns = {"t_s": t_s}
+        for row in rows:
+            spec, table = scenario.sensors[row], self.samples[row][TRUTH if truth else RECEIVED]
+            if self.start_s or len(table) != len(t_s):
+                newest = (t_s * rates[row] + ON_STEP).astype(int) - self.first_samples[row]
+                table = table[newest.clip(max=len(table) - 1)]
+            columns |= {
+                f"{spec.name}.{c}": table[:, COLUMNS[c]] for c in self.scenario.channels_of(spec)
+            }
+        return columns
+
+    def to_pandas(self, truth: bool = False, sensor: str | None = None) -> "pd.DataFrame":
+        """Return a table with `t_s` and a column for each signal, of all sensors or of one."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns(truth, sensor))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write `.csv`, `.parquet` or COMTRADE `.cfg`: the received signals, then the true ones."""
+        with table_writer(path) as write:
+            write(self)
+
+    def metadata(self) -> dict[str, Any]:
+        asked = [event for event in self.events if not getattr(event, "cause", None)]
+        caused = [event for event in self.events if getattr(event, "cause", None)]
+        actions: dict[str, Any] = {"events": asked, "attacks": self.attacks}
+        scenario = self.scenario.model_copy(
+            update={key: list(items) for key, items in actions.items()}
+        )
+        return {
+            "name": self.name,
+            "seed": self.seed,
+            "scenario": scenario.model_dump(mode="json", exclude_unset=True),
+            "trips": [event.model_dump(mode="json", exclude_unset=True) for event in caused],
+            "notes": list(self.notes),
+        }
+
+
+def _merged(axes: dict[float, Signal]) -> Signal:
+    """Return every time at which any sensor took a sample, so that none is lost."""
+    if len(axes) == 1:
+        return next(iter(axes.values()))
+    times: Signal = np.sort(np.concatenate(list(axes.values())))
+    return times.compress(np.append(True, np.diff(times) > ON_STEP / max(axes)))

@@ -1,0 +1,120 @@
+"""A running twin's present state as a pandapower network."""
+
+import cmath
+import math
+from typing import Any
+
+import numpy as np
+
+from ..devices.controls import LAWS
+from ..network.consumers import GENERATING
+from ..network.export import as_pandapower
+from ..network.network import SWITCHED_KINDS
+from ..setup.rig import CompiledModel
+from .binding import ScenarioInstance
+
+
+def snapshot(rig: CompiledModel, draw: ScenarioInstance, time_s: float) -> Any:
+    net = as_pandapower(draw.network)
+    modes = rig.memory.get(0, "nodes", rig.node_rows[:-1], "v")
+    v = (modes[:, 0] + 1j * modes[:, 1]) * cmath.rect(1, -math.tau * rig.circuit.f_hz * time_s)
+    v_pu = v / rig.circuit.nominal_v()[0]
+    _write_consumers(net, rig, v)
+    _write_supplies(net, rig, v_pu)
+    inverters = _add_inverters(net, rig, draw)
+    _write_breakers(net, rig, inverters)
+    _lead_islands(net, rig, draw, inverters, v_pu)
+    return net
+
+
+def _write_consumers(net: Any, rig: CompiledModel, v: Any) -> None:
+    import pandapower as pp
+
+    state = rig.consumers
+    for k, consumer in enumerate(rig.circuit.consumers):
+        (kind, key), set_va = consumer.element, state.power[0, k]
+        factor = abs(v[consumer.bus_node] / state.v[0, k, 0]) ** 2
+        if consumer.is_follower:
+            factor = rig.memory.get(0, "followers", state.follower_rows[k], "scale")
+        power = set_va * factor * (-1e-6 if kind in GENERATING else 1e-6)
+        table = net[kind]
+        if kind.startswith("asymmetric"):
+            table.loc[key, [f"p_{x}_mw" for x in "abc"]] = power.real
+            table.loc[key, [f"q_{x}_mvar" for x in "abc"]] = power.imag
+        elif kind in ("load", "sgen", "storage"):
+            table.loc[key, ["p_mw", "q_mvar"]] = power.sum().real, power.sum().imag
+            table.loc[key, [column for column in table if column.startswith("const_")]] = 0.0
+        else:  # these have no power to write, so a changed one becomes a load
+            if kind == "xward" or not np.array_equal(set_va, state.rated_power[0, k]):
+                table.loc[key, "in_service"] = False
+                pp.create_load(
+                    net, table.bus[key], power.sum().real, power.sum().imag, name=consumer.label
+                )
+            continue
+        table.loc[key, ["scaling", "in_service"]] = 1.0, True
+
+
+def _write_supplies(net: Any, rig: CompiledModel, v_pu: Any) -> None:
+    import pandapower as pp
+
+    for row, supply in enumerate(rig.circuit.supplies):
+        (kind, key), v = supply.element, v_pu[rig.circuit.branches[supply.branch].end]
+        if kind == "ext_grid":
+            net.ext_grid.loc[key, ["vm_pu", "va_degree"]] = abs(v), math.degrees(cmath.phase(v))
+        elif kind == "gen":
+            p_mw = rig.memory.get(0, "sources", row, "power").real / 1e6
+            net.gen.loc[key, ["vm_pu", "p_mw", "scaling"]] = abs(v), p_mw, 1.0
+        else:  # an xward's EMF now carries active power, which pandapower's cannot
+            branch = rig.circuit.branches[supply.branch]
+            power = (
+                v
+                * np.conj(branch.y * (v_pu[branch.start] - v))
+                * net.bus.vn_kv[net.xward.bus[key]] ** 2
+            )
+            net.xward.loc[key, "in_service"] = False
+            pp.create_sgen(net, net.xward.bus[key], power.real, power.imag, name=f"xward {key}")
+
+
+def _add_inverters(net: Any, rig: CompiledModel, draw: ScenarioInstance) -> dict[int | str, int]:
+    import pandapower as pp
+
+    rows: dict[int | str, int] = {}
+    for row, unit in enumerate(draw.scenario.inverters):
+        rating_mva, bus = unit.rating_va / 1e6, draw.network.find("bus", unit.bus).element.key
+        power = rig.memory.get(0, "inverters", row, "power_pu") * rating_mva
+        options = {"sn_mva": rating_mva, "name": unit.name, "k": unit.current_limit_pu}
+        rows[unit.name] = pp.create_sgen(net, bus, power.real, power.imag, **options)
+    return rows
+
+
+def _write_breakers(net: Any, rig: CompiledModel, inverters: dict[int | str, int]) -> None:
+    closed: dict[Any, bool] = {}
+    for row, breaker in enumerate(rig.circuit.breakers):
+        is_closed = bool(rig.memory.get(0, "breakers", row, "closed").all())
+        closed[breaker.owner] = closed.get(breaker.owner, True) and is_closed
+    # An element's own breakers stand for its switches, unless those are named too.
+    for (kind, key), is_closed in sorted(closed.items(), key=lambda item: item[0].kind == "switch"):
+        if kind == "inverter":
+            kind, key = "sgen", inverters[key]
+        net[kind].loc[key, "closed" if kind == "switch" else "in_service"] = is_closed
+        if is_closed:
+            own = (net.switch.et.map(SWITCHED_KINDS) == kind) & (net.switch.element == key)
+            net.switch.loc[own, "closed"] = True
+
+
+def _lead_islands(
+    net: Any, rig: CompiledModel, draw: ScenarioInstance, inverters: dict[int | str, int], v_pu: Any
+) -> None:
+    """Give each island a slack: a generator, or else its largest grid-forming inverter."""
+    import pandapower as pp
+    from pandapower.topology import unsupplied_buses
+
+    for key in net.gen.index[net.gen.in_service]:
+        if net.gen.bus[key] in unsupplied_buses(net):
+            net.gen.loc[key, "slack"] = True
+    for unit in sorted(draw.scenario.inverters, key=lambda unit: -unit.rating_va):
+        sgen = net.sgen.loc[inverters[unit.name]]
+        if LAWS[unit.control].is_forming and sgen.in_service and sgen.bus in unsupplied_buses(net):
+            net.sgen.loc[sgen.name, "in_service"] = False
+            vm_pu = abs(v_pu[rig.circuit.bus_nodes[sgen.bus]])
+            pp.create_gen(net, sgen.bus, sgen.p_mw, vm_pu, sgen.sn_mva, unit.name, slack=True)

@@ -1,0 +1,115 @@
+"""Values of a run by name, and their quick passage between the solver's memory and a board.
+
+A board has a row for each run and a column for each name. A name is `kind:owner.key`:
+
+    received, truth                   a signal's newest sample; received:pcc.p_w[-3] is an older one
+    received_cycle, truth_cycle       its value over the last cycle; see `over_cycle`
+    inverters, dc_buses, dc_devices   a field of the solver's record for that owner
+    alarm, attacked                   see `lookout`
+    command                           a set-point to write
+    offset, substitute                a field of a signal's link to write
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Floats, Integers
+from ..core.signals import CHANNEL_COUNT, RECEIVED, TRUTH, Tape
+from ..effects import set_point_fields
+from ..scenario.schema import Scenario
+from ..setup.rig import CompiledModel
+from ..simd.jit import compiled
+from .binding import ScenarioInstance
+from .inputs import WRITTEN_KINDS, split_tap
+
+CYCLE_KINDS = {"truth_cycle": TRUTH, "received_cycle": RECEIVED}
+_OF_A_CYCLE = ("first_row", "samples", "samples_per_cycle")
+_ONE = -1  # as a column: a flag that the set-point beside it raises
+
+
+class Taps(NamedTuple):
+    reads: Integers  # rows of slot and column, like the next
+    writes: Integers
+    past: Integers  # rows of sensor, the slot of its sample count, tape column, age and column
+    cycles: Integers  # rows of three slots of a sensor, the tape's side and column, and column
+
+
+def channel_row(scenario: Scenario, signal: str) -> int:
+    row, column = scenario.signal_position(signal)
+    return row * CHANNEL_COUNT + column
+
+
+def written_columns(names: Sequence[str]) -> Integers:
+    return np.flatnonzero([split_tap(name)[0] in WRITTEN_KINDS for name in names])
+
+
+def find_taps(rig: CompiledModel, draw: ScenarioInstance, names: Sequence[str]) -> Taps:
+    """Locate a board's columns. Those of any other kind are left alone."""
+    memory, scenario = rig.memory, draw.scenario
+    reads, writes, past, cycles = [], [], [], []
+    owners = {
+        "inverters": {unit.name: row for row, unit in enumerate(scenario.inverters)},
+        "dc_buses": rig.dc.bus_of_inverter,
+        "dc_devices": rig.dc.device_rows,
+    }
+    for column, name in enumerate(names):
+        kind, owner, key = split_tap(name)
+        key, _, age = key.partition("[-")
+        if age:
+            row, channel = scenario.signal_position(f"{owner}.{key}")
+            past.append(
+                (row, memory.slot("sensors", row, "samples"), channel, int(age[:-1]), column)
+            )
+        elif kind in CYCLE_KINDS:
+            row, channel = scenario.signal_position(f"{owner}.{key}")
+            slots = (memory.slot("sensors", row, field) for field in _OF_A_CYCLE)
+            cycles.append((*slots, CYCLE_KINDS[kind], channel, column))
+        elif kind in owners:
+            reads.append((memory.slot(kind, owners[kind][owner], key), column))
+        elif kind == "command":
+            table, row, fields = set_point_fields(rig, draw, owner, {key: math.nan})
+            writes += [
+                (memory.slot(table, row, field), column if math.isnan(value) else _ONE)
+                for field, value in fields.items()
+            ]
+        elif kind in ("received", "truth", *WRITTEN_KINDS):
+            slot = memory.slot("channels", channel_row(scenario, f"{owner}.{key}"), kind)
+            (writes if kind in WRITTEN_KINDS else reads).append((slot, column))
+    tables = (reads, 2), (writes, 2), (past, 5), (cycles, 6)
+    return Taps(*(np.array(rows, int).reshape(-1, n) for rows, n in tables))
+
+
+# `places` has a row for each run: its row on the board, its block, and its lane in the block.
+
+
+@compiled
+def gather(data: Floats, places: Integers, reads: Integers, board: Floats) -> None:
+    for n in range(len(places)):
+        row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
+        for j in range(len(reads)):
+            row[np.uint64(reads[j, 1])] = lane[np.uint64(reads[j, 0])]
+
+
+@compiled
+def scatter(data: Floats, places: Integers, writes: Integers, board: Floats) -> None:
+    for n in range(len(places)):
+        row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
+        for j in range(len(writes)):
+            lane[writes[j, 0]] = 1.0 if writes[j, 1] == _ONE else row[writes[j, 1]]
+
+
+@compiled
+def gather_past(
+    data: Floats, tape: Tape, first_rows: Integers, places: Integers, past: Integers, board: Floats
+) -> None:
+    """Before a run's start, its first sample stands in."""
+    width = len(tape) // len(data)
+    for n in range(len(places)):
+        row, block, w = places[n, 0], places[n, 1], places[n, 2]
+        samples = tape[block * width + w, RECEIVED]
+        for j in range(len(past)):
+            sample = max(int(data[block, past[j, 1] + w]) - 1 - past[j, 3], 0)
+            board[row, past[j, 4]] = samples[first_rows[past[j, 0]] + sample, past[j, 2]]

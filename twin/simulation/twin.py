@@ -1,0 +1,300 @@
+"""One scenario, stepped from code."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.errors import DivergenceError, InputError, ScenarioError
+from ..core.signals import ON_STEP, RECEIVED, TRUTH
+from ..effects import LEGS
+from ..estimation.estimator import Estimate, Estimator
+from ..estimation.operator import Topology
+from ..estimation.stealth import Stealth
+from ..scenario.attacks import AnyAttack, StealthyInjection
+from ..scenario.document import ScenarioSource
+from ..scenario.events import AnyEvent, SetPoints
+from ..scenario.schema import Scenario, validate_action
+from ..scenario.validation import validate
+from ..setup.rewire import carry_over
+from ..setup.rig import CompiledModel
+from ..solver.compiled import source_digest
+from .batch import Batch, start_batch
+from .binding import bind, resolve
+from .recording.recording import Recording
+from .snapshot import snapshot
+from .taps import channel_row
+from .template import ScenarioTemplate, template_of
+
+_UNBOUNDED = 1e15
+_FREE_SET_POINTS = ("p_w", "q_var", *LEGS)
+
+
+class Twin:
+    """A running scenario. It starts settled at t = 0, and may run on past `duration_s`.
+
+    Parameters
+    ----------
+    scenario
+        A built-in name, a YAML file's path, or a dict whose network may be a pandapowerNet.
+    seed
+        Fixes every random value and all noise.
+    overrides
+        Values to replace, as `{"inverters.inv1.p_w": 5e4}`.
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioSource | ScenarioTemplate,
+        seed: int = 0,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        template = template_of(scenario, overrides)
+        self._take(start_batch(template, [template.draw(seed)], width=1, is_bounded=False))
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> "Twin":
+        """Return the twin of a run that is under way alone in a batch."""
+        twin = object.__new__(cls)
+        twin._take(batch)
+        return twin
+
+    def _take(self, batch: Batch) -> None:
+        self._batch, self._owed_steps = batch, 0.0
+        self._failure: DivergenceError | None = None
+        self._refinements: list[AnyEvent] = []
+        self._slots: dict[Any, Any] = {}
+
+    @property
+    def time_s(self) -> float:
+        """Seconds simulated so far."""
+        return self._batch.clock(0) * self._batch.rig.step_s
+
+    @property
+    def scenario(self) -> Scenario:
+        """The scenario, with this seed's values drawn."""
+        return self._batch.lanes[0].draw.scenario
+
+    @property
+    def signals(self) -> list[str]:
+        """The names that `read` takes."""
+        return self.recording().signals
+
+    def nominal(self, signal: str) -> float:
+        """Return the nominal value of a `v_v` or `f_hz` signal; that of any other is zero."""
+        rig, (row, _) = self._batch.rig, self.scenario.signal_position(signal)
+        values = {"v_v": float(rig.sensor_v[0, row]), "f_hz": rig.circuit.f_hz}
+        return values.get(signal.partition(".")[2], 0.0)
+
+    def advance(self, seconds: float) -> None:
+        """Run on. What is left over of a step counts towards the next call."""
+        if self._failure:
+            raise self._failure
+        if not 0 <= seconds < _UNBOUNDED:
+            raise InputError(f"advance needs a time of zero or more seconds, not {seconds}")
+        owed = self._owed_steps + seconds / self._batch.rig.step_s
+        steps = math.floor(owed + ON_STEP)
+        try:
+            self._batch.advance(steps)
+        except DivergenceError as failure:
+            self._failure = failure
+            raise
+        self._owed_steps = owed - steps
+
+    @overload
+    def read(self, signal: str, truth: bool = False) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def read(self, signal: Sequence[str], truth: bool = False) -> NDArray[np.float64]: ...
+    def read(self, signal: str | Sequence[str], truth: bool = False) -> float | NDArray[np.float64]:
+        """Return the newest sample of one signal, or an array for several: as received, or true."""
+        if self._failure:
+            raise self._failure
+        key = (signal if isinstance(signal, str) else tuple(signal)), truth
+        if (slots := self._slots.get(key)) is None:
+            slots = self._slots[key] = self._signal_slots(key[0], "truth" if truth else "received")
+        data = self._batch.rig.memory.data
+        return data.item(slots) if isinstance(slots, int) else data.take(slots)
+
+    def read_cycle(self, signals: Sequence[str], truth: bool = False) -> NDArray[np.float64]:
+        """Return signals over the last nominal cycle, which do not ripple under unbalance.
+
+        Powers are means, `v_v` is the positive sequence, and the rest are as `read` gives them.
+        """
+        if self._failure:
+            raise self._failure
+        if (places := self._slots.get(key := ("cycle", tuple(signals)))) is None:
+            found = [self.scenario.signal_position(signal) for signal in signals]
+            places = self._slots[key] = tuple(np.array(found, int).reshape(-1, 2).T)
+        return np.asarray(self._batch.rig.cycles(0, TRUTH if truth else RECEIVED)[places])
+
+    def rotor_hz(self, inverter: str) -> float:
+        """Return the frequency inside an inverter's control: its virtual rotor's or its PLL's."""
+        rig, row = self._batch.rig, self.scenario.inverter_row(inverter)
+        return rig.circuit.f_hz * (1 + float(rig.memory.get(0, "inverters", row, "speed")))
+
+    def command(self, set_points: Mapping[str, float]) -> None:
+        """Change set-points, named as `inv1.p_w`. Unlike `apply`, this leaves no event behind."""
+        names = tuple(set_points)
+        if (slots := self._slots.get(names)) is None:
+            slots = self._slots[names] = self._command_slots(names)
+        memory, values = self._batch.rig.memory, list(set_points.values())
+        if len(slots) and not self._batch.has_command_link and sum(map(abs, values)) < _UNBOUNDED:
+            memory.data.put(slots, values + [0.0] * (len(slots) - len(values)))
+            return
+        changes: dict[str, dict[str, float]] = {}
+        for name, value in set_points.items():
+            owner, key = self._set_point(name)
+            changes.setdefault(owner, {})[key] = getattr(
+                validate(SetPoints, {key: float(value)}), key
+            )
+        for owner, change in changes.items():
+            self._batch.send(0, owner, change)
+        self._batch.advance(0)
+
+    def tamper(self, offsets: Mapping[str, float]) -> None:
+        """Add offsets to signals from the next sample on, until they are changed or set to zero."""
+        key = "tamper", tuple(offsets)
+        if (slots := self._slots.get(key)) is None:
+            slots = self._slots[key] = self._signal_slots(key[1], "offset")
+        if not sum(map(abs, offsets.values())) < _UNBOUNDED:
+            raise InputError(f"offsets must be finite numbers, not {dict(offsets)}")
+        self._batch.rig.memory.data.put(slots, list(offsets.values()))
+
+    @property
+    def estimator(self) -> Estimator:
+        """The state estimator for the breakers as they now stand."""
+        return self._batch.lanes[0].operator(self._batch.rig).estimator(self.topology)
+
+    @property
+    def topology(self) -> Topology:
+        """Each element that an event has opened or closed, and whether it is now closed."""
+        return self._batch.lanes[0].topology(self._batch.rig, self.time_s)
+
+    @property
+    def controller_orders(self) -> tuple[float, float, float] | None:
+        """The central controller's newest message: keep, and offsets of P and Q in pu."""
+        return self._batch.rig.orders(0)
+
+    def estimate(self) -> Estimate:
+        """Estimate the state from the last cycle of received samples."""
+        operator = self._batch.lanes[0].operator(self._batch.rig)
+        estimator = operator.estimator(self.topology, is_averaged=True)
+        return estimator.estimate(self.read_cycle(estimator.signals))
+
+    def stealthy_offsets(
+        self, attack: Mapping[str, Any], values: Mapping[str, float]
+    ) -> dict[str, float]:
+        """Return what a stealthy attack would add to these honest values of the signals."""
+        draw = self._batch.lanes[0].draw
+        checked = validate_action({**attack, "type": "stealthy"}, draw.seed, "offsets")
+        assert isinstance(checked, StealthyInjection)
+        return Stealth(self.estimator, draw.network, draw.scenario, checked, draw.seed).changes(
+            values
+        )[0]
+
+    def run(
+        self,
+        seconds: float,
+        control: Callable[["Twin"], Mapping[str, float] | None],
+        interval_s: float,
+    ) -> None:
+        """Advance, and at the start of each interval command what `control(twin)` returns."""
+        if not (0.999 * self._batch.rig.step_s <= interval_s and 0 <= seconds < _UNBOUNDED):
+            raise InputError(
+                "run needs zero or more seconds, and an interval_s of at least one step"
+            )
+        for k in range(math.ceil(seconds / interval_s - ON_STEP)):
+            if set_points := control(self):
+                self.command(set_points)
+            self.advance(min(interval_s, seconds - k * interval_s))
+
+    def to_pandapower(self) -> Any:
+        """Return the present state as a new pandapower network, with inverters as sgens."""
+        return snapshot(self._batch.rig, self._batch.lanes[0].draw, self.time_s)
+
+    @property
+    def outside(self) -> Any:
+        """The pandapower network beyond the boundary. Changes to it act from the next exchange."""
+        if (net := self._batch.lanes[0].outside) is None:
+            raise InputError("this scenario has no boundary")
+        return net
+
+    def apply(self, action: Mapping[str, Any]) -> None:
+        """Start an event or an attack now, or at its `at_s` on the twin's clock.
+
+        An attack acts from the next sample on, since the newest has already been delivered.
+        """
+        batch, lane = self._batch, self._batch.lanes[0]
+        if self._failure:
+            raise self._failure
+        stream = f"applied/{len(lane.events) + lane.attack_count}"
+        start = {} if action.get("after") else {"at_s": self.time_s}
+        checked = validate_action(start | dict(action), lane.draw.seed, stream)
+        if start and checked.at_s / batch.rig.step_s < batch.clock(0) - ON_STEP:
+            raise ScenarioError(
+                ("at_s",), f"is {checked.at_s:g}, in the past; it is now {self.time_s:g} s"
+            )
+        self.scenario.check_action(checked, ())
+        if not isinstance(checked, AnyAttack) and resolve(lane.draw.network, checked):
+            self._make_ready_for(checked)
+        batch.schedule(0, checked)
+        lane.applied.append(checked)
+        batch.advance(0)
+
+    def recording(self) -> Recording:
+        """Return everything recorded so far."""
+        return self._failure.recording if self._failure else self._batch.recording(0)
+
+    def fork(self) -> "Twin":
+        """Return an independent twin in the same state, with the same future, noise included."""
+        fork = object.__new__(type(self))
+        fork.__dict__.update(self.__dict__, _batch=self._batch.copied())
+        return fork
+
+    def __copy__(self) -> "Twin":
+        return self.fork()
+
+    def __getstate__(self) -> tuple[str, dict[str, Any]]:
+        return source_digest(), self.fork().__dict__
+
+    def __setstate__(self, state: tuple[str, dict[str, Any]]) -> None:
+        if state[0] != source_digest():
+            raise InputError("this twin was pickled by another build of gridtwin's solver")
+        self.__dict__.update(state[1])
+
+    def _make_ready_for(self, event: AnyEvent) -> None:
+        """Rebuild the circuit if it lacks the breaker, cut or load that an event needs."""
+        batch, lane = self._batch, self._batch.lanes[0]
+        old, refinements = lane.draw, [*self._refinements, event]
+        new = bind(old.seed, old.scenario, old.network, refinements)._replace(
+            curves=old.curves, outside=old.outside, inputs=old.inputs
+        )
+        if (new.needs, new.cuts) != (old.needs, old.cuts):
+            rig = CompiledModel([new], 1, batch.rig.start)
+            carry_over(batch.rig, rig)
+            lane.effects.relocate_faults(rig, new)
+            batch.rig, lane.draw, self._refinements, self._slots = rig, new, refinements, {}
+
+    def _signal_slots(self, signal: str | Sequence[str], field: str) -> Any:
+        if not isinstance(signal, str):
+            return np.array([self._signal_slots(name, field) for name in signal], int)
+        return self._batch.rig.memory.slot("channels", channel_row(self.scenario, signal), field)
+
+    def _set_point(self, name: str) -> tuple[str, str]:
+        owner, _, key = name.partition(".")
+        self.scenario.check_set_point(owner, key)
+        return owner, key
+
+    def _command_slots(self, names: Sequence[str]) -> NDArray[np.int64]:
+        """Return where these set-points lie, or nothing if any needs checking or translating.
+
+        After them come the sinusoids that commanded legs replace.
+        """
+        rig, places = self._batch.rig, [self._set_point(name) for name in names]
+        if any(key not in _FREE_SET_POINTS or owner in rig.dc.device_rows for owner, key in places):
+            places = []
+        places += dict.fromkeys((owner, "modulation_pu") for owner, key in places if key in LEGS)
+        rows = [(self.scenario.inverter_row(owner), key) for owner, key in places]
+        return np.array([rig.memory.slot("inverters", *place) for place in rows], int)
