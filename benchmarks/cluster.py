@@ -12,6 +12,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import support_path  # noqa: F401
 from local_cluster import ENVIRONMENT, ROOT, LocalDask, wait_until
 from timing import clocks
 from timing.tables import duration, table, times

@@ -1,13 +1,10 @@
 """Measure the estimation figures of docs/validation.md; this takes a few minutes."""
 
-import sys
 import warnings
-from pathlib import Path
 
+import support_path  # noqa: F401
+from estimation_bench import TARGETS, trial
 from timing.tables import table
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from test_estimation import TARGETS, trial
 
 DRAWS = 200
 warnings.simplefilter("ignore")

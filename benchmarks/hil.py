@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, suppress
 from tempfile import TemporaryDirectory
 
+import support_path  # noqa: F401
 from hil_cases import (
     PATIENT,
     PEERS,

@@ -1,16 +1,14 @@
-"""Try every property of tests/ordinary_plants.py on many plants; 2,000 take some 15 minutes."""
+"""Try every property of tests/support/ordinary_plants.py on many plants; 2,000 take 15 minutes."""
 
 import argparse
-import runpy
 import sys
 import warnings
-from pathlib import Path
 
+import support_path  # noqa: F401
+from ordinary_plants import PROPERTIES, draw
 from timing.tables import table
 
 import gridtwin
-
-TESTS = Path(__file__).parents[1] / "tests" / "support"
 
 
 def main():
@@ -19,13 +17,10 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    sys.path.insert(0, str(TESTS))
-    plants = runpy.run_path(str(TESTS / "ordinary_plants.py"))
-    properties = plants["PROPERTIES"]
-    errors = {name: {} for name in properties}
+    errors = {name: {} for name in PROPERTIES}
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.draws):
-        plant = plants["draw"](seed)
-        for name, (measure, _) in properties.items():
+        plant = draw(seed)
+        for name, (measure, _) in PROPERTIES.items():
             try:
                 error = measure(plant)
             except (gridtwin.InputError, gridtwin.DivergenceError) as failure:
@@ -36,7 +31,7 @@ def main():
 
     row = table("property", "plants", "limit", "worst error", "its seed", "failing seeds")
     has_failed = False
-    for name, (_, limit) in properties.items():
+    for name, (_, limit) in PROPERTIES.items():
         found = errors[name]
         worst = max(found, key=found.get, default=None)
         failing = [str(seed) for seed, error in found.items() if not error <= limit]

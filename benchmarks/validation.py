@@ -1,67 +1,69 @@
 """Measure the figures of docs/validation.md, with the functions that the tests assert on."""
 
 import itertools
-import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandapower.networks as pn
+import support_path  # noqa: F401
+from boundary_checks import boundary_errors
+from breaker_checks import OPENED, ringing_after_opening
+from control_checks import CLOSED_LOOP, FORMING, GRIDS, droop_errors, ride_through, rocof_error
+from helpers import errors_against_runpp
+from lane_checks import BUSY, lane_mismatch
+from steady_state_checks import NETWORKS, runpp_3ph_error
+from storage_checks import DEVICES, WEATHER, device_error, energy_error, pv_error
+from supervision_checks import (
+    CURVES,
+    FAULTS,
+    TRANSITIONS,
+    fault_current_error,
+    relay_time_error,
+    transition,
+)
+from testbed_checks import TESTBEDS, highest_voltage_pu
 from timing.tables import table
 
 import gridtwin
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
-import test_controls as controls
-import test_cosimulation as cosimulation
-import test_faults as faults
-import test_repeatability as repeatability
-import test_steady_state as steady
-import test_storage as storage
-import test_supervision as supervision
-import test_testbeds as testbeds
-from helpers import errors_against_runpp
-
 warnings.simplefilter("ignore")
 
 row = table("network", "magnitude (pu)", "angle (degrees)")
-for name, make in steady.NETWORKS.items():
+for name, make in NETWORKS.items():
     row(f"`{name}`", *(f"{error:.0e}" for error in errors_against_runpp(make())))
-row("IEEE European LV", f"{steady.runpp_3ph_error(pn.ieee_european_lv_asymmetric()):.0e}", "")
+row("IEEE European LV", f"{runpp_3ph_error(pn.ieee_european_lv_asymmetric()):.0e}", "")
 
 row = table("check", "worst case")
-row("rate of change of frequency", f"{max(map(controls.rocof_error, (3, 8))):.2%}")
-row("droops", f"{np.max([controls.droop_errors(c) for c in controls.FORMING]):.4%}")
-cases = itertools.product(controls.CLOSED_LOOP, controls.GRIDS, (-50e3, 90e3), ("abcg", "bc", "ag"))
-peak, turns, error = np.max(
-    [controls.ride_through(c, *grid, p, k) for c, grid, p, k in cases], axis=0
-)
+row("rate of change of frequency", f"{max(map(rocof_error, (3, 8))):.2%}")
+row("droops", f"{np.max([droop_errors(c) for c in FORMING]):.4%}")
+cases = itertools.product(CLOSED_LOOP, GRIDS, (-50e3, 90e3), ("abcg", "bc", "ag"))
+peak, turns, error = np.max([ride_through(c, *grid, p, k) for c, grid, p, k in cases], axis=0)
 row("bridge current over its limit", f"{peak - 1:.1%}")
 row("angle gained, in turns", f"{turns:.2f}")
 row("power error after recovery", f"{error:.2%}")
-row("ringing after a breaker", f"{max(map(faults.ringing_after_opening, faults.OPENED)):.0e} pu")
-row("alone against in a lane", f"{repeatability.lane_mismatch(repeatability.BUSY, 64):.0e}")
+row("ringing after a breaker", f"{max(map(ringing_after_opening, OPENED)):.0e} pu")
+row("alone against in a lane", f"{lane_mismatch(BUSY, 64):.0e}")
 
 row = table("check", "worst case")
-row("energy imbalance over 60 s, of the throughput", f"{storage.energy_error():.4%}")
-row("each store's charge against SciPy", f"{max(map(storage.device_error, storage.DEVICES)):.3%}")
-row("PV power against its maximum", f"{max(storage.pv_error(*w) for w in storage.WEATHER):.4%}")
+row("energy imbalance over 60 s, of the throughput", f"{energy_error():.4%}")
+row("each store's charge against SciPy", f"{max(map(device_error, DEVICES)):.3%}")
+row("PV power against its maximum", f"{max(pv_error(*w) for w in WEATHER):.4%}")
 steps = gridtwin.simulate_many("hess_step", 8, overrides={"duration_s": 5})
 row(
     "DC bus in `hess_step`",
     f"{max(np.abs(r.read('dc.vdc_v') / 1500 - 1).max() for r in steps):.3%}",
 )
-runs = itertools.product(supervision.TRANSITIONS, range(10))
-hertz, volts, sharing, current = np.max([supervision.transition(*run) for run in runs], axis=0)
+runs = itertools.product(TRANSITIONS, range(10))
+hertz, volts, sharing, current = np.max([transition(*run) for run in runs], axis=0)
 row("`three_ders` from 3 s after islanding", f"{hertz:.4f} Hz, {volts:.3%} of voltage")
 row("its sharing by rating", f"{sharing:.3%}")
 row("its current after reclosing", f"{current:.2f} pu")
-relays = itertools.product(supervision.CURVES, (300, 700))
-row("relay times", f"{max(supervision.relay_time_error(*relay) for relay in relays):.2%}")
-errors = [supervision.fault_current_error(*fault) for fault in supervision.FAULTS]
+relays = itertools.product(CURVES, (300, 700))
+row("relay times", f"{max(relay_time_error(*relay) for relay in relays):.2%}")
+errors = [fault_current_error(*fault) for fault in FAULTS]
 row("fault currents against `calc_sc`", f"{max(errors):.2%}")
-step, _, settled = cosimulation.boundary_errors()
+step, _, settled = boundary_errors()
 row(f"a boundary, after a step of {step:.3f} pu", f"{settled:.0e} pu")
-for name in testbeds.TESTBEDS:
-    highest = testbeds.highest_voltage_pu(name, 1000)
+for name in TESTBEDS:
+    highest = highest_voltage_pu(name, 1000)
     row(f"1,000 draws of `{name}_faults`", f"no failure; voltage at most {highest:.2f} pu")

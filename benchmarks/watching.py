@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 
 import psutil
+import support_path  # noqa: F401
 from hil_cases import PEERS, process
 from timing.tables import duration, table
 

@@ -1,11 +1,10 @@
 """The state estimator and the shadow twin."""
 
-import sys
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+import support_path  # noqa: F401
 
 import gridtwin
 
@@ -16,10 +15,8 @@ LOOK_S = 0.01
 
 
 def estimator(trial):
+    from estimation_bench import Bench
     from pandapower.estimation import estimate
-
-    sys.path.append(str(Path(__file__).parents[2] / "tests"))
-    from test_estimation import Bench
 
     row = table("network", "signals", "pandapower's `estimate`", "ours", "ratio")
     for name in trial.sizes(*NETWORKS):

@@ -9,7 +9,7 @@ import pytest
 from bench_drives import BENCHES, bench_record
 from hypothesis import given
 from hypothesis import strategies as st
-from switches import CURRENTS, as_record, healthy_steps, judged, reference_cases
+from switch_records import CURRENTS, as_record, healthy_steps, judged, ngspice_bridges
 
 import gridtwin
 from gridtwin.datasets.generation import plan, simulate_dataset
@@ -129,9 +129,8 @@ def test_the_recipe_gives_fresh_data_that_the_shipped_model_knows_and_trains_ano
         type(model)(data.spec.model_copy(update={"window": 32}))
 
 
-@pytest.mark.outside
-def test_every_ngspice_bridge_is_right(outside_data):
-    cases = list(reference_cases(outside_data / "reference" / "cases"))
+def test_every_ngspice_bridge_is_right():
+    cases = list(ngspice_bridges())
     assert len(cases) == 8
     for _, record, opens, period_s in cases:
         assert judged(record, opens, period_s, ObserverSettings("switches")).is_flawless

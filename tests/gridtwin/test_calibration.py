@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from calibrating import PLANT, TRUE, WAVES, trial, write_record
+from calibration_trials import PLANT, TRUE, WAVES, trial, write_record
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -10,9 +10,9 @@ import pandapower as pp
 import pandas as pd
 import pyarrow.parquet
 import pytest
+from diverging import unstable
 from helpers import two_buses
 from ruamel.yaml import YAML
-from test_live import unstable
 
 import gridtwin
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandapower as pp
 import pytest
-import reference
 from helpers import PEAK_A, phases, phasors, two_buses, with_inverter
 from numpy.testing import assert_allclose
+from reference_solver import bridge_scenario
 
 import gridtwin
 
@@ -16,7 +16,7 @@ CASE = {
 
 
 def into_r_l(bridge, step_s, **changes):
-    return gridtwin.simulate(reference.bridge_scenario(CASE | changes, bridge, step_s, lead_s=0))
+    return gridtwin.simulate(bridge_scenario(CASE | changes, bridge, step_s, lead_s=0))
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,13 @@
 import numpy as np
 import pandapower as pp
 import pytest
+from breaker_checks import EMF, OPENED, ringing_after_opening, run
 from helpers import TURN, empty_network, phases, phasors, two_buses
 from numpy.testing import assert_allclose
 from ordinary_plants import THREE_WINDINGS, TWO_WINDINGS, draw, earth_fault_error
 
 import gridtwin
 
-EMF = 400 * np.sqrt(2 / 3)
 Z_GRID = 400**2 / 5e6 * (0.5 + 1j) / abs(0.5 + 1j)
 Z_LINE, Z0_LINE = 0.2 * (0.2 + 0.08j), 0.2 * (0.8 + 0.3j)
 TO_PHASES = np.array([[1, 1, 1], [1, TURN**2, TURN], [1, TURN, TURN**2]])
@@ -24,17 +24,6 @@ def fault_currents(kind, z1, z0, r):
     share = z0 / (z0 + z1) if kind == "bcg" else 1
     positive = EMF / (z1 + z1 * share)
     return TO_PHASES @ [-positive * (1 - share), positive, -positive * share]
-
-
-def run(events, net=None, duration_s=0.2, **sensor):
-    sensors = [
-        {"name": "s", "line": 0, "rate_hz": 20e3} | sensor,
-        {"name": "far", "bus": 1, "rate_hz": 20e3},
-    ]
-    net = net or two_buses(rx=0.5, km=0.2)
-    return gridtwin.simulate(
-        {"network": net, "duration_s": duration_s, "sensors": sensors, "events": events}
-    )
 
 
 @pytest.mark.parametrize("kind", ["ag", "bc", "bcg", "abc"])
@@ -118,21 +107,6 @@ def test_a_fault_clears_at_each_current_zero():
     for i, k in zip(current, last, strict=True):
         assert 2000 <= k <= 2200
         assert abs(i[k]) < 0.02 * np.abs(i).max()
-
-
-OPENED = ["line", "load", "ext_grid", "switch"]
-
-
-def ringing_after_opening(kind):
-    """Return the voltage at half the sample rate, in pu, once a breaker has cut an R-L network."""
-    net = two_buses(km=0.2, load_va=60e3 + 40e3j)
-    pp.create_load(net, 0, 0.02, 0.03)
-    pp.create_switch(net, 1, 0, "l")
-    recording = run([{"type": "breaker", "at_s": 0.0513, kind: 0}], net)
-    assert np.abs(phases(recording, "s", "i")[:, :1000]).max() > 100
-    assert np.abs(phases(recording, "s", "i")[:, 3000:]).max() < 1e-3
-    voltages = np.vstack([phases(recording, sensor)[:, 1600:] for sensor in ("s", "far")])
-    return np.abs(np.diff(voltages, 6)).max() / 2**6 / EMF
 
 
 @pytest.mark.parametrize("kind", OPENED)

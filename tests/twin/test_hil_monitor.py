@@ -16,7 +16,7 @@ from rigs import (
     udp_socket,
     verdicts_of,
 )
-from shadowing import ISLAND
+from shadow_trials import ISLAND
 
 import gridtwin
 from gridtwin.diagnosis.online.observing import observe

@@ -5,8 +5,8 @@ import pytest
 from helpers import mismatch
 from hypothesis import given
 from hypothesis import strategies as st
+from metered_line import run
 from numpy.testing import assert_allclose, assert_array_equal
-from test_sensors import run
 
 import gridtwin
 

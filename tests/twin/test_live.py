@@ -6,6 +6,7 @@ import numpy as np
 import pandapower as pp
 import pandapower.networks as pn
 import pytest
+from diverging import unstable
 from helpers import mismatch, two_buses
 
 import gridtwin
@@ -138,13 +139,6 @@ def test_a_bad_call_is_refused_and_changes_nothing(call, message):
         call(twin)
     twin.advance(0.1)
     assert mismatch(twin.recording(), gridtwin.simulate("open_switch")) == 0
-
-
-def unstable():
-    net = two_buses(km=0.2, load_va=30e3 + 0j)
-    net.line["r_ohm_per_km"] = -0.1
-    fault = {"type": "short_circuit", "at_s": 0.05, "bus": 1}
-    return {"network": net, "events": [fault]}
 
 
 def test_divergence_names_time_and_place_and_keeps_the_recording():

@@ -9,25 +9,12 @@ import pytest
 from helpers import RATING_VA, TURN, phasors, two_buses, with_inverter
 from hypothesis import given
 from hypothesis import strategies as st
+from metered_line import NET, run
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import gridtwin
 from gridtwin.analysis.summary import summarise
-
-NET = two_buses(km=0.2, load_va=60e3 + 20e3j)
-STEP = {"type": "load_step", "at_s": 0.25, "load": 0, "scale": 2}
-
-
-def run(attacks=(), duration_s=0.5, events=(STEP,), net=NET, **sensor):
-    sensors = [{"name": "s", "line": 0} | sensor]
-    scenario = {
-        "network": net,
-        "duration_s": duration_s,
-        "sensors": sensors,
-        "events": list(events),
-    }
-    return gridtwin.simulate(scenario | {"attacks": [{"sensor": "s"} | a for a in attacks]})
 
 
 def both(recording, signal):

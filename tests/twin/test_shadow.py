@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shadowing import ISLAND, SPARSE, attacked, chi_squared_alarms, load_steps, on, watched
+from shadow_trials import ISLAND, SPARSE, attacked, chi_squared_alarms, load_steps, on, watched
 
 import gridtwin
 from gridtwin.twin.hil.stream import Stream

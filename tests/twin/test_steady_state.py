@@ -3,27 +3,18 @@
 import copy
 import json
 
-import numpy as np
 import pandapower as pp
 import pandapower.networks as pn
 import pandas as pd
 import pytest
-from helpers import bus_voltages_pu, empty_network, errors_against_runpp, two_buses
+from helpers import empty_network, errors_against_runpp, two_buses
 from hypothesis import given
 from hypothesis import strategies as st
+from steady_state_checks import NETWORKS, runpp_3ph_error
 
 import gridtwin
 from gridtwin.twin.network.named import make_network_json, named_network
 
-NETWORKS = {
-    "cigre_lv": pn.create_cigre_network_lv,
-    "cigre_mv_with_der": lambda: pn.create_cigre_network_mv(with_der="all"),
-    "case33bw": pn.case33bw,
-    "mv_oberrhein": pn.mv_oberrhein,
-    "example_multivoltage": pn.example_multivoltage,
-    "kerber": pn.create_kerber_vorstadtnetz_kabel_1,
-    "case118": pn.case118,
-}
 SAVED = ["grid2op_case14_storage_v2.8.0", "pylovo_landnetz_v2.12.1", "ufc_simple_v2.14.6"]
 
 
@@ -56,15 +47,6 @@ def test_files_saved_by_pandapower_2(name, outside_data):
         pp.create_switch(net, line.from_bus, line.to_bus, "b")
         net.line = net.line.drop(line.Index)
     assert_matches_runpp(net, source=str(path), limit_pu=1e-5)
-
-
-def runpp_3ph_error(net):
-    voltages = bus_voltages_pu(net)
-    pp.runpp_3ph(net, numba=False)
-    size = net.res_bus_3ph[[f"vm_{p}_pu" for p in "abc"]].to_numpy()
-    angle = net.res_bus_3ph[[f"va_{p}_degree" for p in "abc"]].to_numpy()
-    assert np.ptp(size, axis=1).max() > 0.005
-    return np.abs(np.array(voltages) - size * np.exp(1j * np.radians(angle))).max()
 
 
 def test_european_feeder_matches_the_three_phase_flow():

@@ -9,15 +9,14 @@ import sys
 import tracemalloc
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from helpers import mismatch
+from testbed_checks import TESTBEDS, highest_voltage_pu
 
 import gridtwin
 
 ROOT = Path(__file__).parents[2]
-TESTBEDS = ["hess_station", "three_ders", "pv_battery"]
 
 
 @pytest.mark.parametrize("name", TESTBEDS)
@@ -25,16 +24,6 @@ def test_a_testbed_starts_settled(name):
     for recording in gridtwin.simulate_many(name, n=8, overrides={"duration_s": 0.2}):
         frame = recording.to_pandas().filter(regex="p_w|q_var")
         assert (frame.max() - frame.min()).max() < 300
-
-
-def highest_voltage_pu(name, n):
-    """Run n draws with faults; a numerical failure raises."""
-    worst = 0.0
-    for recording in gridtwin.simulate_many(f"{name}_faults", n=n, workers=2):
-        assert np.isfinite(recording.to_pandas().filter(regex="(?<!f_hz)$").to_numpy()).all()
-        volts = [recording.read(signal) for signal in recording.signals if signal.endswith(".v_v")]
-        worst = max(worst, *(v.max() / v[0] for v in volts))
-    return worst
 
 
 @pytest.mark.parametrize("name", TESTBEDS)

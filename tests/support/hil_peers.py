@@ -1,4 +1,4 @@
-"""The outside processes of benchmarks/hil.py. They know the packet layout, and not gridtwin."""
+"""The outside processes of the HIL runs. They know the packet layout, and not gridtwin."""
 
 import cmath
 import json

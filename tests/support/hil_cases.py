@@ -1,4 +1,4 @@
-"""HIL runs against separate processes, and what each should equal. The tests run them too."""
+"""HIL runs against separate processes, and what each should equal."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ import pandas as pd
 import gridtwin
 from gridtwin.hil import HilRecord, open_hil, replay_hil
 
-EXAMPLES = Path(__file__).parents[1] / "examples" / "hil"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "hil"
 PEERS = Path(__file__).with_name("hil_peers.py")
 FRESH_SEED = 7_000_000
 PATIENT = {"hil.watchdog_s": 30, "hil.wait_s": 60}
