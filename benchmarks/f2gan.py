@@ -9,7 +9,7 @@ from verdicts import many_runs, print_alarms, print_naming, with_last_event
 
 import gridtwin
 from gridtwin.datasets import plan, simulate_dataset
-from gridtwin.datasets.three_ders import TEST_FAMILIES
+from gridtwin.datasets.recipes.three_ders import TEST_FAMILIES
 from gridtwin.diagnosis import load_model, train
 from gridtwin.diagnosis.f2gan.figures import stage_figures
 

@@ -10,7 +10,7 @@ from verdicts import many_runs, print_alarms, print_naming
 
 from gridtwin.datasets.evaluation import fresh_tests, measure
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
-from gridtwin.datasets.hess_station import CLASSES, DISCONNECT, merged_accuracy
+from gridtwin.datasets.recipes.hess_station import CLASSES, DISCONNECT, merged_accuracy
 from gridtwin.diagnosis import load_model
 from gridtwin.diagnosis.data.dataset import concatenate
 from gridtwin.twin.simulation.runs import run_alike

@@ -176,7 +176,7 @@ def gaps(model, cases):
     """Knock samples out of healthy runs, and count looks that see the hole and say healthy."""
     rng, run = np.random.default_rng(SEED), gridtwin.simulate("four_inverters", SEED)
     panel = ObserverBank.for_scenario(run.scenario, 50, run.full_scale, LANES, model)
-    tape, watch = run.samples[0][RECEIVED][None].repeat(LANES, axis=0), panel.watches[0]
+    tape, watch = run.samples[0][RECEIVED][None].repeat(LANES, axis=0), panel.windows[0]
     starts, lengths = rng.integers(1200, size=LANES), rng.integers(1, 100, LANES)
     for lane, (start, length) in enumerate(zip(starts, lengths, strict=True)):
         column = run.scenario.signal_position(rng.choice(watch.signals))[1]

@@ -15,7 +15,7 @@ from reference_cases import CASES
 from switch_records import as_record, healthy_steps, judged, ngspice_bridges
 from timing.tables import table
 
-from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.diagnosis.online.observer import Observer
 
 COUNTS = ("ends right", "ends unknown", "of those, named first", "ever blames a sound switch")
 FAULTS = [[()], list(combinations(SWITCHES, 1)), list(combinations(SWITCHES, 2))]
@@ -55,4 +55,4 @@ if __name__ == "__main__":
         healthy_steps(3 * asked.records, asked.seed),
         benches(asked.records, asked.seed),
     )
-    report(cases, ObserverSettings(asked.model))
+    report(cases, Observer(asked.model))

@@ -12,28 +12,31 @@ from typing import Any, Literal
 
 from ..twin.core.errors import InputError
 
-Shelf = Literal["METHODS", "TRAINERS", "TABLES"]
+Listing = Literal["METHODS", "TRAINERS", "TABLES"]
 
 
-def _entries(shelf: Shelf, likely: str = "") -> Iterator[tuple[str, str, Any]]:
+def _entries(listing: Listing, likely: str = "") -> Iterator[tuple[str, str, Any]]:
     folders = [path.parent.name for path in Path(__file__).parent.glob("*/__init__.py")]
     for folder in sorted(folders, key=lambda name: (not likely.startswith(name), name)):
         package = import_module(f".{folder}", __package__)
-        for name, entry in getattr(package, shelf, {}).items():
+        for name, entry in getattr(package, listing, {}).items():
             yield name, package.__name__, entry
 
 
-def names(shelf: Shelf) -> list[str]:
-    return [name for name, _, _ in _entries(shelf)]
+def names(listing: Listing) -> list[str]:
+    return [name for name, _, _ in _entries(listing)]
 
 
 @cache
-def find(shelf: Shelf, name: str) -> Any:
-    for known, package, entry in _entries(shelf, name):
+def find(listing: Listing, name: str) -> Any:
+    for known, package, entry in _entries(listing, name):
         if known == name and isinstance(entry, str):
             module, _, attribute = entry.partition(":")
             return getattr(import_module(f"{package}.{module}"), attribute)
         if known == name:
             return entry
-    kind = shelf.lower().removesuffix("s")
-    raise InputError(f"no {kind} is named {name!r}; choose from {', '.join(names(shelf))}")
+    kind = listing.lower().removesuffix("s")
+    advice = " (if it is your own, pass its file with --code, or import it)" * (kind == "method")
+    raise InputError(
+        f"no {kind} is named {name!r}{advice}; choose from {', '.join(names(listing))}"
+    )

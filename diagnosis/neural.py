@@ -13,9 +13,9 @@ from .core.diagnoser import Diagnoser, Progress, Scores
 from .core.layers import Pipeline as Pipeline
 from .core.layers import Standardise as Standardise
 from .core.layers import in_parts
-from .data.spec import Floats, Spec
+from .data.spec import Floats32, Spec
 from .methods import find
-from .training.loop import Batch, Trainer, seeded
+from .training.loop import Trainer, TrainingBatch, seeded
 
 if TYPE_CHECKING:
     from .data.dataset import Dataset
@@ -24,6 +24,8 @@ _ROWS_FOR_SCALING = 2048
 
 
 class TorchSettings(Section):
+    """The settings of the training loop, which all torch methods share."""
+
     epochs: int = Field(30, ge=1)
     batch_size: int = Field(64, ge=1)
     learning_rate: Positive = 3e-3
@@ -63,12 +65,12 @@ class TorchDiagnoser(Diagnoser):
         for scaler in scalers:
             scaler.is_adapting = False
 
-    def features(self, batch: Batch) -> Tensor:
+    def features(self, batch: TrainingBatch) -> Tensor:
         """Return a Pipeline's features for a batch, which may hold them already."""
         assert isinstance(self.module, Pipeline)
         return batch["features"] if "features" in batch else self.module.features(batch["x"])
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """Return the mean loss. A batch has `y`, the rows' numeric columns, and `x` or features."""
         if isinstance(self.module, Pipeline):
             logits = self.module.network(self.features(batch))
@@ -76,15 +78,23 @@ class TorchDiagnoser(Diagnoser):
             logits = self.module(batch["x"])
         return nn.functional.cross_entropy(logits, batch["y"])
 
-    def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
+    @property
+    def _trainer(self) -> type[Trainer]:
         name = self.settings.trainer
-        trainer = Trainer if name == "plain" else find("TRAINERS", name)
+        return Trainer if name == "plain" else find("TRAINERS", name)
+
+    @property
+    def knows_attacks(self) -> bool:
+        return self._trainer.teaches_attacks
+
+    def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
+        trainer = self._trainer
         with seeded(seed):
             self.module = self.build().eval()
             self.prepare(train)
             trainer(self, train, validation).run(progress)
 
-    def logits(self, x: Floats) -> Scores:
+    def logits(self, x: Floats32) -> Scores:
         return in_parts(self.module, x).numpy()
 
     def state(self) -> dict[str, Any]:

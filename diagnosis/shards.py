@@ -28,6 +28,8 @@ MANIFEST = "dataset.json"
 
 
 class Manifest(Section):
+    """The contents of `dataset.json`: what a dataset holds, and how it was simulated."""
+
     spec: Spec
     units: dict[str, str]
     source: Source

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from .agents.playing import simulate as simulate
     from .agents.playing import simulate_many as simulate_many
     from .calibration import calibrate as calibrate
+    from .datasets.registry import register_recipe as register_recipe
     from .diagnosis.core.diagnoser import Diagnoser as Diagnoser
     from .diagnosis.core.diagnoser import load_model as load_model
-    from .diagnosis.online.observer import ObserverSettings as ObserverSettings
+    from .diagnosis.online.observer import Observer as Observer
     from .diagnosis.online.observing import TwinObserver as TwinObserver
     from .diagnosis.online.observing import observe as observe
     from .diagnosis.online.verdict import Verdict as Verdict
@@ -44,7 +45,7 @@ _HOMES = {
     "Diagnoser": ".diagnosis.core.diagnoser",
     "DivergenceError": ".twin.core.errors",
     "InputError": ".twin.core.errors",
-    "ObserverSettings": ".diagnosis.online.observer",
+    "Observer": ".diagnosis.online.observer",
     "Plant": ".twin.simulation.plant",
     "Record": ".twin.io.record",
     "Recording": ".twin.simulation.recording.recording",
@@ -59,6 +60,7 @@ _HOMES = {
     "load_model": ".diagnosis.core.diagnoser",
     "observe": ".diagnosis.online.observing",
     "read_recording": ".twin.io.reading",
+    "register_recipe": ".datasets.registry",
     "simulate": ".agents.playing",
     "simulate_in_parts": ".twin.simulation.runs",
     "simulate_many": ".agents.playing",

@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box, MultiDiscrete
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn
 
-from ...diagnosis.data.spec import Floats
+from ...diagnosis.data.spec import Floats32
 from ...envs.adapters.sb3 import LaneVecEnv
 from ...envs.core.signal_table import BOUND
 from ...twin.core.arrays import Integers
@@ -26,7 +26,7 @@ class _Face:
         )
         self._is_running = False
 
-    def _restart(self, lanes: Integers, rng: np.random.Generator) -> Floats:
+    def _restart(self, lanes: Integers, rng: np.random.Generator) -> Floats32:
         self.game.restart(lanes, rng.integers(len(self.game.streams), size=len(lanes)))
         self._is_running = True
         return self.game.observations()
@@ -41,7 +41,7 @@ def _ending(outcome: int) -> dict[str, Any]:
     return {"reason": OUTCOMES[outcome], "is_success": bool(outcome > RIGHT)}
 
 
-class MaskingEnv(_Face, gymnasium.Env[Floats, Integers]):
+class MaskingEnv(_Face, gymnasium.Env[Floats32, Integers]):
     """Each episode plays one of the streams. docs/hardening.md has the rules."""
 
     def __init__(self, observer: Any, streams: Streams) -> None:
@@ -50,11 +50,11 @@ class MaskingEnv(_Face, gymnasium.Env[Floats, Integers]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    ) -> tuple[Floats32, dict[str, Any]]:
         super().reset(seed=seed)
         return self._restart(np.arange(1), self.np_random)[0], {}
 
-    def step(self, action: Integers) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Integers) -> tuple[Floats32, float, bool, bool, dict[str, Any]]:
         (reward,), (outcome,) = self._play([action])
         self._is_running = bool(outcome == RUNNING)
         info = {} if self._is_running else _ending(outcome)
@@ -71,7 +71,7 @@ class MaskingVecEnv(_Face, LaneVecEnv):
         VecEnv.__init__(self, num_envs, *self._spaces)
         self._rng = np.random.default_rng()
 
-    def reset(self) -> Floats:
+    def reset(self) -> Floats32:
         if self._seeds[0] is not None:
             self._rng = np.random.default_rng(self._seeds[0])
         self._reset_seeds()

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...diagnosis.data.classes import HEALTHY
-from ...diagnosis.data.spec import Floats
-from ...diagnosis.online.integrity import WIDTH
+from ...diagnosis.data.spec import Floats32
 from ...diagnosis.online.observer_bank import ObserverBank
 from ...diagnosis.online.verdict import FAULT, STATES, UNKNOWN
 from ...twin.attacks.windows import compiled_attacks
 from ...twin.core.arrays import Integers
 from ...twin.core.errors import InputError
+from ...twin.core.signals import CHANNEL_COUNT
 from ...twin.cyber.rows import Tampering
 from .moves import BIAS, CODES, NOISE, Budget, Menu, Move
 from .sight import sight, sight_names
@@ -30,7 +30,7 @@ class Game:
     def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
         self.streams, self.lanes = streams, lanes
         self._panel = ObserverBank(streams.meters, [observer], lanes)
-        self.watch = watch = self._panel.watches[0]
+        self.watch = watch = self._panel.windows[0]
         if lacking := {HEALTHY, *streams.labels.tolist()} - set(watch.classes):
             raise InputError(f"{watch.name} has no class {min(lacking)!r}, so it is never right")
         self._healthy = watch.classes.index(HEALTHY)
@@ -54,7 +54,7 @@ class Game:
         self._budget.restart(lanes)
         self._panel.restart(lanes)
 
-    def observations(self) -> Floats:
+    def observations(self) -> Floats32:
         watch, state = self.watch, self.watch.state
         verdict = state == FAULT, state == UNKNOWN, watch.confidence, watch.under_attack
         parts = self._sight[self.stream, self.steps], *verdict, self._budget.shares()
@@ -109,4 +109,6 @@ class Game:
 
     def _newest(self, row: int, count: int) -> Any:
         at = (self._counts[:, None] + np.arange(-count, 0)).clip(0)
-        return self.received[self._every[:, None], at, row * WIDTH : (row + 1) * WIDTH]
+        return self.received[
+            self._every[:, None], at, row * CHANNEL_COUNT : (row + 1) * CHANNEL_COUNT
+        ]

@@ -14,9 +14,9 @@ from ...diagnosis.data.spec import Spec
 from ...diagnosis.fomads.continuing import pmr_at
 from ...diagnosis.neural import TorchDiagnoser
 from ...diagnosis.online.alignment import trusted_wave
-from ...diagnosis.online.integrity import WIDTH
 from ...diagnosis.online.mending import bridge_forged, can_mend
 from ...diagnosis.online.sample_buffer import misfit_of
+from ...twin.core.signals import CHANNEL_COUNT
 from .playing import MaskingResult
 from .streams import DEADLINE_S, LEAD_S, Streams
 
@@ -40,8 +40,12 @@ class Lessons:
         self._x = played.received[:, :, columns].transpose(0, 2, 1).take(at, axis=2)
         self._sensors = []  # for each, the channels that it gives and their samples' misfit
         for k, meter in enumerate(streams.meters if can_mend(spec) else ()):
-            misfit = misfit_of(meter, played.received[:, :, k * WIDTH : (k + 1) * WIDTH])
-            self._sensors.append((np.flatnonzero(np.array(columns) // WIDTH == k), misfit[:, at]))
+            misfit = misfit_of(
+                meter, played.received[:, :, k * CHANNEL_COUNT : (k + 1) * CHANNEL_COUNT]
+            )
+            self._sensors.append(
+                (np.flatnonzero(np.array(columns) // CHANNEL_COUNT == k), misfit[:, at])
+            )
         self._ends_s, self._weights = played.ends_s, np.where(played.wins, _WIN_WEIGHT, 1)
 
     def windows(self, count: int, rng: np.random.Generator, split: str = "train") -> Dataset:

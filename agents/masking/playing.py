@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...diagnosis.core.metrics import wilson_interval
-from ...diagnosis.data.spec import Floats
+from ...diagnosis.data.spec import Floats32
 from ...envs.policies.policy import Policy
 from ...twin.core.arrays import Integers
 from ...twin.core.errors import InputError
@@ -27,7 +27,7 @@ class MaskingResult(NamedTuple):
 
     outcomes: Integers
     ends_s: NDArray[np.float64]
-    received: Floats  # over (episode, sample, column)
+    received: Floats32  # over (episode, sample, column)
     moves: list[list[Move]]
     verdicts: list[list[str]]  # after each step
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...diagnosis.data.spec import Floats
+from ...diagnosis.data.spec import Floats32
 from .streams import Streams
 
 _BINS = 8  # of the last cycle
@@ -20,7 +20,7 @@ def sight_names(signals: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def sight(streams: Streams, signals: tuple[str, ...]) -> Floats:
+def sight(streams: Streams, signals: tuple[str, ...]) -> Floats32:
     """Return figures over (stream, steps that have passed, name).
 
     `shape` is the last cycle without its mean, and `change` its RMS difference from the one before.

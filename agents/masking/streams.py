@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...diagnosis.data.spec import Floats
-from ...diagnosis.online.integrity import WIDTH
+from ...diagnosis.data.spec import Floats32
 from ...diagnosis.online.sample_buffer import SensorSpec
-from ...twin.core.signals import COLUMNS
+from ...twin.core.signals import CHANNEL_COUNT, COLUMNS
 
 STEP_S = 0.01
 LEAD_S = 0.03  # is left alone, since the observer fills its first windows with copies of it
@@ -26,7 +25,7 @@ class Streams:
     A healthy stream has an onset too, which only sets when its episode ends.
     """
 
-    x: Floats
+    x: Floats32
     labels: NDArray[np.str_]
     onset_s: NDArray[np.float64]
     seeds: NDArray[np.int64]
@@ -57,7 +56,7 @@ class Streams:
     def columns(self) -> dict[str, int]:
         """Where each signal, such as `pcc.p_w`, lies."""
         return {
-            f"{meter.name}.{channel}": k * WIDTH + COLUMNS[channel]
+            f"{meter.name}.{channel}": k * CHANNEL_COUNT + COLUMNS[channel]
             for k, meter in enumerate(self.meters)
             for channel in meter.full_scale
         }

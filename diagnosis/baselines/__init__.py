@@ -4,7 +4,7 @@ METHODS = {
     "random_forest": "classical:RandomForest",
     "xgboost": "classical:XgBoost",
     "svm": "classical:Svm",
-    "tree": "classical:Tree",
+    "tree": "classical:DecisionTree",
     "knn": "classical:Knn",
     "neural_network": "networks:NeuralNetwork",
     "cnn": "networks:Cnn",

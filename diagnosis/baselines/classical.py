@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from ...twin.core.extras import require_extra
 from ...twin.scenario.fields import Positive, Section
 from ..core.diagnoser import Diagnoser, Progress, Scores
-from ..data.spec import Floats
+from ..data.spec import Floats32
 from .boosted import check_booster
 from .summaries import summary_of
 
@@ -34,17 +34,17 @@ class Classical(Diagnoser):
     def estimator(self, seed: int, rows: int) -> Any:
         """Return an unfitted classifier."""
 
-    def tabulate(self, x: Floats) -> Floats:
+    def tabulate(self, x: Floats32) -> Floats32:
         return x if self.spec.features else summary_of(x, self.spec)
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         self.seen, y = np.unique(train.y, return_inverse=True)
         self.fitted = self.estimator(seed % 2**32, len(y)).fit(self.tabulate(train.x), y)
 
-    def scores(self, table: Floats) -> Any:
+    def scores(self, table: Floats32) -> Any:
         return np.log(self.fitted.predict_proba(table) + _LEAST_PROBABILITY)
 
-    def logits(self, x: Floats) -> Scores:
+    def logits(self, x: Floats32) -> Scores:
         logits = np.full((len(x), len(self.spec.classes)), _NEVER_SEEN)
         logits[:, self.seen] = self.scores(self.tabulate(x))
         return logits
@@ -56,14 +56,18 @@ class Classical(Diagnoser):
         self.fitted, self.seen = state["estimator"], state["seen"]
         self.logits(self.any_row())  # so that parts which do not fit show now
 
-    def any_row(self) -> Floats:
+    def any_row(self) -> Floats32:
         return np.random.default_rng(0).standard_normal((1, *self.spec.shape), np.float32)
 
 
-class Tree(Classical):
+class DecisionTree(Classical):
+    """One decision tree, whose splits are chosen by entropy."""
+
     name = "tree"
 
     class Settings(Section):
+        """What `--set` can change in this method."""
+
         depth: int | None = Field(None, ge=1)
 
     def estimator(self, seed: int, rows: int) -> Any:
@@ -72,9 +76,13 @@ class Tree(Classical):
 
 
 class RandomForest(Classical):
+    """A random forest of decision trees."""
+
     name = "random_forest"
 
     class Settings(Section):
+        """What `--set` can change in this method."""
+
         trees: int = Field(200, ge=1)
         depth: int | None = Field(None, ge=1)
 
@@ -84,9 +92,13 @@ class RandomForest(Classical):
 
 
 class Knn(Classical):
+    """The k nearest neighbours in standardised features, which vote by inverse distance."""
+
     name = "knn"
 
     class Settings(Section):
+        """What `--set` can change in this method."""
+
         neighbours: int = Field(5, ge=1)
 
     def estimator(self, seed: int, rows: int) -> Any:
@@ -96,9 +108,13 @@ class Knn(Classical):
 
 
 class Svm(Classical):
+    """A support vector machine with a Gaussian kernel, on standardised features."""
+
     name = "svm"
 
     class Settings(Section):
+        """What `--set` can change in this method."""
+
         c: Positive = 100.0
         gamma: Positive | None = None  # by default, one over the number of features
 
@@ -106,16 +122,20 @@ class Svm(Classical):
         machine = SVC(C=self.settings.c, gamma=self.settings.gamma or "scale")
         return make_pipeline(StandardScaler(), machine)
 
-    def scores(self, table: Floats) -> Any:
+    def scores(self, table: Floats32) -> Any:
         """Margins, which the temperature then calibrates."""
         margins = self.fitted.decision_function(table)
         return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
 
 
 class XgBoost(Classical):
+    """Gradient-boosted trees. It needs the extra `xgboost`."""
+
     name = "xgboost"
 
     class Settings(Section):
+        """What `--set` can change in this method."""
+
         trees: int = Field(100, ge=1)
         depth: int = Field(5, ge=1)
         learning_rate: Positive = 0.2

@@ -28,9 +28,13 @@ class _Summaries(nn.Module):
 
 
 class NeuralNetwork(TorchDiagnoser):
+    """A dense network on a table's features, or on the statistics of each window."""
+
     name = "neural_network"
 
     class Settings(TorchSettings):
+        """What `--set` can change in this method."""
+
         width: int = Field(128, ge=1, le=4096)
         epochs: int = Field(40, ge=1)
 
@@ -87,6 +91,8 @@ class _WaveSettings(TorchSettings):
 
 
 class Cnn(TorchDiagnoser):
+    """A convolutional network on the samples of each window."""
+
     name = "cnn"
     Settings = _WaveSettings
 
@@ -105,6 +111,8 @@ class Cnn(TorchDiagnoser):
 
 
 class BiLstm(TorchDiagnoser):
+    """A bidirectional long short-term memory (LSTM) network on each window."""
+
     name = "bilstm"
     Settings = _WaveSettings
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.spec import Floats, Spec
+from ..data.spec import Floats32, Spec
 
 _STRETCHES = 5
 _ORDERS = (1, 2, 3)
@@ -20,7 +20,7 @@ _STATISTICS = (
 _ROWS_AT_ONCE = 256
 
 
-def summary_of(x: Floats, spec: Spec) -> Floats:
+def summary_of(x: Floats32, spec: Spec) -> Floats32:
     parts = range(0, max(len(x), 1), _ROWS_AT_ONCE)
     return np.concatenate([statistics(x[k : k + _ROWS_AT_ONCE], spec, np) for k in parts])
 

@@ -15,7 +15,7 @@ from ...twin.core.errors import InputError, suggest
 from ...twin.core.guard import reading
 from ...twin.scenario.fields import Section
 from ...twin.scenario.settings import checked_settings
-from ..data.spec import Floats, Source, Spec, as_numbers
+from ..data.spec import Floats32, Source, Spec, as_numbers
 from ..methods import find
 from .metrics import best_temperature
 from .model_file import LARGEST_BYTES, ModelHeader, Packed, allowance_for, pack, unpack
@@ -66,7 +66,7 @@ class Diagnoser(ABC):
         """Fit the method. The data is checked already; `validation` may be empty."""
 
     @abstractmethod
-    def logits(self, x: Floats) -> Scores:
+    def logits(self, x: Floats32) -> Scores:
         """Return finite log-probabilities, up to a constant, over (row, class) for checked x."""
 
     @abstractmethod
@@ -76,6 +76,11 @@ class Diagnoser(ABC):
     @abstractmethod
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take back what `state` returned."""
+
+    @property
+    def knows_attacks(self) -> bool:
+        """Whether it was trained on attacked data, and so may name a fault in stale samples."""
+        return False
 
     def forged_proba(self, x: ArrayLike) -> Scores | None:
         """Return the probability that each row is forged, if the method judges that itself."""
@@ -130,7 +135,7 @@ class Diagnoser(ABC):
         names: NDArray[np.str_] = np.array(self.spec.classes)[self.predict_proba(x).argmax(axis=1)]
         return names
 
-    def checked(self, x: ArrayLike) -> Floats:
+    def checked(self, x: ArrayLike) -> Floats32:
         """Return x as `logits` takes it. A model of a table also takes the windows behind it."""
         spec = self.spec
         # A data frame's columns go by their names, in whatever order they stand.
@@ -206,10 +211,10 @@ def _packed(model: Diagnoser) -> bytes:
         source=model.source,
         temperature=model.temperature,
     )
-    shelves = {"state": model.state(), "novelty": model.novelty}
+    folders = {"state": model.state(), "novelty": model.novelty}
     parts = {
-        f"{shelf}/{name}": Packed(_packed(part)) if isinstance(part, Diagnoser) else part
-        for shelf, items in shelves.items()
+        f"{folder}/{name}": Packed(_packed(part)) if isinstance(part, Diagnoser) else part
+        for folder, items in folders.items()
         for name, part in items.items()
     }
     return pack(header, parts)
@@ -223,9 +228,9 @@ def _unpacked(content: bytes, depth: int, allowance: Allowance) -> Diagnoser:
     model.source, model.temperature = header.source, header.temperature
     state: dict[str, Any] = {}
     for key, part in parts.items():
-        shelf, _, name = key.partition("/")
+        folder, _, name = key.partition("/")
         value = _unpacked(part.content, depth - 1, allowance) if isinstance(part, Packed) else part
-        (state if shelf == "state" else model.novelty)[name] = value
+        (state if folder == "state" else model.novelty)[name] = value
     try:
         model.restore(state)
     except (

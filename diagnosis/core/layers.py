@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ..data.spec import Floats
+from ..data.spec import Floats32
 
 _ROWS_AT_ONCE = 256
 
@@ -62,7 +62,7 @@ class Pipeline(nn.Module):
         return logits
 
 
-def in_parts(function: Callable[[Tensor], Tensor], x: Tensor | Floats) -> Tensor:
+def in_parts(function: Callable[[Tensor], Tensor], x: Tensor | Floats32) -> Tensor:
     """Apply a function without gradients, a few rows at a time."""
     rows = x if isinstance(x, Tensor) else torch.tensor(x)
     with torch.no_grad():

@@ -22,6 +22,8 @@ _LARGEST_HEADER_BYTES = 2**24
 
 
 class ModelHeader(Section):
+    """The contents of `model.json`: all that a model file holds besides its learnt parts."""
+
     method: str
     spec: Spec
     settings: dict[str, Any]

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.classes import HEALTHY
-from ..data.spec import Floats, Spec
+from ..data.spec import Floats32, Spec
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
@@ -34,7 +34,7 @@ def _fourier(samples: int, cycle: float) -> NDArray[np.float32]:
     return fit.T.astype(np.float32)
 
 
-def figures(spec: Spec, x: Floats) -> Floats:
+def figures(spec: Spec, x: Floats32) -> Floats32:
     """Return a table's own rows, or the channels' means and harmonics, and last their spreads."""
     if x.ndim == 2:
         return x
@@ -47,11 +47,11 @@ def figures(spec: Spec, x: Floats) -> Floats:
     return joined.transpose(0, 2, 1).reshape(len(x), math.prod(joined.shape[1:]))
 
 
-def fit_novelty(train: "Dataset", validation: "Dataset") -> dict[str, Floats]:
+def fit_novelty(train: "Dataset", validation: "Dataset") -> dict[str, Floats32]:
     """Return each figure's centre and reach, over (honest or attacked, class, figure).
 
     The ranges are the training rows', widened until validation rows fit. There are none for a
-    model that cannot watch signals, or that has a class for what it does not know.
+    model that cannot observe signals, or that has a class for what it does not know.
     """
     spec = train.spec
     if not spec.channels or "unknown" in spec.classes:
@@ -72,7 +72,7 @@ def fit_novelty(train: "Dataset", validation: "Dataset") -> dict[str, Floats]:
 
 
 def are_unfamiliar(
-    novelty: Mapping[str, Floats], spec: Spec, x: Floats, labels: Any, is_attacked: Any
+    novelty: Mapping[str, Floats32], spec: Spec, x: Floats32, labels: Any, is_attacked: Any
 ) -> NDArray[np.bool_]:
     which = is_attacked.astype(np.intp), labels
     inside = np.abs(figures(spec, x) - novelty["centre"][which]) <= novelty["reach"][which]
@@ -84,7 +84,7 @@ def _honest(data: "Dataset") -> Any:
     return slice(None) if data.is_attacked.all() else ~data.is_attacked
 
 
-def _ranges(spec: Spec, known: Floats, y: Any) -> tuple[Any, Any]:
+def _ranges(spec: Spec, known: Floats32, y: Any) -> tuple[Any, Any]:
     classes = [known[y == k] if (y == k).any() else known for k in range(len(spec.classes))]
     low, high = (np.array([end(rows, axis=0) for rows in classes]) for end in (np.min, np.max))
     least = _LEAST_OF_SPREAD * known.std(axis=0) + 1e-6 * np.abs(known).max(axis=0) + 1e-12

@@ -12,6 +12,8 @@ _PHASES = re.compile(r"(?:(.*) )?([abc]g|[abc]{2,3}g?)")
 
 
 class Fault(NamedTuple):
+    """The parts of a class name such as `inv2 a+`: the kind of fault, and where it is."""
+
     kind: str  # healthy, open_switch, short_circuit, or the name's last word
     place: str = ""
     switches: tuple[str, ...] = ()

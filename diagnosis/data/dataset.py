@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.validation import validate
 from .classes import HEALTHY
-from .spec import Floats, Source, Spec, as_numbers
+from .spec import Floats32, Source, Spec, as_numbers
 
 if TYPE_CHECKING:
     from torch.utils.data import TensorDataset
@@ -33,7 +33,7 @@ class Dataset:
     any further targets.
     """
 
-    x: Floats
+    x: Floats32
     y: NDArray[np.int64]
     rows: pd.DataFrame
     spec: Spec
@@ -113,7 +113,7 @@ class Dataset:
         return cls(x, y, pd.DataFrame({"seed": seeds, "split": splits}), described)
 
 
-def row_keys(x: Floats) -> NDArray[np.void]:
+def row_keys(x: Floats32) -> NDArray[np.void]:
     """Return one comparable value for each row."""
     size = math.prod(x.shape[1:])
     return np.ascontiguousarray(x).reshape(len(x), size).view(f"V{x.itemsize * size}")[:, 0]

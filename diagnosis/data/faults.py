@@ -13,8 +13,6 @@ from ...twin.scenario.events import SWITCHES, AnyEvent, OpenSwitch, ShortCircuit
 from ...twin.scenario.schema import Scenario, validate_action
 from .classes import MOST_CLASSES
 
-Tree = dict[str, Any]
-
 # Every other event is normal operation.
 FAULT_TYPES = (
     "open_switch", "short_circuit", "dc_short", "disconnect", "trip", "grid_sag", "phase_jump",
@@ -26,7 +24,7 @@ _PHASE_ORDER = {"ac": "ca", "acg": "cag"}
 
 def catalogue(
     random_events: Any, scenario: Scenario, network: Network, with_switches: bool = True
-) -> dict[str, list[Tree]]:
+) -> dict[str, list[dict[str, Any]]]:
     """Return each class's events, with their ranges still to be drawn.
 
     They are the scenario's own fault events under every choice, and each inverter's open switches.
@@ -57,7 +55,7 @@ def _options(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _faults_in(events: Any) -> Iterator[Tree]:
+def _faults_in(events: Any) -> Iterator[dict[str, Any]]:
     if isinstance(events, dict):
         keys = [key for key in _NAMING_KEYS if key in events]
         lasting = {k: x for k, x in events.items() if k not in ("at_s", "until_s", "for_s")}

@@ -11,7 +11,7 @@ from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.fields import Positive, Section
 from ..methods import find
 
-Floats = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 
 _UNITS = {"v": "V", "a": "A", "w": "W", "var": "var", "hz": "Hz", "pu": "pu", "s": "s"}
 _LONGEST_WINDOW = 1_000_000
@@ -75,7 +75,7 @@ class Spec(Section):
 
     def newest_windows(
         self, signals: NDArray[Any], reference: NDArray[Any] | None = None
-    ) -> tuple[Floats, NDArray[np.intp]]:
+    ) -> tuple[Floats32, NDArray[np.intp]]:
         """Cut the newest window from each of (n, channels, `history` samples), and give its start.
 
         `reference` is the `align` channel over (n, the same samples). A window starts at the
@@ -95,7 +95,7 @@ class Spec(Section):
         views = np.lib.stride_tricks.sliding_window_view(signals, self.window, axis=2)
         return views[np.arange(len(signals)), :, starts].astype(np.float32), starts
 
-    def tabulated(self, windows: NDArray[Any]) -> Floats:
+    def tabulated(self, windows: NDArray[Any]) -> Floats32:
         """Return the rows of `features` that `table` computes from windows."""
         assert self.table is not None
         return np.asarray(find("TABLES", self.table)(windows, self), np.float32)

@@ -101,6 +101,8 @@ class Discriminator(nn.Module):
 
 
 class Players(NamedTuple):
+    """The two networks of a generative adversarial network (GAN)."""
+
     generator: GeneratorNet
     discriminator: Discriminator
 

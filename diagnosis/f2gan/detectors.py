@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from sklearn.ensemble import IsolationForest
 from sklearn.svm import OneClassSVM
 
+from ...twin.core.arrays import Floats
 from ..core.diagnoser import Progress
 from ..core.mixtures import fit_mixture
 from ..training.loop import seeded
 from .adversarial import Discriminator, GanSettings, Players, play
-from .features import Array
 
 _LEAST_VARIANCE = 1e-5  # in standardised features
 _ROWS_A_COMPONENT = 40
@@ -25,7 +25,7 @@ _BEYOND_RANGE = 5.0  # logits lost for each half range
 class Lesson(NamedTuple):
     """Standardised real rows, and their classes."""
 
-    x: Array
+    x: Floats
     y: NDArray[np.int64]
     seed: int
     progress: Progress
@@ -42,7 +42,7 @@ class Detector(ABC):
         """Return the parts."""
 
     @abstractmethod
-    def score(self, x: Array) -> Array:
+    def score(self, x: Floats) -> Floats:
         """Return how real each standardised row looks, on any scale."""
 
     def restore(self, parts: Mapping[str, Any]) -> None:
@@ -69,7 +69,7 @@ class Adversarial(Detector):
             network = play(players, rows, one_class, game, lesson.progress).discriminator
         return self.parts | {name: part.numpy() for name, part in network.state_dict().items()}
 
-    def _ranged(self, x: Array) -> NDArray[np.float32]:
+    def _ranged(self, x: Floats) -> NDArray[np.float32]:
         """Map the training rows to -1..1, so that a few transients do not take up the range."""
         centre, spread, middle, half = self.parts["range"]
         return np.asarray((np.arcsinh((x - centre) / spread) - middle) / half, np.float32)
@@ -80,7 +80,7 @@ class Adversarial(Detector):
             self._network = network = Discriminator(parts["range"].shape[1], 1, self.game).eval()
         network.load_state_dict({name: torch.tensor(parts[name]) for name in network.state_dict()})
 
-    def score(self, x: Array) -> Array:
+    def score(self, x: Floats) -> Floats:
         """No generated row lies beyond the range, so D has learnt nothing about what does."""
         rows = self._ranged(x)
         inside = rows.clip(-1, 1)
@@ -115,12 +115,12 @@ class Mixture(Detector):
             "peaks": np.log(weights) + np.linalg.slogdet(whiteners)[1],
         }
 
-    def squared_distances(self, x: Array) -> Array:
+    def squared_distances(self, x: Floats) -> Floats:
         centres = self.parts["centres"]
         offsets = (x @ self.parts["whiteners"]).reshape(len(x), *centres.shape) - centres
         return np.asarray(np.einsum("nkd,nkd->nk", offsets, offsets))
 
-    def score(self, x: Array) -> Array:
+    def score(self, x: Floats) -> Floats:
         fall = (
             (_TAIL_DEGREES + x.shape[1]) / 2 * np.log1p(self.squared_distances(x) / _TAIL_DEGREES)
         )
@@ -133,18 +133,20 @@ class Mahalanobis(Mixture):
     def __init__(self) -> None:
         super().__init__(components=1)
 
-    def score(self, x: Array) -> Array:
+    def score(self, x: Floats) -> Floats:
         return np.asarray(-np.log1p(self.squared_distances(x).min(axis=1)))
 
 
 class Estimated(Detector):
     """A scikit-learn estimator that scores samples."""
 
-    def score(self, x: Array) -> Array:
+    def score(self, x: Floats) -> Floats:
         return np.asarray(self.parts["estimator"].score_samples(x))
 
 
 class Isolation(Estimated):
+    """A detector that scores a row by an isolation forest."""
+
     def learn(self, lesson: Lesson) -> Mapping[str, Any]:
         rows = min(len(lesson.x), 1024)
         forest = IsolationForest(max_samples=rows, random_state=lesson.seed % 2**32)
@@ -152,5 +154,7 @@ class Isolation(Estimated):
 
 
 class SupportVectors(Estimated):
+    """A detector that scores a row by a one-class support vector machine."""
+
     def learn(self, lesson: Lesson) -> Mapping[str, Any]:
         return {"estimator": OneClassSVM(nu=0.01, gamma=0.25).fit(lesson.x)}

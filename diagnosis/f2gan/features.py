@@ -5,9 +5,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ...twin.core.arrays import Floats
 from ..data.spec import Spec
-
-Array = NDArray[np.float64]
 
 WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a")
 RMS = ("va_rms_v", "vb_rms_v", "vc_rms_v", "ia_rms_a", "ib_rms_a", "ic_rms_a")
@@ -29,14 +28,14 @@ def window_samples(rate_hz: float, f_hz: float) -> int:
 
 
 @cache
-def _weights(samples: int, per_cycle: float) -> tuple[Array, NDArray[np.complex128]]:
+def _weights(samples: int, per_cycle: float) -> tuple[Floats, NDArray[np.complex128]]:
     """Return weights for the last cycle's mean, and for the first and last cycles' RMS phasors."""
     last = np.clip(per_cycle - np.arange(samples)[::-1], 0, 1) / per_cycle
     turning = np.sqrt(2) * np.exp(-2j * np.pi * np.arange(samples) / per_cycle)
     return last, np.stack([last[::-1] * turning, last * turning], axis=1)
 
 
-def snapshot(waves: NDArray[np.floating], rate_hz: float, f_hz: float) -> Array:
+def snapshot(waves: NDArray[np.floating], rate_hz: float, f_hz: float) -> Floats:
     """Return `ALL_FEATURES` over the last nominal cycle of (..., `WAVES`, samples)."""
     x = np.asarray(waves, float)
     samples, per_cycle = x.shape[-1], rate_hz / f_hz
@@ -56,7 +55,7 @@ def snapshot(waves: NDArray[np.floating], rate_hz: float, f_hz: float) -> Array:
     return found
 
 
-def tabulate(windows: NDArray[np.floating], spec: Spec) -> Array:
+def tabulate(windows: NDArray[np.floating], spec: Spec) -> Floats:
     """Return a spec's features, such as `section2.ia_rms_a`, from windows of its sensors' waves."""
     assert spec.rate_hz is not None
     by_sensor = windows.reshape(len(windows), -1, len(WAVES), spec.window)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
+from ...twin.core.arrays import Floats
 from ..core.metrics import wilson_interval
 from ..data.classes import HEALTHY
 from ..data.dataset import Dataset
-from .features import Array
 from .stage import DetectorStage
 from .two_stage import F2gan
 
@@ -45,7 +45,7 @@ def _share(is_right: NDArray[np.bool_]) -> list[float]:
     return [round(x, 4) for x in (share, *wilson_interval(share, len(is_right)))]
 
 
-def _area(real: Array, forged: Array) -> list[float]:
+def _area(real: Floats, forged: Floats) -> list[float]:
     is_real, rng = np.repeat([True, False], [len(real), len(forged)]), np.random.default_rng(0)
     resampled = [
         roc_auc_score(is_real, np.concatenate([rng.choice(x, len(x)) for x in (real, forged)]))

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ...twin.core.arrays import Floats
 from ..core.diagnoser import Progress
 from ..data.dataset import Dataset
-from ..data.spec import Floats
+from ..data.spec import Floats32
 from .detectors import Detector, Lesson
-from .features import Array
 
 _SURE_LOGIT = 7.0  # of the median real row
 _FEWEST_HELD_OUT = 20
@@ -16,6 +16,8 @@ _FEWEST_BELOW = 3
 
 
 class DetectorStage:
+    """A detector of forged rows, with the scaling and the threshold that it has learnt."""
+
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
 
@@ -32,11 +34,11 @@ class DetectorStage:
             self.threshold = _low_quantile(scores, 1 - passes) - 1e-6
             self.slope = _SURE_LOGIT / (float(np.median(scores)) - self.threshold)
 
-    def margin(self, x: Floats) -> Array:
+    def margin(self, x: Floats32) -> Floats:
         """Return a logit that is positive for the rows that pass."""
         return (self.detector.score(self._scaled(x)) - self.threshold) * self.slope
 
-    def _scaled(self, x: Floats | Array) -> Array:
+    def _scaled(self, x: Floats32 | Floats) -> Floats:
         return np.asarray((x - self.mean) / self.deviation)
 
     def state(self) -> dict[str, Any]:
@@ -50,7 +52,7 @@ class DetectorStage:
         self.detector.restore(state)
 
 
-def _low_quantile(scores: Array, share: float) -> float:
+def _low_quantile(scores: Floats, share: float) -> float:
     """A share that only a row or two would decide is found by extending an exponential tail."""
     if share * len(scores) >= _FEWEST_BELOW:
         return float(np.quantile(scores, share))

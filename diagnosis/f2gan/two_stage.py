@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 from scipy.special import expit
 
+from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ...twin.scenario.fields import NonNegative, Positive, Section
 from ..core.diagnoser import Diagnoser, Progress, Scores, method_named, within
 from ..data.classes import HEALTHY
 from ..data.dataset import Dataset
-from ..data.spec import Floats, Spec
+from ..data.spec import Floats32, Spec
 from .adversarial import Dropout, GanSettings, Latent, Rows, Width
 from .detectors import Adversarial, Detector, Isolation, Mahalanobis, Mixture, SupportVectors
-from .features import Array
 from .stage import DetectorStage
 
 FORGED = "forged"
@@ -24,6 +24,8 @@ _GAN_SHARE = 0.7  # of the training time
 
 
 class DetectorGame(GanSettings):
+    """The GAN's settings, with the defaults that suit a detector of forged rows."""
+
     steps: int = Field(default=1000, ge=1)
     batch: Rows = 128
     latent: Latent = 64
@@ -34,6 +36,8 @@ class DetectorGame(GanSettings):
 
 
 class TwoStageSettings(Section):
+    """The choice of detector and classifier, and the shares of real rows that pass."""
+
     detector: Literal[
         "f2gan", "gan", "mixture", "mahalanobis", "isolation_forest", "one_class_svm"
     ] = "f2gan"
@@ -62,7 +66,7 @@ class F2gan(Diagnoser):
         if HEALTHY in spec.classes:
             self.stages["gate"] = DetectorStage(Mixture(self.settings.components))
         self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
-        self._last: tuple[bytes, Scores, Array] | None = None
+        self._last: tuple[bytes, Scores, Floats] | None = None
 
     def learn(self, train: Dataset, validation: Dataset, seed: int, progress: Progress) -> None:
         settings = self.settings
@@ -79,7 +83,7 @@ class F2gan(Diagnoser):
         self.classifier, self._last = method_named(settings.classifier)(self.spec), None
         self.classifier.learn(train, validation, seed, within(progress, _GAN_SHARE, 1))
 
-    def _judge(self, x: Floats) -> tuple[Scores, Array]:
+    def _judge(self, x: Floats32) -> tuple[Scores, Floats]:
         """Return the classifier's logits, and each row's margin in the test they send it to."""
         # An observer asks for the classes and then for forgery, of the same rows.
         if (last := self._last) and last[0] == x.tobytes():
@@ -92,7 +96,7 @@ class F2gan(Diagnoser):
         self._last = x.tobytes(), logits, margins
         return logits, margins
 
-    def logits(self, x: Floats) -> Scores:
+    def logits(self, x: Floats32) -> Scores:
         logits, margins = self._judge(x)
         return np.where(margins[:, None] > 0, logits, 0)
 
@@ -126,6 +130,8 @@ class GatedMixture(F2gan):
     name = "gated_mixture"
 
     class Settings(TwoStageSettings):
+        """What `--set` can change in this method."""
+
         detector: Literal["mixture"] = "mixture"
         faults_pass: float | None = Field(default=0.997, ge=0.6, lt=1)
 

@@ -12,9 +12,9 @@ from ...twin.core.errors import InputError
 from ...twin.scenario.fields import Positive, Share
 from ..core.diagnoser import Scores
 from ..data.dataset import Dataset
-from ..data.spec import Floats
+from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from ..training.loop import Batch
+from ..training.loop import TrainingBatch
 from .attacks import genuine, with_copies
 from .fractional import Filters, caputo, grunwald_letnikov
 from .network import Fold, Head, Hierarchy, is_symmetric
@@ -25,6 +25,8 @@ _ROWS_FOR_SCALING = 2048
 
 
 class FoMadsSettings(TorchSettings):
+    """FO-MADS's fractional features, classifier and training; see docs/fomads.md."""
+
     features: Features = "both"
     alpha: float = Field(0.7, gt=0, lt=1)  # the Caputo derivative's order
     beta: float = Field(0.3, gt=0, lt=1)  # the Grünwald-Letnikov derivative's
@@ -76,16 +78,16 @@ class FoMads(TorchDiagnoser):
 
     def calibrate(self, train: Dataset, validation: Dataset) -> None:
         """Attacks that PMR-AT has taught should not look unfamiliar, nor be met too surely."""
-        if self.settings.trainer == "pmrat":
+        if self.knows_attacks:
             rng = np.random.default_rng(0)
             train, validation = (with_copies(x, 1, rng, roaming=0.5) for x in (train, validation))
         super().calibrate(train, validation)
 
-    def logits(self, x: Floats) -> Scores:
+    def logits(self, x: Floats32) -> Scores:
         with torch.inference_mode():  # a sixth faster for one window
             return super().logits(x)
 
-    def level_losses(self, batch: Batch) -> list[Tensor]:
+    def level_losses(self, batch: TrainingBatch) -> list[Tensor]:
         """Return each row's loss in each classifier, for PMR-AT to mine."""
         features, fold, head = self.module
         sectors = fold(features(batch["x"]))
@@ -93,11 +95,13 @@ class FoMads(TorchDiagnoser):
             return head.losses(sectors, batch["y"])
         return [nn.functional.cross_entropy(head(sectors), batch["y"], reduction="none")]
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         return torch.stack(self.level_losses(batch)).sum(dim=0).mean()
 
 
 class FoldNetSettings(FoMadsSettings):
+    """FO-MADS's settings, with raw signals and one flat classifier as the defaults."""
+
     features: Features = "raw"
     hierarchical: bool = False
     tuned: ClassVar[dict[str, Any]] = {"pgd_share": 0, "curriculum": 0.1}  # PMR-AT's settings
@@ -124,6 +128,8 @@ class RobustFoldNet(FoMads):
     name = "foldnet_robust"
 
     class Settings(FoldNetSettings):
+        """What `--set` can change in this method."""
+
         epochs: int = Field(36, ge=1)
         tuned: ClassVar[dict[str, Any]] = {
             "curriculum": 0.1,

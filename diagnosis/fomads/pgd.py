@@ -7,17 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from ..data.dataset import Dataset
-from ..data.spec import Floats
+from ..data.spec import Floats32
 from ..training.loop import seeded
 
 _PATH_IN_RADII = 2.5  # enough to cross the box from any start
 _ROWS_AT_ONCE = 128
 
 
-def deviations(data: Dataset) -> Floats:
+def deviations(data: Dataset) -> Floats32:
     """Return the unit of epsilon, each raw channel's standard deviation, shaped to scale a row."""
     axes = (0, *range(2, data.x.ndim))
-    found: Floats = data.x.std(axis=axes, dtype=float, keepdims=True)[0].astype(np.float32)
+    found: Floats32 = data.x.std(axis=axes, dtype=float, keepdims=True)[0].astype(np.float32)
     return found
 
 
@@ -67,7 +67,7 @@ def under_pgd(
     steps: int = 7,
     restarts: int = 1,
     seed: int = 0,
-    unit: Floats | None = None,
+    unit: Floats32 | None = None,
 ) -> Dataset:
     """Return a test set in which each row is the first point, if any, that the module gets wrong.
 

@@ -12,7 +12,7 @@ from ...twin.core.errors import InputError
 from ...twin.scenario.fields import NonNegative, Section, Share
 from ..data.dataset import Dataset, concatenate
 from ..neural import TorchDiagnoser
-from ..training.loop import Batch, Trainer, seeded, take
+from ..training.loop import Trainer, TrainingBatch, seeded, take
 from .attacks import ATTACKS, attacked, genuine
 from .network import Places
 from .pgd import deviations, is_differentiable, pgd
@@ -29,6 +29,8 @@ _KEPT_SHARE = 0.1  # only the last epochs can win, since the earlier ones met we
 
 
 class PmrAtSettings(Section):
+    """The curriculum, attack budgets and replay buffer of PMR-AT; see docs/pmrat.md."""
+
     curriculum: Share = 0.3  # of the epochs, before the last stage; 0 starts with every attack
     scripted: bool = True  # whether the four scripted attacks are used
     roaming: Share = 0.0  # of those, the share that start and end anywhere
@@ -46,11 +48,11 @@ class PmrAtSettings(Section):
     source_share: float = Field(0.25, ge=0, le=10)  # of a batch, added from further sources
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
+def joined(batches: Sequence[TrainingBatch]) -> TrainingBatch:
     return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def _sample(data: Batch, count: int) -> Batch:
+def _sample(data: TrainingBatch, count: int) -> TrainingBatch:
     return take(data, torch.randint(len(data["y"]), (count,), device=data["y"].device))
 
 
@@ -59,6 +61,8 @@ class PmrAt(Trainer):
 
     Settings = PmrAtSettings
     changes_signals = True
+    teaches_attacks = True
+    model: TorchDiagnoser
 
     def __init__(
         self,
@@ -78,8 +82,8 @@ class PmrAt(Trainer):
         self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
         self.unit = torch.from_numpy(deviations(self.genuine)).to(self.device)
         self.places = Places(model.spec.classes).to(self.device)
-        self.buffer: dict[int, Batch] = {}  # by stage, its hardest attacked rows
-        self._hardest: list[Batch] = []
+        self.buffer: dict[int, TrainingBatch] = {}  # by stage, its hardest attacked rows
+        self._hardest: list[TrainingBatch] = []
         self.first_kept_epoch = self.epochs - math.ceil(_KEPT_SHARE * self.epochs)
         if len(validation):
             self.validation = self._tensors(self._scripted(validation, self.epochs - 1))
@@ -95,7 +99,7 @@ class PmrAt(Trainer):
         """The adaptive weight of the mined rows, eq. (8) of the paper."""
         return float(self.settings.hard_weight * _DIFFICULTY[self.stage(epoch)] / max(_DIFFICULTY))
 
-    def batches(self, epoch: int) -> Iterator[Batch]:
+    def batches(self, epoch: int) -> Iterator[TrainingBatch]:
         settings, stage, size = self.settings, self.stage(epoch), self.model.settings.batch_size
         self.train = self._tensors(self._scripted(self.data, epoch))
         added = [(joined(list(self.buffer.values())), settings.replay_share)] if self.buffer else []
@@ -108,7 +112,7 @@ class PmrAt(Trainer):
             rows = joined([*([self.buffer[stage]] if stage in self.buffer else []), *self._hardest])
             self.buffer[stage], self._hardest = take(rows, slice(-settings.buffer_rows, None)), []
 
-    def loss(self, batch: Batch, epoch: int) -> Tensor:
+    def loss(self, batch: TrainingBatch, epoch: int) -> Tensor:
         """The model's loss, plus the weighted mean of each level's hardest rows: eq. (7)."""
         settings, (levels, loss) = self.settings, self._losses(batch)
         if settings.replay_share:
@@ -125,7 +129,7 @@ class PmrAt(Trainer):
             mixed = (self._with_pgd(part, self.epochs - 1) for part in parts)
             return sum(float(self._losses(part)[1]) * len(part["y"]) for part in mixed) / len(rows)
 
-    def _losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _losses(self, batch: TrainingBatch) -> tuple[Tensor, Tensor]:
         """Return the loss over (level, row), and the model's whole loss."""
         model = self.model
         if hasattr(model, "level_losses"):
@@ -151,7 +155,7 @@ class PmrAt(Trainer):
         kinds = self.rng.choice(STAGES[: self.stage(epoch) + 1], len(data))
         return attacked(data, kinds, self.rng, self._climbed(epoch), self.settings.roaming)
 
-    def _tensors(self, data: Dataset) -> Batch:
+    def _tensors(self, data: Dataset) -> TrainingBatch:
         """Add two marks. The buffer may take the attacked rows that `is_fresh` marks."""
         return self.tensors(data.changed(is_fresh=data.is_attacked, is_pgd=False))
 
@@ -169,7 +173,7 @@ class PmrAt(Trainer):
         # The empty first part brings any columns that the sources lack.
         return concatenate([self.data[:0], *parts]).changed(attack="source")
 
-    def _with_pgd(self, batch: Batch, epoch: int) -> Batch:
+    def _with_pgd(self, batch: TrainingBatch, epoch: int) -> TrainingBatch:
         """Attack a share of the rows, those that no script has touched first."""
         if not self.stage(epoch):
             return batch
@@ -191,7 +195,7 @@ class PmrAt(Trainer):
         marks = {name: batch[name].index_fill(0, changed, 1) for name in ("is_fresh", "is_pgd")}
         return batch | marks | {"x": x}
 
-    def _remember(self, batch: Batch, losses: Tensor) -> None:
+    def _remember(self, batch: TrainingBatch, losses: Tensor) -> None:
         """Keep a batch's hardest newly attacked rows, a buffer's worth in an epoch."""
         count = min(math.ceil(self.settings.buffer_rows / self._steps_an_epoch), len(losses))
         rows = (losses * batch["is_fresh"]).topk(count).indices

@@ -1,6 +1,6 @@
 """VSG-PI-HTGNN, its graph and physics baselines, and a phasor network for the same ten signals."""
 
-CHANNELS = ("vdc_v", "ia_a", "ib_a", "ic_a", "va_v", "vb_v", "vc_v", "f_hz", "p_w", "q_var")
+STATION_CHANNELS = ("vdc_v", "ia_a", "ib_a", "ic_a", "va_v", "vb_v", "vc_v", "f_hz", "p_w", "q_var")
 # A short's place along its line, a short's resistance, and the voltage that a sag leaves.
 TARGETS = ("position_pu", "log10_r_ohm", "sag_v_pu")
 

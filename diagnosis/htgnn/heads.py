@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from ...twin.scenario.fields import NonNegative
 from ..core.diagnoser import Scores
 from ..core.layers import Compress, Pipeline, in_parts
-from ..data.spec import Floats
+from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from ..training.loop import Batch
+from ..training.loop import TrainingBatch
 from . import TARGETS
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class PerUnitCompress(Compress):
 
 
 class Parts(NamedTuple):
+    """The layers that a multi-task model puts before its heads, and their widths."""
+
     features: nn.Module
     trunk: nn.Module  # shared by all heads
     trunk_width: int
@@ -41,6 +43,8 @@ class Parts(NamedTuple):
 
 
 class Heads(nn.Module):
+    """A shared trunk with the heads for the class, the auxiliary class and the targets."""
+
     has_target: Tensor  # over (class, target)
 
     def __init__(self, parts: Parts, classes: int) -> None:
@@ -60,11 +64,15 @@ class Heads(nn.Module):
 
 
 class HeadSettings(TorchSettings):
+    """The settings of training, and the weights of the further heads' losses."""
+
     auxiliary_weight: NonNegative = 0.0
     target_weight: NonNegative = 5.0  # of position and severity; 0 leaves them out
 
 
 class MultiTask(TorchDiagnoser):
+    """A diagnoser that names the fault, and also estimates its position and severity."""
+
     Settings: ClassVar[type[HeadSettings]] = HeadSettings
 
     @abstractmethod
@@ -83,7 +91,7 @@ class MultiTask(TorchDiagnoser):
                 if name in train.rows:
                     self.heads.has_target[train.y[train.rows[name].notna()], column] = True
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         heads, settings, y = self.heads, self.settings, batch["y"]
         shared = heads.trunk(self.features(batch))
         narrow = heads.neck(shared)
@@ -99,7 +107,7 @@ class MultiTask(TorchDiagnoser):
             loss = loss + weight * len(TARGETS) * errors
         return loss
 
-    def logits(self, x: Floats) -> Scores:
+    def logits(self, x: Floats32) -> Scores:
         with torch.inference_mode():  # a tenth faster for one window
             return super().logits(x)
 

@@ -17,6 +17,8 @@ _DENSE_WIDTHS = (BODY_WIDTH, 48, 32, 24)
 
 
 class PaperSettings(HeadSettings):
+    """The settings of training that the VSG-PI-HTGNN paper gives."""
+
     epochs: int = Field(150, ge=1)
     batch_size: int = Field(32, ge=4)  # batch normalisation needs two rows, in the last one too
     learning_rate: Positive = 4e-4
@@ -74,9 +76,13 @@ class NodeClassifier(MultiTask):
 
 
 class Htgnn(NodeClassifier):
+    """VSG-PI-HTGNN, the physics-informed heterogeneous temporal graph neural network."""
+
     name = "htgnn"
 
     class Settings(PaperSettings):
+        """What `--set` can change in this method."""
+
         heterogeneous: bool = True
         learn_scales: bool = True
 
@@ -85,6 +91,8 @@ class Htgnn(NodeClassifier):
 
 
 class PhyGcn(NodeClassifier):
+    """A baseline: a plain graph convolutional network on the physics-informed features."""
+
     name = "phygcn"
 
     def body(self, features: int) -> nn.Module:
@@ -92,11 +100,15 @@ class PhyGcn(NodeClassifier):
 
 
 class GcnBaseline(PhyGcn):
+    """A baseline: a graph convolutional network on the basic node features."""
+
     name = "gcn"
     Settings = _PlainSettings
 
 
 class GraphSageBaseline(NodeClassifier):
+    """A baseline: a GraphSAGE network on the basic node features."""
+
     name = "graphsage"
     Settings = _PlainSettings
 
@@ -105,6 +117,8 @@ class GraphSageBaseline(NodeClassifier):
 
 
 class PhyLstm(NodeClassifier):
+    """A baseline: a long short-term memory network on the physics-informed features."""
+
     name = "phy_lstm"
 
     def body(self, features: int) -> nn.Module:

@@ -5,9 +5,9 @@ from itertools import combinations, product
 import torch
 from torch import Tensor
 
-from . import CHANNELS
+from . import STATION_CHANNELS
 
-NODES = len(CHANNELS)
+NODES = len(STATION_CHANNELS)
 DC, FREQUENCY, P, Q = 0, 7, 8, 9
 CURRENTS, VOLTAGES = (1, 2, 3), (4, 5, 6)
 

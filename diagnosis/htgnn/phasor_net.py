@@ -81,9 +81,13 @@ def _direction(phasor: Tensor) -> Tensor:
 
 
 class PhasorNet(MultiTask):
+    """A dense network on sequence phasors, turned so that the faulted phase does not matter."""
+
     name = "phasor_net"
 
     class Settings(HeadSettings):
+        """What `--set` can change in this method."""
+
         epochs: int = Field(150, ge=1)
         patience: int = Field(150, ge=1)
         batch_size: int = Field(128, ge=1)

@@ -14,9 +14,13 @@ _LOWEST_SHARE = 0.01  # of the first learning rate
 
 
 class WarmRestarts(Trainer):
+    """A trainer with Adam, whose learning rate follows a cosine that restarts."""
+
     largest_gradient = 1.5
 
     class Settings(Section):
+        """What `--set` can change in this trainer."""
+
         period: int = Field(50, ge=1)  # epochs
 
     def optimisers(self, parameters: list[nn.Parameter]) -> list[torch.optim.Optimizer]:

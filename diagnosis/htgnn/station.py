@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
+from ...twin.core.signals import CHANNELS
 from ..data.spec import Spec
-from . import CHANNELS
+from . import STATION_CHANNELS
 from .nodes import FREQUENCY
 
 TRANSIENT_CYCLES = 3  # the end of a window; all before it is the steady part
@@ -39,7 +40,10 @@ class StationFeatures(nn.Module):
 
 
 def _check(spec: Spec) -> None:
-    if tuple(name.rpartition(".")[2] for name in spec.channels) != CHANNELS or spec.features:
+    if (
+        tuple(name.rpartition(".")[2] for name in spec.channels) != STATION_CHANNELS
+        or spec.features
+    ):
         raise InputError(
             f"this method needs windows of {', '.join(CHANNELS)}, as the hess_station recipe "
             f"makes, but the data has {', '.join(spec.columns):.200}"

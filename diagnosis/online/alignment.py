@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ...twin.simd.jit import compiled
-from ..data.spec import Floats, Spec
+from ..data.spec import Floats32, Spec
 
 _CYCLES = 5  # that are compared; over more, a grid that is off its frequency drifts away
 _NEAR_PU = 0.15
 _LEAST_FIT = 0.35  # below it this is no nominal sine at all, as in a sag
 
 
-def trusted_wave(reference: Floats, spec: Spec) -> Floats:
+def trusted_wave(reference: Floats32, spec: Spec) -> Floats32:
     """Return rows of the `align` channel as the nominal sine that most of their samples fit.
 
     Rows whose first cycle is such a sine, and those that fit none, stay as they are.
@@ -27,7 +27,7 @@ def trusted_wave(reference: Floats, spec: Spec) -> Floats:
 
 
 @cache
-def _sines(samples: int, cycle: float, peak: float) -> Floats:
+def _sines(samples: int, cycle: float, peak: float) -> Floats32:
     """Return a sine for each sample of a cycle at which it can start."""
     since = np.arange(samples) - np.arange(math.ceil(cycle))[:, None]
     return (peak * np.sin(math.tau * since / cycle)).astype(np.float32)

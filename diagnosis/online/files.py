@@ -10,10 +10,10 @@ import numpy as np
 
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
-from ...twin.core.signals import CHANNELS, COLUMNS
+from ...twin.core.signals import CHANNEL_COUNT, CHANNELS, COLUMNS
 from ...twin.io.record import Record
-from .integrity import WIDTH, derived
-from .observer import ObserverSettings
+from .integrity import derived
+from .observer import Observer
 from .observer_bank import ObserverBank
 from .sample_buffer import SensorSpec
 from .verdict import Verdict
@@ -27,7 +27,9 @@ _NOISY_PU = 3e-4
 
 
 class Diagnosis(NamedTuple):
-    panel: ObserverBank
+    """What an observer found in a file: its changes of verdict, and the signals it read."""
+
+    bank: ObserverBank
     changes: list[Verdict]
     t_s: Floats
     signals: dict[str, Floats]  # what the model read, by its own names
@@ -36,7 +38,7 @@ class Diagnosis(NamedTuple):
 
 def diagnose_record(
     record: Record,
-    observer: ObserverSettings,
+    observer: Observer,
     is_mapped: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> Diagnosis:
@@ -54,7 +56,7 @@ def diagnose_record(
         shown |= {f"{sensor}.{c}".lstrip("."): found[c] for c in channels}
         name = sensor or observer.settings.sensor or record.path.name
         meters.append(_meter(name, rate_hz, record.f_hz or spec.f_hz, found))
-        tapes.append(np.zeros((len(t_s), WIDTH)))
+        tapes.append(np.zeros((len(t_s), CHANNEL_COUNT)))
         for channel, values in found.items():
             tapes[-1][:, COLUMNS[channel]] = values
     if hasattr(observer.model, "for_record"):
@@ -63,20 +65,20 @@ def diagnose_record(
         slowest_hz = 1 / observer.model.history_s
         meters = [x if x.is_redundant else replace(x, f_hz=slowest_hz) for x in meters]
     elif (f_hz := meters[0].f_hz) != spec.f_hz:
-        panel = ObserverBank([replace(meter, f_hz=spec.f_hz) for meter in meters], observer)
+        bank = ObserverBank([replace(meter, f_hz=spec.f_hz) for meter in meters], observer)
         reason = f"the record is of {f_hz:g} Hz, and the model of {spec.f_hz:g} Hz"
-        unknown = replace(panel.watches[0].verdict(), reason=reason)
-        return Diagnosis(panel, [unknown], t_s, shown, notes)
-    panel = ObserverBank(meters, observer)
-    changes = panel.replay(tapes, [0] * len(tapes), t_s[-1], progress)
-    return Diagnosis(panel, panel.closed(changes), t_s, shown, notes)
+        unknown = replace(bank.windows[0].verdict(), reason=reason)
+        return Diagnosis(bank, [unknown], t_s, shown, notes)
+    bank = ObserverBank(meters, observer)
+    changes = bank.replay(tapes, [0] * len(tapes), t_s[-1], progress)
+    return Diagnosis(bank, bank.closed(changes), t_s, shown, notes)
 
 
 def _read(
     record: Record,
     sensor: str | None,
     channels: list[str],
-    observer: ObserverSettings,
+    observer: Observer,
     notes: list[str],
 ) -> dict[str, Floats]:
     """Return these channels of one sensor, or all ten if it is one of gridtwin's that has them."""

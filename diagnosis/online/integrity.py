@@ -2,7 +2,7 @@
 
 A sensor's RMS voltage, powers and frequency follow from its waves, so each is worked out again and
 the difference is tested against the noise. Noise never stands still or repeats, so a stream that
-does is frozen or replayed. Columns are the tape's: va vb vc ia ib ic v p q f.
+does is frozen or replayed.
 """
 
 import math
@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...twin.core.signals import CHANNEL_COUNT, COLUMNS
 from ...twin.simd.jit import compiled, inlined
 
-WIDTH = 10
-VA, VB, VC, IA, IB, IC, V, P, Q, F = range(WIDTH)
-MISFIT = WIDTH  # a further row of the ring: the sum of a sample's squared residuals, in deviations
-MISSING = WIDTH  # a sample's marks: bit c if column c is stale, bit MISSING + c if it is no number
+VA, VB, VC, IA, IB, IC = (COLUMNS[x] for x in ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a"))
+V, P, Q, F = (COLUMNS[x] for x in ("v_v", "p_w", "q_var", "f_hz"))
+# A further row of the ring holds the sum of a sample's squared residuals, in deviations.
+MISFIT = CHANNEL_COUNT
+# A sample's marks have bit c set if column c is stale, and bit MISSING + c if it is no number.
+MISSING = CHANNEL_COUNT
 
 # Each residual is a CUSUM test of unit variance against _WIDER times that deviation.
 _WIDER = 2.5
@@ -34,10 +37,10 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 RULES = np.dtype(
     [
-        ("variance", "f8", WIDTH),  # of honest error; NaN where the column is not measured
-        ("is_noisy", "u1", WIDTH),
-        ("longest_hold", "i8", WIDTH),  # equal samples in a row that are still honest
-        ("level", "f8", WIDTH),  # full scale
+        ("variance", "f8", CHANNEL_COUNT),  # of honest error; NaN where the column is not measured
+        ("is_noisy", "u1", CHANNEL_COUNT),
+        ("longest_hold", "i8", CHANNEL_COUNT),  # equal samples in a row that are still honest
+        ("level", "f8", CHANNEL_COUNT),  # full scale
         ("is_dc", "?"),
         ("never_repeats", "?"),  # whether noise makes each sample of the waves unique
         ("is_lossy", "?"),
@@ -51,12 +54,12 @@ MEMORY = np.dtype(
     [
         ("sums", "f8", _TESTS),
         ("waves", "u4", _BUCKETS * _SLOTS_A_BUCKET),
-        ("last", "f8", WIDTH),
-        ("held", "i8", WIDTH),
-        ("changes", "i8", WIDTH),
-        ("replayed", "i8", WIDTH),  # samples for which a match still counts
-        ("print", "u8", WIDTH),
-        ("prints", "u8", (WIDTH, _PRINTS)),
+        ("last", "f8", CHANNEL_COUNT),
+        ("held", "i8", CHANNEL_COUNT),
+        ("changes", "i8", CHANNEL_COUNT),
+        ("replayed", "i8", CHANNEL_COUNT),  # samples for which a match still counts
+        ("print", "u8", CHANNEL_COUNT),
+        ("prints", "u8", (CHANNEL_COUNT, _PRINTS)),
         ("unbroken", "i8"),  # samples since the last gap in the voltages
         ("since_dead", "i8"),  # samples
         ("cycle_sum", "c16"),
@@ -168,7 +171,7 @@ def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
 @inlined
 def _is_held(rules: Any, memory: Any, x: Any) -> bool:
     changed = 0
-    for c in range(WIDTH):
+    for c in range(CHANNEL_COUNT):
         changed += rules.level[c] > 0 and x[c] != memory.last[c]
     return changed == 0
 
@@ -176,7 +179,7 @@ def _is_held(rules: Any, memory: Any, x: Any) -> bool:
 @inlined
 def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
     marks = 0
-    for c in range(WIDTH):
+    for c in range(CHANNEL_COUNT):
         if not math.isfinite(x[c]):
             marks |= 1 << (MISSING + c)
         memory.held[c] = memory.held[c] + 1 if x[c] == memory.last[c] else 0
@@ -195,7 +198,7 @@ def _marks(rules: Any, memory: Any, x: Any, bits: Any) -> int:
                 marks |= 7 << a
         if x[F] == 0 and rules.variance[F] > 0:  # no meter reads this, even on a dead bus
             marks |= 1 << F
-            for c in range(WIDTH):
+            for c in range(CHANNEL_COUNT):
                 marks |= (x[c] == 0) << c
     return marks
 
@@ -226,13 +229,13 @@ def take_samples(
 
     `new` is over (lane, sample, column), and ends just before sample `new_end`.
     """
-    x = np.empty(WIDTH)
+    x = np.empty(CHANNEL_COUNT)
     bits = x.view(np.uint64)
     for lane in range(len(counts)):
         rules, memory = all_rules[lane], memories[lane]
         for k in range(counts[lane], goals[lane]):
             at = k % marks.shape[1]
-            for c in range(WIDTH):
+            for c in range(CHANNEL_COUNT):
                 value = new[lane, new.shape[1] - new_end[lane] + k, c]
                 x[c] = value if rules.level[c] > 0 and abs(value) < _LARGEST else np.nan
                 samples[lane, c, at] = x[c]
@@ -278,7 +281,7 @@ def review(
         for age in range(min(int(max(fresh, hold, window)) + 2, ends[n] + 1)):
             mark = marks[lane, at]
             odds = log_odds[lane, at] if cross_check else -_PRIOR_LOG_ODDS
-            odds = _CERTAIN if mark & ((1 << WIDTH) - 1) else odds
+            odds = _CERTAIN if mark & ((1 << CHANNEL_COUNT) - 1) else odds
             if age < max(fresh, window) + 1 and (mark >> MISSING) & columns:
                 found[0, n] = 1
             if age < fresh and mark & columns:

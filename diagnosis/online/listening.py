@@ -9,7 +9,7 @@ from ...twin.hil.signals import SignalMap
 from ...twin.hil.stream import Samples, Stream
 from ...twin.hil.subscribers import Finding
 from ...twin.simulation.recording.recording import Recording
-from .observing import panel_for
+from .observing import bank_for
 from .sliding_window import SAME_TIME_S
 
 
@@ -17,7 +17,7 @@ class ObserverListener:
     """Its findings are the verdicts that change. `observers` is by default the scenario's."""
 
     def __init__(self, start: Recording, observers: Any = None) -> None:
-        self.panel, self._sensors = panel_for(start, observers), start.sensors
+        self.bank, self._sensors = bank_for(start, observers), start.sensors
         self._origin_s = self._lead_s = 0.0
         link = start.scenario.hil
         if link and not link.holds_plant:
@@ -28,18 +28,18 @@ class ObserverListener:
                 self._lead_s = 1 / signals.rate_hz
         # A first look loads and compiles, which a live run has no time for.
         first = [tape[0, :1] for tape in start.samples]
-        self.panel.catch_up(
-            max(watch.history_s + watch.interval_s for watch in self.panel.watches),
+        self.bank.catch_up(
+            max(window.history_s + window.interval_s for window in self.bank.windows),
             lambda row, count: np.tile(first[row], (1, count, 1)),
         )
 
     @property
     def due_s(self) -> float:
-        return self._origin_s + float(self.panel.due_s[0])
+        return self._origin_s + float(self.bank.due_s[0])
 
     def restart(self, time_s: float) -> None:
         self._origin_s = time_s - self._lead_s
-        self.panel.restart(slice(None))
+        self.bank.restart(slice(None))
 
     def look(self, stream: Stream) -> list[Finding]:
         def newest(row: int, count: int) -> Samples:
@@ -47,7 +47,7 @@ class ObserverListener:
             # An early start repeats the cycle's last sample before it.
             return np.concatenate([rows[-1:].repeat(count - len(rows), axis=0), rows])[None]
 
-        verdicts = self.panel.catch_up(float(self.panel.due_s[0]) + SAME_TIME_S, newest)
+        verdicts = self.bank.catch_up(float(self.bank.due_s[0]) + SAME_TIME_S, newest)
         return [
             {"kind": "verdict", "text": f"{verdict.observer}: {verdict}"}
             | verdict.as_data()
@@ -56,7 +56,7 @@ class ObserverListener:
         ]
 
     def _check_channels(self, received: set[str]) -> None:
-        for watch in self.panel.watches:
-            for channel in watch.observer.channels:
-                if not received & {channel, *(f"{name}.{channel}" for name in watch.sensors)}:
-                    raise InputError(f"{watch.name} reads {channel}, which hil.receive lacks")
+        for window in self.bank.windows:
+            for channel in window.observer.channels:
+                if not received & {channel, *(f"{name}.{channel}" for name in window.sensors)}:
+                    raise InputError(f"{window.name} reads {channel}, which hil.receive lacks")

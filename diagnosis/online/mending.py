@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...twin.simd.jit import compiled, inlined
-from ..data.spec import Floats, Spec
+from ..data.spec import Floats32, Spec
 
 # In units of misfit, which is about 2 for an honest sample.
 _NEUTRAL_MISFIT, _MOST_A_SAMPLE, _COST_OF_AN_EDGE = 6.0, 24.0, 8.0
@@ -62,7 +62,11 @@ def _bridge(x: Any, first: int, end: int, cycle: int) -> None:
 
 @compiled
 def bridge_forged(
-    x: Floats, rows: NDArray[np.int64], channels: NDArray[np.int64], misfit: Floats, cycle: float
+    x: Floats32,
+    rows: NDArray[np.int64],
+    channels: NDArray[np.int64],
+    misfit: Floats32,
+    cycle: float,
 ) -> NDArray[np.int64]:
     """Replace forged stretches in these rows and channels of x; return the rows past mending.
 
@@ -86,7 +90,7 @@ def bridge_forged(
     return rows[is_past_mending]
 
 
-def without_added_noise(reported: Floats, derived: Floats) -> Floats:
+def without_added_noise(reported: Floats32, derived: Floats32) -> Floats32:
     """Return the rows as reported, or as derived from the waves where they are that plus noise."""
     error = reported - derived
     error_steps, own_steps, wave_steps = (np.diff(x).var(1) for x in (error, reported, derived))

@@ -1,4 +1,4 @@
-"""A model with how it should watch: a shipped one, a model file, or a user's own object."""
+"""A model with its settings for live signals: a shipped one, a file, or a user's own object."""
 
 import sys
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ from ...twin.scenario.observers import ObserverSettings as Entry
 from ...twin.scenario.observers import Watching
 from ...twin.scenario.settings import checked_settings
 from ..core.diagnoser import Diagnoser, Scores, load_model
-from ..data.spec import Floats, Spec
+from ..data.spec import Floats32, Spec
 
 _SHAPE_KEYS = ("classes", "channels", "window", "rate_hz", "align")
 _NEEDED_KEYS = _SHAPE_KEYS[:3]
 
 
-class ObserverSettings:
+class Observer:
     """A diagnoser and its settings.
 
     Parameters
@@ -57,7 +57,7 @@ class ObserverSettings:
             hint = f"Observer(model, {', '.join(f'{key}=...' for key in lacking)})"
             raise InputError(f"{self.name} does not say what it takes; pass it as {hint}")
         if not self.channels:
-            raise InputError(f"{self.name} reads rows of a table, so it cannot watch signals")
+            raise InputError(f"{self.name} reads rows of a table, so it cannot observe signals")
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class ObserverSettings:
         given = {key: value for key, value in self._shape.items() if value is not None}
         return checked_settings(Spec, {"rate_hz": rate_hz, "f_hz": f_hz} | given, self.name)
 
-    def probabilities(self, x: Floats) -> Scores:
+    def probabilities(self, x: Floats32) -> Scores:
         """Return the model's probabilities over (row, class)."""
         if isinstance(self.model, Diagnoser):
             return self.model.predict_proba(x)
@@ -95,23 +95,21 @@ class ObserverSettings:
         return proba
 
 
-def observers_of(given: Any) -> list[ObserverSettings]:
+def observers_of(given: Any) -> list[Observer]:
     """Take one or several scenario entries, mappings like them, models or Observers."""
     is_list = isinstance(given, Sequence) and not isinstance(given, str)
     return [_observer_of(item) for item in (given if is_list else [given])]
 
 
-def _observer_of(item: Any) -> ObserverSettings:
-    if isinstance(item, ObserverSettings):
+def _observer_of(item: Any) -> Observer:
+    if isinstance(item, Observer):
         return item
     if isinstance(item, dict) and "model" not in item:
         raise InputError("an observer's mapping needs a model")
-    return (
-        ObserverSettings(**dict(item)) if isinstance(item, Entry | dict) else ObserverSettings(item)
-    )
+    return Observer(**dict(item)) if isinstance(item, Entry | dict) else Observer(item)
 
 
-def _from_module(module: Any, x: Floats) -> Scores:
+def _from_module(module: Any, x: Floats32) -> Scores:
     import torch
 
     device = next((weight.device for weight in module.parameters()), None)
@@ -129,7 +127,7 @@ def _from_module(module: Any, x: Floats) -> Scores:
 
 
 def _loaded(model: str | PathLike[str]) -> Diagnoser:
-    """Load a model once, however many runs it watches, until its file changes."""
+    """Load a model once, however many runs it observes, until its file changes."""
     path = Path(model)
     stamp = (path.resolve(), path.stat().st_mtime_ns) if path.is_file() else None
     return _load_once(fspath(model), stamp)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
+from ...twin.core.signals import CHANNEL_COUNT
 from ...twin.scenario.schema import Scenario
-from .integrity import WIDTH
 from .observer import observers_of
 from .sample_buffer import SampleBuffer, SensorSpec, meters_of, with_own_arrays
 from .sliding_window import SlidingWindow
@@ -22,22 +22,25 @@ _STRETCHES_A_PULL = 4
 
 
 class ObserverBank:
-    """Each lane has its own clock, from zero. `watches` holds the standing verdicts."""
+    """A plant's observers, with one buffer for each sensor that they read.
+
+    Each lane has its own clock, from zero. `windows` holds the standing verdicts.
+    """
 
     def __init__(self, meters: Sequence[SensorSpec], observers: Any, lanes: int = 1) -> None:
-        self.watches: list[SlidingWindow] = []
+        self.windows: list[SlidingWindow] = []
         for observer in observers_of(observers):
-            is_taken = any(watch.name == observer.name for watch in self.watches)
-            name = observer.name + f" {len(self.watches) + 1}" * is_taken
-            self.watches.append(SlidingWindow(observer, name, meters, lanes))
-        if not self.watches:
+            is_taken = any(window.name == observer.name for window in self.windows)
+            name = observer.name + f" {len(self.windows) + 1}" * is_taken
+            self.windows.append(SlidingWindow(observer, name, meters, lanes))
+        if not self.windows:
             raise InputError("there is no observer: name one under `observers`, or pass one")
-        shortest_s = min(watch.interval_s for watch in self.watches)
-        looks = min(_LOOKS_AT_ONCE, *(_VALUES_AT_ONCE // x.look_size for x in self.watches))
+        shortest_s = min(window.interval_s for window in self.windows)
+        looks = min(_LOOKS_AT_ONCE, *(_VALUES_AT_ONCE // x.look_size for x in self.windows))
         self._stretch_s = shortest_s * max(looks // lanes, _LEAST_LOOKS_A_LANE)
-        kept_s = max(watch.kept_s for watch in self.watches) + self._stretch_s
-        rows = {row for watch in self.watches for row in watch.sensor_rows}
-        self._feeds = {row: SampleBuffer(meters[row], lanes, kept_s) for row in sorted(rows)}
+        kept_s = max(window.kept_s for window in self.windows) + self._stretch_s
+        rows = {row for window in self.windows for row in window.sensor_rows}
+        self._buffers = {row: SampleBuffer(meters[row], lanes, kept_s) for row in sorted(rows)}
         self._reached_s = np.zeros(lanes)
         self._schedule()
 
@@ -50,7 +53,7 @@ class ObserverBank:
         lanes: int = 1,
         observers: Any = None,
     ) -> Self:
-        """Watch a scenario's sensors, with its own observers unless others are given."""
+        """Observe a scenario's sensors, with its own observers unless others are given."""
         given = scenario.observers if observers is None else observers
         return cls(meters_of(scenario, f_hz, full_scale), given, lanes)
 
@@ -70,14 +73,14 @@ class ObserverBank:
         now_s, changes = np.zeros(len(self.due_s)) + time_s, []
         if not (now_s >= self._reached_s).all():
             raise InputError("an observer's clock went back; restart its lane first")
-        pulled = [self._pull(row, now_s, newest) for row in self._feeds]
+        pulled = [self._pull(row, now_s, newest) for row in self._buffers]
         while True:
             is_last = (now_s - self._reached_s).max() <= self._stretch_s
             until_s = now_s if is_last else np.minimum(now_s, self._reached_s + self._stretch_s)
-            for feed, (new, ends) in zip(self._feeds.values(), pulled, strict=True):
-                feed.take(new, ends, ends if is_last else feed.meter.counts(until_s))
-            for watch in self.watches:
-                changes += watch.look(self._feeds, until_s)
+            for buffer, (new, ends) in zip(self._buffers.values(), pulled, strict=True):
+                buffer.take(new, ends, ends if is_last else buffer.meter.counts(until_s))
+            for window in self.windows:
+                changes += window.look(self._buffers, until_s)
             self._reached_s = until_s
             if is_last:
                 self._schedule()
@@ -93,7 +96,7 @@ class ObserverBank:
         """Run one lane over each sensor's stored (sample, column), which start at `firsts`."""
 
         def newest(row: int, count: int) -> Floats:
-            start = self._feeds[row].counts[0] - firsts[row]
+            start = self._buffers[row].counts[0] - firsts[row]
             if start < 0:
                 raise InputError("this is a later part of a run; observe the run from its start")
             return tapes[row][None, start : start + count]
@@ -110,43 +113,43 @@ class ObserverBank:
     def closed(self, changes: list[Verdict]) -> list[Verdict]:
         """Add to one lane's changes an "unknown" for each observer that never reached a verdict."""
         heard = {verdict.observer for verdict in changes}
-        return [watch.verdict() for watch in self.watches if watch.name not in heard] + changes
+        return [window.verdict() for window in self.windows if window.name not in heard] + changes
 
     def restart(self, lanes: Any) -> None:
         """Forget these lanes, given by number or by mask. Their clocks start again at zero."""
-        for feed in self._feeds.values():
-            feed.restart(lanes)
-        for watch in self.watches:
-            watch.restart(lanes)
+        for buffer in self._buffers.values():
+            buffer.restart(lanes)
+        for window in self.windows:
+            window.restart(lanes)
         self._reached_s[lanes] = 0
         self._schedule()
 
     def describe(self, lane: int, scenario: Scenario, full_scale: Floats) -> None:
         """Give a restarted lane its own draw's noise, full scales and links, where they vary."""
-        for row, feed in self._feeds.items():
-            feed.rules[lane] = meters_of(scenario, feed.meter.f_hz, full_scale)[row].rules()[0]
+        for row, buffer in self._buffers.items():
+            buffer.rules[lane] = meters_of(scenario, buffer.meter.f_hz, full_scale)[row].rules()[0]
 
     def copied(self) -> Self:
-        """Return an independent panel in the same state. The models are shared."""
-        panel = with_own_arrays(self)
-        panel.watches = [with_own_arrays(watch) for watch in self.watches]
-        panel._feeds = {row: with_own_arrays(feed) for row, feed in self._feeds.items()}
-        return panel
+        """Return an independent bank in the same state. The models are shared."""
+        bank = with_own_arrays(self)
+        bank.windows = [with_own_arrays(window) for window in self.windows]
+        bank._buffers = {row: with_own_arrays(buffer) for row, buffer in self._buffers.items()}
+        return bank
 
     def _schedule(self) -> None:
-        self.due_s: Floats = self.watches[0].due_s
-        for watch in self.watches[1:]:
-            np.minimum(self.due_s, watch.due_s, out=self.due_s)
+        self.due_s: Floats = self.windows[0].due_s
+        for window in self.windows[1:]:
+            np.minimum(self.due_s, window.due_s, out=self.due_s)
         self._soonest_s = float(self.due_s.min())
 
     def _pull(self, row: int, now_s: Floats, newest: Newest) -> tuple[Any, Any]:
-        feed = self._feeds[row]
-        ends = feed.meter.counts(now_s)
-        count = int((ends - feed.counts).max())
+        buffer = self._buffers[row]
+        ends = buffer.meter.counts(now_s)
+        count = int((ends - buffer.counts).max())
         if not count:
-            return np.empty((len(ends), 0, WIDTH)), ends
+            return np.empty((len(ends), 0, CHANNEL_COUNT)), ends
         new = np.require(newest(row, count), np.float64, ("C", "W"))
-        if new.ndim != 3 or new.shape[::2] != (len(ends), WIDTH) or new.shape[1] < count:
-            needed = len(ends), count, WIDTH
-            raise InputError(f"samples of {feed.meter.name} have shape {new.shape}, not {needed}")
+        if new.ndim != 3 or new.shape[::2] != (len(ends), CHANNEL_COUNT) or new.shape[1] < count:
+            needed = len(ends), count, CHANNEL_COUNT
+            raise InputError(f"samples of {buffer.meter.name} have shape {new.shape}, not {needed}")
         return new, ends

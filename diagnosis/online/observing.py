@@ -10,6 +10,8 @@ from .verdict import Verdict
 
 
 class Running(Protocol):
+    """Anything that has a present time and a recording up to it, as a `Twin` has."""
+
     @property
     def time_s(self) -> float: ...
 
@@ -23,35 +25,35 @@ def observe(
 
     `observers` is a model or an `Observer`, or a list of them; by default, the scenario's.
     """
-    panel = panel_for(recording, observers)
-    return panel.closed(take_part(panel, recording, progress))
+    bank = bank_for(recording, observers)
+    return bank.closed(take_part(bank, recording, progress))
 
 
-def panel_for(recording: Recording, observers: Any = None) -> ObserverBank:
+def bank_for(recording: Recording, observers: Any = None) -> ObserverBank:
     f_hz = recording.network.f_hz
     return ObserverBank.for_scenario(recording.scenario, f_hz, recording.full_scale, 1, observers)
 
 
 def take_part(
-    panel: ObserverBank, part: Recording, progress: Callable[[float], None] | None = None
+    bank: ObserverBank, part: Recording, progress: Callable[[float], None] | None = None
 ) -> list[Verdict]:
-    """Bring a panel up to the end of a recording, which starts no later than the panel stands."""
+    """Bring a bank up to the end of a recording, which starts no later than the bank stands."""
     tapes = [tape[RECEIVED] for tape in part.samples]
-    return panel.replay(tapes, part.first_samples, part.duration_s, progress)
+    return bank.replay(tapes, part.first_samples, part.duration_s, progress)
 
 
 class TwinObserver:
-    """Watches a running `Twin`, from its start. `observers` is as for `observe`."""
+    """Observes a running `Twin`, from its start. `observers` is as for `observe`."""
 
     def __init__(self, twin: Running, observers: Any = None) -> None:
-        self._twin, self._panel = twin, panel_for(twin.recording(), observers)
+        self._twin, self._bank = twin, bank_for(twin.recording(), observers)
         self.changes: list[Verdict] = []
 
     def update(self) -> list[Verdict]:
         """Catch up with the twin, and return the verdicts that changed since the last call."""
-        if self._twin.time_s < self._panel.due_s[0]:
+        if self._twin.time_s < self._bank.due_s[0]:
             return []
-        changes = take_part(self._panel, self._twin.recording())
+        changes = take_part(self._bank, self._twin.recording())
         self.changes += changes
         return changes
 
@@ -59,10 +61,10 @@ class TwinObserver:
     def verdicts(self) -> list[Verdict]:
         """Each observer's verdict at the twin's present time."""
         self.update()
-        return [watch.verdict() for watch in self._panel.watches]
+        return [window.verdict() for window in self._bank.windows]
 
     def fork(self, twin: Running) -> "TwinObserver":
         """Return an observer in the same state, for a fork of the twin."""
         fork = object.__new__(type(self))
-        fork._twin, fork._panel, fork.changes = twin, self._panel.copied(), list(self.changes)
+        fork._twin, fork._bank, fork.changes = twin, self._bank.copied(), list(self.changes)
         return fork

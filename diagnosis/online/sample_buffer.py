@@ -174,12 +174,12 @@ def misfit_of(meter: SensorSpec, tapes: Any) -> Any:
     """Check whole runs over (run, sample, column), and return the misfit over (run, sample)."""
     found, samples = [], tapes.shape[1]
     for part in np.array_split(tapes, math.ceil(len(tapes) / _RUNS_AT_ONCE)):
-        feed, ends = (
+        buffer, ends = (
             SampleBuffer(meter, len(part), samples / meter.rate_hz),
             np.full(len(part), samples),
         )
-        feed.take(part.astype(float, order="C"), ends, ends)
-        found.append(feed.samples[:, MISFIT, :samples])
+        buffer.take(part.astype(float, order="C"), ends, ends)
+        found.append(buffer.samples[:, MISFIT, :samples])
     return np.concatenate(found)
 
 

@@ -1,4 +1,4 @@
-"""One observer sliding over its sensors' feeds, in every lane."""
+"""One observer sliding over its sensors' sample buffers, in every lane."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ from .debounce import (
 )
 from .integrity import review
 from .mending import can_mend
-from .observer import ObserverSettings
+from .observer import Observer
 from .sample_buffer import Indices, SampleBuffer, SensorSpec
 from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
 from .wiring import channels_by_sensor
@@ -47,10 +47,10 @@ _LEAST_SAMPLES_A_CYCLE = 8
 
 
 class SlidingWindow:
-    """Its arrays are over lanes, and hold each one's standing verdict."""
+    """Slides one observer over its sensors' samples, and keeps each lane's standing verdict."""
 
     def __init__(
-        self, observer: ObserverSettings, name: str, meters: Sequence[SensorSpec], lanes: int
+        self, observer: Observer, name: str, meters: Sequence[SensorSpec], lanes: int
     ) -> None:
         self.observer, self.name = observer, name
         model, settings = observer.model, observer.settings
@@ -71,7 +71,7 @@ class SlidingWindow:
         self._states = np.array([*states, UNKNOWN])  # by label, where -1 is the last
         self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
         # Stale data never vouches for health, but a model that was taught it may name a fault.
-        self._reads_stale = getattr(getattr(model, "settings", None), "trainer", "") == "pmrat"
+        self._reads_stale = getattr(model, "knows_attacks", False)
         self._cuts_itself = hasattr(model, "cut")
         if self._cuts_itself:
             self._rate_hz = own[0].rate_hz
@@ -135,7 +135,7 @@ class SlidingWindow:
         self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
         self._standing[lanes], self.probabilities[lanes] = AT_START, 0
 
-    def look(self, feeds: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
+    def look(self, buffers: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
         """Take every look that is due by each lane's time, and return the changes."""
         following = ((until_s + 2 * SAME_TIME_S) / self.interval_s).astype(np.int64) + 1
         due = np.maximum(following - self._next_look, 0)
@@ -144,7 +144,7 @@ class SlidingWindow:
             return []
         self._next_look += due
         times = (np.arange(count) + (self._next_look - due.cumsum())[lanes]) * self.interval_s
-        ends = {feeds[row]: feeds[row].newest_at(lanes, times) for row in self._reads}
+        ends = {buffers[row]: buffers[row].newest_at(lanes, times) for row in self._reads}
         missing, stale, log_odds, recent_odds = self._review(ends, lanes)
         x, looks = self._rows(ends, lanes, times)
         findings = np.full(count, SILENT if self._cuts_itself else NOTHING_NEW)
@@ -171,10 +171,10 @@ class SlidingWindow:
         found = np.zeros((4, len(lanes)))
         found[2:] = -np.inf
         cross_check = self.observer.settings.cross_check
-        for (feed, end), bits in zip(ends.items(), self._bits, strict=True):
-            rate_hz = feed.meter.rate_hz
+        for (buffer, end), bits in zip(ends.items(), self._bits, strict=True):
+            rate_hz = buffer.meter.rate_hz
             spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
-            review(feed.marks, feed.log_odds, lanes, end, spans, bits, cross_check, found)
+            review(buffer.marks, buffer.log_odds, lanes, end, spans, bits, cross_check, found)
         return found
 
     def _rows(
@@ -189,11 +189,11 @@ class SlidingWindow:
             if not len(looks):
                 return None, looks
         x = np.empty((len(looks), len(self.observer.channels), self._length), np.float32)
-        for (feed, end), channels in zip(ends.items(), self._reads.values(), strict=True):
-            windows = lanes[looks], end[looks], channels, self._rate_hz, x
-            feed.cut(*windows, fill=not self._cuts_itself)
+        for (buffer, end), channels in zip(ends.items(), self._reads.values(), strict=True):
+            wanted = lanes[looks], end[looks], channels, self._rate_hz, x
+            buffer.cut(*wanted, fill=not self._cuts_itself)
             if self._mends:  # with no alarm too, since a forged stretch can be too short for one
-                feed.mend(*windows)
+                buffer.mend(*wanted)
         if self._cuts_itself:
             x = self.observer.model.cut(x, self._rate_hz)
             kept = np.isfinite(x).reshape(len(x), -1).all(axis=1)

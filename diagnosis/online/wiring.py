@@ -6,13 +6,11 @@ import numpy as np
 
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.signals import COLUMNS
-from .observer import ObserverSettings
+from .observer import Observer
 from .sample_buffer import Indices, SensorSpec
 
 
-def channels_by_sensor(
-    observer: ObserverSettings, meters: Sequence[SensorSpec]
-) -> dict[int, Indices]:
+def channels_by_sensor(observer: Observer, meters: Sequence[SensorSpec]) -> dict[int, Indices]:
     """Return, for each sensor that is read, pairs of its column and the model's channel."""
     names, pairs = [meter.name for meter in meters], dict[int, list[tuple[int, int]]]()
     for k, signal in enumerate(observer.channels):
@@ -31,7 +29,7 @@ def channels_by_sensor(
     return {row: np.array(found, np.int64) for row, found in pairs.items()}
 
 
-def _own_sensor(observer: ObserverSettings, meters: Sequence[SensorSpec]) -> str:
+def _own_sensor(observer: Observer, meters: Sequence[SensorSpec]) -> str:
     """Return the sensor that is named, or was trained on, or alone has the channels."""
     if observer.settings.sensor:
         return observer.settings.sensor

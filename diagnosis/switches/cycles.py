@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...twin.core.arrays import Array
-from ..data.spec import Floats
+from ..data.spec import Floats32
 
 CYCLES, POINTS = 2, 64
 SHORTEST_PERIOD = 6  # samples
@@ -23,7 +23,7 @@ _BINS = np.exp(2j * np.pi * np.outer(np.arange(_SEARCH_POINTS) / _SEARCH_POINTS,
 class Cycles(NamedTuple):
     """Each is over (signal, look) first, and NaN where no fundamental is found."""
 
-    windows: Floats  # then over (phase, point), with an RMS value of one
+    windows: Floats32  # then over (phase, point), with an RMS value of one
     period: Array  # in samples
     rms: Array  # of the alternating part
 

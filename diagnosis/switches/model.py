@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from ...twin.core.arrays import Array
 from ...twin.core.errors import InputError
 from ..data.classes import parse_class
-from ..data.spec import Floats
+from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from ..training.loop import Batch
+from ..training.loop import TrainingBatch
 from .classes import CLASSES, SYMMETRIES, masked_by
 from .cycles import POINTS, newest_cycles
 
@@ -26,6 +26,8 @@ _NEAR_ZERO = 0.15  # of the RMS value
 
 
 class CycleNet(nn.Module):
+    """A convolutional network on two cycles of current, under the bridge's symmetries."""
+
     orders: Tensor
     signs: Tensor
     images: Tensor
@@ -78,6 +80,8 @@ class Switches(TorchDiagnoser):
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
 
     class Settings(TorchSettings):
+        """What `--set` can change in this method."""
+
         epochs: int = Field(14, ge=1)
         batch_size: int = Field(256, ge=1)
         optimiser: Literal["adamw", "muon"] = "muon"
@@ -88,14 +92,14 @@ class Switches(TorchDiagnoser):
             raise InputError("switches learns only from the dataset of the switches recipe")
         return CycleNet(self.settings.width)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """Any answer that is not wrong counts, so the network never has to guess early."""
         bits = torch.arange(len(CLASSES), device=batch["x"].device)
         is_wrong = (batch["acceptable"].long()[:, None] >> bits) & 1 == 0
         answers = self.module.random_view(batch["x"]).masked_fill(is_wrong, -torch.inf)
         return -answers.logsumexp(dim=1).mean()
 
-    def cut(self, history: Array, rate_hz: float) -> Floats:
+    def cut(self, history: Array, rate_hz: float) -> Floats32:
         """Return the newest window of each of (row, phase, sample), or NaN if it has none."""
         samples = history.shape[2]
         found = newest_cycles(history, np.full((len(history), 1), samples - 1), samples)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...twin.core.arrays import Floats
 from ..core.diagnoser import Progress, method_named, quiet
 from ..core.metrics import confusion_of, scores_of
 from ..data.dataset import Dataset
 from .fidelity import fidelity, thinned
-from .spaces import Array, Classes
+from .spaces import Classes
 from .synthesiser import Synthesiser
 
 CLASSIFIERS = ("tree", "knn", "svm", "neural_network")
@@ -18,21 +19,21 @@ _NETWORK_STEPS, _BATCH = 1500, 128
 _MOST_TRAINING_ROWS, _MOST_TEST_ROWS, _MATCHED_ROWS = 20_000, 10_000, 10_000
 
 
-def like(synthesiser: Synthesiser, real: Dataset, seed: int = 0) -> Array:
+def like(synthesiser: Synthesiser, real: Dataset, seed: int = 0) -> Floats:
     """Draw rows whose classes have the same shares as the real ones, to compare the two."""
     classes, counts = np.unique(real.y, return_counts=True)
     wanted = np.ceil(counts * _MATCHED_ROWS / len(real)).astype(int)
     return synthesiser.sample(dict(zip(classes.tolist(), wanted, strict=True)), seed)[0]
 
 
-def as_dataset(rows: tuple[Array, Classes], model: Dataset) -> Dataset:
+def as_dataset(rows: tuple[Floats, Classes], model: Dataset) -> Dataset:
     x, y = rows
     return Dataset(x.astype(np.float32), y, pd.DataFrame({"seed": np.arange(len(y))}), model.spec)
 
 
 def assess(
-    synthetic: tuple[Array, Classes],
-    matched: Array,
+    synthetic: tuple[Floats, Classes],
+    matched: Floats,
     known: Dataset,
     unseen: Dataset,
     seed: int = 0,

@@ -11,6 +11,8 @@ _LEAST_LOG_DEVIATION = -4.6  # a hundredth, as in the original
 
 
 class Autoencoder(nn.Module):
+    """A conditional variational autoencoder of a table's rows (TVAE)."""
+
     def __init__(self, columns: int, classes: int, game: GanSettings) -> None:
         super().__init__()
         self.latent = game.latent

@@ -8,15 +8,15 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp, wasserstein_distance
 from sklearn.neighbors import NearestNeighbors
 
-from ..data.spec import Floats
-from .spaces import Array
+from ...twin.core.arrays import Floats
+from ..data.spec import Floats32
 
 _MOST_PAIRED_ROWS = 2000  # for the measures that compare every row with every other
 _COPY_QUANTILE = 0.05
 
 
 def fidelity(
-    synthetic: Array, unseen: Array | Floats, training: Array | Floats
+    synthetic: Floats, unseen: Floats | Floats32, training: Floats | Floats32
 ) -> dict[str, dict[str, float]]:
     """Compare synthetic with unseen real rows, in standard deviations of the training columns.
 
@@ -55,7 +55,7 @@ def thinned(rows: NDArray[Any], most: int) -> NDArray[Any]:
     return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int), axis=0)
 
 
-def _squared_mmd(a: Array, b: Array) -> float:
+def _squared_mmd(a: Floats, b: Floats) -> float:
     """The kernel is Gaussian, and as wide as the mean squared distance between two real rows."""
     aa, bb, ab = (
         np.exp(-cdist(p, q, "sqeuclidean") / (2 * a.shape[1])).mean()
@@ -64,6 +64,6 @@ def _squared_mmd(a: Array, b: Array) -> float:
     return float(max(aa + bb - 2 * ab, 0))
 
 
-def _correlation(rows: Array) -> Array:
+def _correlation(rows: Floats) -> Floats:
     unit = (rows - rows.mean(0)) / np.maximum(rows.std(0), 1e-12)
     return np.asarray(unit.T @ unit / len(rows))

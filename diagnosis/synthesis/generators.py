@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Progress
 from ..core.mixtures import fit_mixture
 from ..f2gan.adversarial import GanSettings, Players, play
 from .autoencoder import Autoencoder
-from .spaces import Array, Draw, Space
+from .spaces import Draw, Space
 
 
 def learn_gan(space: Space, game: GanSettings, progress: Progress) -> Draw:
@@ -36,7 +37,7 @@ def learn_mixtures(space: Space, most_components: int, seed: int, progress: Prog
         fits.append((mixture.weights_, mixture.means_, np.linalg.cholesky(mixture.covariances_)))
         progress((label + 1) / classes)
 
-    def draw(label: int, count: int) -> Array:
+    def draw(label: int, count: int) -> Floats:
         weights, means, roots = fits[label]
         chosen = torch.multinomial(torch.tensor(weights), count, replacement=True).numpy()
         rows = torch.randn(count, means.shape[1]).double().numpy()
@@ -55,7 +56,7 @@ def _drawing(network: torch.nn.Module) -> Draw:
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise InputError("the generator diverged; lower its rate")
 
-    def draw(label: int, count: int) -> Array:
+    def draw(label: int, count: int) -> Floats:
         with torch.inference_mode():
             return np.asarray(network(torch.full((count,), label)).numpy(), float)
 

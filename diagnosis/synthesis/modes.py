@@ -4,13 +4,14 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.cluster import KMeans
 
-from .spaces import Array, Classes
+from ...twin.core.arrays import Floats
+from .spaces import Classes
 
 _FEWEST_ROWS = 10
 _MOST_MODES = 16
 
 
-def find_modes(x: Array, y: Classes, rows_a_mode: int, seed: int) -> Classes:
+def find_modes(x: Floats, y: Classes, rows_a_mode: int, seed: int) -> Classes:
     """Return each row's mode. They are numbered through, in the order of their classes."""
     modes, first = np.empty_like(y), 0
     for label in range(y.max() + 1):
@@ -21,7 +22,7 @@ def find_modes(x: Array, y: Classes, rows_a_mode: int, seed: int) -> Classes:
     return modes
 
 
-def _clusters(x: Array, rows_a_mode: int, seed: int) -> Classes:
+def _clusters(x: Floats, rows_a_mode: int, seed: int) -> Classes:
     count = min(len(np.unique(x, axis=0)) // rows_a_mode, _MOST_MODES)
     if count < 2:
         return np.zeros(len(x), np.int64)

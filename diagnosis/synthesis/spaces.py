@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-Array = NDArray[np.float64]
+from ...twin.core.arrays import Floats
+
 Classes = NDArray[np.int64]
-Draw = Callable[[int, int], Array]  # so many rows of a class, in a space's coordinates
+Draw = Callable[[int, int], Floats]  # so many rows of a class, in a space's coordinates
 
 _ROWS_A_KNOT = 6
 _FAR = 6.0  # standard deviations, beyond which nothing is drawn
@@ -23,14 +24,14 @@ class RangeSpace:
 
     is_bounded = True
 
-    def __init__(self, x: Array, y: Classes) -> None:
+    def __init__(self, x: Floats, y: Classes) -> None:
         self._middle, self._half = (x.max(0) + x.min(0)) / 2, np.ptp(x, axis=0) / 2
         self.rows, self.classes = (x - self._middle) / np.where(self._half, self._half, 1), y
 
     def align(self, draw: Draw) -> None:
         """Rows stay as the generator gives them."""
 
-    def decode(self, rows: Array, label: int) -> Array:
+    def decode(self, rows: Floats, label: int) -> Floats:
         return np.asarray(rows * self._half + self._middle)
 
 
@@ -42,7 +43,7 @@ class ClassSpace:
 
     is_bounded = False
 
-    def __init__(self, x: Array, y: Classes, rng: np.random.Generator) -> None:
+    def __init__(self, x: Floats, y: Classes, rng: np.random.Generator) -> None:
         groups = [x[y == label] for label in range(y.max() + 1)]
         # A class of one row has no spread of its own, and borrows that of the tightest class.
         borrowed = np.min([group.std(0) for group in groups if len(group) > 1], axis=0)
@@ -57,7 +58,7 @@ class ClassSpace:
             one.centre = probe.mean(0)
             one.colour = _power(_covariance(probe), -0.5, 1e-9) @ one.colour
 
-    def decode(self, rows: Array, label: int) -> Array:
+    def decode(self, rows: Floats, label: int) -> Floats:
         one = self._classes[label]
         scores = one.colour.T @ (rows - one.centre).T
         return np.stack([np.interp(z, *x) for z, x in zip(scores, one.curves, strict=True)], 1)
@@ -67,7 +68,7 @@ Space = RangeSpace | ClassSpace
 
 
 class _OneClass:
-    def __init__(self, x: Array, borrowed: Array, rng: np.random.Generator) -> None:
+    def __init__(self, x: Floats, borrowed: Floats, rng: np.random.Generator) -> None:
         n, columns = x.shape
         levels = ndtri((np.arange(n) + 0.5) / n)
         order = np.lexsort((rng.random((columns, n)), x.T))  # ties fall in a random order
@@ -85,7 +86,7 @@ class _OneClass:
         self.centre, self.colour = np.zeros(columns), _power(correlation, 0.5, 0)
 
 
-def _knots(scores: Array, values: Array) -> tuple[Array, Array]:
+def _knots(scores: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Thin a column's quantiles, or new rows would gather where the real ones happen to.
 
     Both ends of each run of equal values stay, so that a column of a few levels keeps to them.
@@ -97,7 +98,7 @@ def _knots(scores: Array, values: Array) -> tuple[Array, Array]:
     return scores[is_kept], values[is_kept]
 
 
-def _with_tails(ordered: Array, levels: Array, borrowed: Array) -> Array:
+def _with_tails(ordered: Floats, levels: Floats, borrowed: Floats) -> Floats:
     """Continue each column's quantiles outwards, at the slope of its outer quarter."""
     inner = max(1, len(levels) // 4)
     low = high = borrowed
@@ -108,10 +109,10 @@ def _with_tails(ordered: Array, levels: Array, borrowed: Array) -> Array:
     return np.vstack([ordered[0] - reach * low, ordered, ordered[-1] + reach * high]).T
 
 
-def _covariance(rows: Array) -> Array:
+def _covariance(rows: Floats) -> Floats:
     return np.atleast_2d(np.cov(rows, rowvar=False, bias=True))
 
 
-def _power(matrix: Array, exponent: float, floor: float) -> Array:
+def _power(matrix: Floats, exponent: float, floor: float) -> Floats:
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray((vectors * (values.clip(0) + floor) ** exponent) @ vectors.T)

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
+from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.settings import checked_settings
 from ...twin.simulation.template import whole_number
@@ -17,7 +18,7 @@ from ..f2gan.adversarial import GanSettings
 from ..training.loop import seeded
 from .generators import learn_autoencoder, learn_gan, learn_mixtures
 from .modes import find_modes
-from .spaces import Array, Classes, ClassSpace, Draw, RangeSpace, Space
+from .spaces import Classes, ClassSpace, Draw, RangeSpace, Space
 
 GENERATORS: dict[str, dict[str, Any]] = {
     "f2gan": {"mean": 20, "variance": 20, "correlation": 20},
@@ -31,7 +32,9 @@ _LARGEST_VALUE = 1e30  # so that classifiers can work in single precision
 _ROWS_AT_ONCE = 4096
 
 
-class Settings(GanSettings):
+class SynthesisSettings(GanSettings):
+    """A generator's settings, and the coordinates that it learns in."""
+
     space: Literal["class", "range"] = "class"  # `range` is the paper's
     rows_a_mode: int = Field(30, ge=10)  # a class has one mode for so many rows
     components: int = Field(3, ge=1, le=100)  # the mixture's Gaussians for a mode
@@ -47,7 +50,9 @@ class Synthesiser:
         self.method = str(method).casefold().replace("-", "_")
         if self.method not in GENERATORS:
             raise InputError(f"no generator is named {method!r}{suggest(method, GENERATORS)}")
-        self.settings = checked_settings(Settings, GENERATORS[self.method] | settings, self.method)
+        self.settings = checked_settings(
+            SynthesisSettings, GENERATORS[self.method] | settings, self.method
+        )
         self.classes: NDArray[Any] = np.array([])
 
     def fit(
@@ -76,7 +81,7 @@ class Synthesiser:
 
     def sample(
         self, per_class: int | Mapping[Any, int], seed: int = 0
-    ) -> tuple[Array, NDArray[Any]]:
+    ) -> tuple[Floats, NDArray[Any]]:
         """Return rows and their labels: so many of every class, or of those that are named."""
         if not (known := self.classes.tolist()):
             raise InputError("fit the synthesiser before drawing from it")
@@ -122,7 +127,7 @@ def _numbered(labels: ArrayLike) -> tuple[NDArray[Any], NDArray[np.intp]]:
         raise InputError("the labels should be all text or all numbers") from None
 
 
-def _check_table(x: Array, y: NDArray[np.intp]) -> None:
+def _check_table(x: Floats, y: NDArray[np.intp]) -> None:
     if x.ndim != 2 or y.shape != x.shape[:1] or not x.size:
         raise InputError(f"rows of shape {x.shape} and labels of shape {y.shape} are not a table")
     if not (is_usable := np.abs(x) < _LARGEST_VALUE).all():

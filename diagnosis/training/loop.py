@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -19,9 +19,8 @@ from ..core.layers import Pipeline, in_parts
 if TYPE_CHECKING:
     from ..core.diagnoser import Progress
     from ..data.dataset import Dataset
-    from ..neural import TorchDiagnoser
 
-Batch = dict[str, Tensor]
+TrainingBatch = dict[str, Tensor]
 
 _WARM_UP_SHARE = 0.1
 _VALIDATION_ROWS = 256
@@ -56,8 +55,18 @@ def choose_device(name: str | None = None) -> torch.device:
         raise InputError(f"device {name!r} cannot be used: {error!s:.100}") from None
 
 
-def take(data: Batch, rows: Tensor | slice) -> Batch:
+def take(data: TrainingBatch, rows: Tensor | slice) -> TrainingBatch:
     return {name: column[rows] for name, column in data.items()}
+
+
+class Trainable(Protocol):
+    """What the training loop needs of a model. `TorchDiagnoser` provides it."""
+
+    name: ClassVar[str]
+    settings: Any
+    module: torch.nn.Module
+
+    def loss(self, batch: TrainingBatch) -> Tensor: ...
 
 
 class Trainer:
@@ -66,8 +75,9 @@ class Trainer:
     Settings: ClassVar[type[Section]] = Section
     largest_gradient: ClassVar[float] = 5.0
     changes_signals: ClassVar[bool] = False  # if so, batches hold `x` and never ready features
+    teaches_attacks: ClassVar[bool] = False  # whether the model meets forged and stale samples
 
-    def __init__(self, model: "TorchDiagnoser", train: "Dataset", validation: "Dataset") -> None:
+    def __init__(self, model: Trainable, train: "Dataset", validation: "Dataset") -> None:
         owner = f"{model.name}'s training"
         self.settings: Any = checked_settings(self.Settings, model.settings.training, owner)
         self.model, self.device = model, choose_device(model.settings.device)
@@ -75,7 +85,7 @@ class Trainer:
         self.epochs: int = model.settings.epochs
         self.first_kept_epoch = 0  # a curriculum's earlier epochs should not win
 
-    def tensors(self, data: "Dataset") -> Batch:
+    def tensors(self, data: "Dataset") -> TrainingBatch:
         columns = data.rows.drop(columns="seed").select_dtypes(["number", "bool"])
         found = {str(k): torch.tensor(x.to_numpy(np.float32)) for k, x in columns.items()}
         found |= {"x": torch.from_numpy(data.x), "y": torch.from_numpy(data.y)}
@@ -83,13 +93,13 @@ class Trainer:
             found["features"] = in_parts(self.model.module.features, found.pop("x"))
         return {name: column.to(self.device) for name, column in found.items()}
 
-    def batches(self, epoch: int) -> Iterator[Batch]:
+    def batches(self, epoch: int) -> Iterator[TrainingBatch]:
         """Yield an epoch's batches. The schedule expects about one pass over `self.train`."""
         order = torch.randperm(len(self.train["y"]), device=self.device)
         for rows in order.tensor_split(self._steps_an_epoch):
             yield take(self.train, rows)
 
-    def loss(self, batch: Batch, epoch: int) -> Tensor:
+    def loss(self, batch: TrainingBatch, epoch: int) -> Tensor:
         return self.model.loss(batch)
 
     def validation_loss(self, epoch: int) -> float:

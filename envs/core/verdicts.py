@@ -23,10 +23,10 @@ class Verdicts:
             first.scenario, first.network.f_hz, first.full_scale, lanes, observers
         )
         # The label of an unknown state is -1.
-        self._names = [np.array([*x.classes, "unknown"], object) for x in self._panel.watches]
+        self._names = [np.array([*x.classes, "unknown"], object) for x in self._panel.windows]
         self.labels = [
             f"{watch.name}.{key}"
-            for watch in self._panel.watches
+            for watch in self._panel.windows
             for key in ("fault", "unknown", "confidence", "under_attack", *watch.classes)
         ]
 
@@ -47,18 +47,18 @@ class Verdicts:
     def numbers(self) -> Floats:
         """Return the entries that `labels` names, over (lane, entry)."""
         parts: list[Any] = []
-        for watch in self._panel.watches:
+        for watch in self._panel.windows:
             state, is_class = watch.state, watch.label[:, None] == np.arange(len(watch.classes))
             parts += [state == FAULT, state == UNKNOWN, watch.confidence]
             parts += [watch.under_attack, is_class]
         return np.column_stack(parts)
 
     def see_attack(self) -> Any:
-        return np.any([watch.under_attack for watch in self._panel.watches], axis=0)
+        return np.any([watch.under_attack for watch in self._panel.windows], axis=0)
 
     def named_faults(self) -> Any:
         """Return each observer's class or `unknown`, over (observer, lane)."""
-        return [names[x.label] for names, x in zip(self._names, self._panel.watches, strict=True)]
+        return [names[x.label] for names, x in zip(self._names, self._panel.windows, strict=True)]
 
     def info(self) -> dict[str, dict[str, Any]]:
         """Return each observer's standing verdict, with arrays over lanes."""
@@ -71,7 +71,7 @@ class Verdicts:
                 "attack_confidence": watch.attack_confidence.copy(),
                 "since_s": watch.since_s.copy(),
             }
-            for watch, names in zip(self._panel.watches, self.named_faults(), strict=True)
+            for watch, names in zip(self._panel.windows, self.named_faults(), strict=True)
         }
 
     def info_of(self, lane: int) -> dict[str, dict[str, Any]]:

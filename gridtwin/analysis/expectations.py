@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.recording.recording import Recording, Signal
 from ..twin.simulation.recording.writers import TRUTH_PREFIX
 from ..twin.simulation.template import ScenarioTemplate
+from .outcome import Outcome, window_text
 from .outline import Outline
 
 if TYPE_CHECKING:
@@ -22,21 +23,6 @@ if TYPE_CHECKING:
 
 _SAME_TIME_S = 1e-9
 _LEAST_SCALE_PU = 1e-3  # of its full scale, to judge a signal that is all but zero by
-
-
-class Outcome(NamedTuple):
-    passed: bool
-    expected: str
-    got: str
-    at_s: float | None = None
-
-    def __str__(self) -> str:
-        when = "" if self.at_s is None else f" at {self.at_s:.6g} s"
-        return self.expected if self.passed else f"{self.expected}: got {self.got}{when}"
-
-
-def window_text(from_s: float, until_s: float | None) -> str:
-    return f"{from_s:.6g} s" if until_s is None else f"{from_s:.6g} to {until_s:.6g} s"
 
 
 def check_before_run(template: ScenarioTemplate, draw: ScenarioInstance) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..diagnosis.online.observer_bank import ObserverBank
-from ..diagnosis.online.observing import panel_for, take_part
+from ..diagnosis.online.observing import bank_for, take_part
 from ..diagnosis.online.sliding_window import SAME_TIME_S, SlidingWindow
 from ..diagnosis.online.verdict import HEALTHY, STATES, Verdict
 from ..twin.core.errors import InputError, Place, ScenarioError, suggest
@@ -14,14 +14,14 @@ from ..twin.core.signals import CHANNELS
 from ..twin.scenario.monitoring import Expectation
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.recording.recording import Recording
-from .expectations import Outcome, window_text
+from .outcome import Outcome, window_text
 
 _ATTACK = "attack"
 _ROUTINE = ("load_step", "setpoint")  # events that no deadline counts from, if there are others
 
 
 def check_observers(draw: ScenarioInstance) -> None:
-    """Raise, before a run, if an observer cannot watch it or cannot give an expected verdict."""
+    """Raise, before a run, if an observer cannot observe it or cannot give an expected verdict."""
     scenario = draw.scenario
     plant = scenario, draw.network.f_hz, np.ones((len(scenario.sensors), len(CHANNELS)))
     for row, entry in enumerate(scenario.observers):
@@ -29,16 +29,16 @@ def check_observers(draw: ScenarioInstance) -> None:
             ObserverBank.for_scenario(*plant, observers=entry)
         except InputError as error:
             raise ScenarioError(("observers", row), str(error)) from None
-    watches = ObserverBank.for_scenario(*plant).watches
+    windows = ObserverBank.for_scenario(*plant).windows
     for row, expected in enumerate(scenario.expect):
         if expected.verdict:
-            _concerned(watches, expected, ("expect", row))
+            _concerned(windows, expected, ("expect", row))
 
 
-def described(panel: ObserverBank, changes: Sequence[Verdict]) -> dict[str, Any]:
+def described(bank: ObserverBank, changes: Sequence[Verdict]) -> dict[str, Any]:
     """Return the observers and each change of verdict, as JSON values."""
     return {
-        "observers": [{"name": watch.name, "signals": watch.signals} for watch in panel.watches],
+        "observers": [{"name": window.name, "signals": window.signals} for window in bank.windows],
         "verdicts": [verdict.as_data() | {"text": str(verdict)} for verdict in changes],
     }
 
@@ -49,22 +49,22 @@ class ObservedRun:
     def __init__(
         self, first: Recording, observers: Any = None, changes: Sequence[Verdict] = ()
     ) -> None:
-        self.panel, self._changes = panel_for(first, observers), list(changes)
+        self.bank, self._changes = bank_for(first, observers), list(changes)
 
     def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
-        self._changes += take_part(self.panel, part, progress)
+        self._changes += take_part(self.bank, part, progress)
 
     @property
     def changes(self) -> list[Verdict]:
-        return self.panel.closed(self._changes)
+        return self.bank.closed(self._changes)
 
     def as_data(self) -> dict[str, Any]:
-        return described(self.panel, self.changes)
+        return described(self.bank, self.changes)
 
     def outcomes(self, last: Recording, expected: Expectation) -> list[Outcome]:
         return [
             _judged(last, expected, name, [x for x in self.changes if x.observer == name])
-            for name in _concerned(self.panel.watches, expected, ("expect",))
+            for name in _concerned(self.bank.windows, expected, ("expect",))
         ]
 
 
@@ -78,13 +78,15 @@ def _names(verdict: str, wanted: str | None) -> bool:
     return _plain(wanted) in (_plain(f"{place} {rest}") for place in (group, *group.split("|")))
 
 
-def _concerned(watches: Sequence[SlidingWindow], expected: Expectation, place: Place) -> list[str]:
-    named = [watch for watch in watches if expected.observer in (None, watch.name)]
+def _concerned(windows: Sequence[SlidingWindow], expected: Expectation, place: Place) -> list[str]:
+    named = [window for window in windows if expected.observer in (None, window.name)]
     if not named:
-        hint = suggest(expected.observer, (watch.name for watch in watches))
+        hint = suggest(expected.observer, (window.name for window in windows))
         raise ScenarioError((*place, "observer"), f"none is named {expected.observer!r}{hint}")
-    known = {watch: (*STATES, _ATTACK, *watch.classes) for watch in named}
-    able = [watch.name for watch in named if any(_names(x, expected.verdict) for x in known[watch])]
+    known = {window: (*STATES, _ATTACK, *window.classes) for window in named}
+    able = [
+        window.name for window in named if any(_names(x, expected.verdict) for x in known[window])
+    ]
     if not able:
         hint = suggest(expected.verdict, dict.fromkeys(x for xs in known.values() for x in xs))
         raise ScenarioError((*place, "verdict"), f"no observer gives {expected.verdict!r}{hint}")

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..twin.scenario.fields import Timed
 from ..twin.simulation.recording.recording import Recording
-from .expectations import Judge, window_text
+from .expectations import Judge
+from .outcome import window_text
 
 HEADLINE_CHANNELS = (".v_v", ".p_w", ".q_var", ".f_hz", ".soc_pu")
 _MOST_LISTED = 6
@@ -45,7 +46,7 @@ def summarise(
     outcomes = tally.judge.outcomes(recording, stored or {})
     checks = [{"passed": bool(outcome.passed), "text": str(outcome)} for outcome in outcomes]
     observed = tally.judge.observed
-    is_watched = recording.scenario.monitor and not recording.start_s
+    is_monitored = recording.scenario.monitor and not recording.start_s
     return {
         "scenario": recording.name,
         "seed": recording.seed,
@@ -58,7 +59,7 @@ def summarise(
         "attacks": [described_action(attack) for attack in recording.attacks],
         "alarms": [
             {"at_s": a.at_s, "until_s": None, "type": a.kind, "text": f"{a.kind}: {a.detail}"}
-            for a in (recording.alarms() if is_watched else ())
+            for a in (recording.alarms() if is_monitored else ())
         ],
         **(observed.as_data() if observed else {"observers": [], "verdicts": []}),
         "signals": {

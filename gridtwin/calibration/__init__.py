@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..twin.core.code import Code, load_code
 from ..twin.core.errors import InputError, ScenarioError
 from ..twin.io.reading import read_recording
 from ..twin.io.record import Record
@@ -77,6 +78,7 @@ def calibrate(
     sensor: str | None = None,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
+    code: Code = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Calibration:
     """Fit a scenario's parameters to a record of the disturbance that its events describe.
@@ -92,7 +94,10 @@ def calibrate(
         The scenario's sensor that took the record. By default, the channels' names say.
     seed
         Fixes the scenario's random values.
+    code
+        One or more Python files of plug-ins, which are run first.
     """
+    load_code(code)
     base = ScenarioTemplate(scenario, overrides).draw(seed)
     parameters = parameters_of(base, [fit] if isinstance(fit, str) else fit or usual_keys(base))
     record = read_recording(recording) if isinstance(recording, str | PathLike) else recording

@@ -23,13 +23,15 @@ from .comparison import Trace
 from .parameters import Parameter
 
 Run = dict[str, Array]  # each signal, reduced as its trace is
-Outcome = Run | InputError | DivergenceError
+RunOrError = Run | InputError | DivergenceError
 
 _PROBE_HZ = 4000.0
 _PROBE = " (probe)"  # no user's name has brackets
 
 
 class Candidates:
+    """Simulates the scenario with trial values of the parameters, side by side."""
+
     def __init__(
         self,
         source: ScenarioSource,
@@ -65,9 +67,9 @@ class Candidates:
                 changes[parameter.cell[0]][parameter.cell[1]] = value
         return self._base.network.changed(changes) if changes else self._base.network
 
-    def run(self, candidates: Sequence[Array]) -> list[Outcome]:
+    def run(self, candidates: Sequence[Array]) -> list[RunOrError]:
         """Return each one's run, or why it has none."""
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, RunOrError] = {}
         networks: dict[bytes, Network] = {}
         alike: dict[object, dict[int, ScenarioInstance]] = defaultdict(dict)
         in_network = [bool(parameter.cell) for parameter in self._parameters]
@@ -90,7 +92,7 @@ class Candidates:
         self.count += len(candidates)
         return [outcomes[k] for k in range(len(candidates))]
 
-    def _block(self, template: ScenarioTemplate, draws: list[ScenarioInstance]) -> list[Outcome]:
+    def _block(self, template: ScenarioTemplate, draws: list[ScenarioInstance]) -> list[RunOrError]:
         try:
             return [self._reduced(recording) for recording in run_alike(template, draws)]
         except (InputError, DivergenceError) as error:

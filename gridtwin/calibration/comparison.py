@@ -50,6 +50,8 @@ class Trace:
 
 
 class Mismatch(NamedTuple):
+    """How far one simulated run lies from the record, signal by signal."""
+
     by_signal: dict[str, Array]  # in each signal's unit, with the common angle taken out
     angle: Array  # that angle less its trend, in deviations of its own noise
 

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 
 from ..twin.core.arrays import Array
 from ..twin.core.errors import InputError
-from .candidates import Candidates, Outcome, Run
+from .candidates import Candidates, Run, RunOrError
 from .comparison import Trace, lead_angle, mismatch
 from .parameters import Parameter
 
@@ -101,7 +101,7 @@ class ParameterFit:
             raise outcome
         return outcome
 
-    def _residuals(self, outcome: Outcome) -> Array:
+    def _residuals(self, outcome: RunOrError) -> Array:
         if isinstance(outcome, Exception):  # the optimiser then takes a shorter step
             return self._residuals(self.after) * np.nan
         by_signal, angle = mismatch(self._traces, outcome, self._deviations)

@@ -21,6 +21,8 @@ _SIGNED_COLUMNS = ("q_mvar", "va_degree", "shift_degree")
 
 
 class Parameter(NamedTuple):
+    """A value to fit: its key in the scenario, its start, its scale and its bounds."""
+
     key: str
     start: float
     scale: float  # what steps and uncertainties are shares of

@@ -9,6 +9,8 @@ from typing import Any
 from ..twin.core.errors import InputError
 from ..twin.scenario.trees import Origin, parse_yaml, plain
 
+CommandResult = tuple[dict[str, Any], str]  # what --json prints, and the same as text
+
 _MOST_LINES = 24
 
 

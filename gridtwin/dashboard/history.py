@@ -18,6 +18,8 @@ _MOST_WAVE_POINTS = 600
 
 
 class History:
+    """One sensor's recent samples, from which the dashboard's plots are drawn."""
+
     def __init__(self, rate_hz: float, f_hz: float) -> None:
         self._rate_hz, self._per_mean = rate_hz, max(round(rate_hz / f_hz), 1)
         self._kept = (WAVE_CYCLES + 2) * self._per_mean

@@ -6,7 +6,7 @@ from typing import Any
 from ..twin.scenario.events import SWITCHES
 from ..twin.simulation.recording.recording import Recording
 
-Field = dict[str, Any]  # a number to type, or a choice of keys to add to the action
+FormField = dict[str, Any]  # a number to type, or a choice of keys to add to the action
 
 _PHASES = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
 _CHANNELS = {
@@ -27,20 +27,20 @@ def menu(start: Recording, has_plant: bool) -> list[dict[str, Any]]:
     ]
 
 
-def _number(label: str, key: str, value: float) -> Field:
+def _number(label: str, key: str, value: float) -> FormField:
     return {"label": label, "key": key, "value": value}
 
 
-def _named(key: str, names: Iterable[str]) -> Field:
+def _named(key: str, names: Iterable[str]) -> FormField:
     return {"label": key, "options": [(name, {key: name}) for name in names]}
 
 
-def _lasting(seconds: float) -> Field:
+def _lasting(seconds: float) -> FormField:
     return _number("for (s); blank stays", "for_s", seconds)
 
 
 def _events(start: Recording) -> list[tuple[Any, ...]]:
-    def element(label: str, *kinds: str) -> Field:
+    def element(label: str, *kinds: str) -> FormField:
         rows = (row for row in start.network.rows(*kinds) if row.in_service)
         return {
             "label": label,

@@ -23,6 +23,8 @@ Actions = tuple[tuple[AnyEvent, ...], tuple[AnyAttack, ...]]
 
 
 class Order(NamedTuple):
+    """A request from the dashboard's page to the run, numbered so that it can be answered."""
+
     number: int
     kind: str
     value: Any

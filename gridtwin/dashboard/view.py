@@ -27,6 +27,8 @@ _DRAWING = "{% from 'one_line.html.jinja' import drawing %}{{ drawing(diagram) }
 
 
 class View:
+    """What the dashboard's page shows of a run, kept up to date as its samples arrive."""
+
     def __init__(self, start: Recording, orders: Sequence[str], has_plant: bool) -> None:
         self._start, self._orders, self._has_plant = start, orders, has_plant
         scenario, f_hz = start.scenario, start.network.f_hz

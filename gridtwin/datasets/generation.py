@@ -23,7 +23,8 @@ from ..twin.scenario.schema import Scenario
 from ..twin.scenario.trees import is_pandapower_net, key_words
 from ..twin.setup.rig import structure
 from ..twin.simulation.template import whole_number
-from .recipe import Recipe, Row, recipe_named, recipe_names
+from .recipe import DatasetRow, Recipe
+from .registry import RECIPES, recipe_named
 
 CASES_A_SHARD = 256
 MOST_CASES = 25_000_000
@@ -43,7 +44,7 @@ def plan(
     own = where.removesuffix("_faults") if isinstance(where, str) else ""
     source = Source(
         scenario=where,
-        recipe=recipe or (own if own in recipe_names() else "general"),
+        recipe=recipe or (own if own in (x.name for x in RECIPES.built_in()) else "general"),
         overrides=dict(overrides or {}),
         seed=whole_number("seed", seed, least=0),
     )
@@ -119,7 +120,7 @@ def simulate_shard(recipe: Recipe, number: int, is_test: bool = False) -> Datase
     for draw, case, rng in cases:
         draw = draw._replace(needs=draw.needs._replace(changed=stepped))
         alike[structure(draw)].append((draw, case, rng))
-    rows: list[Row] = []
+    rows: list[DatasetRow] = []
     for group in alike.values():
         for start in range(0, len(group), _LANES):
             chunk = group[start : start + _LANES]

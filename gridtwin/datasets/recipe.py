@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.data.spec import Floats, Source, Spec
-from ..twin.core.errors import InputError, suggest
+from ..diagnosis.data.spec import Floats32, Source, Spec
+from ..twin.core.errors import InputError
 from ..twin.core.signals import ON_STEP, RECEIVED, TRUTH
 from ..twin.scenario.distributions import draw
 from ..twin.scenario.fields import Section
@@ -26,7 +24,9 @@ if TYPE_CHECKING:
     from ..diagnosis.core.diagnoser import Diagnoser
 
 Tree = dict[str, Any]  # a scenario with its random values drawn
-Row = dict[str, Any]  # `x`, and columns for `Dataset.rows`; `label` overrides the case's class
+DatasetRow = dict[
+    str, Any
+]  # `x`, and columns for `Dataset.rows`; `label` overrides the case's class
 Rng = np.random.Generator
 Fresh = Callable[..., Dataset]  # simulates test data; keywords change the recipe's settings
 
@@ -44,8 +44,13 @@ class CaseTemplate(ScenarioTemplate):
 
 
 class Recipe(ABC):
-    """A recipe writes `describe`, `draw_case` and `cut`. Balance, splits and shards are shared."""
+    """A way to simulate labelled data from a scenario.
 
+    A subclass sets `name`, writes `describe`, `draw_case` and `cut`, and is passed to
+    `register_recipe`. Balancing the classes, dealing the splits and writing shards are done for it.
+    """
+
+    name: ClassVar[str]  # as in `gridtwin dataset --recipe NAME`
     Settings: ClassVar[type[Section]] = Section
     method: ClassVar[str | None] = None  # what `gridtwin train` uses by default
     cases: int = 2000  # how many scenarios a dataset holds by default
@@ -61,21 +66,23 @@ class Recipe(ABC):
         """Return the spec; `window_spec` fills in what the scenario knows."""
 
     @abstractmethod
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         """Edit a drawn scenario (events, attacks, duration_s, ...) into a case of one class.
 
         Return the columns that all its rows share, such as `onset_s` or a fault's position.
         """
 
     @abstractmethod
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         """Yield a run's rows, usually `self.window(...)`. `case` also holds its `label`."""
 
     def shares(self) -> Mapping[str, int]:
         """Return how many cases of a class each round holds; one, where it is not named."""
         return {}
 
-    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
+    def run(
+        self, draws: Sequence[ScenarioInstance], cases: Sequence[DatasetRow]
+    ) -> list[Recording]:
         """Run cases of one structure side by side."""
         return run_alike(self.template, draws)
 
@@ -143,7 +150,7 @@ class Recipe(ABC):
 
     def window(
         self, recording: Recording, end_s: float, onset_s: float = np.nan, truth: bool = False
-    ) -> Row:
+    ) -> DatasetRow:
         """Return the newest window that an observer has at `end_s`, with `onset` in its samples."""
         spec = self.spec
         assert spec.rate_hz is not None
@@ -158,20 +165,8 @@ class Recipe(ABC):
         return {"x": x[0], "onset": onset_s * spec.rate_hz - first - starts[0]}
 
 
-def with_noise(x: Floats, snr_db: float, rng: Rng, axis: int = -1) -> Floats:
+def with_noise(x: Floats32, snr_db: float, rng: Rng, axis: int = -1) -> Floats32:
     """Add white noise to each channel of each window, against its own mean square."""
     std = np.sqrt(np.square(x).mean(axis=axis, keepdims=True) * np.float32(10 ** (-snr_db / 10)))
-    noisy: Floats = x + std * rng.standard_normal(x.shape, np.float32)
+    noisy: Floats32 = x + std * rng.standard_normal(x.shape, np.float32)
     return noisy
-
-
-def recipe_named(name: str) -> type[Recipe]:
-    if name not in (known := recipe_names()):
-        raise InputError(f"no recipe is named {name!r}{suggest(name, known)}")
-    recipe: type[Recipe] = import_module(f".{name}", __package__).RECIPE
-    return recipe
-
-
-def recipe_names() -> list[str]:
-    modules = sorted(Path(__file__).parent.glob("*.py"))
-    return [path.stem for path in modules if b"\nRECIPE = " in path.read_bytes()]

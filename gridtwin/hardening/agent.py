@@ -13,7 +13,7 @@ from ..agents.training.learning import learn
 from ..agents.training.settings import Training
 from ..datasets.generation import plan, shard_count, simulate_shard
 from ..diagnosis.core.diagnoser import Progress, quiet
-from ..diagnosis.online.observer import ObserverSettings
+from ..diagnosis.online.observer import Observer
 from ..envs.policies.policy import Policy
 from ..twin.core.errors import InputError
 from ..twin.parallel.pool import Workers
@@ -41,7 +41,7 @@ def evaluate_masker(
 ) -> tuple[dict[str, Any], str]:
     """Return how the policy and doing nothing fare on unseen episodes, and that as text."""
     about = _about(options, policy.header.about)
-    observer, scenario = ObserverSettings(about["opponent"]), about["scenario"]
+    observer, scenario = Observer(about["opponent"]), about["scenario"]
     source = plan(scenario) if scenario else source_of(observer.model, observer.name)
     recipe = stream_recipe(source, episodes, seed)
     shards = range(shard_count(recipe.source))
@@ -55,7 +55,7 @@ def evaluate_masker(
 
 
 def _play_shard(
-    observer: ObserverSettings, recipe: StreamRecipe, policy: Policy, number: int
+    observer: Observer, recipe: StreamRecipe, policy: Policy, number: int
 ) -> list[MaskingResult]:
     streams = streams_of(recipe, simulate_shard(recipe, number, is_test=True))
     return [play(observer, streams, attacker) for attacker in (learned(policy), idle)]

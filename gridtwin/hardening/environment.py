@@ -6,7 +6,7 @@ from ..agents.masking.faces import MaskingEnv, MaskingVecEnv
 from ..agents.masking.streams import Streams
 from ..datasets.generation import plan
 from ..diagnosis.data.spec import Source
-from ..diagnosis.online.observer import ObserverSettings, observers_of
+from ..diagnosis.online.observer import Observer, observers_of
 from ..twin.core.errors import InputError
 from ..twin.scenario.document import ScenarioSource
 from .streams import simulate_streams
@@ -35,7 +35,7 @@ def opponents(
     recipe: str | None = None,
     stream_seed: int = 0,
     is_test: bool = False,
-) -> tuple[ObserverSettings, Streams]:
+) -> tuple[Observer, Streams]:
     """Return an observer, and that many streams by the scenario and recipe that its model names."""
     (found,) = observers_of([observer])
     source = plan(scenario, recipe) if scenario else source_of(found.model, found.name)

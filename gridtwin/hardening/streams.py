@@ -7,15 +7,14 @@ import numpy as np
 
 from ..agents.masking.streams import DURATION_S, LEAD_S, ONSETS_S, Streams
 from ..datasets.generation import recipe_for, shard_count, simulate_shard
-from ..datasets.recipe import Recipe, Rng, Row, Tree
+from ..datasets.recipe import DatasetRow, Recipe, Rng, Tree
 from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.data.classes import HEALTHY
 from ..diagnosis.data.dataset import Dataset, concatenate, refuse_past_memory
 from ..diagnosis.data.spec import Source, Spec
-from ..diagnosis.online.integrity import WIDTH
 from ..diagnosis.online.sample_buffer import SensorSpec, meters_of
 from ..twin.core.errors import InputError
-from ..twin.core.signals import RECEIVED
+from ..twin.core.signals import CHANNEL_COUNT, RECEIVED
 from ..twin.parallel.pool import Workers
 from ..twin.scenario.distributions import stream_key
 from ..twin.simulation.binding import ScenarioInstance
@@ -44,7 +43,7 @@ class StreamRecipe(Recipe):
         return [meter for meter in meters if meter.name in read]
 
     def describe(self) -> Spec:
-        rate_hz, columns = self.meters[0].rate_hz, range(WIDTH * len(self.meters))
+        rate_hz, columns = self.meters[0].rate_hz, range(CHANNEL_COUNT * len(self.meters))
         return Spec(
             classes=tuple(name for name in self._cases.spec.classes if name != "unknown"),
             channels=tuple(map(str, columns)),
@@ -55,7 +54,7 @@ class StreamRecipe(Recipe):
     def shares(self) -> Mapping[str, int]:
         return self._cases.shares()
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         case, onset_s = self._cases.draw_case(label, tree, rng), rng.uniform(*ONSETS_S)
         if "onset_s" not in case:
             raise InputError(f"the {self.source.recipe} recipe's faults have no onset to mask")
@@ -64,10 +63,12 @@ class StreamRecipe(Recipe):
         tree |= {"events": events, "attacks": [], "duration_s": DURATION_S}
         return case | {"onset_s": onset_s}
 
-    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
+    def run(
+        self, draws: Sequence[ScenarioInstance], cases: Sequence[DatasetRow]
+    ) -> list[Recording]:
         return self._cases.run(draws, cases)
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         tapes = (recording.samples[recording.scenario.sensor_row(x.name)] for x in self.meters)
         yield {"x": np.hstack([tape[RECEIVED, : self.spec.window] for tape in tapes])}
 

@@ -8,7 +8,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..analysis.expectations import Judge, Outcome
+from ..analysis.expectations import Judge
+from ..analysis.outcome import Outcome
 from ..suite.cases import stored_paths
 from ..twin.hil.roles.linked import LinkedRun
 from ..twin.hil.roles.plant import PlantRun

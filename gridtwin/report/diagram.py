@@ -19,12 +19,16 @@ Points = dict[int, tuple[float, float]]  # by bus
 
 
 class Connection(NamedTuple):
+    """A branch of the network, with the two buses that it joins."""
+
     row: Row
     ends: tuple[int, int]
     is_open: bool
 
 
 class DrawnWire(NamedTuple):
+    """A branch as it is drawn: its SVG path, and the place of its symbol."""
+
     path: str
     x: float  # where its symbol goes
     y: float
@@ -34,6 +38,8 @@ class DrawnWire(NamedTuple):
 
 
 class Mark(NamedTuple):
+    """A symbol beside a bus, such as a load, an inverter or a sensor."""
+
     kind: str
     x: float
     y: float
@@ -43,6 +49,8 @@ class Mark(NamedTuple):
 
 @dataclass
 class Diagram:
+    """A one-line diagram, laid out and ready for its template."""
+
     is_dense: bool
     width: float = 0
     height: float = 0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.synthesis.spaces import Array
+from ..twin.core.arrays import Floats
 from ..twin.core.file_kinds import PAGE, holds
 from . import write_page
 
@@ -54,7 +54,7 @@ def tables(result: dict[str, Any]) -> list[list[list[str]]]:
     return found
 
 
-def write_report(path: Path, result: dict[str, Any], synthetic: Array, unseen: Dataset) -> None:
+def write_report(path: Path, result: dict[str, Any], synthetic: Floats, unseen: Dataset) -> None:
     plots = {
         name: _densities(real, fake)
         for name, real, fake in zip(unseen.spec.features, unseen.x.T, synthetic.T, strict=True)
@@ -63,7 +63,7 @@ def write_report(path: Path, result: dict[str, Any], synthetic: Array, unseen: D
     write_page("synthesis.html.jinja", path, title=result["out"], **values)
 
 
-def _densities(real: Array, synthetic: Array) -> dict[str, Any]:
+def _densities(real: Floats, synthetic: Floats) -> dict[str, Any]:
     """Return both curves as SVG points, `_BINS` wide and 100 high, and the axis's labels."""
     low, high = np.quantile(np.concatenate([real, synthetic]), [0.001, 0.999])
     margin = _MARGIN * (high - low) or max(1.0, abs(low) * _MARGIN)

@@ -26,6 +26,8 @@ _LEAST_SPAN = 1e-3  # of a panel's level, so that rounding noise does not fill i
 
 
 class PlottedCurve(NamedTuple):
+    """One signal in a plot, as it was received and, if given, as it truly was."""
+
     label: str
     t_s: Signal
     received: Signal

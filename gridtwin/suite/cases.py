@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -10,12 +9,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..analysis.expectations import Outcome
+from ..analysis.outcome import Outcome
 from ..twin.core.errors import InputError, ScenarioError
 from ..twin.scenario.document import Document, built_in_scenarios, load_document
 from ..twin.scenario.monitoring import Seeds
 from ..twin.scenario.validation import validate
 from ..twin.simulation.template import ScenarioTemplate
+from .command_line import command_line
 
 SUFFIXES = (".yaml", ".yml")
 MOST_RUNS = 1_000_000  # of one file, or one sweep
@@ -24,10 +24,13 @@ _MOST_CASES_A_FILE = 10_000
 
 @dataclass
 class Case:
+    """One test: a scenario file at one point of its matrix, and how its seeds fared."""
+
     path: Path
     document: Document | None = None  # unless it could not be read
     overrides: dict[str, Any] = field(default_factory=dict)
     seeds: Seeds = field(default_factory=Seeds)
+    code: Sequence[Path] = ()  # the plug-in files that were loaded, for `command`
     error: str | None = None  # bad input or a crash, so that it could not be judged
     failures: dict[int, list[Outcome]] = field(default_factory=dict)  # by seed
     seconds: float = 0.0
@@ -52,10 +55,8 @@ class Case:
 
     def command(self, seed: int) -> str:
         name = f"./{self.path}" if str(self.path).startswith("-") else str(self.path)
-        words = ["gridtwin", "run", name, "--seed", str(seed)]
-        return shlex.join(
-            words + [word for setting in self.settings for word in ("--set", setting)]
-        )
+        options = (word for setting in self.settings for word in ("--set", setting))
+        return command_line(["run", name, "--seed", str(seed), *options], self.code)
 
     def explanation(self) -> str:
         """Say what was expected, what came and when, and how to see it again."""
@@ -105,7 +106,7 @@ def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def cases_of(path: Path) -> list[Case]:
+def cases_of(path: Path, code: Sequence[Path] = ()) -> list[Case]:
     try:
         seeds = seeds_of(document := load_document(path))
         points = matrix_of(document)
@@ -113,7 +114,7 @@ def cases_of(path: Path) -> list[Case]:
             cause = f"with its seeds makes {total:,} runs, and a file can have {MOST_RUNS:,}"
             with document.locating():
                 raise ScenarioError(("matrix",), cause)
-        return [Case(path, document, point, seeds) for point in points]
+        return [Case(path, document, point, seeds, code) for point in points]
     except InputError as error:
         return [Case(path, error=str(error))]
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from ..analysis.expectations import Judge, Outcome, check_before_run
+from ..analysis.expectations import Judge, check_before_run
+from ..analysis.outcome import Outcome
 from ..twin.core.errors import DivergenceError, InputError
 from ..twin.scenario.document import Document
 from ..twin.setup.rig import structure
@@ -21,7 +22,7 @@ from .cases import stored_paths
 
 Piece = Sequence[tuple[int, int]]  # the point and the seed of each run
 
-_STUDIES_KEPT = 64
+_TEMPLATES_KEPT = 64
 
 
 @dataclass
@@ -70,6 +71,8 @@ class _Ready(NamedTuple):
 
 @dataclass
 class PieceRunner:
+    """The task that a worker is sent. It runs and examines a piece of the runs."""
+
     documents: Sequence[Document]
     points: Sequence[tuple[int, dict[str, Any]]]  # each one's document, and its overrides
     examiner: Examiner
@@ -90,14 +93,14 @@ class PieceRunner:
 
     @cached_property
     def _template(self) -> Callable[[int], ScenarioTemplate]:
-        @lru_cache(_STUDIES_KEPT)
-        def study_at(point: int) -> ScenarioTemplate:
+        @lru_cache(_TEMPLATES_KEPT)
+        def template_at(point: int) -> ScenarioTemplate:
             document, overrides = self.points[point]
             template = ScenarioTemplate(self.documents[document], overrides)
             check_before_run(template, template.draw(0))
             return template
 
-        return study_at
+        return template_at
 
     def _run(self, group: list[_Ready]) -> None:
         started = time.perf_counter()

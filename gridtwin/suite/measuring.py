@@ -34,6 +34,8 @@ class _Statistic:
 
 
 class Measurer(Examiner):
+    """Adds a sweep's columns to each run, and its recording if that is to be kept."""
+
     def __init__(self, measures: Measures, folder: Path | None) -> None:
         self._folder = folder
         self._measures: dict[str, Measure] = {}

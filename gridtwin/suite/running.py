@@ -20,6 +20,8 @@ _FEWEST_LARGE_PIECES = 8
 
 
 class Point(NamedTuple):
+    """A scenario with one set of overrides, and the seeds to run it with."""
+
     document: Document
     overrides: dict[str, Any]
     seeds: range

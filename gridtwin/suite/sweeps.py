@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..twin.core.code import Code, load_code
 from ..twin.core.errors import InputError
 from ..twin.parallel.pool import Cluster
 from ..twin.scenario.document import Document, ScenarioSource, load_document
@@ -40,6 +41,7 @@ def sweep(
     measures: Measures = (),
     overrides: Mapping[str, Any] | None = None,
     recordings: str | PathLike[str] | None = None,
+    code: Code = None,
     workers: int = 1,
     cluster: Cluster = None,
     progress: Progress | None = None,
@@ -56,9 +58,12 @@ def sweep(
         a `Recording`. By default, the lowest, highest and last value of each slow signal.
     recordings
         A folder that takes each run's signals as a Parquet file, in place of an earlier sweep's.
+    code
+        One or more Python files of plug-ins, which are run first.
     workers, cluster
         Threads, or a Dask cluster. The table is the same either way.
     """
+    load_code(code)
     fixed, first = dict(overrides or {}), whole_number("seed", seed, least=0)
     document = load_document(scenario, fixed)
     count = seeds_of(document).count if n is None else whole_number("n", n, least=1)

@@ -12,7 +12,7 @@ from scipy import stats
 
 import gridtwin
 from gridtwin.datasets.generation import plan, recipe_for, simulate_dataset
-from gridtwin.datasets.hess_station import CLASSES, merged_accuracy
+from gridtwin.datasets.recipes.hess_station import CLASSES, merged_accuracy
 from gridtwin.diagnosis import load_model, train
 from gridtwin.diagnosis.core.diagnoser import method_named
 from gridtwin.diagnosis.htgnn import METHODS

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import gridtwin
 from gridtwin import InputError
 from gridtwin.diagnosis import Dataset, Spec, train
-from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.diagnosis.online.observer_bank import ObserverBank
-from gridtwin.diagnosis.online.observing import TwinObserver, observe, panel_for, take_part
+from gridtwin.diagnosis.online.observing import TwinObserver, bank_for, observe, take_part
 from gridtwin.twin.core.signals import RECEIVED
 
 CURRENTS = ["ia_a", "ib_a", "ic_a"]
@@ -52,7 +52,7 @@ def attacked():
 
 
 def test_a_fault_is_named_with_its_place_and_time():
-    healthy, fault = observe(run(), ObserverSettings(offset, **TAKES))
+    healthy, fault = observe(run(), Observer(offset, **TAKES))
     assert (healthy.t_s, healthy.state) == (0.02, "healthy")
     assert (fault.state, fault.place, fault.switches) == ("fault", "inv2", ["a+"])
     assert 0.2 < fault.t_s <= 0.24
@@ -61,8 +61,8 @@ def test_a_fault_is_named_with_its_place_and_time():
 
 @given(st.lists(st.integers(1, 700), min_size=1, max_size=6), st.sampled_from([None, "va_v"]))
 def test_lanes_on_their_own_clocks_agree_with_a_recording(attacked, strides, align):
-    observer, lanes = ObserverSettings(offset, **TAKES, align=align), len(strides)
-    panel = ObserverBank.for_scenario(attacked.scenario, 50, attacked.full_scale, lanes, observer)
+    observer, lanes = Observer(offset, **TAKES, align=align), len(strides)
+    bank = ObserverBank.for_scenario(attacked.scenario, 50, attacked.full_scale, lanes, observer)
     tape, ends, changes = attacked.samples[0][RECEIVED], np.zeros(lanes, int), []
 
     def newest(row, count):
@@ -70,49 +70,49 @@ def test_lanes_on_their_own_clocks_agree_with_a_recording(attacked, strides, ali
 
     while ends.min() < 1200:
         ends = np.minimum(ends + np.array(strides) * 3, 1200)
-        changes += panel.update(ends / 2000, newest)
+        changes += bank.update(ends / 2000, newest)
     for lane in range(lanes):
         assert story(x for x in changes if x.lane == lane) == story(observe(attacked, observer))
 
 
 def test_a_restarted_lane_forgets_and_leaves_the_others_alone(attacked):
     observer, tape = (
-        ObserverSettings(offset, **TAKES),
+        Observer(offset, **TAKES),
         attacked.samples[0][RECEIVED][None].repeat(2, 0),
     )
-    panel = ObserverBank.for_scenario(attacked.scenario, 50, attacked.full_scale, 2, observer)
-    first = panel.update(0.6, lambda row, count: tape)
-    panel.restart([1])
-    assert panel.watches[0].has_verdict.tolist() == [True, False]
-    again = panel.update(0.6, lambda row, count: tape)
+    bank = ObserverBank.for_scenario(attacked.scenario, 50, attacked.full_scale, 2, observer)
+    first = bank.update(0.6, lambda row, count: tape)
+    bank.restart([1])
+    assert bank.windows[0].has_verdict.tolist() == [True, False]
+    again = bank.update(0.6, lambda row, count: tape)
     assert again == [verdict for verdict in first if verdict.lane == 1]
     with pytest.raises(InputError, match="clock went back"):
-        panel.catch_up(0.1, lambda row, count: tape)
+        bank.catch_up(0.1, lambda row, count: tape)
 
 
-def test_a_twin_and_its_fork_are_watched_apart():
+def test_a_twin_and_its_fork_are_observed_apart():
     twin = gridtwin.Twin("four_inverters", 1)
-    watcher = TwinObserver(twin, ObserverSettings(offset, **TAKES))
+    live = TwinObserver(twin, Observer(offset, **TAKES))
     twin.advance(0.2)
-    assert story(watcher.update()) == [(0.02, "healthy", False)]
+    assert story(live.update()) == [(0.02, "healthy", False)]
     what_if = twin.fork()
-    forked = watcher.fork(what_if)
+    forked = live.fork(what_if)
     what_if.apply(FAULT)
     for _ in range(400):
         what_if.advance(1e-3)
         forked.update()
     twin.advance(0.4)
-    assert forked.changes == observe(run(), ObserverSettings(offset, **TAKES))
-    assert story(watcher.verdicts) == [(0.02, "healthy", False)]
+    assert forked.changes == observe(run(), Observer(offset, **TAKES))
+    assert story(live.verdicts) == [(0.02, "healthy", False)]
 
 
 def test_a_run_in_parts_gives_the_whole_runs_verdicts(monkeypatch):
     monkeypatch.setattr("gridtwin.twin.simulation.runs._STEPS_A_PART", 1237)
     parts = gridtwin.simulate_in_parts("four_inverters", 1, {"duration_s": 0.6, "events": [FAULT]})
-    observer, panel, changes = ObserverSettings(offset, **TAKES), None, []
+    observer, bank, changes = Observer(offset, **TAKES), None, []
     for part in parts:
-        panel = panel or panel_for(part, observer)
-        changes += take_part(panel, part)
+        bank = bank or bank_for(part, observer)
+        changes += take_part(bank, part)
     assert changes == observe(run(), observer)
     with pytest.raises(InputError, match="later part"):
         observe(part, observer)
@@ -122,7 +122,7 @@ def test_a_run_in_parts_gives_the_whole_runs_verdicts(monkeypatch):
 def test_windows_hold_the_newest_signal_at_the_models_rate(rate_hz):
     """Before the start too, where the steady wave is known."""
     spy, recording = Spy(), run((), rate_hz=rate_hz, noise_pu=0)
-    observe(recording, ObserverSettings(spy, channels=["va_v"], window=200, rate_hz=2000))
+    observe(recording, Observer(spy, channels=["va_v"], window=200, rate_hz=2000))
     t_s, va = recording.times("pcc"), recording.read("pcc.va_v")
     phasor = 2 * np.mean(va[:-1] * np.exp(-100j * np.pi * t_s[:-1]))
     ends_s = np.arange(2, 61)[:, None] / 100
@@ -132,7 +132,7 @@ def test_windows_hold_the_newest_signal_at_the_models_rate(rate_hz):
 
 def test_each_aligned_window_is_seen_once_and_starts_at_a_rising_zero():
     spy = Spy()
-    observe(run(()), ObserverSettings(spy, channels=["va_v"], window=80, align="va_v"))
+    observe(run(()), Observer(spy, channels=["va_v"], window=80, align="va_v"))
     assert len(spy.windows) in (29, 30)
     for (window,) in spy.windows:
         assert abs(window[0]) < 30 < 300 < window[10]
@@ -155,7 +155,7 @@ def test_each_aligned_window_is_seen_once_and_starts_at_a_rising_zero():
 )
 def test_an_attack_is_flagged_soon_and_cleared_after(attack, noise_pu):
     recording = run((), [attack | {"at_s": 0.2, "until_s": 0.3}], noise_pu=noise_pu)
-    verdicts = observe(recording, ObserverSettings(Spy(), channels=["v_v"], window=40))
+    verdicts = observe(recording, Observer(Spy(), channels=["v_v"], window=40))
     assert 0.2 <= next(x.t_s for x in verdicts if x.under_attack) <= 0.23
     assert (verdicts[-1].state, verdicts[-1].under_attack) == ("healthy", False)
 
@@ -170,7 +170,7 @@ def test_a_forged_cycle_of_the_reference_does_not_turn_the_windows():
 
 
 def test_short_freezes_between_windows_do_not_hide_a_fault():
-    observer = ObserverSettings(offset, **TAKES, interval_s=0.005, confirm=4)
+    observer = Observer(offset, **TAKES, interval_s=0.005, confirm=4)
     hold = {"type": "replacement", "channels": ["ic_a"], "for_s": 0.0055}
     verdicts = observe(run(attacks=[hold | {"at_s": k / 50} for k in range(9, 30)]), observer)
     assert story(verdicts)[-1][1:] == ("inv2 a+", True)
@@ -180,7 +180,7 @@ def seen_power(attacks, **settings):
     """Return the last ten cycles of P as a model sees them, less the honest ones."""
     spies = Spy(), Spy()
     for spy, own in zip(spies, (attacks, ()), strict=True):
-        observe(run(attacks=own), ObserverSettings(spy, channels=["p_w"], window=400, **settings))
+        observe(run(attacks=own), Observer(spy, channels=["p_w"], window=400, **settings))
     return spies[0].windows[-1][0] - spies[1].windows[-1][0]
 
 
@@ -218,12 +218,12 @@ def test_lasting_noise_on_a_power_is_shed_by_the_waves_but_forged_waves_are_not_
 def test_a_replay_in_short_pieces_is_flagged():
     piece = {"type": "replay", "delay_s": 0.1, "for_s": 0.004}
     recording = run((), [piece | {"at_s": k / 100} for k in range(20, 30)])
-    verdicts = observe(recording, ObserverSettings(Spy(), channels=["v_v"], window=40))
+    verdicts = observe(recording, Observer(Spy(), channels=["v_v"], window=40))
     assert 0.2 < next(x.t_s for x in verdicts if x.under_attack) <= 0.22
 
 
 def test_without_cross_checks_only_stale_data_is_flagged():
-    observer = ObserverSettings(offset, **TAKES, cross_check=False)
+    observer = Observer(offset, **TAKES, cross_check=False)
     bias = {"type": "bias", "value_pu": 0.01, "channels": ["q_var"]}
     in_phase = {"type": "replay", "at_s": 0.3, "delay_s": 0.2}
     healthy, replayed = observe(run((), [bias, in_phase]), observer)
@@ -249,13 +249,13 @@ def test_real_disturbances_are_no_attack(sensor):
         {"type": "grid_sag", "at_s": 0.3, "for_s": 0.05, "v_pu": 0},
         {"type": "breaker", "at_s": 0.45, "ext_grid": "grid"},
     ]
-    verdicts = observe(run(events, **sensor), ObserverSettings(Spy(), channels=["v_v"], window=40))
+    verdicts = observe(run(events, **sensor), Observer(Spy(), channels=["v_v"], window=40))
     assert story(verdicts) == [(0.02, "healthy", False)]
 
 
 def test_a_replay_of_healthy_data_does_not_clear_a_fault():
     recording = run(attacks=[{"type": "replay", "at_s": 0.3, "delay_s": 0.28}])
-    verdicts = story(observe(recording, ObserverSettings(offset, **TAKES)))
+    verdicts = story(observe(recording, Observer(offset, **TAKES)))
     assert [verdict[1:] for verdict in verdicts[1:]] == [("inv2 a+", False), ("inv2 a+", True)]
 
 
@@ -266,13 +266,13 @@ def test_a_replay_of_healthy_data_does_not_clear_a_fault():
     st.integers(3, 5),
 )
 def test_a_hole_in_the_window_is_never_healthy(attacked, start, length, value, column):
-    panel = panel_for(attacked, ObserverSettings(Spy(), channels=CURRENTS, window=100))
+    bank = bank_for(attacked, Observer(Spy(), channels=CURRENTS, window=100))
     tape = attacked.samples[0][RECEIVED][None].copy()
     tape[0, start : start + length, column] = value
     for end in range(0, 1201, 20):
-        panel.update(end / 2000, lambda row, count, end=end: tape[:, : end + 1])
+        bank.update(end / 2000, lambda row, count, end=end: tape[:, : end + 1])
         if start <= end < start + length + 99:
-            assert panel.watches[0].verdict().state == "unknown"
+            assert bank.windows[0].verdict().state == "unknown"
 
 
 def scripted(*rows, forged=None, **settings):
@@ -286,7 +286,7 @@ def scripted(*rows, forged=None, **settings):
             return None if forged is None else np.full(len(x), forged)
 
     takes = TAKES | {"classes": ["healthy", "a+", "b+"]}
-    return story(observe(run(()), ObserverSettings(Script(), **takes, **settings)))
+    return story(observe(run(()), Observer(Script(), **takes, **settings)))
 
 
 def test_one_odd_look_changes_nothing_and_lasting_doubt_is_unknown():
@@ -320,7 +320,7 @@ def test_data_unlike_the_training_set_is_unknown():
     assert observe(run([sag]), model)[-1].state != "unknown"
 
 
-def test_a_torch_module_watches_without_being_changed():
+def test_a_torch_module_observes_without_being_changed():
     import torch
 
     class Offset(torch.nn.Module):
@@ -335,7 +335,7 @@ def test_a_torch_module_watches_without_being_changed():
             return 1e3 * torch.stack([-excess, excess], 1)
 
     module = Offset()
-    assert story(observe(run(), module)) == story(observe(run(), ObserverSettings(offset, **TAKES)))
+    assert story(observe(run(), module)) == story(observe(run(), Observer(offset, **TAKES)))
     assert module.dropout.training
 
 
@@ -354,4 +354,4 @@ def test_a_torch_module_watches_without_being_changed():
 )
 def test_an_observer_that_cannot_work_says_why(attacked, model, settings, message):
     with pytest.raises(InputError, match=message):
-        observe(attacked, ObserverSettings(model, **settings))
+        observe(attacked, Observer(model, **settings))

@@ -15,7 +15,7 @@ import gridtwin
 from gridtwin.datasets.generation import plan, simulate_dataset
 from gridtwin.diagnosis.core.diagnoser import train
 from gridtwin.diagnosis.online.files import diagnose_record
-from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.diagnosis.switches.classes import CLASSES, acceptable
 from gridtwin.diagnosis.switches.cycles import newest_cycles
 
@@ -34,7 +34,7 @@ def resistive(cycles, points, opens=()):
 
 def names(currents, rate_hz=5000):
     record = as_record(np.arange(len(currents)) / rate_hz, currents)
-    return [x.name for x in diagnose_record(record, ObserverSettings("switches")).changes]
+    return [x.name for x in diagnose_record(record, Observer("switches")).changes]
 
 
 @given(st.floats(8, 2000), st.floats(-6, 6), st.sampled_from([{}, {"b-": 0}, {"a+": 0, "c+": 0}]))
@@ -81,7 +81,7 @@ def test_a_stopped_inverter_or_a_wrong_probe_is_no_fault():
 
 def test_healthy_steps_raise_no_alarm():
     for _, record, opens, period_s in healthy_steps(15, seed=1):
-        assert judged(record, opens, period_s, ObserverSettings("switches")).is_flawless
+        assert judged(record, opens, period_s, Observer("switches")).is_flawless
 
 
 @pytest.mark.parametrize("bench", BENCHES)
@@ -89,7 +89,7 @@ def test_drives_from_another_simulator_are_diagnosed(bench):
     rng = np.random.default_rng(1)
     for switches in ((), ("c-",)):
         t_s, currents, opens, period_s = bench_record(bench, switches, rng)
-        verdict = judged(as_record(t_s, currents), opens, period_s, ObserverSettings("switches"))
+        verdict = judged(as_record(t_s, currents), opens, period_s, Observer("switches"))
         assert verdict.is_flawless
 
 
@@ -122,7 +122,7 @@ def test_a_half_seen_fault_may_be_named_in_part_but_never_wrongly():
 def test_the_recipe_gives_fresh_data_that_the_shipped_model_knows_and_trains_another():
     data = simulate_dataset(plan("switches", cases=1, seed=5, settings={"records": 1}), True)
     assert len(set(data.labels)) > 18
-    assert np.mean(ObserverSettings("switches").model.predict(data.x) == data.labels) > 0.95
+    assert np.mean(Observer("switches").model.predict(data.x) == data.labels) > 0.95
     model = train(data.changed(split="train"), settings={"epochs": 12, "batch_size": 32})
     assert np.mean(model.predict(data.x) == data.labels) > np.mean(data.y == 0)
     with pytest.raises(gridtwin.InputError, match="only from the dataset of the switches recipe"):
@@ -133,4 +133,4 @@ def test_every_ngspice_bridge_is_right():
     cases = list(ngspice_bridges())
     assert len(cases) == 8
     for _, record, opens, period_s in cases:
-        assert judged(record, opens, period_s, ObserverSettings("switches")).is_flawless
+        assert judged(record, opens, period_s, Observer("switches")).is_flawless

@@ -158,7 +158,7 @@ def test_bad_input_is_refused_and_nothing_is_written(cli, text, options, message
     assert [path.read_text() for path in Path().iterdir()] == [text]
 
 
-def test_a_synthetic_dataset_trains_on_no_real_row_and_can_watch_signals(cli):
+def test_a_synthetic_dataset_trains_on_no_real_row_and_can_observe_signals(cli):
     assert cli("dataset", "pv_battery", "--set", "table=internal", "-n", 120, "-o", "real")[0] == 0
     assert cli("synth", "real", *QUICK, "-o", "made")[0] == 0
     real, made = load_dataset("real"), load_dataset("made")

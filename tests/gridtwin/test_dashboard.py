@@ -23,11 +23,11 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import gridtwin
-from gridtwin.cli.handlers.watch import study_to_watch
+from gridtwin.cli.handlers.watch import template_to_watch
 from gridtwin.dashboard import serving
 from gridtwin.dashboard.history import History
 from gridtwin.dashboard.menu import menu
-from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.hil import listeners_for, open_hil
 from gridtwin.twin.hil.run import TwinRun
 
@@ -55,7 +55,7 @@ def running(run):
 
 def twin_run(scenario=PLANT):
     twin, classes = gridtwin.Twin(scenario), ["healthy", "inv2 a+"]
-    observer = ObserverSettings(
+    observer = Observer(
         lost_half_wave, classes=classes, channels=["ia_a"], window=40, sensor="inv2"
     )
     return TwinRun(twin, listeners_for(twin, observer), 5e-3)
@@ -190,7 +190,7 @@ def test_a_monitor_shows_its_link_and_offers_only_attacks(tmp_path):
 
 @pytest.mark.parametrize("name", ["three_ders", "hess_station"])
 def test_every_entry_of_the_menu_is_a_valid_action(name):
-    twin = gridtwin.Twin(study_to_watch(name, {}, []))
+    twin = gridtwin.Twin(template_to_watch(name, {}, []))
     assert "soc_pu" in " ".join(twin.signals)
     twin.advance(0.25)
     for entry in menu(twin.recording(), has_plant=True):
@@ -206,7 +206,7 @@ def test_every_entry_of_the_menu_is_a_valid_action(name):
 
 @pytest.mark.parametrize("name", ["four_inverters", "three_ders", "hess_station", "pv_battery"])
 def test_each_testbed_is_watched_by_a_shipped_model(name):
-    assert study_to_watch(name, {}, []).draw(0).scenario.observers
+    assert template_to_watch(name, {}, []).draw(0).scenario.observers
 
 
 @given(st.lists(st.integers(1, 150), min_size=1, max_size=12))

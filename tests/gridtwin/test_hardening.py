@@ -82,7 +82,7 @@ def test_the_agent_commands_train_and_evaluate_a_masking_attacker(cli):
         (["pv_battery", "--out", "run"], "gradients cannot harden it"),
         (["fomads", "--out", "run", "--set", "round=1"], "rounds"),
         (["fomads", "--out", "run", "--set", "rounds=0"], "rounds"),
-        (["fomads", "--out", "run", "--code", "none.py"], "no such file"),
+        (["fomads", "--out", "run", "--code", "none.py"], "No such file"),
         (["fomads", "--out", "."], "holds other files"),
         (["fomads", "--out", "notes.txt"], "cannot be used"),
     ],

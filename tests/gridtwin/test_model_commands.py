@@ -117,3 +117,19 @@ def test_bad_input_is_refused_and_writes_nothing(cli, table, arguments, message)
     code, _, errors = cli("train", "t.csv", *arguments)
     assert (code, message in errors) == (2, True), errors
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_tables_in_another_encoding_are_synthesised_trained_on_and_tested_on(cli, encoding):
+    x = np.random.default_rng(0).normal(size=60) + np.tile([0, 20], 30)
+    table = pd.DataFrame({"température": x, "label": ["sain", "défaut"] * 30})
+    table.to_csv("real.csv", index=False, encoding=encoding)
+    option = "--encoding", encoding
+    assert (
+        cli("synth", "real.csv", "-m", "mixture", "--all-rows", "-o", "more.csv", *option)[0] == 0
+    )
+    assert set(pd.read_csv("more.csv", encoding=encoding)["label"]) == {"sain", "défaut"}
+    assert cli("train", "real.csv", "more.csv", "-m", "tree", *option)[0] == 0
+    _, output, _ = cli("evaluate", "real.model", "--data", "real.csv", "--json", *option)
+    result = json.loads(output)
+    assert set(result["classes"]) == {"sain", "défaut"} and result["accuracy"] == {"test": 1}

@@ -30,7 +30,7 @@ observers:
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Holds a model that tells ripple from none, and a run that it watches."""
+    """Holds a model that tells ripple from none, and a run that it observes."""
     folder, x, labels = tmp_path_factory.mktemp("plant"), [], []
     overrides = {"duration_s": 0.4, "events": [FAULT]}
     for run in gridtwin.simulate_many("four_inverters", 24, overrides=overrides):

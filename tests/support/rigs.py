@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 from hil_cases import new_record
 
-from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.hil import open_hil
 
 PATIENCE_S = 60
@@ -91,7 +91,7 @@ def half_wave_observer(**settings):
         return np.column_stack([~is_open, is_open]).astype(float)
 
     shape = {"classes": ["healthy", "inv1 a+"], "channels": ["ia_a"], "window": 40}
-    return ObserverSettings(judge, sensor="inv1", **shape, **settings)
+    return Observer(judge, sensor="inv1", **shape, **settings)
 
 
 def verdicts_of(run):

@@ -14,7 +14,7 @@ import pytest
 from rigs import opened, run_until, verdicts_of
 
 from gridtwin.dashboard import serving
-from gridtwin.diagnosis.online.observer import ObserverSettings
+from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.twin.hil.worker_process import WorkerProcess
 
 PACED = {"role": "plant", "udp": {}}
@@ -29,9 +29,7 @@ def observer_that(act):
         act(len(looks))
         return np.tile([1.0, 0.0], (len(x), 1))
 
-    return ObserverSettings(
-        judge, classes=["healthy", "other"], channels=["ia_a"], window=40, sensor="pcc"
-    )
+    return Observer(judge, classes=["healthy", "other"], channels=["ia_a"], window=40, sensor="pcc")
 
 
 def test_a_stuck_observer_never_holds_up_the_run_and_what_it_missed_is_counted(

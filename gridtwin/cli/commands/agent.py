@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, Cluster, Processes, Seed, show
+from . import AsJson, ClusterOption, CodeOption, ProcessesOption, Seed, show
 
 app = typer.Typer()
 agent = typer.Typer(
@@ -14,14 +14,14 @@ agent = typer.Typer(
 app.add_typer(agent, name="agent")
 
 _TASKS = "control, storage, diagnose, attack or defend"
-Scenario = Annotated[
+ScenarioOption = Annotated[
     str | None, typer.Option(help="A YAML file or a built-in name, in place of the usual one.")
 ]
 Opponents = Annotated[
     list[str] | None,
-    typer.Option("--opponent", help="A script or a policy for the other seat; repeat for a pool."),
+    typer.Option("--opponent", help="A script or a policy for the other agent; repeat for a pool."),
 ]
-Settings = Annotated[
+AgentSetOption = Annotated[
     list[str] | None,
     typer.Option(
         "--set",
@@ -41,10 +41,11 @@ def train(
     steps: Annotated[
         int | None, typer.Option(min=1, help="Steps to train for; by default the task's.")
     ] = None,
-    scenario: Scenario = None,
+    scenario: ScenarioOption = None,
     opponents: Opponents = None,
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: AgentSetOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a policy with Stable-Baselines3.
@@ -60,7 +61,9 @@ def train(
     from ..handlers.agent import train_agent
 
     chosen = {"algorithm": algorithm} | ({"steps": steps} if steps else {})
-    result, text = train_agent(task, out, chosen, scenario, opponents, seed, settings or [])
+    result, text = train_agent(
+        task, out, chosen, scenario, opponents, seed, settings or [], code or []
+    )
     show(result, text, as_json)
 
 
@@ -69,12 +72,13 @@ def evaluate(
     policy: Annotated[str, typer.Argument(help="A policy file, a shipped policy or a script.")],
     task: Annotated[str | None, typer.Option(help=f"For a script: {_TASKS}.")] = None,
     episodes: Annotated[int, typer.Option("--episodes", "-n", min=1, help="For each.")] = 128,
-    scenario: Scenario = None,
+    scenario: ScenarioOption = None,
     opponents: Opponents = None,
     seed: Annotated[int, typer.Option(min=0, max=2**52, help="The first episode's seed.")] = 0,
-    settings: Settings = None,
-    workers: Processes = 1,
-    cluster: Cluster = None,
+    settings: AgentSetOption = None,
+    workers: ProcessesOption = 1,
+    cluster: ClusterOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Play a policy on unseen episodes, beside the rule and doing nothing.

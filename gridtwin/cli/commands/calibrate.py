@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, Seed, Settings, show
+from . import AsJson, CodeOption, EncodingOption, Seed, SetOption, show
 
 app = typer.Typer()
 
@@ -33,9 +33,10 @@ def calibrate(
     rate_hz: Annotated[
         float | None, typer.Option(help="The sample rate of a table without times.")
     ] = None,
-    encoding: Annotated[str, typer.Option(help="Of a CSV file or of COMTRADE names.")] = "utf-8",
+    encoding: EncodingOption = "utf-8",
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a scenario's parameters to a record of the real plant.

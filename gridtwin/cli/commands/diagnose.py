@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, show
+from . import AsJson, CodeOption, EncodingOption, show
 
 app = typer.Typer()
 
@@ -23,8 +23,9 @@ def diagnose(
     rate_hz: Annotated[
         float | None, typer.Option(help="The sample rate of a table without times.")
     ] = None,
-    encoding: Annotated[str, typer.Option(help="Of a CSV file or of COMTRADE names.")] = "utf-8",
+    encoding: EncodingOption = "utf-8",
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Give a model's verdicts over a recording.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, Seed, Settings, show
+from . import AsJson, CodeOption, Seed, SetOption, show
 
 app = typer.Typer()
 
@@ -16,10 +16,8 @@ def harden(
     out: Annotated[Path, typer.Option("--out", "-o", help="A new folder, or a run to finish.")],
     quick: Annotated[bool, typer.Option("--quick", help="One short round, for a try.")] = False,
     seed: Seed = 0,
-    settings: Settings = None,
-    code: Annotated[
-        Path | None, typer.Option(help="Run this Python file first, which defines your own method.")
-    ] = None,
+    settings: SetOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Harden a diagnoser against attackers that learn to fool it.
@@ -34,4 +32,4 @@ def harden(
     """
     from ..handlers.harden import harden_model
 
-    show(*harden_model(model, out, quick, seed, settings or [], code), as_json)
+    show(*harden_model(model, out, quick, seed, settings or []), as_json)

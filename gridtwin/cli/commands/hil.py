@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...twin.core.errors import InputError
-from . import FAILED, AsJson, Seed, Settings
+from . import FAILED, AsJson, CodeOption, Seed, SetOption
 
 app = typer.Typer()
 
@@ -43,7 +43,8 @@ def hil(
         typer.Option("--out", "-o", help="With --replay: write the signals as .csv or .parquet."),
     ] = None,
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Couple the twin to a controller, a meter or a real-time simulator.

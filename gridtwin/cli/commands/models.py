@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, Cluster, Processes, Scenario, Seed, Settings, show
+from . import (
+    AsJson,
+    ClusterOption,
+    CodeOption,
+    EncodingOption,
+    ProcessesOption,
+    ScenarioArgument,
+    Seed,
+    SetOption,
+    show,
+)
 
 app = typer.Typer()
 
@@ -19,7 +29,7 @@ _SIZES = "0.05,0.1,0.2"
 
 @app.command()
 def dataset(
-    scenario: Scenario,
+    scenario: ScenarioArgument,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -34,11 +44,12 @@ def dataset(
         typer.Option("--cases", "-n", min=1, help="Scenarios to run; by default the recipe's."),
     ] = None,
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, help="Processes; by default as many as pay off.")
     ] = None,
-    cluster: Cluster = None,
+    cluster: ClusterOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate labelled, balanced data from a scenario.
@@ -54,7 +65,9 @@ def dataset(
 
     path = out or Path(f"{Path(scenario).stem}.dataset")
     show(
-        *make_dataset(scenario, path, recipe, cases, seed, settings or [], workers, cluster),
+        *make_dataset(
+            scenario, path, recipe, cases, seed, settings or [], workers, cluster, code or []
+        ),
         as_json,
     )
 
@@ -73,12 +86,14 @@ def train(
         typer.Option("--out", "-o", help="A .model file, or an .html report; may be repeated."),
     ] = None,
     label: Label = None,
+    encoding: EncodingOption = "utf-8",
     ignore: Annotated[
         list[str] | None, typer.Option(help="A table's column to leave out; may be repeated.")
     ] = None,
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
     sizes: Sizes = _SIZES,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a diagnoser, and test it on data that was held out.
@@ -93,7 +108,9 @@ def train(
     from ..handlers.models import train_model
 
     show(
-        *train_model(data, method, out or [], label, ignore or [], seed, settings or [], sizes),
+        *train_model(
+            data, method, out or [], label, ignore or [], encoding, seed, settings or [], sizes
+        ),
         as_json,
     )
 
@@ -110,11 +127,13 @@ def evaluate(
         Path | None, typer.Option(help="Test on a labelled table, or a dataset's test split.")
     ] = None,
     label: Label = None,
+    encoding: EncodingOption = "utf-8",
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
     sizes: Sizes = _SIZES,
-    workers: Processes = 1,
-    cluster: Cluster = None,
+    workers: ProcessesOption = 1,
+    cluster: ClusterOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a model on freshly simulated scenarios, under its recipe's conditions.
@@ -129,7 +148,18 @@ def evaluate(
 
     show(
         *evaluate_model(
-            model, out, cases, scenario, data, label, seed, settings or [], sizes, workers, cluster
+            model,
+            out,
+            cases,
+            scenario,
+            data,
+            label,
+            encoding,
+            seed,
+            settings or [],
+            sizes,
+            workers,
+            cluster,
         ),
         as_json,
     )

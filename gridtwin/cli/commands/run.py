@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from . import FAILED, AsJson, Scenario, Settings
+from . import FAILED, AsJson, CodeOption, ScenarioArgument, SetOption
 
 app = typer.Typer()
 
 
 @app.command()
 def run(
-    scenario: Scenario,
+    scenario: ScenarioArgument,
     seed: Annotated[int, typer.Option(min=0, help="Fixes every random value and all noise.")] = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
     out: Annotated[
         list[Path] | None,
         typer.Option("--out", "-o", help="Write a .csv, .parquet or .html file; may be repeated."),
@@ -22,6 +22,7 @@ def run(
     stream: Annotated[
         bool, typer.Option("--stream", help="Write CSV or Parquet as it runs, in bounded memory.")
     ] = False,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario and summarise it.

@@ -10,13 +10,13 @@ from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import SCENARIO, SCENARIOS, SCHEMA, is_text
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output, check_replaceable
-from . import AsJson, show
+from . import AsJson, CodeOption, show
 
 app = typer.Typer()
 
 
 @app.command("list")
-def list_scenarios(as_json: AsJson = False) -> None:
+def list_scenarios(code: CodeOption = None, as_json: AsJson = False) -> None:
     """List the built-in scenarios.
 
     \b
@@ -43,6 +43,7 @@ def new(
         Path | None, typer.Option("--out", "-o", help="The file to write. [default: NETWORK.yaml]")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a working scenario for a network: an inverter, a fault and an attack.
@@ -67,7 +68,7 @@ def new(
 
 
 @app.command()
-def schema() -> None:
+def schema(code: CodeOption = None) -> None:
     """Print the scenario format's JSON Schema, for editors.
 
     \b

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import CORES, AsJson, Cluster, Threads, exit_by_counts, show
+from . import CORES, AsJson, ClusterOption, CodeOption, ThreadsOption, exit_by_counts, show
 
 app = typer.Typer()
 
@@ -13,11 +13,12 @@ app = typer.Typer()
 @app.command()
 def test(
     paths: Annotated[list[str], typer.Argument(help="Scenario files, or folders of them.")],
-    workers: Threads = CORES,
-    cluster: Cluster = None,
+    workers: ThreadsOption = CORES,
+    cluster: ClusterOption = None,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
     update: Annotated[bool, typer.Option("--update", help="Rewrite stored recordings.")] = False,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Run scenarios as tests of their expectations.
@@ -30,6 +31,6 @@ def test(
     """
     from ..handlers.suite import run_suite
 
-    data, text = run_suite(paths, workers, cluster, junit, html, update)
+    data, text = run_suite(paths, workers, cluster, junit, html, update, code or [])
     show(data, text, as_json)
     exit_by_counts(data)

@@ -5,14 +5,24 @@ from typing import Annotated
 
 import typer
 
-from . import CORES, AsJson, Cluster, Scenario, Settings, Threads, exit_by_counts, show
+from . import (
+    CORES,
+    AsJson,
+    ClusterOption,
+    CodeOption,
+    ScenarioArgument,
+    SetOption,
+    ThreadsOption,
+    exit_by_counts,
+    show,
+)
 
 app = typer.Typer()
 
 
 @app.command()
 def sweep(
-    scenario: Scenario,
+    scenario: ScenarioArgument,
     vary: Annotated[
         list[str] | None,
         typer.Option(
@@ -25,7 +35,7 @@ def sweep(
         typer.Option("--seeds", "-n", min=1, help="For each combination. [default: its seeds]"),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**62, help="The first seed.")] = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
     measure: Annotated[
         list[str] | None,
         typer.Option(help="A column, such as pcc.f_hz.lowest; may be repeated."),
@@ -37,8 +47,9 @@ def sweep(
     recordings: Annotated[
         Path | None, typer.Option(help="Also keep each run's signals, in this folder.")
     ] = None,
-    workers: Threads = CORES,
-    cluster: Cluster = None,
+    workers: ThreadsOption = CORES,
+    cluster: ClusterOption = None,
+    code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario over seeds and values, into a table.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, Seed, Settings, show
+from . import AsJson, EncodingOption, Seed, SetOption, show
 
 app = typer.Typer()
 
@@ -14,6 +14,7 @@ app = typer.Typer()
 def synth(
     table: Annotated[Path, typer.Argument(help="A CSV or Parquet table, or a dataset's folder.")],
     label: Annotated[str | None, typer.Option(help="The column of classes.")] = None,
+    encoding: EncodingOption = "utf-8",
     per_class: Annotated[
         int | None, typer.Option(min=1, help="Rows for each class. [default: the largest's]")
     ] = None,
@@ -34,7 +35,7 @@ def synth(
         bool, typer.Option("--all-rows", help="Hold no rows out, and so report nothing.")
     ] = False,
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Synthesise more rows of a labelled table, and judge them on real rows that were held out.
@@ -49,6 +50,6 @@ def synth(
     from ..terminal import plain_settings
 
     synthesiser = Synthesiser(**{"method": method} | plain_settings(settings or []))
-    original = Original(table, label, ignore or [])
+    original = Original(table, label, ignore or [], encoding)
     result = synthesise(original, synthesiser, per_class, out, report, all_rows, seed)
     show(result, as_text(result), as_json)

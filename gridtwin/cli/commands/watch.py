@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from . import FAILED, Scenario, Seed, Settings
+from . import FAILED, CodeOption, ScenarioArgument, Seed, SetOption
 from .hil import Arm, more_than_zero
 
 app = typer.Typer()
@@ -14,7 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def watch(
-    scenario: Scenario,
+    scenario: ScenarioArgument,
     models: Annotated[
         list[str] | None,
         typer.Option(
@@ -32,7 +32,8 @@ def watch(
         Path | None, typer.Option(help="With hil: the new file to record in.")
     ] = None,
     seed: Seed = 0,
-    settings: Settings = None,
+    settings: SetOption = None,
+    code: CodeOption = None,
 ) -> None:
     """Show a live twin, or a scenario's hil run, on a local web page.
 
@@ -42,10 +43,10 @@ def watch(
     Example:
       gridtwin watch hess_station
     """
-    from ..handlers.watch import live_run, study_to_watch, watch_and_report
+    from ..handlers.watch import live_run, template_to_watch, watch_and_report
     from ..terminal import parse_setting
 
-    template = study_to_watch(scenario, dict(map(parse_setting, settings or [])), models or [])
+    template = template_to_watch(scenario, dict(map(parse_setting, settings or [])), models or [])
     with live_run(template, seed, shadow, arm, record, port) as run:
         is_sound = watch_and_report(run, port, browser, seconds)
     if not is_sound:

@@ -9,15 +9,14 @@ from ...agents.evaluation.judging import as_trained, evaluate
 from ...agents.training.settings import Training
 from ...envs.catalogue import TASKS, task_named
 from ...envs.policies.policy import load_policy
+from ...suite.command_line import command_line
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.file_kinds import POLICY
 from ...twin.core.outputs import check_output
 from ...twin.parallel.pool import Workers
 from ...twin.scenario.schema import Scenario
 from ...twin.scenario.tasks import TaskSettings
-from ..terminal import aligned, plain_settings, progress_bar
-
-Result = tuple[dict[str, Any], str]
+from ..terminal import CommandResult, aligned, plain_settings, progress_bar
 
 _MASK = "Mask-v0"  # it plays on a recipe's streams, and so is not in the catalogue
 
@@ -30,7 +29,8 @@ def train_agent(
     opponents: list[str] | None,
     seed: int,
     settings: list[str],
-) -> Result:
+    code: list[Path],
+) -> CommandResult:
     is_mask = task.rpartition("/")[2].lower() in ("mask", _MASK.lower())
     task, started = _MASK if is_mask else task_named(task), time.perf_counter()
     is_named, out = bool(out), out or Path(f"{task.removesuffix('-v0').lower()}.policy")
@@ -47,7 +47,7 @@ def train_agent(
     result = {"policy": str(out), "logs": str(folder), "steps": header.steps, "seconds": seconds}
     lines = [
         f"{header.algorithm.upper()} is at {header.steps:,} steps of {task} after {seconds:.0f} s.",
-        f"Wrote {out}; test it with: gridtwin agent evaluate {out}",
+        f"Wrote {out}; test it with: {command_line(['agent', 'evaluate', str(out)], code)}",
         f"See how it learnt with: tensorboard --logdir {folder}",
     ]
     return result | header.about | {"seed": seed, "training": header.training}, "\n".join(lines)
@@ -62,7 +62,7 @@ def evaluate_agent(
     seed: int,
     settings: list[str],
     pool: Workers,
-) -> Result:
+) -> CommandResult:
     options = _options(scenario, opponents, settings, [])
     players: dict[str, Any] = {}
     if any(name in kind.scripts for kind, _ in TASKS.values()):

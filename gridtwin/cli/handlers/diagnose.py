@@ -5,7 +5,7 @@ from typing import Any
 
 from ...analysis.observed import described
 from ...diagnosis.online.files import diagnose_record
-from ...diagnosis.online.observer import ObserverSettings
+from ...diagnosis.online.observer import Observer
 from ...twin.core.file_kinds import PAGES
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output
@@ -28,11 +28,11 @@ def diagnose_file(
         check_output(page, PAGES)
     record = read_recording(path, channels, rate_hz=rate_hz, encoding=encoding)
     with progress_bar("Diagnosing") as progress:
-        found = diagnose_record(record, ObserverSettings(model), bool(channels), progress)
+        found = diagnose_record(record, Observer(model), bool(channels), progress)
     rate_hz = 1 / float(found.t_s[1])
     headline = f"{record.duration_s:.6g} s at {rate_hz:.6g} samples a second"
     result = {"file": str(path), "duration_s": record.duration_s, "rate_hz": rate_hz}
-    result |= described(found.panel, found.changes) | {"notes": found.notes}
+    result |= described(found.bank, found.changes) | {"notes": found.notes}
     if page:
         from ...report import write_diagnosis
 

@@ -1,25 +1,17 @@
 """What `gridtwin harden` does. It returns its result, and that as text."""
 
-import runpy
 from pathlib import Path
 from typing import Any
 
 from ...hardening.outputs import finish
 from ...hardening.plan import QUICK
 from ...hardening.run import HardeningRun
-from ...twin.core.errors import InputError
-from ...twin.core.guard import reading
 from ..terminal import aligned, parse_setting, progress_bar
 
 
 def harden_model(
-    model: str, out: Path, quick: bool, seed: int, settings: list[str], code: Path | None
+    model: str, out: Path, quick: bool, seed: int, settings: list[str]
 ) -> tuple[dict[str, Any], str]:
-    if code:
-        if not code.is_file():
-            raise InputError(f"--code {code}: no such file")
-        reading([code])
-        runpy.run_path(str(code))
     changes = (QUICK if quick else {}) | dict(map(parse_setting, settings))
     run = HardeningRun(model, out, seed, changes, progress_bar)
     result = finish(run)

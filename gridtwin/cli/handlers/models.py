@@ -22,15 +22,14 @@ from ...diagnosis.data.dataset import SPLITS, Dataset
 from ...diagnosis.data.labelled import read_labelled, with_classes, with_training_rows
 from ...diagnosis.data.spec import Source, Spec
 from ...diagnosis.shards import count_rows, load_dataset
+from ...suite.command_line import command_line
 from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import MODEL, PAGES, TABLES
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output
 from ...twin.parallel.processes import processes_for
 from ...twin.scenario.document import Document, built_in_scenarios
-from ..terminal import aligned, parse_setting, plain_settings, progress_bar
-
-Outcome = tuple[dict[str, Any], str]
+from ..terminal import CommandResult, aligned, parse_setting, plain_settings, progress_bar
 
 _SHARDS_WORTH_A_PROCESS = 8  # starting one takes about as long as a few shards
 
@@ -44,7 +43,8 @@ def make_dataset(
     settings: list[str],
     workers: int | None,
     cluster: str | None,
-) -> Outcome:
+    code: list[Path],
+) -> CommandResult:
     source = plan(scenario, recipe, cases, seed, plain_settings(settings))
     spec = recipe_for(source).spec
     workers = workers or min(os.cpu_count() or 1, shard_count(source) // _SHARDS_WORTH_A_PROCESS)
@@ -74,7 +74,8 @@ def make_dataset(
     dealt = ", ".join(f"{count:,} {name}" for name, count in splits.items())
     return result, (
         f"{counts.total():,} rows from {source.cases:,} scenarios by the {source.recipe} recipe: "
-        f"{dealt}\n{_described(spec)}\n\nWrote {path}. Next: gridtwin train {path}"
+        f"{dealt}\n{_described(spec)}\n\n"
+        f"Wrote {path}. Next: {command_line(['train', str(path)], code)}"
     )
 
 
@@ -84,19 +85,20 @@ def train_model(
     outputs: list[Path],
     label: str | None,
     ignore: list[str],
+    encoding: str,
     seed: int,
     settings: list[str],
     sizes: str,
-) -> Outcome:
+) -> CommandResult:
     reading(paths)
     for path in outputs:  # before the training, which may be long
         check_output(path, {".model": MODEL} | PAGES)
     if all(path.suffix.lower() == ".html" for path in outputs):
         outputs = [Path(f"{paths[0].resolve().stem}.model"), *outputs]
         check_output(outputs[0], MODEL, is_named=False)
-    shares, data = _shares(sizes), _read(paths[0], label, ignore)
+    shares, data = _shares(sizes), _read(paths[0], label, ignore, encoding=encoding)
     for path in paths[1:]:
-        data = with_training_rows(data, _fitted(path, label, data.spec))
+        data = with_training_rows(data, _fitted(path, label, encoding, data.spec))
     with progress_bar("Training") as progress:
         model = train(data, method, seed, progress, _nested(settings))
     for path in outputs:
@@ -125,12 +127,13 @@ def evaluate_model(
     scenario: str | None,
     path: Path | None,
     label: str | None,
+    encoding: str,
     seed: int,
     settings: list[str],
     sizes: str,
     workers: int,
     cluster: str | None,
-) -> Outcome:
+) -> CommandResult:
     reading([path] if path else [])
     if page:
         check_output(page, PAGES)
@@ -138,7 +141,7 @@ def evaluate_model(
     if path and (scenario or settings or cluster is not None):
         raise InputError("--data simulates nothing, so it excludes --scenario, --set and --cluster")
     if path:
-        data = with_classes(_fitted(path, label, model.spec), model.spec)
+        data = with_classes(_fitted(path, label, encoding, model.spec), model.spec)
         tests, source = {"test": data.split("test") if path.is_dir() else data}, None
         if not len(tests["test"]):
             raise InputError(f"{path}: is too small to have a test split")
@@ -186,17 +189,21 @@ def _report(
     write_evaluation(model, tests, result, _lines(result["figures"]), page)
 
 
-def _read(path: Path, label: str | None, ignore: list[str]) -> Dataset:
+def _read(path: Path, label: str | None, ignore: list[str], encoding: str) -> Dataset:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder; `gridtwin dataset` simulates data")
-    return load_dataset(path) if path.is_dir() else read_labelled(path, label, ignore)
+    return (
+        load_dataset(path)
+        if path.is_dir()
+        else read_labelled(path, label, ignore, encoding=encoding)
+    )
 
 
-def _fitted(path: Path, label: str | None, spec: Spec) -> Dataset:
+def _fitted(path: Path, label: str | None, encoding: str, spec: Spec) -> Dataset:
     """Read data that has to have the columns of a spec."""
     if path.is_file() and spec.features:
-        return read_labelled(path, label, features=spec.features)
-    data = _read(path, label, [])
+        return read_labelled(path, label, features=spec.features, encoding=encoding)
+    data = _read(path, label, [], encoding)
     try:
         spec.check_fit(data.spec.model_copy(update={"classes": spec.classes}))
     except InputError as error:

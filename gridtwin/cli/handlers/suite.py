@@ -18,8 +18,9 @@ def run_suite(
     junit: Path | None,
     html: Path | None,
     update: bool,
+    code: list[Path],
 ) -> tuple[dict[str, Any], str]:
-    cases = [case for path in scenario_files(paths) for case in cases_of(path)]
+    cases = [case for path in scenario_files(paths) for case in cases_of(path, code)]
     if junit:
         check_output(junit, JUNIT, option="--junit")
     if html:

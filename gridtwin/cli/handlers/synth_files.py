@@ -1,5 +1,6 @@
 """The table that rows are synthesised from, and new rows written in its form."""
 
+import codecs
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pyarrow import csv, parquet
 from ...diagnosis.data.dataset import Dataset, concatenate
 from ...diagnosis.data.labelled import label_column, labelled_rows
 from ...diagnosis.shards import load_dataset, read_manifest, shard_path, write_manifest, write_shard
-from ...diagnosis.synthesis.spaces import Array
+from ...twin.core.arrays import Floats
 from ...twin.core.atomic import replacing
 from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import CSV, TABLES, head
@@ -28,15 +29,18 @@ _VALIDATION_SHARE = 0.1
 class Original:
     """`data` has the classes and splits, and `x` the same rows in full precision."""
 
-    def __init__(self, path: Path, label: str | None, ignore: Sequence[str]) -> None:
+    def __init__(self, path: Path, label: str | None, ignore: Sequence[str], encoding: str) -> None:
         self.path, self.is_dataset = path, path.is_dir()
+        # New rows keep a CSV file's encoding, so that `train` reads both with one --encoding.
+        is_text = not self.is_dataset and path.suffix.lower() != ".parquet"
+        self._encoding = encoding if is_text else "utf-8"
         reading([path])
         if self.is_dataset:
             self.data, self.label = _honest_rows(path, ignore), label or "label"
             self.x = self.data.x.astype(float)
             self.headings = [*self.data.spec.features, self.label]
         else:
-            table = DataTable(path)
+            table = DataTable(path, encoding=encoding)
             self.data, self.headings = labelled_rows(table, label, ignore), table.headings
             self.label = table.headings[label_column(table, label)]
             self.x = np.column_stack(
@@ -60,15 +64,15 @@ class Original:
         """A CSV file bears no mark, so an earlier output is known by its name and headings."""
         headings = [inert(name).replace('"', '""') for name in self.headings]
         lines = ",".join(headings), ",".join(f'"{name}"' for name in headings)
-        return head(path).startswith(tuple(f"{line}\n".encode() for line in lines))
+        return head(path).startswith(tuple(f"{line}\n".encode(self._encoding) for line in lines))
 
-    def write_like(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
+    def write_like(self, out: Path, x: Floats, y: NDArray[np.int64]) -> None:
         if out.suffix.lower() in TABLES:
             self._write_table(out, x, y)
         else:
             self._write_dataset(out, x, y)
 
-    def _write_table(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
+    def _write_table(self, out: Path, x: Floats, y: NDArray[np.int64]) -> None:
         is_whole = ((self.x == self.x.round()) & (np.abs(self.x) < _LARGEST_WHOLE)).all(0)
         columns = {
             name: pa.array(values.astype(np.int64) if whole else values)
@@ -84,11 +88,14 @@ class Original:
                 # Arrow's "needed" quotes all text, which the original hardly did.
                 style = "needed" if set(texts) & set(',"\r\n') else "none"
                 options = csv.WriteOptions(quoting_style=style, quoting_header=style)
-                csv.write_csv(table.rename_columns(list(map(inert, self.headings))), draft, options)
+                with codecs.EncodedFile(draft.open("wb"), "utf-8", self._encoding) as file:
+                    csv.write_csv(
+                        table.rename_columns(list(map(inert, self.headings))), file, options
+                    )
             else:
                 parquet.write_table(table, draft, use_dictionary=[self.label])
 
-    def _write_dataset(self, out: Path, x: Array, y: NDArray[np.int64]) -> None:
+    def _write_dataset(self, out: Path, x: Floats, y: NDArray[np.int64]) -> None:
         """Synthetic rows train and validate, and the real rows that were held out test."""
         is_validation = np.random.default_rng(0).random(len(y)) < _VALIDATION_SHARE
         rows = pd.DataFrame({"seed": -1 - np.arange(len(y)), "attack": ""})

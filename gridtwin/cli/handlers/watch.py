@@ -72,7 +72,7 @@ def live_run(
         yield run
 
 
-def study_to_watch(
+def template_to_watch(
     scenario: str, overrides: Mapping[str, Any], models: Sequence[str]
 ) -> ScenarioTemplate:
     """Add these observers, or a testbed's own model, and a sensor on each store that has none."""

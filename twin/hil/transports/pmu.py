@@ -32,7 +32,9 @@ class _Client:
 class Pmu(End):
     """A phasor is fitted over the cycle around its time stamp, so it leaves half a cycle later."""
 
-    def __init__(self, settings: hil.PmuSettings, link: hil.Hil, scenario: Scenario, f_hz: float) -> None:
+    def __init__(
+        self, settings: hil.PmuSettings, link: hil.Hil, scenario: Scenario, f_hz: float
+    ) -> None:
         self._settings, self._f_hz, self._door = settings, f_hz, Doorkeeper(link)
         self.rate_hz = settings.rate_hz or round(f_hz)
         alternating = [s.name for s in scenario.sensors if "va_v" in scenario.channels_of(s)]

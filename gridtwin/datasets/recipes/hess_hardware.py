@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..twin.network.network import Network
-from ..twin.scenario.distributions import stream_key
-from ..twin.scenario.equipment import Inverter
-from ..twin.setup.dc_sides import BUS_ENERGY_S
-from ..twin.setup.inverters import FILTER_PU
-from ..twin.simulation.binding import ScenarioInstance
-from .recipe import CaseTemplate, Rng, Tree
+from ...twin.network.network import Network
+from ...twin.scenario.distributions import stream_key
+from ...twin.scenario.equipment import Inverter
+from ...twin.setup.dc_sides import BUS_ENERGY_S
+from ...twin.setup.inverters import FILTER_PU
+from ...twin.simulation.binding import ScenarioInstance
+from ..recipe import CaseTemplate, Rng, Tree
 
 _ERROR = 0.1
 _BITS = 12
@@ -19,7 +19,7 @@ _DELAYS_S = (0.5e-3, 2e-3)
 _CONTROL_KEYS = ("inertia_s", "droop_pu", "q_droop_pu", "virtual_r_pu", "virtual_x_pu")
 
 
-class HardwareStudy(CaseTemplate):
+class HardwareTemplate(CaseTemplate):
     """Bridges switch, sensors are late and have 12 bits, and parameters are off by up to 10%."""
 
     def bound(self, tree: Tree, seed: int) -> ScenarioInstance:

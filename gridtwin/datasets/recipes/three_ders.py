@@ -5,14 +5,15 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from ..diagnosis.core.diagnoser import Diagnoser
-from ..diagnosis.data.classes import HEALTHY
-from ..diagnosis.data.dataset import Dataset, concatenate
-from ..diagnosis.data.spec import Source, Spec
-from ..diagnosis.f2gan.features import FEATURES, WAVES
-from ..twin.scenario.fields import OneOrMore
-from ..twin.simulation.recording.recording import Recording
-from .recipe import Fresh, Rng, Row, Tree
+from ...diagnosis.core.diagnoser import Diagnoser
+from ...diagnosis.data.classes import HEALTHY
+from ...diagnosis.data.dataset import Dataset, concatenate
+from ...diagnosis.data.spec import Source, Spec
+from ...diagnosis.f2gan.features import FEATURES, WAVES
+from ...twin.scenario.fields import OneOrMore
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Fresh, Rng, Tree
+from ..registry import register_recipe
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 
 Family = Literal[
@@ -26,10 +27,15 @@ _LONG_SHARE, _LONG_S = 0.2, 0.7  # some live cases run on, until the controller 
 _VOLTAGES, _CURRENTS = WAVES[:3], WAVES[3:]
 
 
+@register_recipe
 class ThreeDers(SnapshotRecipe):
     """Forged rows are only made on request, so no dataset that a model learns from holds any."""
 
+    name = "three_ders"
+
     class Settings(SnapshotSettings):
+        """What `--set` can change in this recipe."""
+
         protocol: Literal["paper", "live"] = "live"
         forged: Annotated[list[Family], OneOrMore] = []  # noqa: RUF012 (pydantic copies it)
 
@@ -47,7 +53,7 @@ class ThreeDers(SnapshotRecipe):
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: _HEALTHY_SHARE}
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         onset_s = self.begin(tree, rng)
         is_healthy = label == HEALTHY and not self.settings.forged
         # A healthy case may lose the grid in full view; a fault finds it gone already.
@@ -103,7 +109,7 @@ class ThreeDers(SnapshotRecipe):
         }
         return [attack | {"channels": list(groups[rng.integers(len(groups))])} | sizes[family]]
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         if case["attack"]:
             yield self.window(recording, case["onset_s"] + case["age_s"], case["onset_s"])
         else:
@@ -119,11 +125,8 @@ class ThreeDers(SnapshotRecipe):
 
     def figures(self, model: Diagnoser, tests: Mapping[str, Dataset]) -> dict[str, Any]:
         # Imported here, since simulating needs no torch.
-        from ..diagnosis.f2gan.figures import stage_figures
-        from ..diagnosis.f2gan.two_stage import F2gan
+        from ...diagnosis.f2gan.figures import stage_figures
+        from ...diagnosis.f2gan.two_stage import F2gan
 
         forged = concatenate([tests[family] for family in TEST_FAMILIES if family in tests])
         return stage_figures(model, tests["clean"], forged) if isinstance(model, F2gan) else {}
-
-
-RECIPE = ThreeDers

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from ..diagnosis.data.classes import HEALTHY, parse_class
-from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.data.spec import Spec
-from ..diagnosis.fomads.attacks import ATTACKS, attacked, with_copies
-from ..twin.core.errors import InputError
-from ..twin.scenario.events import SWITCHES
-from ..twin.scenario.fields import Section
-from ..twin.simulation.recording.recording import Recording
+from ...diagnosis.data.classes import HEALTHY, parse_class
+from ...diagnosis.data.dataset import Dataset
+from ...diagnosis.data.spec import Spec
+from ...diagnosis.fomads.attacks import ATTACKS, attacked, with_copies
+from ...twin.core.errors import InputError
+from ...twin.scenario.events import SWITCHES
+from ...twin.scenario.fields import Section
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
+from ..registry import register_recipe
 from .groups import inverter_groups
-from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
-    from ..diagnosis.core.diagnoser import Diagnoser
+    from ...diagnosis.core.diagnoser import Diagnoser
 
 _CYCLES = 10  # in a window
 _FIELD_ONSET = (0.3, 0.7)  # of a window
@@ -32,11 +33,17 @@ _FAULT_AGES = ((0.6, 1.9), (2.5, 4.5), (3.0, 7.0), (7.0, 45.0))
 _STEP_AGES = ((0.0, 1.0), (1.0, 3.0), (3.0, 10.0), (10.0, 30.0))
 
 
+@register_recipe
 class FourInverters(Recipe):
+    """Windows of one sensor's V, P and Q, with one open switch in any inverter or none."""
+
+    name = "four_inverters"
     method = "fomads"
     cases = 5600
 
     class Settings(Section):
+        """What `--set` can change in this recipe."""
+
         protocol: Literal["field", "paper", "live"] = "field"
         sensor: str | None = None  # by default the first
         copies: int = Field(0, ge=0, le=100)  # of each window, under the four attacks in turn
@@ -54,7 +61,7 @@ class FourInverters(Recipe):
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: (2 if self._is_live else 1) * (len(self.spec.classes) // len(SWITCHES))}
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         protocol, window_s = self.settings.protocol, _CYCLES * self._cycle_s
         duration_s = self._start_s + window_s + self._cycle_s / 2
         if protocol == "paper":
@@ -75,7 +82,7 @@ class FourInverters(Recipe):
         tree |= {"events": events, "attacks": [], "duration_s": duration_s}
         return {"onset_s": onset_s}
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         onset_s, cycle_s = case["onset_s"], self._cycle_s
         if not self._is_live:
             yield self.window(recording, recording.duration_s, onset_s)
@@ -99,7 +106,7 @@ class FourInverters(Recipe):
         if module := getattr(model, "module", None):
             import torch
 
-            from ..diagnosis.fomads.pgd import is_differentiable, under_pgd
+            from ...diagnosis.fomads.pgd import is_differentiable, under_pgd
 
             if is_differentiable(module, torch.tensor(clean.x[:2])):
                 seed = int(rng.integers(2**32))
@@ -176,6 +183,3 @@ def _field_step(tree: Tree, at_s: float, rng: Rng) -> Tree:
     unit = tree["inverters"][rng.integers(len(tree["inverters"]))]
     p_w = scale * unit.get("p_w", 0.0)
     return {"type": "setpoint", "at_s": at_s, "inverter": unit["name"], "p_w": p_w}
-
-
-RECIPE = FourInverters

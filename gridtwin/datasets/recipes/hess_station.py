@@ -8,20 +8,21 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..diagnosis.core.diagnoser import Diagnoser
-from ..diagnosis.core.metrics import confusion_of
-from ..diagnosis.data.classes import HEALTHY
-from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.data.spec import Source, Spec
-from ..diagnosis.htgnn import CHANNELS, TARGETS
-from ..twin.core.arrays import Array
-from ..twin.core.errors import ScenarioError
-from ..twin.scenario.distributions import draw, mark_distributions
-from ..twin.scenario.document import load_document
-from ..twin.scenario.fields import Number, Section
-from ..twin.simulation.recording.recording import Recording
-from .hess_hardware import HardwareStudy
-from .recipe import Fresh, Recipe, Rng, Row, Tree, with_noise
+from ...diagnosis.core.diagnoser import Diagnoser
+from ...diagnosis.core.metrics import confusion_of
+from ...diagnosis.data.classes import HEALTHY
+from ...diagnosis.data.dataset import Dataset
+from ...diagnosis.data.spec import Source, Spec
+from ...diagnosis.htgnn import STATION_CHANNELS, TARGETS
+from ...twin.core.arrays import Array
+from ...twin.core.errors import ScenarioError
+from ...twin.scenario.distributions import draw, mark_distributions
+from ...twin.scenario.document import load_document
+from ...twin.scenario.fields import Number, Section
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree, with_noise
+from ..registry import register_recipe
+from .hess_hardware import HardwareTemplate
 
 DC_SHORT, DISCONNECT, OPEN_SWITCH = "dc_short", "battery disconnect", "converter open_switch"
 CLASSES = (  # F0 to F9, in the order of the choices in hess_station_faults
@@ -36,10 +37,16 @@ _SHOWS_AFTER_S, _SWITCH_SHOWS_AFTER_S = 0.008, 0.014  # a switch rests for half 
 _SETTLED_S = 0.04  # after a fault clears
 
 
+@register_recipe
 class HessStation(Recipe):
+    """Windows of the hybrid energy storage station's ten signals, in its ten conditions."""
+
+    name = "hess_station"
     method = "htgnn"
 
     class Settings(Section):
+        """What `--set` can change in this recipe."""
+
         windows: Literal["live", "paper"] = "live"
         snr_db: Number | None = Field(18.0, ge=-20)  # of the paper's windows; null for no noise
         draws: int = Field(4, ge=1, le=100)  # of that noise, for each scenario
@@ -56,10 +63,10 @@ class HessStation(Recipe):
         self.is_live = self.settings.windows == "live"
         self.cases = 2600 if self.is_live else 800
         if self.settings.hardware:
-            self.template = HardwareStudy(source.scenario, source.overrides)
+            self.template = HardwareTemplate(source.scenario, source.overrides)
 
     def describe(self) -> Spec:
-        signals = ["dc.vdc_v", *(f"ac.{channel}" for channel in CHANNELS[1:])]
+        signals = ["dc.vdc_v", *(f"ac.{channel}" for channel in STATION_CHANNELS[1:])]
         return self.window_spec(CLASSES, signals, round(_WINDOW_S * self.rate_of("dc")))
 
     def shares(self) -> Mapping[str, int]:
@@ -70,7 +77,7 @@ class HessStation(Recipe):
         choices = load_document("hess_station_faults").tree["events"]["choice"]
         return dict(zip(CLASSES, mark_distributions(choices), strict=True))
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         events = draw(self._events[label], int(rng.integers(2**62)))
         event = events[-1] if events else {"at_s": rng.uniform(_STEADY_S, _STEADY_S + 0.02)}
         tree |= {"events": events, "attacks": [], "duration_s": _WINDOW_S + 0.021}
@@ -80,7 +87,7 @@ class HessStation(Recipe):
         targets = dict(zip(TARGETS, (place, math.log10(r_ohm), v_pu), strict=True))
         return targets | {"onset_s": event["at_s"], "cleared_s": event.get("until_s", math.nan)}
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         onset_s = case["onset_s"]
         yield self.window(recording, onset_s + _TRANSIENT_S, onset_s)
         if not self.is_live:
@@ -127,11 +134,11 @@ def merged_accuracy(confusion: Array) -> float:
     return float((dc_side.sum() + others.trace()) / confusion.sum())
 
 
-def _enliven(label: str, event: Row, tree: Tree, rng: Rng) -> None:
+def _enliven(label: str, event: DatasetRow, tree: Tree, rng: Rng) -> None:
     """Make room for a whole window before the onset, add ordinary steps, and clear some faults."""
     event["at_s"] += _LIVE_DELAY_S
     tree["duration_s"] = _LIVE_RUN_S
-    steps: list[Row] = [
+    steps: list[DatasetRow] = [
         {"type": "setpoint", "inverter": "converter", "p_w": rng.uniform(50e3, 450e3)},
         {"type": "setpoint", "inverter": "converter", "q_var": rng.uniform(-200e3, 200e3)},
         {"type": "setpoint", "device": "pv", "irradiance_w_m2": rng.uniform(0, 1000)},
@@ -168,6 +175,3 @@ def _with_any_noise(data: Dataset, rng: Rng) -> Dataset:
         elif kind < 0.75:
             row += 10 ** rng.uniform(-4, -2) * full_scale * rng.standard_normal(row.shape)
     return data.changed(x)
-
-
-RECIPE = HessStation

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from ..diagnosis.baselines.summaries import summary_names
-from ..diagnosis.data.classes import HEALTHY, parse_class
-from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.data.faults import FAULT_TYPES, catalogue
-from ..diagnosis.data.spec import Spec
-from ..twin.core.errors import InputError
-from ..twin.core.signals import Channel
-from ..twin.scenario.distributions import draw
-from ..twin.scenario.fields import AnyCase, OneOrMore, Positive, Section, Share
-from ..twin.simulation.binding import ScenarioInstance
-from ..twin.simulation.recording.recording import Recording
+from ...diagnosis.baselines.summaries import summary_names
+from ...diagnosis.data.classes import HEALTHY, parse_class
+from ...diagnosis.data.dataset import Dataset
+from ...diagnosis.data.faults import FAULT_TYPES, catalogue
+from ...diagnosis.data.spec import Spec
+from ...twin.core.errors import InputError
+from ...twin.core.signals import Channel
+from ...twin.scenario.distributions import draw
+from ...twin.scenario.fields import AnyCase, OneOrMore, Positive, Section, Share
+from ...twin.simulation.binding import ScenarioInstance
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
+from ..registry import register_recipe
 from .groups import inverter_groups
-from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
-    from ..diagnosis.core.diagnoser import Diagnoser
+    from ...diagnosis.core.diagnoser import Diagnoser
 
 _WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "vdc_v", "idc_a")
 _LEVELS = ("v_v", "p_w", "q_var", "f_hz", "vdc_v", "idc_a")
@@ -38,8 +39,15 @@ _LONG_PRESENT_S = 0.3
 _MOST_DISPATCH_PU = 0.95
 
 
+@register_recipe
 class General(Recipe):
+    """The recipe for any scenario: each inverter's open switches, and the events' faults."""
+
+    name = "general"
+
     class Settings(Section):
+        """What `--set` can change in this recipe."""
+
         sensors: Annotated[list[str], OneOrMore] | None = None  # by default the fastest ones
         channels: Annotated[list[Annotated[Channel, AnyCase]], OneOrMore] | None = None
         window_s: Positive | None = Field(None, le=10)  # by default two cycles
@@ -101,7 +109,7 @@ class General(Recipe):
         table = {"features": summary_names(spec), "table": "summary"}
         return spec.model_copy(update=table if self.settings.table else {})
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         spec = self.spec
         assert spec.rate_hz is not None
         attacks = tree.get("attacks") or []
@@ -127,14 +135,16 @@ class General(Recipe):
         tree |= {"events": events, "attacks": attacks, "duration_s": end_s}
         return {"onset_s": onset_s}
 
-    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
+    def run(
+        self, draws: Sequence[ScenarioInstance], cases: Sequence[DatasetRow]
+    ) -> list[Recording]:
         try:
             return super().run(draws, cases)
         except InputError as error:  # the scenario itself started, or there would be no spec
             hint = "a smaller --set vary_pu keeps loads and dispatch nearer the scenario's"
             raise InputError(f"{error}; {hint}") from None
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         label, onset_s = case["label"], case["onset_s"]
         ages_s = self._ages_s(_SILENT_CYCLES if parse_class(label).switches else _SHORTEST_CYCLES)
         if label == HEALTHY:
@@ -171,7 +181,7 @@ class General(Recipe):
         return list(accumulate(spans_s))
 
     def _vary(self, tree: Tree, rng: Rng) -> None:
-        """Move the operating point, since a watched plant does not stay at its first one."""
+        """Move the operating point, since an observed plant does not stay at its first one."""
         vary_pu = self.settings.vary_pu
         if self._loads:
             scale = rng.uniform(1 - vary_pu, 1 + vary_pu / 2)
@@ -230,6 +240,3 @@ def _moved(events: list[Tree], time_s: float, end_s: float, rng: Rng) -> list[Tr
         if at_s < end_s and until_s > at_s + 1e-3:
             moved.append(_lasting(event, at_s) | ({"until_s": until_s} if until_s < end_s else {}))
     return moved
-
-
-RECIPE = General

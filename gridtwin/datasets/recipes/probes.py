@@ -1,11 +1,10 @@
 """Three currents as a bench's probes, converter and logger would record them."""
 
 import numpy as np
-from scipy.signal import lfilter
 
-from ..twin.core.arrays import Array
+from ...twin.core.arrays import Array
+from ..recipe import Rng
 from .drives import log_uniform
-from .recipe import Rng
 
 
 def distorted(currents: Array, period: float, rng: Rng) -> Array:
@@ -55,5 +54,7 @@ def measured(currents: Array, period: float, size: float, rng: Rng) -> tuple[Arr
 
 
 def _smoothed(x: Array, lag: float) -> Array:
+    from scipy.signal import lfilter  # slow to import, and other recipes do without it
+
     kept = np.exp(-1 / lag)
     return np.asarray(lfilter([1 - kept], [1, -kept], x))

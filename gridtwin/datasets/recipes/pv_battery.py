@@ -5,13 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from ..diagnosis.core.diagnoser import Diagnoser
-from ..diagnosis.data.classes import HEALTHY, parse_class
-from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.data.spec import Source, Spec
-from ..diagnosis.f2gan.features import ALL_FEATURES, FEATURES, RMS
-from ..twin.simulation.recording.recording import Recording
-from .recipe import Fresh, Rng, Row, Tree
+from ...diagnosis.core.diagnoser import Diagnoser
+from ...diagnosis.data.classes import HEALTHY, parse_class
+from ...diagnosis.data.dataset import Dataset
+from ...diagnosis.data.spec import Source, Spec
+from ...diagnosis.f2gan.features import ALL_FEATURES, FEATURES, RMS
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Fresh, Rng, Tree
+from ..registry import register_recipe
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 
 SECTIONS = ("section1", "section2", "section3")
@@ -21,10 +22,15 @@ _CASES = {"external": 6000, "internal": 2000, "live": 10_000}
 _HEALTHY_SHARE = 8
 
 
+@register_recipe
 class PvBattery(SnapshotRecipe):
     """`external` and `internal` are the paper's tables. `live` joins them and adds healthy rows."""
 
+    name = "pv_battery"
+
     class Settings(SnapshotSettings):
+        """What `--set` can change in this recipe."""
+
         table: Literal["external", "internal", "live"] = "live"
         settled: bool = False  # leaves out a live table's rows of faults that have just begun
 
@@ -50,7 +56,7 @@ class PvBattery(SnapshotRecipe):
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: _HEALTHY_SHARE}
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         onset_s, fault = self.begin(tree, rng), parse_class(label)
         if label == HEALTHY:
             tree["events"] = self.ordinary_steps(onset_s, rng)
@@ -62,12 +68,9 @@ class PvBattery(SnapshotRecipe):
             tree["events"] = [short | short_at | {"r_ohm": np.power(10, rng.uniform(-2, 0)).item()}]
         return {"onset_s": onset_s}
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         is_live = self.settings.table == "live" and not self.settings.settled
         return self.moments(recording, case, rng, is_live)
 
     def conditions(self, fresh: Fresh, model: Diagnoser) -> Iterator[tuple[str, Dataset]]:
         yield "clean", fresh(settled=True)
-
-
-RECIPE = PvBattery

@@ -7,22 +7,23 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from ..diagnosis.data.classes import HEALTHY, parse_class
-from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.data.spec import Spec
-from ..diagnosis.switches.classes import CLASSES, UNKNOWN, acceptable, name_of
-from ..diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles
-from ..twin.core.arrays import Array
-from ..twin.scenario.events import SWITCHES
-from ..twin.scenario.fields import Section
-from ..twin.simulation.binding import ScenarioInstance
-from ..twin.simulation.recording.recording import Recording
+from ...diagnosis.data.classes import HEALTHY, parse_class
+from ...diagnosis.data.dataset import Dataset
+from ...diagnosis.data.spec import Spec
+from ...diagnosis.switches.classes import CLASSES, UNKNOWN, acceptable, name_of
+from ...diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles
+from ...twin.core.arrays import Array
+from ...twin.scenario.events import SWITCHES
+from ...twin.scenario.fields import Section
+from ...twin.simulation.binding import ScenarioInstance
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
+from ..registry import register_recipe
 from .drives import OHMS, OMEGA, RATING_VA, VOLTS, draw_drive, log_uniform, run_drives
 from .probes import distorted, measured
-from .recipe import Fresh, Recipe, Rng, Row, Tree
 
 if TYPE_CHECKING:
-    from ..diagnosis.core.diagnoser import Diagnoser
+    from ...diagnosis.core.diagnoser import Diagnoser
 
 CURRENTS = ("ia_a", "ib_a", "ic_a")
 _RATE_HZ, _F_HZ, _DURATION_S = 20e3, 50.0, 0.32
@@ -34,10 +35,16 @@ _SLOWEST_PU = 0.3
 _EARLY_LOOKS, _LOOKS = 2, 12
 
 
+@register_recipe
 class SwitchesRecipe(Recipe):
+    """Three currents of grid inverters and drives, with open switches or without."""
+
+    name = "switches"
     method, cases = "switches", 10_000
 
     class Settings(Section):
+        """What `--set` can change in this recipe."""
+
         plants: Literal["all", "drives", "grid"] = "all"
         records: int = Field(3, ge=1)  # of each run, each with other sensors
 
@@ -50,7 +57,7 @@ class SwitchesRecipe(Recipe):
         singles = {name: 2 for name in CLASSES if len(parse_class(name).switches) == 1}
         return singles | {HEALTHY: 16, UNKNOWN: 2}
 
-    def draw_case(self, label: str, tree: Tree, rng: Rng) -> Row:
+    def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         unit, plants = tree["inverters"][0], self.settings.plants
         unit["bridge"] = "switching" if rng.random() < 0.7 else "averaged"
         tree |= {"duration_s": _DURATION_S, "events": []}
@@ -67,12 +74,14 @@ class SwitchesRecipe(Recipe):
             tree["events"].append(event | {"at_s": at_s, "until_s": min(until_s, 1.0)})
         return {"drive": drive, "outages": outages}
 
-    def run(self, draws: Sequence[ScenarioInstance], cases: Sequence[Row]) -> list[Recording]:
+    def run(
+        self, draws: Sequence[ScenarioInstance], cases: Sequence[DatasetRow]
+    ) -> list[Recording]:
         if cases[0]["drive"] is None:
             return super().run(draws, cases)
         return run_drives(self.template, draws, [case["drive"] for case in cases])
 
-    def cut(self, recording: Recording, case: Row, rng: Rng) -> Iterator[Row]:
+    def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         currents = np.stack([recording.read(f"bench.{name}") for name in CURRENTS])
         drive, t_s = case.pop("drive"), recording.times("bench")
         speed = t_s * 0 + 1 if drive is None else np.interp(t_s, drive.times_s, drive.speeds)
@@ -193,6 +202,3 @@ def _as_grid_inverter(tree: Tree, rng: Rng) -> None:
     ]
     for k in rng.choice(len(changes), rng.integers(3), p=[0.1, 0.2, 0.2, 0.5]):
         tree["events"].append(changes[k] | {"at_s": rng.uniform(0, _DURATION_S - 0.01)})
-
-
-RECIPE = SwitchesRecipe

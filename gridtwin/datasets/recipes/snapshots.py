@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
-from ..diagnosis.data.classes import HEALTHY, parse_class
-from ..diagnosis.data.spec import Spec
-from ..diagnosis.f2gan.features import CYCLES, WAVES, window_samples
-from ..twin.scenario.events import SWITCHES
-from ..twin.scenario.fields import Section, Share
-from ..twin.simulation.recording.recording import Recording
-from .recipe import Recipe, Rng, Row, Tree
+from ...diagnosis.data.classes import HEALTHY, parse_class
+from ...diagnosis.data.spec import Spec
+from ...diagnosis.f2gan.features import CYCLES, WAVES, window_samples
+from ...twin.scenario.events import SWITCHES
+from ...twin.scenario.fields import Section, Share
+from ...twin.simulation.recording.recording import Recording
+from ..recipe import DatasetRow, Recipe, Rng, Tree
 
 OPEN_SWITCHES = (*SWITCHES, "a+ a-", "a+ b-", "b+ b-", "b+ c-", "c+ c-", "c+ a-")
 
@@ -19,6 +19,8 @@ _ONSET_SPREAD_S = 0.02
 
 
 class SnapshotSettings(Section):
+    """The settings that all recipes of feature rows share."""
+
     noise_pu: Share = 0.002  # half of the cases have sensor noise, of up to this
 
 
@@ -85,7 +87,9 @@ class SnapshotRecipe(Recipe):
         ]
         return [steps[rng.integers(len(steps))] | {"at_s": at_s}]
 
-    def moments(self, recording: Recording, case: Row, rng: Rng, is_live: bool) -> Iterator[Row]:
+    def moments(
+        self, recording: Recording, case: DatasetRow, rng: Rng, is_live: bool
+    ) -> Iterator[DatasetRow]:
         """Yield a row with the fault fully in view; for a live model, also earlier and later."""
         cycle_s, onset_s = 1 / self.spec.f_hz, case["onset_s"]
         full_s, left_s = CYCLES * cycle_s, recording.duration_s - onset_s

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..diagnosis.data.classes import GROUP_MARK
-from ..twin.simulation.runs import run_alike
-from .recipe import Recipe
+from ...diagnosis.data.classes import GROUP_MARK
+from ...twin.simulation.runs import run_alike
+from ..recipe import Recipe
 
 _SAME_SIGNATURE = 0.02  # of its own size
 _PROBE_S = 0.06
