@@ -13,7 +13,9 @@ STIFF_GRID_MVA = 1e6
 
 
 def solve_network(case, folder):
-    event, rate_hz = case["event"], case["sample_rate_hz"]
+    event = case["event"]
+    # ngspice's samples are instantaneous, and the default filter would delay ours.
+    sampling = {"rate_hz": case["sample_rate_hz"], "sampling": "instant"}
     if event["type"] == "load_step":
         action = {"type": "load_step", "load": event["load"]}
     else:
@@ -21,8 +23,8 @@ def solve_network(case, folder):
         action |= {key: event[key] for key in ("bus", "line", "position_pu") if key in event}
     sensors, columns = [], {"t_s": "t_s"}
     for k, probe in enumerate(case["probes"]):
-        sensors.append({"name": f"v{k}", "bus": probe["bus"], "rate_hz": rate_hz})
-        sensors.append({"name": f"i{k}", "line": probe["line"], "rate_hz": rate_hz})
+        sensors.append({"name": f"v{k}", "bus": probe["bus"]} | sampling)
+        sensors.append({"name": f"i{k}", "line": probe["line"]} | sampling)
         columns |= {f"v{p}_{probe['bus']}_v": f"v{k}.v{p}_v" for p in "abc"}
         columns |= {f"i{p}_{probe['line']}_a": f"i{k}.i{p}_a" for p in "abc"}
     scenario = {
