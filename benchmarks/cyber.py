@@ -10,7 +10,12 @@ DRAWS = 200
 warnings.simplefilter("ignore")
 
 row = table(
-    "network", "ours against theirs", "error of the shift", "alarms: clean", "stealthy", "naive"
+    "network",
+    "difference of the estimates",
+    "error of the attack's shift",
+    "alarms with no attack",
+    "with the stealthy attack",
+    "with the naive attack",
 )
 for name in TARGETS:
     disagreement, shift_error, *rates = trial(name, DRAWS)

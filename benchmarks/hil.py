@@ -140,10 +140,13 @@ ROWS = [
     ("Coupled", "error in lock-step", "{coupled_error_pu:.1e} pu"),
     ("", "error, paced", "{coupled_paced_error_pu:.1e} pu"),
     ("Paced plant", "deadlines missed", "{missed:,} of {ticks:,}"),
-    ("", "lateness: median, 99th percentile", "{median_lateness_s}, {p99_lateness_s}"),
-    ("", "lateness: worst, and of the last tick", "{worst_lateness_s}, {drift_s}"),
+    ("", "median lateness", "{median_lateness_s}"),
+    ("", "99th percentile of lateness", "{p99_lateness_s}"),
+    ("", "worst lateness", "{worst_lateness_s}"),
+    ("", "lateness of the last tick", "{drift_s}"),
     ("Empty loop", "deadlines missed", "{empty_missed:,} of {ticks:,}"),
-    ("", "lateness: median, 99th percentile", "{empty_median_lateness_s}, {empty_p99_lateness_s}"),
+    ("", "median lateness", "{empty_median_lateness_s}"),
+    ("", "99th percentile of lateness", "{empty_p99_lateness_s}"),
     ("Fastest plant", "rate", "{highest_rate_hz:,.0f} Hz"),
 ]
 

@@ -15,7 +15,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     scenario = SPARSE if arguments.few_meters else ISLAND
     seeds = range(arguments.first, arguments.first + arguments.seeds)
-    shares = "error from onset", "once flagged", "over all that moved"
+    shares = "error from the attack's start", "error once flagged", "error over all changed signals"
     row = table("attack", *shares, "flagged within", "chi-squared alarms")
     for name in ATTACKS:
         ratios, delays, runs = zip(*(attacked(name, seed, scenario) for seed in seeds), strict=True)

@@ -16,7 +16,14 @@ POLL_S = 1e-3
 
 
 def models(trial):
-    row = table("model", "loading", "one window", "each of 64", "`observe`", "`TwinObserver`")
+    row = table(
+        "model",
+        "loading",
+        "one window",
+        "per window in a batch of 64",
+        "`observe`",
+        "`TwinObserver`",
+    )
     for name in trial.sizes(*shipped_models()):
         model = gridtwin.load_model(name)
         windows = _faulty_windows(model)
@@ -86,7 +93,10 @@ def _real_times(share):
 
 
 def synthesis(trial):
-    rng, row = np.random.default_rng(0), table("6,000 rows of 18", "`fit`", "a million new rows")
+    rng, row = (
+        np.random.default_rng(0),
+        table("method, on 6,000 rows of 18 features", "`fit`", "a million new rows"),
+    )
     labels = rng.integers(10, size=6000)
     rows = np.tanh(rng.normal(size=(6000, 4)) @ rng.normal(size=(4, 18))) + np.eye(18)[labels]
     for method in trial.sizes("mixture", "f2gan"):

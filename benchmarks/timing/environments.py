@@ -29,7 +29,7 @@ def gym_electric_motor(trial):
             trial.lead(f"Control-v0 on `{name}`, {face}", found[face], "gym-electric-motor", peer)
             for face in FACES
         )
-        cells = (f"{duration(found[x])}, {lead}" for x, lead in zip(FACES, leads, strict=True))
+        cells = (f"{duration(found[x])} ({y} as fast)" for x, y in zip(FACES, leads, strict=True))
         row(f"on `{name}`", *cells)
     print(f"\nA step of gym-electric-motor takes {duration(peer)}.")
 

@@ -20,8 +20,8 @@ def readers(trial):
             ours = trial.best_s(lambda path=path: gridtwin.read_recording(path).to_pandas())
             theirs = trial.best_s(partial(read, path))
             ratio = trial.lead(f"Reading {name}, {rows:,} rows", ours, peer, theirs)
-            cells.setdefault((name, peer), []).append(f"{duration(ours)}, {ratio}")
-    row = table("reading", "beside", *(f"{rows:,} rows" for rows in sizes))
+            cells.setdefault((name, peer), []).append(f"{duration(ours)} ({ratio} as fast)")
+    row = table("reading", "compared with", *(f"{rows:,} rows" for rows in sizes))
     for labels, found in cells.items():
         row(*labels, *found)
 
@@ -64,7 +64,9 @@ def _write_ascii_comtrade(frame, path):
 def writers(trial):
     runs = [gridtwin.simulate(plant.scenario()) for plant in trial.plants]
     frames = [pd.DataFrame(run.stored_columns()) for run in runs]
-    row = table("writing", "beside", *("{:,} rows of {}".format(*x.shape) for x in frames))
+    row = table(
+        "writing", "compared with", *("{:,} rows, {} columns".format(*x.shape) for x in frames)
+    )
     for name, suffix, write, by_pandas in (
         ("CSV", ".csv", gridtwin.Recording.save, partial(pd.DataFrame.to_csv, index=False)),
         ("Parquet", ".parquet", gridtwin.Recording.save, pd.DataFrame.to_parquet),
@@ -78,5 +80,5 @@ def writers(trial):
         for k, frame in enumerate(frames if by_pandas else ()):
             theirs = trial.best_s(partial(by_pandas, frame, path), 1 if k else 2)
             subject = f"Writing {name}, {len(frame):,} rows"
-            cells[k] += f", {trial.lead(subject, seconds[k], 'pandas', theirs)}"
+            cells[k] += f" ({trial.lead(subject, seconds[k], 'pandas', theirs)} as fast)"
         row(name, "pandas" if by_pandas else "", *cells)

@@ -19,7 +19,7 @@ NETWORKS = ("case5", "case39", "mv_oberrhein", "ieee_european_lv_asymmetric", "c
 
 def dpsim(trial):
     row = table(
-        "buses", "DPsim", "`simulate`", "ratio", "`simulate_many`, a run", "ratio", "two threads"
+        "buses", "DPsim", "`simulate`", "ratio", "`simulate_many`, per run", "ratio", "two threads"
     )
     for buses in trial.sizes(15, 33, 120):
         peer = trial.peer_s("dpsimpy", buses)
@@ -76,7 +76,7 @@ def growth(trial):
         seconds, peaks = [trial.best_s(run, 2) for run in runs], list(map(_peak_bytes, runs))
         row(
             name,
-            *(f"{duration(s)}, {b / 1e6:.1f} MB" for s, b in zip(seconds, peaks, strict=True)),
+            *(f"{duration(s)} ({b / 1e6:.1f} MB)" for s, b in zip(seconds, peaks, strict=True)),
             trial.growth(f"{name}: time", seconds, sizes),
             trial.growth(f"{name}: memory", peaks, sizes),
         )
