@@ -1,4 +1,4 @@
-"""Trained agents: attackers, defenders and controllers, and the hardening of diagnosers."""
+"""Training and evaluating attackers, defenders and controllers by reinforcement learning."""
 
 from typing import TYPE_CHECKING
 

@@ -18,7 +18,7 @@ from timing.tables import table
 from gridtwin.agents import train
 from gridtwin.agents.evaluation.episodes import lanes_for
 from gridtwin.agents.evaluation.judging import scores_of
-from gridtwin.envs.catalogue import arena_for
+from gridtwin.envs.core.building import core_for
 from gridtwin.envs.core.signal_table import VOLTAGE_UNIT_PU
 
 POOL = ["idle", "bias", "stealthy", "erratic", "erratic", "erratic", "attacker", "evader"]
@@ -66,8 +66,8 @@ def trained(folder, name, task, seed, **options):
 
 
 def scores(task, agent, seeds, **options):
-    arena = arena_for(task, lanes_for(len(seeds)), agent=agent, **options)
-    return scores_of(arena, f"{task}er", seeds)[0]
+    core = core_for(task, lanes_for(len(seeds)), agent=agent, **options)
+    return scores_of(core, f"{task}er", seeds)[0]
 
 
 def errors(defence, attack, seeds):
@@ -91,7 +91,7 @@ def trial(folder, seed, episodes):
         },
     }
     defences = {
-        "none": {"agent": "idle"},
+        "no defence": {"agent": "idle"},
         "hold on an alarm": {"agent": "hold"},
         "always replace": {"agent": "replace", "shadow": True},
         "defender": {"agent": defender},
@@ -110,8 +110,13 @@ def spread(values, form=".1f"):
     return f"{np.mean(values):{form}} ({np.min(values):{form}} to {np.max(values):{form}})"
 
 
-def cell(found):
-    return f"{1e3 * found[0]:.1f}, {10 * found[1]:.3f}"
+def error_tables(attacks, defences, found):
+    """Print a table for frequency and one for voltage, of errors over (attacker, defence)."""
+    kinds = ("frequency error in mHz", 1e3, ".1f"), ("voltage error in %", 10, ".3f")
+    for k, (title, gain, form) in enumerate(kinds):
+        row = table(f"{title}, by attacker", *defences)
+        for name, own in zip(attacks, found, strict=True):
+            row(name, *(f"{gain * x[k]:{form}}" for x in own))
 
 
 def defence(folder, episodes):
@@ -120,17 +125,18 @@ def defence(folder, episodes):
     found = np.array([[list(row.values()) for row in each.values()] for each in trials])
     found = np.concatenate([found, found[:, 1:].mean(axis=1, keepdims=True)], axis=1)
     wrong, distrusted = found[..., :2], found[..., 2]  # over (seed, attacker, defence)
-    none, clean = defences.index("none"), wrong[:, 0, defences.index("none")]
+    none, clean = defences.index("no defence"), wrong[:, 0, defences.index("no defence")]
     added, total = wrong - clean[:, None, None], wrong.sum(axis=3)
 
     def removed(added):
         return spread(100 * (1 - added[:, -1] / added[:, none]))
 
-    row = table("attacker", *defences, "removed, %", "over ignoring")
+    error_tables(attacks, defences, wrong.mean(axis=0))
+    row = table("attacker", "harm removed, in %", "error, relative to ignoring all links")
     for k, name in enumerate(attacks):
         share = removed(added[:, k].sum(axis=2)) if k else ""
         ratio = spread(total[:, k, -1] / total[:, k, 0], ".2f")
-        row(name, *map(cell, wrong[:, k].mean(axis=0)), share, ratio)
+        row(name, share, ratio)
     row = table("the defender", "measured")
     for k, name in enumerate(("frequency", "voltage")):
         row(f"% removed, of {name} error", removed(added[:, -1, :, k]))
@@ -161,9 +167,9 @@ def verdicts(folder, episodes):
         "both": ("told", told),
     }
     agents = [trained(folder, x, "defend", 0, opponent=POOL, **own) for x, own in kinds.values()]
-    row, seeds = table("attacker", *kinds), range(FIRST_SEED, FIRST_SEED + episodes // 8)
-    for name, attack in UNTRAINED.items():
-        row(name, *(cell(errors({"agent": agent}, attack, seeds)) for agent in agents))
+    seeds = range(FIRST_SEED, FIRST_SEED + episodes // 8)
+    found = [[errors({"agent": x}, attack, seeds) for x in agents] for attack in UNTRAINED.values()]
+    error_tables(UNTRAINED, kinds, found)
 
 
 def harm(_, episodes):

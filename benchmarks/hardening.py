@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from timing.tables import table
 
-from gridtwin.agents.masking.playing import learned
-from gridtwin.agents.masking.scripts import scripted
+from gridtwin.agents.search.masking import learned
+from gridtwin.agents.search.scripts import scripted
 from gridtwin.hardening import harden
 from gridtwin.hardening.run import HardeningRun
 

@@ -26,8 +26,8 @@ from .adapters.single import TaskEnv
 from .core.signal_table import Vector
 
 
-class RemotePlants:
-    """One outside plant as `Plants`. A simulated one, which never steps, describes it."""
+class RemotePlant:
+    """An outside plant as a `VectorPlant`. A simulated one, which never steps, describes it."""
 
     def __init__(
         self,
@@ -81,17 +81,17 @@ class RemotePlants:
         if (is_connected := self.run.flag(IS_CONNECTED)) is not None and taps is self._taps:
             row[self._connected] = is_connected
 
-    def restart(self, runs: Sequence[int], seeds: Sequence[int], board: Array) -> None:
+    def restart(self, runs: Sequence[int], seeds: Sequence[int], table: Array) -> None:
         self._model.restart(runs, seeds, is_connected := np.zeros((1, 1)))
-        board[:, self._connected] = is_connected
+        table[:, self._connected] = is_connected
         self.run.reset()
-        self._fill(board[0], self._taps)
+        self._fill(table[0], self._taps)
 
-    def step(self, board: Array) -> None:
-        row = board[0].tolist()
+    def step(self, table: Array) -> None:
+        row = table[0].tolist()
         self.run.command({name: row[k] for name, k in self._commands.items()})
         self.run.advance(self._interval_s)
-        self._fill(board[0], self._taps)
+        self._fill(table[0], self._taps)
 
     def describe(self, run: int) -> Described:
         return self._model.describe(run)
@@ -124,9 +124,9 @@ class RemoteEnv(TaskEnv):
         record: str | PathLike[str] | None = None,
         **options: Any,
     ) -> None:
-        super().__init__("Control-v0", scenario=scenario, plants=RemotePlants, **options)
-        plants, stack = self.arena.plants, ExitStack()
-        assert isinstance(plants, RemotePlants)
+        super().__init__("Control-v0", scenario=scenario, plants=RemotePlant, **options)
+        plants, stack = self.core.plants, ExitStack()
+        assert isinstance(plants, RemotePlant)
         self.run = plants.run
         stack.enter_context(connected(self.run, plants.template, 0, arm, record))
         self._close = weakref.finalize(self, stack.close)
@@ -145,16 +145,16 @@ class RemoteEnv(TaskEnv):
             outcome = super().step(action)
             has_ended = outcome[2] or outcome[3]
         except PeerLost as error:
-            observation = self.arena.observations[0, self.chair.observations].copy()
+            observation = self.core.observations[0, self.agent.observations].copy()
             return observation, 0.0, False, True, {"reason": str(error)}
         finally:
             if has_ended:
-                self.arena.is_ready = False
+                self.core.is_ready = False
                 self.run.end_episode()
         return outcome
 
     def close(self) -> None:
-        self.arena.is_ready = False
+        self.core.is_ready = False
         self._close()
 
     def __deepcopy__(self, memo: Any) -> "RemoteEnv":

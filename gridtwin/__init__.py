@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from . import envs as envs
     from . import hardening as hardening
     from . import hil as hil
-    from .agents.playing import simulate as simulate
-    from .agents.playing import simulate_many as simulate_many
     from .calibration import calibrate as calibrate
     from .datasets.registry import register_recipe as register_recipe
     from .diagnosis.core.diagnoser import Diagnoser as Diagnoser
@@ -27,7 +25,10 @@ if TYPE_CHECKING:
     from .diagnosis.online.observing import observe as observe
     from .diagnosis.online.verdict import Verdict as Verdict
     from .diagnosis.shards import load_dataset as load_dataset
+    from .envs import register_task as register_task
     from .report import write_report as write_report
+    from .simulating import simulate as simulate
+    from .simulating import simulate_many as simulate_many
     from .suite.sweeps import sweep as sweep
     from .twin.attacks.windows import attack_windows as attack_windows
     from .twin.core.code import load_code as load_code
@@ -61,9 +62,10 @@ _HOMES = {
     "observe": ".diagnosis.online.observing",
     "read_recording": ".twin.io.reading",
     "register_recipe": ".datasets.registry",
-    "simulate": ".agents.playing",
+    "register_task": ".envs",
+    "simulate": ".simulating",
     "simulate_in_parts": ".twin.simulation.runs",
-    "simulate_many": ".agents.playing",
+    "simulate_many": ".simulating",
     "sweep": ".suite.sweeps",
     "write_report": ".report",
 }

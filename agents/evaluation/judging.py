@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...diagnosis.online.observer import observers_of
-from ...envs.catalogue import SEATS, TASKS, arena_for, task_named
+from ...envs.core.building import core_for, single_agent_task
 from ...envs.core.env_core import EnvCore
-from ...envs.core.opponents import Player
+from ...envs.core.players import Player
+from ...envs.core.registry import TaskSource
 from ...envs.core.signal_table import (
     FREQUENCY_ERROR,
     REASONS,
@@ -19,8 +20,10 @@ from ...envs.core.signal_table import (
     VOLTAGE_ERROR,
     VOLTAGE_UNIT_PU,
 )
+from ...envs.core.task import Task
 from ...envs.policies.policy import Policy
 from ...twin.core.arrays import Floats
+from ...twin.core.code import Code
 from ...twin.core.errors import InputError
 from ...twin.parallel.pool import Cluster, workers_for
 from ...twin.simulation.runs import in_chunks
@@ -34,49 +37,52 @@ _FEWEST_CHUNKS, _MOST_ROUNDS_A_CHUNK = 16, 8
 
 
 def scores_of(
-    arena: EnvCore, seat: str, seeds: Sequence[int], progress: Progress | None = None
+    core: EnvCore, name: str, seeds: Sequence[int], progress: Progress | None = None
 ) -> tuple[dict[str, Floats], list[str]]:
     """Return each episode's return, its terms and the plant's true errors, and why it ended."""
-    chair, values = arena.chair(seat), arena.board.values
-    columns = [chair.reward, *range(chair.terms.start, chair.terms.stop)]
+    agent, values = core.agent(name), core.table.values
+    columns = [agent.reward, *range(agent.terms.start, agent.terms.stop)]
     sums, reasons = np.zeros((len(seeds), len(columns))), [""] * len(seeds)
     means, peaks = np.zeros((2, len(seeds), 2))
-    for lanes, episodes, is_over in play(arena, seeds, progress):
+    for lanes, episodes, is_over in play(core, seeds, progress):
         errors = values[lanes][:, [FREQUENCY_ERROR, VOLTAGE_ERROR]] * [1, VOLTAGE_UNIT_PU]
-        sums[episodes] += arena.scores[lanes][:, columns]
+        sums[episodes] += core.scores[lanes][:, columns]
         means[episodes] += (errors - means[episodes]) / values[lanes, STEPS, None]
         peaks[episodes] = np.maximum(peaks[episodes], errors)
         for lane, k in zip(lanes[is_over], episodes[is_over], strict=True):
-            reasons[k] = REASONS[int(arena.endings[lane])]
-    names = ["return", *chair.term_names, "mean_error_hz", "mean_error_pu"]
+            reasons[k] = REASONS[int(core.endings[lane])]
+    names = ["return", *agent.term_names, "mean_error_hz", "mean_error_pu"]
     names += ["peak_error_hz", "peak_error_pu"]
     return dict(zip(names, np.hstack([sums, means, peaks]).T, strict=True)), reasons
 
 
 def evaluate(
     agent: Any,
-    task: str | None = None,
+    task: TaskSource | None = None,
     episodes: int = 256,
     seed: int = 0,
     progress: Progress | None = None,
     cluster: Cluster = None,
+    code: Code = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Play seeds from `seed` on, here or on a cluster, and return means with standard errors.
 
-    `agent` is anything that can take a seat, and `options` are the environment's. A `Policy`
-    knows its task, and by default plays it as it was trained.
+    `agent` is a script's name, a policy, a function or a model. A `Policy` knows its task, and by
+    default plays it as it was trained. `code` names plug-in files to run first, and `options` are
+    the environment's.
     """
     if isinstance(agent, Policy):
         task, options = task or agent.header.about.get("task"), as_trained(agent, options)
     if task is None:
         raise InputError("say which task this agent plays")
+    kind = single_agent_task(task, code)
     if whole_number("episodes", episodes, least=1) > MOST_EPISODES:
         raise InputError(f"episodes is {episodes:,}, but can be at most {MOST_EPISODES:,}")
     lanes, first = lanes_for(episodes), whole_number("seed", seed, least=0)
     rounds = min(max(episodes // (lanes * _FEWEST_CHUNKS), 1), _MOST_ROUNDS_A_CHUNK)
     chunks = in_chunks(range(first, first + episodes), lanes * rounds)
-    play_chunk = partial(_played, task, lanes, _loaded(task, options | {"agent": agent}))
+    play_chunk = partial(_played, kind, lanes, _loaded(kind, options | {"agent": agent}))
     with workers_for(cluster) as workers:
         scores, reasons = zip(*workers.map(play_chunk, chunks, progress), strict=True)
     root = np.sqrt(max(episodes - 1, 1))
@@ -87,23 +93,22 @@ def evaluate(
     return spreads | {"endings": dict(Counter(chain.from_iterable(reasons)))}
 
 
-def _loaded(task: str, options: dict[str, Any]) -> dict[str, Any]:
+def _loaded(kind: type[Task], options: dict[str, Any]) -> dict[str, Any]:
     """Return the options with what they name in place of each name, so that it can travel."""
-    kind = TASKS[task_named(task)][0]
     given = {key: x for key, x in options.items() if x is not None}
     scenario = given.pop("scenario", kind.default_scenario)
     given["scenario"] = template_of(scenario, given.pop("overrides", None))
-    for seat in given.keys() & {"agent", "opponent"}:
-        given[seat] = Player.of(given[seat], kind.scripts)
+    for key in given.keys() & {"agent", "opponent"}:
+        given[key] = Player.of(given[key], kind.scripts)
     if "observers" in given:
         given["observers"] = observers_of(given["observers"])
     return given
 
 
 def _played(
-    task: str, lanes: int, options: dict[str, Any], seeds: range
+    kind: type[Task], lanes: int, options: dict[str, Any], seeds: range
 ) -> tuple[dict[str, Floats], list[str]]:
-    return scores_of(arena_for(task, lanes, **options), SEATS[task_named(task)][0], seeds)
+    return scores_of(core_for(kind, lanes, **options), kind.agent_name, seeds)
 
 
 def as_trained(policy: Policy, options: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """A start for PPO from a teacher's answers, where its own random actions would teach it little."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3 import PPO
 
-from ...envs.tasks.duel_rules import TRUSTED_WITHIN
-from .focus import FocusedDefender
+from .focus import Focused
 
 _EPOCHS, _BATCH, _RATE, _DECAY = 8, 256, 2e-3, 0.1
 _ROUNDS = 3
@@ -19,10 +19,10 @@ Loss = Callable[[Any, torch.Tensor], torch.Tensor]
 
 
 def imitate(model: PPO, env: Any, steps: int, progress: Callable[[int], None]) -> None:
-    """Learn from this many steps: of the task's rule, or for a focused defender, of hindsight."""
+    """Learn from this many steps: of the task's rule, or of its focus's hindsight."""
     normaliser: Any = model.get_vec_normalize_env()
     normaliser.reset()
-    learn = _from_hindsight if isinstance(env, FocusedDefender) else _from_the_rule
+    learn = _from_hindsight if isinstance(env, Focused) and env.focus.hindsight else _from_the_rule
     # Each item that a lesson yields is one step of every lane.
     for done, _ in enumerate(learn(model, env, normaliser, -(-steps // env.num_envs))):
         progress(min(done * env.num_envs, steps))
@@ -52,11 +52,12 @@ def _from_hindsight(model: PPO, env: Any, normaliser: Any, steps: int) -> Iterat
             seen.append(normaliser.get_original_obs())
             action = model.predict(normaliser.normalize_obs(seen[-1]), deterministic=True)[0]
             is_over = normaliser.step(action)[2]
-            wary_s = np.where(env.false_signals(), _WARY_S, wary_s - env.interval_s)
+            is_false = env.focus.hindsight() @ env.basis.T
+            wary_s = np.where(is_false, _WARY_S, wary_s - env.interval_s)
             answers.append((wary_s > 0).astype(np.float32))
             wary_s[is_over] = 0
             yield
-        _fit(model, seen, answers, _misjudged)
+        _fit(model, seen, answers, partial(_misjudged, env.focus.threshold))
 
 
 def _fit(model: PPO, seen: list[Any], answers: list[Any], loss: Loss) -> None:
@@ -75,13 +76,13 @@ def _unlikely(actions: Any, answers: torch.Tensor) -> torch.Tensor:
     return -torch.as_tensor(actions.log_prob(answers)).mean()
 
 
-def _misjudged(actions: Any, is_false: torch.Tensor) -> torch.Tensor:
+def _misjudged(threshold: float, actions: Any, is_false: torch.Tensor) -> torch.Tensor:
     """Read each action's distance from the edge of trust, over its noise, as log odds.
 
     PPO's noise then changes a choice only where the defender is unsure of it.
     """
     normal = actions.distribution
-    odds = (normal.mean - TRUSTED_WITHIN) / normal.stddev.detach()
+    odds = (normal.mean - threshold) / normal.stddev.detach()
     return torch.nn.functional.binary_cross_entropy_with_logits(
         odds, is_false, pos_weight=torch.tensor(_CAUTION)
     )

@@ -15,9 +15,8 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 
 from ...diagnosis.training.loop import on_one_thread
-from ...envs.core.signal_table import BOUND
 from ...envs.policies.array_file import read_arrays, write_arrays
-from ...envs.policies.policy import Policy, PolicyHeader
+from ...envs.policies.policy import MOST_DEVIATIONS, Policy, PolicyHeader
 from ...twin.core.errors import InputError
 from ...twin.scenario.distributions import stream_key
 from .checkpoints import restore, state_of
@@ -95,7 +94,7 @@ def _header(env: VecEnv, training: Training, seed: int, about: Mapping[str, Any]
 
 def _learner(env: VecEnv, training: Training, seed: int) -> PPO | SAC:
     shared: dict[str, Any] = {
-        "env": VecNormalize(VecMonitor(env), clip_obs=BOUND, gamma=training.gamma),
+        "env": VecNormalize(VecMonitor(env), clip_obs=MOST_DEVIATIONS, gamma=training.gamma),
         "learning_rate": lambda left: training.learning_rate * max(left, 0),
         "gamma": training.gamma,
         "seed": seed,

@@ -1,4 +1,4 @@
-"""Every task through every face. A step's time holds its share of the resets."""
+"""Every task through every adapter. A step's time holds its share of the resets."""
 
 from functools import partial
 
@@ -7,12 +7,12 @@ import numpy as np
 import psutil
 
 import gridtwin.envs
-from gridtwin.envs.catalogue import GAMES, TASKS
+from gridtwin.envs import TASKS
 
 from .clocks import repeated
 from .tables import duration, table, times
 
-FACES = ("single", "vector", "SB3", "PettingZoo")
+ADAPTERS = ("single", "vector", "SB3", "PettingZoo")
 STARTS = 64  # are set up together, so a mean over that many resets is fair
 STORES = [
     {"type": "battery", "rating_w": 30e3, "capacity_wh": 60e3},
@@ -22,14 +22,18 @@ STORES = [
 
 def gym_electric_motor(trial):
     peer = trial.peer_s("gym_electric_motor")
-    row = table("Control-v0 at 1 ms", *FACES)
+    row = table("Control-v0 at 1 ms", *ADAPTERS)
     for name in trial.sizes("four_inverters", "island_control"):
-        found = _faces_s(trial, "Control-v0", 256, scenario=name)
+        found = _adapters_s(trial, "Control-v0", 256, scenario=name)
         leads = (
-            trial.lead(f"Control-v0 on `{name}`, {face}", found[face], "gym-electric-motor", peer)
-            for face in FACES
+            trial.lead(
+                f"Control-v0 on `{name}`, {adapter}", found[adapter], "gym-electric-motor", peer
+            )
+            for adapter in ADAPTERS
         )
-        cells = (f"{duration(found[x])} ({y} as fast)" for x, y in zip(FACES, leads, strict=True))
+        cells = (
+            f"{duration(found[x])} ({y} as fast)" for x, y in zip(ADAPTERS, leads, strict=True)
+        )
         row(f"on `{name}`", *cells)
     print(f"\nA step of gym-electric-motor takes {duration(peer)}.")
 
@@ -46,22 +50,23 @@ def grid2op(trial):
             "inverters": [{"name": f"inv{bus}", "bus": bus} | unit for bus in (3, 8, 12)],
             "sensors": [{"name": f"line{k}", "line": k, "rate_hz": 1000} for k in range(8)],
         }
-        found, cells = _faces_s(trial, "Control-v0", 16, scenario=scenario), []
-        for face in ("single", "vector"):
-            subject = f"Control-v0 on `{network}`, {face}"
-            cells += duration(found[face]), trial.lead(subject, found[face], "Grid2Op", peer)
+        found, cells = _adapters_s(trial, "Control-v0", 16, scenario=scenario), []
+        for adapter in ("single", "vector"):
+            subject = f"Control-v0 on `{network}`, {adapter}"
+            cells += duration(found[adapter]), trial.lead(subject, found[adapter], "Grid2Op", peer)
         row(f"`{network}`", duration(peer), *cells)
 
 
 def tasks(trial):
-    row = table("task", "scenario", "interval", *FACES, "a reset")
-    for task, (kind, _) in trial.sizes(*TASKS.items()):
+    row = table("task", "scenario", "interval", *ADAPTERS, "a reset")
+    kinds = sorted((x for x in TASKS.built_in() if not x.is_game), key=lambda x: not x.is_default)
+    for task, kind in trial.sizes(*((x.name, x) for x in kinds)):
         scenarios = {f"`{kind.default_scenario}`": kind.default_scenario}
         scenarios |= {plant.name: _scenario_for(task, plant) for plant in trial.plants}
         singles = []
         for name, scenario in scenarios.items():
-            found = _faces_s(trial, task, 16, scenario=scenario)
-            cells = (duration(found[x]) if x in found else "" for x in (*FACES, "reset"))
+            found = _adapters_s(trial, task, 16, scenario=scenario)
+            cells = (duration(found[x]) if x in found else "" for x in (*ADAPTERS, "reset"))
             row(task, name, f"{1e3 * found['interval']:g} ms", *cells)
             singles.append(found["single"])
         trial.growth(f"A step of {task}", singles[1:], [plant.buses for plant in trial.plants])
@@ -96,8 +101,8 @@ def lanes(trial):
         row(f"this process's memory after {count:,} short episodes", f"{held_mb:.0f} MB")
 
 
-def _faces_s(trial, task, lanes, **options):
-    """Return the time of a step in each face, of a reset, and the interval."""
+def _adapters_s(trial, task, lanes, **options):
+    """Return the time of a step in each adapter, of a reset, and the interval."""
     name = f"gridtwin/{task}"
     env = gymnasium.make(name, **options)
     episode = _episode_of(env)
@@ -109,7 +114,8 @@ def _faces_s(trial, task, lanes, **options):
         "reset": reset_s,
         "interval": env.unwrapped.interval_s,
     }
-    for game in (game for game, kind in GAMES.items() if issubclass(kind, TASKS[task][0])):
+    own, games = TASKS.find(task), [kind for kind in TASKS.built_in() if kind.is_game]
+    for game in (x for x in games if issubclass(x, own) or issubclass(own, x)):
         episode = _round_of(gridtwin.envs.parallel_env(game, **options))
         steps = episode()
         found["PettingZoo"] = (trial.best_s(episode) + reset_s) / steps

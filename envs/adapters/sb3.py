@@ -1,4 +1,4 @@
-"""Stable-Baselines3's vector face, on the solver's lanes."""
+"""Stable-Baselines3's vector adapter, on the solver's lanes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from ..core.registry import TaskSource
 from ..core.signal_table import RUNNING, Vector
 from ..core.verdicts import of_lane
-from .adapter import ManyLanes
+from .adapter import VectorAdapter
 
 
 class LaneVecEnv(VecEnv):
@@ -33,14 +34,14 @@ class LaneVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
-class TaskVecEnv(ManyLanes, LaneVecEnv):
+class TaskVecEnv(VectorAdapter, LaneVecEnv):
     """After `seed(s)`, lane i behaves as a single environment that was reset with `s + i`."""
 
     def __init__(
-        self, task: str, num_envs: int = 1, render_mode: str | None = None, **options: Any
+        self, task: TaskSource, num_envs: int = 1, render_mode: str | None = None, **options: Any
     ) -> None:
-        metadata, self.num_envs = self._seat(task, num_envs, render_mode, options), num_envs
-        VecEnv.__init__(self, num_envs, self.chair.observation_space(), self.chair.action_space())
+        metadata, self.num_envs = self._open_task(task, num_envs, render_mode, options), num_envs
+        VecEnv.__init__(self, num_envs, self.agent.observation_space(), self.agent.action_space())
         self.metadata = metadata
         self._rng = np.random.default_rng()
 
@@ -52,15 +53,15 @@ class TaskVecEnv(ManyLanes, LaneVecEnv):
 
     def step_async(self, actions: Any) -> None:
         self._check_ready()
-        self.arena.put(self.chair, actions, (self.num_envs,))
+        self.core.put(self.agent, actions, (self.num_envs,))
 
     def step_wait(self) -> VecEnvStepReturn:
-        arena, chair = self.arena, self.chair
-        has_ended = arena.step()
-        names, dones = [*chair.term_names, "TimeLimit.truncated"], arena.endings != RUNNING
-        infos = [dict(zip(names, [*x, False])) for x in arena.scores[:, chair.terms].tolist()]  # noqa: B905
-        if arena.task.verdicts:
-            verdicts = arena.task.verdicts.info()
+        core, agent = self.core, self.agent
+        has_ended = core.step()
+        names, dones = [*agent.term_names, "TimeLimit.truncated"], core.endings != RUNNING
+        infos = [dict(zip(names, [*x, False])) for x in core.scores[:, agent.terms].tolist()]  # noqa: B905
+        if core.task.verdicts:
+            verdicts = core.task.verdicts.info()
             for lane, info in enumerate(infos):
                 info["verdicts"] = of_lane(verdicts, lane)
         if has_ended:
@@ -69,10 +70,10 @@ class TaskVecEnv(ManyLanes, LaneVecEnv):
                 _, infos[lane]["TimeLimit.truncated"], infos[lane]["reason"] = self._ending(lane)
                 infos[lane]["terminal_observation"] = last[lane]
             self._restart(lanes, [None] * len(lanes))
-        return self._observations(), arena.scores[:, chair.reward].astype(np.float32), dones, infos
+        return self._observations(), core.scores[:, agent.reward].astype(np.float32), dones, infos
 
     def _restart(self, lanes: list[int], seeds: Sequence[int | None]) -> None:
-        self.arena.reset(lanes, seeds, self._rng)
+        self.core.reset(lanes, seeds, self._rng)
         for lane in lanes:
             self.reset_infos[lane] = self._first_info(lane)
 

@@ -1,4 +1,4 @@
-"""Gymnasium's vector face, on the solver's lanes."""
+"""Gymnasium's vector adapter, on the solver's lanes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError, suggest
 from ...twin.simulation.template import whole_number
+from ..core.registry import TaskSource
 from ..core.signal_table import OUT_OF_TIME, REASONS, RUNNING, STEPS, Vector
-from .adapter import RENDER_MODES, ManyLanes
+from .adapter import RENDER_MODES, VectorAdapter
 
 Mask = NDArray[np.bool_]
 _REASONS = np.array([None, *REASONS[1:]], object)
@@ -22,14 +23,14 @@ _SPACES = ("action_space", "observation_space")
 _MODES = {mode.value: mode for mode in AutoresetMode}
 
 
-class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
-    """Lane i behaves as a single environment that was first reset with `seed + i`."""
+class TaskVectorEnv(VectorAdapter, VectorEnv[Vector, Any, Any]):
+    """A task as a Gymnasium vector. Lane i plays as a `TaskEnv` first reset with `seed + i`."""
 
     metadata = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
         self,
-        task: str,
+        task: TaskSource,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
@@ -44,10 +45,10 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
         if name not in _MODES:
             raise InputError(f"autoreset_mode {name!r} is unknown{suggest(name, _MODES)}")
         self.autoreset_mode, self.num_envs = _MODES[str(name)], num_envs
-        self.metadata = self._seat(task, num_envs, render_mode, options)
+        self.metadata = self._open_task(task, num_envs, render_mode, options)
         self.metadata["autoreset_mode"] = self.autoreset_mode
-        self.single_action_space = self.chair.action_space()
-        self.single_observation_space = self.chair.observation_space()
+        self.single_action_space = self.agent.action_space()
+        self.single_observation_space = self.agent.observation_space()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self._finished: Mask | None = None  # lanes that wait for a reset, if any
@@ -75,23 +76,23 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
         return self._observations(), info
 
     def step(self, actions: Any) -> tuple[Vector, Floats, Mask, Mask, dict[str, Any]]:
-        arena, chair, finished = self.arena, self.chair, self._finished
+        core, agent, finished = self.core, self.agent, self._finished
         self._check_ready()
         if finished is not None and self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
                 f"lanes {np.flatnonzero(finished)} have ended; reset with a reset_mask"
             )
-        arena.put(chair, actions, (self.num_envs,))
-        arena.step()
-        scores, endings = arena.scores.T.copy(), arena.endings.astype(int)
+        core.put(agent, actions, (self.num_envs,))
+        core.step()
+        scores, endings = core.scores.T.copy(), core.endings.astype(int)
         stepped = np.ones(self.num_envs, bool) if finished is None else ~finished
         is_cut: Mask | bool = False
         if self._most_steps:
-            is_cut = (arena.board.values[:, STEPS] >= self._most_steps) & stepped
+            is_cut = (core.table.values[:, STEPS] >= self._most_steps) & stepped
             endings[is_cut & (endings == RUNNING)] = OUT_OF_TIME
         if finished is not None:
             scores[:, finished], endings[finished] = 0, RUNNING
-        info = dict(zip(chair.term_names, scores[chair.terms], strict=True))
+        info = dict(zip(agent.term_names, scores[agent.terms], strict=True))
         info, ended = _masked(info | self._verdicts(), stepped), endings != RUNNING
         self._finished = ended if ended.any() else None
         if self._finished is not None:
@@ -101,7 +102,7 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
         elif self._finished is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
             info, self._finished = self._restart_at_once(ended, info), None
         terminated, truncated = endings > OUT_OF_TIME, (endings == OUT_OF_TIME) | is_cut
-        return self._observations(), scores[chair.reward], terminated, truncated, info
+        return self._observations(), scores[agent.reward], terminated, truncated, info
 
     def _restart_at_once(self, ended: Mask, info: dict[str, Any]) -> dict[str, Any]:
         values = _unmasked(info)
@@ -117,12 +118,12 @@ class TaskVectorEnv(ManyLanes, VectorEnv[Vector, Any, Any]):
     ) -> dict[str, Any]:
         lanes = np.flatnonzero(mask).tolist()
         if lanes:
-            self.arena.reset(lanes, [seeds[k] if seeds else None for k in lanes], self.np_random)
-        info = _masked({"seed": np.array([seed or 0 for seed in self.arena.seeds])}, mask)
+            self.core.reset(lanes, [seeds[k] if seeds else None for k in lanes], self.np_random)
+        info = _masked({"seed": np.array([seed or 0 for seed in self.core.seeds])}, mask)
         return info | _masked(self._verdicts(), mask | is_stepping)
 
     def _verdicts(self) -> dict[str, Any]:
-        verdicts = self.arena.task.verdicts
+        verdicts = self.core.task.verdicts
         return {"verdicts": verdicts.info()} if verdicts else {}
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:

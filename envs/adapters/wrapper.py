@@ -24,8 +24,8 @@ class Observed(gymnasium.Wrapper[Vector, Any, Vector, Any], gymnasium.utils.Reco
         super().__init__(env)
         if not isinstance(env.unwrapped, TaskEnv):
             raise InputError("Observed wraps one gridtwin environment; others take `observers`")
-        self._arena = env.unwrapped.arena
-        self._verdicts, self._is_shown = Verdicts(self._arena.task.template, 1, observers), verdicts
+        self._core = env.unwrapped.core
+        self._verdicts, self._is_shown = Verdicts(self._core.task.template, 1, observers), verdicts
         self.observation_names = (
             env.get_wrapper_attr("observation_names") + self._verdicts.labels * verdicts
         )
@@ -39,12 +39,12 @@ class Observed(gymnasium.Wrapper[Vector, Any, Vector, Any], gymnasium.utils.Reco
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Vector, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._verdicts.restart(self._arena.plants, [0])
+        self._verdicts.restart(self._core.plants, [0])
         return self._told(observation, info)
 
     def step(self, action: Any) -> tuple[Vector, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._verdicts.update(self._arena.plants, self._arena.times_s)
+        self._verdicts.update(self._core.plants, self._core.times_s)
         observation, info = self._told(observation, info)
         return observation, reward, terminated, truncated, info
 

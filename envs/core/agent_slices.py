@@ -1,4 +1,4 @@
-"""The seats of an arena as their players meet them: spaces and slices."""
+"""Each agent's spaces, and its columns in the arrays of all agents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .task import AgentSpec, Entry
 
 @dataclass(frozen=True)
 class AgentSlice:
-    """Where one seat's share lies in the arena's actions, observations and scores."""
+    """Where one agent's share lies in the core's actions, observations and scores."""
 
     name: str
     action_names: list[str]
@@ -43,7 +43,7 @@ class AgentSlice:
         return Box(-BOUND, BOUND, (len(self.observation_names),), np.float32)
 
     def as_action(self, numbers: Floats) -> Any:
-        """Return rows of the arena's actions as members of this seat's space."""
+        """Return rows of the core's actions as members of this agent's space."""
         own = numbers[:, self.actions]
         return own[:, 0].astype(int) if self.choices else own.clip(-1, 1).astype(np.float32)
 
@@ -55,23 +55,23 @@ class AgentSlice:
         return InputError(f"an action of {self.name} is {wanted}, not {action!r:.200}")
 
 
-def chairs_for(
-    seats: Sequence[AgentSpec], observed: Sequence[Sequence[Entry]]
+def slices_for(
+    specs: Sequence[AgentSpec], observed: Sequence[Sequence[Entry]]
 ) -> dict[str, AgentSlice]:
-    chairs, starts = {}, [0, 0, 0]
-    for k, (seat, entries) in enumerate(zip(seats, observed, strict=True)):
-        ends = np.add(starts, [len(seat.actions), len(entries), len(seat.terms)]).tolist()
+    agents, starts = {}, [0, 0, 0]
+    for k, (spec, entries) in enumerate(zip(specs, observed, strict=True)):
+        ends = np.add(starts, [len(spec.actions), len(entries), len(spec.terms)]).tolist()
         actions, observations, terms = map(slice, starts, ends)
-        chairs[seat.name] = AgentSlice(
-            seat.name,
-            list(seat.choices or seat.actions),
+        agents[spec.name] = AgentSlice(
+            spec.name,
+            list(spec.choices or spec.actions),
             [entry.label for entry in entries],
-            [term.name for term in seat.terms],
-            len(seat.choices),
+            [term.name for term in spec.terms],
+            len(spec.choices),
             actions,
             observations,
             terms,
-            reward=sum(len(other.terms) for other in seats) + k,
+            reward=sum(len(other.terms) for other in specs) + k,
         )
         starts = ends
-    return chairs
+    return agents

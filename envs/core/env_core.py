@@ -1,4 +1,4 @@
-"""A task played on lanes of plants. Every interface is a face of this."""
+"""A task played on lanes of plants. Every interface is an adapter of this."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -12,13 +12,22 @@ from ...twin.scenario.document import ScenarioSource
 from ...twin.simulation.template import ScenarioTemplate, template_of, whole_number
 from ...twin.simulation.vector import VectorSimulator, next_seed
 from ...twin.simulation.vector_plant import VectorPlant
-from . import signal_table as board
-from .agent_slices import AgentSlice, chairs_for
-from .observations import Scaler, observed_by_seat
-from .opponents import seated_players
-from .rewards import Reward, Step, weights_of
+from .agent_slices import AgentSlice, slices_for
+from .observations import ObservationScaler, observed_by_agent
+from .players import players_for
+from .rewards import Reward, RewardContext, weights_of
 from .settings import task_with
-from .signal_table import ENDING, STEPS, Vector, accept, measure, normalise, score
+from .signal_table import (
+    ENDING,
+    NOMINAL_HZ,
+    STEPS,
+    STEPS_LEFT,
+    Vector,
+    accept,
+    measure,
+    normalise,
+    score,
+)
 from .task import Entry, Task
 from .verdicts import Verdicts
 
@@ -26,10 +35,10 @@ PlantMaker = Callable[[ScenarioTemplate, int, Sequence[str], float, int], Vector
 
 
 class EnvCore:
-    """docs/environments.md describes the arguments.
+    """Steps a task and its plants. docs/environments.md describes the arguments.
 
-    Faces `put` each agent's action, and `step`. Then `observations` and `scores` are new arrays,
-    with a row for each lane, in which each seat has its `AgentSlice`'s columns.
+    An adapter calls `put` with each agent's action, and then `step`. After that, `observations`
+    and `scores` are new arrays with a row for each lane. An `AgentSlice` names an agent's columns.
     """
 
     def __init__(
@@ -47,11 +56,11 @@ class EnvCore:
     ) -> None:
         self.lanes = whole_number("num_envs", lanes, least=1)
         template = template_of(kind.default_scenario if scenario is None else scenario, overrides)
-        seated = seated_players(kind, template, players or {})
-        needs = {key: x for player in seated.values() for key, x in player.needs.items()}
+        given = players_for(kind, template, players or {})
+        needs = {key: x for player in given.values() for key, x in player.needs(kind).items()}
         template, their_observers = template.without_agents(), needs.pop("observers", None)
         self.task = task = task_with(kind, template, settings, needs)
-        self.board, self._reward = task.board, reward
+        self.table, self._reward = task.table, reward
         if observers is None and not task.scenario.observers:
             observers = their_observers
         if observers is not None or task.scenario.observers:
@@ -61,64 +70,66 @@ class EnvCore:
         labels = task.verdicts.labels if task.verdicts and task.settings.verdicts else []
         shared = [Entry(label, f"verdict:{k}") for k, label in enumerate(labels)]
         try:
-            observed, self._weights = observed_by_seat(task, shared), weights_of(task)
+            observed, self._weights = observed_by_agent(task, shared), weights_of(task)
         except ScenarioError as error:
             raise InputError(f"{task.name}: {error}") from None
-        self.chairs = chairs_for(task.seats, observed)
-        self._players = {self.chair(name).name: player for name, player in seated.items()}
+        self.agents = slices_for(task.specs, observed)
+        self._players = {self.agent(name).name: player for name, player in given.items()}
         for name, player in self._players.items():
-            player.sit(self.chairs[name])
+            player.bind(self.agents[name])
 
         entries = [entry for own in observed for entry in own]
-        self._scaler = Scaler(entries, task.scenario)
-        self._observed = self.board.columns(entry.source for entry in entries)
-        self._verdicts = self.board.columns(entry.source for entry in shared)
-        self._acted = self.board.columns(x for seat in task.seats for x in seat.actions.values())
-        seats = zip(task.seats, self.chairs.values(), strict=True)
-        self._terms = np.array([(x.column, c.reward) for seat, c in seats for x in seat.terms])
+        self._scaler = ObservationScaler(entries, task.scenario)
+        self._observed = self.table.columns(entry.source for entry in entries)
+        self._verdicts = self.table.columns(entry.source for entry in shared)
+        self._acted = self.table.columns(x for spec in task.specs for x in spec.actions.values())
+        specs = zip(task.specs, self.agents.values(), strict=True)
+        self._terms = np.array([(x.column, c.reward) for spec, c in specs for x in spec.terms])
         volts, hertz = (task.signal_columns("truth_cycle", task.vital, x) for x in ("v_v", "f_hz"))
         self._vital = np.column_stack([volts, task.nominal_columns(task.vital), hertz])
         self._nominal = task.nominal_columns(task.scenario.sensors)
-        self.board.allocate(lanes)
+        self.table.allocate(lanes)
         workers = whole_number("workers", workers, least=1)
-        self.plants = plants(template, lanes, self.board.names, task.interval_s, workers)
+        self.plants = plants(template, lanes, self.table.names, task.interval_s, workers)
         task.plants = self.plants
 
         self.actions, self._units = np.zeros((2, lanes, len(self._acted)))
-        self._most = float(max(1, *(chair.choices for chair in self.chairs.values())))
+        self._most = float(max(1, *(agent.choices for agent in self.agents.values())))
         self._scales = np.zeros((lanes, 2, len(entries)))
-        self._score_shape = lanes, len(self._terms) + len(self.chairs)
+        self._score_shape = lanes, len(self._terms) + len(self.agents)
         self.observations: Vector = np.zeros((lanes, len(entries)), np.float32)
         self.scores: Floats = np.zeros(self._score_shape)
         self.seeds: list[int | None] = [None] * lanes
         self.is_ready = False
 
     @property
-    def agents(self) -> list[AgentSlice]:
-        """The seats that no script or frozen policy has taken."""
-        return [chair for name, chair in self.chairs.items() if name not in self._players]
+    def free_agents(self) -> list[AgentSlice]:
+        """The agents that no script or frozen policy plays."""
+        return [agent for name, agent in self.agents.items() if name not in self._players]
 
     @property
     def endings(self) -> Floats:
-        return self.board.values[:, ENDING]
+        return self.table.values[:, ENDING]
 
     @property
     def times_s(self) -> Floats:
-        return self.board.values[:, STEPS] * self.task.interval_s
+        return self.table.values[:, STEPS] * self.task.interval_s
 
-    def chair(self, name: str) -> AgentSlice:
-        if (chair := self.chairs.get(name) or self.chairs.get(f"{name}_0")) is None:
-            raise InputError(f"no agent is named {name!r}{suggest(name, self.chairs)}")
-        return chair
+    def agent(self, name: str) -> AgentSlice:
+        if name == self.task.agent_name and len(self.agents) == 1:
+            return next(iter(self.agents.values()))
+        if (agent := self.agents.get(name) or self.agents.get(f"{name}_0")) is None:
+            raise InputError(f"no agent is named {name!r}{suggest(name, self.agents)}")
+        return agent
 
     def _script(self, name: str) -> str:
         if name not in self.task.scripts:
             raise InputError(f"no script is named {name!r}{suggest(name, self.task.scripts)}")
         return name
 
-    def scripted(self, chair: AgentSlice, name: str) -> Any:
-        """Return what a script would do now in that seat, in each lane."""
-        return chair.as_action(self.task.script(self._script(name), self._units))
+    def scripted(self, agent: AgentSlice, name: str) -> Any:
+        """Return what a script would do now as that agent, in each lane."""
+        return agent.as_action(self.task.script(self._script(name), self._units))
 
     def reset(self, lanes: Sequence[int], seeds: Sequence[int | None], rng: Any) -> None:
         """Start new episodes. Without a seed, each follows from its lane's last one."""
@@ -128,7 +139,7 @@ class EnvCore:
                 last = self.seeds[lane]
                 seed = int(rng.integers(2**52)) if last is None else next_seed(last)
             chosen.append(whole_number("seed", seed, least=0))
-        values, task, self.is_ready = self.board.values, self.task, False
+        values, task, self.is_ready = self.table.values, self.task, False
         for lane, seed in zip(lanes, chosen, strict=True):
             values[lane], self.seeds[lane] = 0, seed
         self.plants.restart(lanes, chosen, values)
@@ -136,7 +147,7 @@ class EnvCore:
             row, plant = values[lane], self.plants.describe(lane)
             task.check_alike(plant.draw)
             steps = math.ceil(plant.draw.scenario.duration_s / task.interval_s - 1e-6)
-            row[board.STEPS_LEFT], row[board.NOMINAL_HZ] = steps, plant.draw.network.f_hz
+            row[STEPS_LEFT], row[NOMINAL_HZ] = steps, plant.draw.network.f_hz
             row[self._nominal] = plant.nominal_v
             self._units[lane] = task.begin(row, plant)
             self._scales[lane] = self._scaler.scales(plant, task.total_va(plant))
@@ -145,34 +156,34 @@ class EnvCore:
         self._observe()
         self.is_ready = None not in self.seeds
 
-    def put(self, chair: AgentSlice, action: Any, lanes: tuple[int, ...] = ()) -> None:
-        """Take an agent's action. A face with a row for each lane gives their count."""
+    def put(self, agent: AgentSlice, action: Any, lanes: tuple[int, ...] = ()) -> None:
+        """Take an agent's action. An adapter with a row for each lane gives their count."""
         try:
             array = np.asarray(action)
-            if choices := range(chair.choices):
+            if choices := range(agent.choices):
                 is_valid = array.shape == lanes and all(
                     x in choices for x in array.ravel().tolist()
                 )
                 array = array[..., None]
             else:
-                is_valid = array.shape == (*lanes, len(chair.action_names))
+                is_valid = array.shape == (*lanes, len(agent.action_names))
             if is_valid:
-                self.actions[:, chair.actions] = array
+                self.actions[:, agent.actions] = array
                 return
         except (TypeError, ValueError):
             pass
-        raise chair.refusal(action, lanes)
+        raise agent.refusal(action, lanes)
 
     def step(self) -> int:
         """Play one interval, and return in how many lanes the episode has ended."""
-        values, task = self.board.values, self.task
+        values, task = self.table.values, self.task
         if self._players:
             self._play()
         if not accept(self.actions, self._acted, self._most, self._units, values):
-            chair = next(
-                x for x in self.chairs.values() if not np.isfinite(self.actions[:, x.actions]).all()
+            agent = next(
+                x for x in self.agents.values() if not np.isfinite(self.actions[:, x.actions]).all()
             )
-            raise chair.refusal(self.actions[:, chair.actions].squeeze())
+            raise agent.refusal(self.actions[:, agent.actions].squeeze())
         self.is_ready = False
         task.act()
         self.plants.step(values)
@@ -184,18 +195,21 @@ class EnvCore:
         self.scores = np.empty(self._score_shape)
         ended = score(values, self._terms, self._weights, self.scores)
         if self._reward:
-            for chair in self.agents:
-                self.scores[:, chair.reward] = Step(self, chair).judged_by(self._reward)
+            for agent in self.free_agents:
+                arrays = self.times_s, self.actions, self.observations, self.scores
+                context = RewardContext(self.plants, agent, *arrays)
+                self.scores[:, agent.reward] = context.judged_by(self._reward)
         self.is_ready = True
         return ended
 
     def _play(self) -> None:
         for name, player in self._players.items():
-            chair = self.chairs[name]
-            self.put(chair, player.act(self, chair), (self.lanes,))
+            agent = self.agents[name]
+            action = player.act(agent, self.observations, self.seeds, self.scripted)
+            self.put(agent, action, (self.lanes,))
 
     def _observe(self) -> None:
         if len(self._verdicts) and self.task.verdicts:
-            self.board.values[:, self._verdicts] = self.task.verdicts.numbers()
+            self.table.values[:, self._verdicts] = self.task.verdicts.numbers()
         self.observations = np.empty_like(self.observations)
-        normalise(self.board.values, self._observed, self._scales, self.observations)
+        normalise(self.table.values, self._observed, self._scales, self.observations)

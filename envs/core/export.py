@@ -12,10 +12,14 @@ from ...twin.simulation.writing import Tree, write_scenario
 
 
 def write_episode(
-    template: ScenarioTemplate, fleet: VectorSimulator, lane: int, path: Path
+    template: ScenarioTemplate, simulator: VectorSimulator, lane: int, path: Path
 ) -> None:
     """What the agents did goes into a Parquet file beside it."""
-    draw, applied, inputs = fleet.lane(lane).draw, fleet.lane(lane).applied, fleet.inputs(lane)
+    draw, applied, inputs = (
+        simulator.lane(lane).draw,
+        simulator.lane(lane).applied,
+        simulator.inputs(lane),
+    )
     actions = [*draw.scenario.events, *draw.scenario.attacks, *applied]
     # A scenario refuses what would start after its end.
     duration_s = max(inputs.interval_s * max(len(inputs.values), 1), *(x.at_s for x in actions), 0)

@@ -1,4 +1,4 @@
-"""What a seat observes, and in which units."""
+"""What an agent observes, and in which units."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -16,9 +16,9 @@ from .task import AgentSpec, Entry, Task
 MOST_ENTRIES = 100_000
 
 
-def observed_by_seat(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
-    """Return each seat's entries. Only received signals and its own extras can be among them."""
-    offers = [_offered(task.scenario, seat) for seat in task.seats]
+def observed_by_agent(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
+    """Return each agent's entries. Only received signals and its own extras can be among them."""
+    offers = [_offered(task.scenario, spec) for spec in task.specs]
     known = list(dict.fromkeys(label for offer in offers for label in offer))
     patterns, chosen = task.settings.observations, []
     for pattern in patterns or ():
@@ -26,24 +26,24 @@ def observed_by_seat(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
             raise ScenarioError(
                 ("observations",), f"nothing is {pattern!r}{suggest(pattern, known)}"
             )
-    for seat, offer in zip(task.seats, offers, strict=True):
+    for spec, offer in zip(task.specs, offers, strict=True):
         usual = [
-            x for x in offer if offer[x] in seat.extras or x.partition(".")[2] in seat.channels
+            x for x in offer if offer[x] in spec.extras or x.partition(".")[2] in spec.channels
         ]
         labels = [x for p in patterns for x in offer if fnmatchcase(x, p)] if patterns else usual
         entries = [x for label in dict.fromkeys(labels) for x in _with_history(task, offer[label])]
         if not 0 < len(entries) <= MOST_ENTRIES:
-            cause = f"{seat.name} would observe {len(entries):,} numbers, not 1 to {MOST_ENTRIES:,}"
+            cause = f"{spec.name} would observe {len(entries):,} numbers, not 1 to {MOST_ENTRIES:,}"
             raise ScenarioError(("observations",), cause)
         chosen.append([*entries, *shared])
     return chosen
 
 
-def _offered(scenario: Scenario, seat: AgentSpec) -> dict[str, Entry]:
-    sensors = [scenario.sensors[scenario.sensor_row(name)] for name in seat.sensors]
+def _offered(scenario: Scenario, spec: AgentSpec) -> dict[str, Entry]:
+    sensors = [scenario.sensors[scenario.sensor_row(name)] for name in spec.sensors]
     signals = [f"{s.name}.{channel}" for s in sensors for channel in scenario.channels_of(s)]
     entries = [Entry(signal, f"received:{signal}") for signal in signals]
-    return {entry.label: entry for entry in (*entries, *seat.extras)}
+    return {entry.label: entry for entry in (*entries, *spec.extras)}
 
 
 def _with_history(task: Task, entry: Entry) -> list[Entry]:
@@ -55,7 +55,7 @@ def _with_history(task: Task, entry: Entry) -> list[Entry]:
     return [*(Entry(f"{entry.label}[-{n}]", f"{entry.source}[-{n}]") for n in ages), entry]
 
 
-class Scaler:
+class ObservationScaler:
     """Finds what reads as zero in each entry, and its gain, from ratings alone."""
 
     def __init__(self, entries: Sequence[Entry], scenario: Scenario) -> None:

@@ -1,9 +1,12 @@
 """What defines a task, once for every interface and any number of lanes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import InputError
@@ -12,7 +15,7 @@ from ...twin.scenario.tasks import TaskSettings
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.template import ScenarioTemplate
 from ...twin.simulation.vector_plant import Described, VectorPlant
-from .signal_table import SignalTable
+from .signal_table import ENDING, LOST_STEPS, STEPS_LEFT, TASK_ENDED, SignalTable
 from .verdicts import Verdicts
 
 LEVELS = ("v_v", "p_w", "q_var", "f_hz")
@@ -20,25 +23,27 @@ BLACKOUT_WEIGHT = 5.0  # for each step that is lost: more than a step costs shor
 
 
 class Entry(NamedTuple):
-    """One number of an observation."""
+    """One number of an observation, which is read from the signal table's column `source`."""
 
     label: str
-    source: str  # its name on the board
+    source: str
     is_power: bool = False  # for what is not a signal: whether to divide it by the total rating
 
 
 class RewardTerm(NamedTuple):
-    name: str
+    """One term of a reward: a column of the signal table, times a weight."""
+
+    name: str  # which starts with `reward_`
     column: int
     weight: float  # its sign is the task's, and its size the default
 
 
 @dataclass
 class AgentSpec:
-    """What one agent does, sees and earns."""
+    """What one agent does, observes and earns."""
 
     name: str
-    actions: dict[str, str]  # each label's name on the board
+    actions: dict[str, str]  # for each label, the column of the signal table that it writes
     sensors: Sequence[str]  # that it may observe
     channels: Sequence[str]  # that it observes by default
     terms: Sequence[RewardTerm]
@@ -46,23 +51,45 @@ class AgentSpec:
     choices: Sequence[str] = ()  # with these, its one action is the number of a choice
 
 
+class Focus(NamedTuple):
+    """The few directions along which a learner acts, and the entries that it observes."""
+
+    directions: Iterable[Floats]  # each is a whole action
+    observed: list[str]  # patterns of labels
+    low: float  # the least weight of a direction; the greatest is 1
+    # If given, this returns which actions should have exceeded `threshold` in the last step.
+    hindsight: Callable[[], Floats] | None = None
+    threshold: float = 0.0
+
+
 class Task(ABC):
-    """A task lays out the board's columns and its seats, and works on whole columns."""
+    """A reinforcement learning task: its agents' actions, observations, rewards and scripts.
+
+    A task works on `table`, which has a row for each lane and a named column for each value.
+    docs/environments.md explains how to write one, and what each class attribute means.
+    """
 
     name: ClassVar[str]
     default_scenario: ClassVar[str]
     default_interval_s: ClassVar[float]
-    keys: ClassVar[tuple[str, ...]] = ()  # the settings that are its alone
     scripts: ClassVar[tuple[str, ...]] = ("rule", "idle")
-    roles: ClassVar[tuple[str, ...]] = ()  # the seats that a scenario's `agents` can take
-    plants: VectorPlant  # the arena's
-    pictured: ClassVar[tuple[str, ...]] = ("f_hz", "v_v", "p_w")
+    training: ClassVar[Mapping[str, Any]] = {}  # its defaults for the fields of `Training`
+    agent_name: ClassVar[str] = "agent"  # the one that learns, unless it is a game
+    opponents: ClassVar[Mapping[str, str]] = {}  # the other agents, and the script of each
+    is_game: ClassVar[bool] = False  # whether several agents learn, through PettingZoo only
+    roles: ClassVar[tuple[str, ...]] = ()  # the keys of a scenario's `agents` that can play it
+    is_default: ClassVar[bool] = False  # whether scripts in those roles play this task
+    keys: ClassVar[tuple[str, ...]] = ()  # the fields of `TaskSettings` that are its alone
+    policy_keys: ClassVar[tuple[str, ...]] = ()  # those of them that its policies depend on
+    pictured: ClassVar[tuple[str, ...]] = ("f_hz", "v_v", "p_w")  # the channels of `render`
+    blackout_term: ClassVar = RewardTerm("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT)
+    plants: VectorPlant  # set by the core, after `lay_out`
 
     def __init__(
         self, template: ScenarioTemplate, settings: TaskSettings, interval_s: float
     ) -> None:
         self.template, self.settings, self.interval_s = template, settings, interval_s
-        self.draw, self.board = template.draw(0), SignalTable()
+        self.draw, self.table = template.draw(0), SignalTable()
         self.scenario = scenario = self.draw.scenario
         beyond = scenario.controller and scenario.controller.grid_sensor
         self.ac_sensors: list[Sensor] = [
@@ -73,15 +100,26 @@ class Task(ABC):
         self._equipment = _equipment(self.draw)
         self.history_s = settings.history_s or 0.0
         self.hidden: list[Entry] = []  # for `state`, beside the true signals
-        self.verdicts: Verdicts | None = None  # the arena's, if any observer watches
-        self.seats = self.lay_out()
+        self.verdicts: Verdicts | None = None  # set by the core, if any observer watches
+        self.specs = self.lay_out()
+
+    @classmethod
+    def agent_in(cls, role: str) -> str:
+        """Return the name of the agent that a key of a scenario's `agents` plays."""
+        return role if cls.is_game or cls.opponents else cls.agent_name
+
+    @classmethod
+    def training_options(cls, template: ScenarioTemplate) -> dict[str, Any]:
+        """Return the environment's arguments with which `train` starts on this scenario."""
+        return {}
 
     @abstractmethod
-    def lay_out(self) -> list[AgentSpec]: ...
+    def lay_out(self) -> list[AgentSpec]:
+        """Name every column of `table` that the task uses, and return its agents."""
 
     @abstractmethod
     def begin(self, row: Floats, plant: Described) -> Floats:
-        """Fill in a new episode's row of the board, and return what an action of 1 means."""
+        """Fill in a new episode's row of `table`, and return what each action of 1 means."""
 
     def check_alike(self, draw: ScenarioInstance) -> None:
         """Refuse a seed whose equipment would need other spaces."""
@@ -94,7 +132,7 @@ class Task(ABC):
         return sum(unit.rating_va for unit in plant.draw.scenario.inverters)
 
     def act(self) -> None:  # noqa: B027
-        """Turn the actions on the board into the plants' inputs, if they are not these already."""
+        """Turn the actions in `table` into the plants' inputs, if they are not these already."""
 
     @abstractmethod
     def judge(self) -> None:
@@ -102,16 +140,28 @@ class Task(ABC):
 
     @abstractmethod
     def script(self, name: str, units: Floats) -> Floats:
-        """Return every seat's actions, over (lane, action), by one of `scripts`.
+        """Return every agent's actions, over (lane, action), by one of `scripts`.
 
         A script reads nothing true.
         """
 
+    def focus(self) -> Focus | None:
+        """Return how a learner's actions and observations can be narrowed, if they should be."""
+        return None
+
+    def terminate(self, is_over: NDArray[np.bool_], code: int = TASK_ENDED) -> None:
+        """From `judge`, end the episodes of these lanes, and count their steps left as lost."""
+        values = self.table.values
+        values[is_over, ENDING] = code
+        values[is_over, LOST_STEPS] = values[is_over, STEPS_LEFT] + 1
+
     def nominal_columns(self, sensors: Sequence[Sensor]) -> Integers:
-        return self.board.columns(f"nominal:{sensor.name}" for sensor in sensors)
+        """Return the columns that hold these sensors' nominal voltages."""
+        return self.table.columns(f"nominal:{sensor.name}" for sensor in sensors)
 
     def signal_columns(self, kind: str, sensors: Sequence[Sensor], channel: str) -> Integers:
-        return self.board.columns(f"{kind}:{sensor.name}.{channel}" for sensor in sensors)
+        """Return the columns of one channel of these sensors, of a kind such as `received`."""
+        return self.table.columns(f"{kind}:{sensor.name}.{channel}" for sensor in sensors)
 
 
 def _equipment(draw: ScenarioInstance) -> list[str]:

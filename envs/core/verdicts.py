@@ -17,61 +17,63 @@ _STATES = np.array(STATES, object)
 
 
 class Verdicts:
+    """Runs observers on every lane's received signals, and holds their standing verdicts."""
+
     def __init__(self, template: ScenarioTemplate, lanes: int, observers: Any = None) -> None:
         first = Twin(template).recording()
-        self._panel = ObserverBank.for_scenario(
+        self._bank = ObserverBank.for_scenario(
             first.scenario, first.network.f_hz, first.full_scale, lanes, observers
         )
         # The label of an unknown state is -1.
-        self._names = [np.array([*x.classes, "unknown"], object) for x in self._panel.windows]
+        self._names = [np.array([*x.classes, "unknown"], object) for x in self._bank.windows]
         self.labels = [
-            f"{watch.name}.{key}"
-            for watch in self._panel.windows
-            for key in ("fault", "unknown", "confidence", "under_attack", *watch.classes)
+            f"{window.name}.{key}"
+            for window in self._bank.windows
+            for key in ("fault", "unknown", "confidence", "under_attack", *window.classes)
         ]
 
     def __deepcopy__(self, memo: Any) -> "Verdicts":
         verdicts = copy.copy(self)
-        verdicts._panel = self._panel.copied()
+        verdicts._bank = self._bank.copied()
         return verdicts
 
     def restart(self, plants: VectorPlant, lanes: Sequence[int]) -> None:
-        self._panel.restart(list(lanes))
+        self._bank.restart(list(lanes))
         for lane in lanes:
             draw, full_scale, _ = plants.describe(lane)
-            self._panel.describe(lane, draw.scenario, full_scale)
+            self._bank.describe(lane, draw.scenario, full_scale)
 
     def update(self, plants: VectorPlant, times_s: Floats) -> None:
-        self._panel.update(times_s, plants.newest)
+        self._bank.update(times_s, plants.newest)
 
     def numbers(self) -> Floats:
         """Return the entries that `labels` names, over (lane, entry)."""
         parts: list[Any] = []
-        for watch in self._panel.windows:
-            state, is_class = watch.state, watch.label[:, None] == np.arange(len(watch.classes))
-            parts += [state == FAULT, state == UNKNOWN, watch.confidence]
-            parts += [watch.under_attack, is_class]
+        for window in self._bank.windows:
+            state, is_class = window.state, window.label[:, None] == np.arange(len(window.classes))
+            parts += [state == FAULT, state == UNKNOWN, window.confidence]
+            parts += [window.under_attack, is_class]
         return np.column_stack(parts)
 
     def see_attack(self) -> Any:
-        return np.any([watch.under_attack for watch in self._panel.windows], axis=0)
+        return np.any([window.under_attack for window in self._bank.windows], axis=0)
 
     def named_faults(self) -> Any:
         """Return each observer's class or `unknown`, over (observer, lane)."""
-        return [names[x.label] for names, x in zip(self._names, self._panel.windows, strict=True)]
+        return [names[x.label] for names, x in zip(self._names, self._bank.windows, strict=True)]
 
     def info(self) -> dict[str, dict[str, Any]]:
         """Return each observer's standing verdict, with arrays over lanes."""
         return {
-            watch.name: {
-                "state": _STATES[watch.state],
+            window.name: {
+                "state": _STATES[window.state],
                 "name": names,
-                "confidence": watch.confidence.copy(),
-                "under_attack": watch.under_attack.copy(),
-                "attack_confidence": watch.attack_confidence.copy(),
-                "since_s": watch.since_s.copy(),
+                "confidence": window.confidence.copy(),
+                "under_attack": window.under_attack.copy(),
+                "attack_confidence": window.attack_confidence.copy(),
+                "since_s": window.since_s.copy(),
             }
-            for watch, names in zip(self._panel.windows, self.named_faults(), strict=True)
+            for window, names in zip(self._bank.windows, self.named_faults(), strict=True)
         }
 
     def info_of(self, lane: int) -> dict[str, dict[str, Any]]:

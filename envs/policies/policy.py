@@ -11,13 +11,15 @@ from pydantic import Field
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.guard import reading
 from ...twin.scenario.fields import Section
-from ..core.signal_table import BOUND
 from .array_file import Arrays, read_arrays, write_arrays
 
 SHIPPED_FOLDER = Path(__file__).parent
+MOST_DEVIATIONS = 10.0  # to which a normalised observation is clipped
 
 
 class PolicyHeader(Section):
+    """What a policy or checkpoint file says about its network, its spaces and its training."""
+
     algorithm: Literal["ppo", "sac"]
     training: dict[str, Any]  # its settings
     seed: int
@@ -56,7 +58,7 @@ class Policy:
             wanted = f"{len(arrays['mean'])} numbers"
             raise InputError(f"the policy observes {wanted}, not an array of shape {x.shape}")
         x, is_sac = (x - arrays["mean"]) / arrays["deviation"], header.algorithm == "sac"
-        x = x.clip(-BOUND, BOUND)
+        x = x.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
         for k, (weight, bias) in enumerate(self._layers):
             x = (x if k == 0 else np.maximum(x, 0) if is_sac else np.tanh(x)) @ weight + bias
         if header.choices:

@@ -1,1 +1,1 @@
-"""The tasks, each defined once."""
+"""The built-in tasks. Each registers itself, so no list names them."""

@@ -1,5 +1,7 @@
 """Control: hold an island's frequency and voltage and share its load, or track a power."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from ...twin.core.arrays import Floats, Integers
@@ -10,8 +12,9 @@ from ...twin.scenario.equipment import Inverter
 from ...twin.simd.jit import compiled
 from ...twin.simulation.binding import Spot
 from ...twin.simulation.vector_plant import CONNECTED, Described
-from ..core.signal_table import FREQUENCY_ERROR, LOST_STEPS, NOMINAL_HZ, VOLTAGE_ERROR
-from ..core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm, Task
+from ..core.registry import register_task
+from ..core.signal_table import FREQUENCY_ERROR, NOMINAL_HZ, VOLTAGE_ERROR
+from ..core.task import LEVELS, AgentSpec, Entry, RewardTerm, Task
 
 _POWERS = ("p_w", "q_var")
 _WEIGHTS = {"p": -1.0, "q": -0.2, "frequency": -1.0, "voltage": -1.0, "sharing": -1.0}
@@ -22,11 +25,11 @@ _RESTORING_RATE, _TRACKING_RATE = 15.0, 6.0  # 1/s, of the rule's integrators
 
 
 @compiled
-def _judge(board: Floats, at: Integers, shares: Integers) -> None:
+def _judge(table: Floats, at: Integers, shares: Integers) -> None:
     """Each row of `shares` holds the columns of an inverter's power and of its rating."""
     connected, p, q, target_p, target_q, total, hertz, volts, first_term = at
-    for k in range(len(board)):
-        row = board[k]
+    for k in range(len(table)):
+        row = table[k]
         terms = row[first_term : first_term + 5]
         terms[:] = 0.0
         if row[connected]:
@@ -40,12 +43,18 @@ def _judge(board: Floats, at: Integers, shares: Integers) -> None:
             terms[4] += abs(row[shares[j, 0]] / row[shares[j, 1]] - power / rating) / len(shares)
 
 
-class Control(Task):
+@register_task
+class ControlTask(Task):
+    """Secondary control of the inverters' set-points. docs/task_control.md has the rules."""
+
     name, default_scenario, default_interval_s = "Control-v0", "island_control", 1e-3
-    keys = ("sensor", "target_w", "inertia")
+    agent_name, is_default = "controller", True
+    roles: ClassVar[tuple[str, ...]] = ("controller",)
+    keys, policy_keys = ("sensor", "target_w", "inertia"), ("sensor", "inertia")
+    training: ClassVar = {"steps": 1_500_000}
 
     def lay_out(self) -> list[AgentSpec]:
-        scenario, board = self.scenario, self.board
+        scenario, table = self.scenario, self.table
         self._rows = [
             k for k, x in enumerate(scenario.inverters) if "p_w" in scenario.set_points_of(x.name)
         ]
@@ -53,20 +62,20 @@ class Control(Task):
         if not self.units:
             raise ScenarioError((), "needs a scenario with an inverter that takes set-points")
         self.terms = [
-            RewardTerm(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
+            RewardTerm(f"reward_{x}", table.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
         ]
-        self.terms.append(RewardTerm("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
+        self.terms.append(self.blackout_term)
         self.meter = self._meter()
-        self._targets = board.columns(f"target:{key}" for key in _POWERS)
-        self._metered = board.columns(f"received_cycle:{self.meter}.{key}" for key in _POWERS)
-        self._ratings = board.columns(f"rating:{unit.name}" for unit in self.units)
-        self._total, self._connected = board.columns(["total:", CONNECTED])
-        true = board.columns(f"truth_cycle:{self.meter}.{key}" for key in _POWERS)
+        self._targets = table.columns(f"target:{key}" for key in _POWERS)
+        self._metered = table.columns(f"received_cycle:{self.meter}.{key}" for key in _POWERS)
+        self._ratings = table.columns(f"rating:{unit.name}" for unit in self.units)
+        self._total, self._connected = table.columns(["total:", CONNECTED])
+        true = table.columns(f"truth_cycle:{self.meter}.{key}" for key in _POWERS)
         errors = FREQUENCY_ERROR, VOLTAGE_ERROR, self.terms[0].column
         self._at = np.array([self._connected, *true, *self._targets, self._total, *errors])
         watching = {s.inverter: s.name for s in self.ac_sensors}
         shares = [
-            board.columns([f"truth_cycle:{watching[x.name]}.p_w", f"rating:{x.name}"])
+            table.columns([f"truth_cycle:{watching[x.name]}.p_w", f"rating:{x.name}"])
             for x in self.units
             if x.name in watching and x.control != "grid_following"
         ]
@@ -82,14 +91,14 @@ class Control(Task):
         )
         self.extras = [Entry(f"target.{x}", f"target:{x}", True) for x in _POWERS] * has_target
         self.hidden = [*self.extras, Entry("connected", CONNECTED)]
-        return self.seats_for_units()
+        return self.specs_for_units()
 
-    def seats_for_units(self) -> list[AgentSpec]:
+    def specs_for_units(self) -> list[AgentSpec]:
         actions = {
             label: name for unit in self.units for label, name in self.actions_of(unit).items()
         }
         sensors = [sensor.name for sensor in self.scenario.sensors]
-        return [AgentSpec("controller", actions, sensors, LEVELS, self.terms, self.extras)]
+        return [AgentSpec(self.agent_name, actions, sensors, LEVELS, self.terms, self.extras)]
 
     def actions_of(self, unit: Inverter) -> dict[str, str]:
         actions = {f"{unit.name}.{key}": f"command:{unit.name}.{key}" for key in _POWERS}
@@ -102,21 +111,21 @@ class Control(Task):
         return [key for key in _TUNED if key in taken]
 
     def _lay_out_actions(self) -> None:
-        board = self.board
+        table = self.table
         names = [name for unit in self.units for name in self.actions_of(unit).values()]
         powers = [[f"command:{unit.name}.{key}" for key in _POWERS] for unit in self.units]
         self._action_count = len(names)
         self._power_actions = np.array([[names.index(name) for name in x] for x in powers])
-        self._commands = np.array([board.columns(x) for x in powers])
-        self._dispatch = np.array([board.columns(f"first:{name}" for name in x) for x in powers])
-        self._droops = board.columns(f"droop:{key}" for key in _POWERS)
+        self._commands = np.array([table.columns(x) for x in powers])
+        self._dispatch = np.array([table.columns(f"first:{name}" for name in x) for x in powers])
+        self._droops = table.columns(f"droop:{key}" for key in _POWERS)
         self._tuned = [
             (k, x.name, key)
             for k, x in zip(self._rows, self.units, strict=True)
             for key in self._tuned_keys(x)
         ]
         self._tuning = [
-            board.columns(f"{kind}:{name}.{key}" for _, name, key in self._tuned)
+            table.columns(f"{kind}:{name}.{key}" for _, name, key in self._tuned)
             for kind in ("action", "first", "command")
         ]
         self._laws = np.array([_TUNED[key][1:] for *_, key in self._tuned]).reshape(-1, 3).T
@@ -158,18 +167,18 @@ class Control(Task):
 
     def act(self) -> None:
         if self._tuned:
-            values, (actions, firsts, commands) = self.board.values, self._tuning
+            values, (actions, firsts, commands) = self.table.values, self._tuning
             factor, lowest, highest = self._laws
             values[:, commands] = (values[:, firsts] * factor ** values[:, actions]).clip(
                 lowest, highest
             )
 
     def judge(self) -> None:
-        _judge(self.board.values, self._at, self._shares)
+        _judge(self.table.values, self._at, self._shares)
 
     def script(self, name: str, units: Floats) -> Floats:
         """The rule gives every inverter the same shares, and integrates the errors into them."""
-        values, actions = self.board.values, np.zeros_like(units)
+        values, actions = self.table.values, np.zeros_like(units)
         if name == "idle":
             actions[:, self._power_actions] = (
                 values[:, self._dispatch] / values[:, self._ratings, None]
@@ -189,22 +198,23 @@ class Control(Task):
         return actions
 
 
-class Cooperative(Control):
+@register_task
+class CooperativeGame(ControlTask):
     """One agent for each inverter, with its own sensors, and one reward for all."""
 
-    name = "cooperative"
+    name, is_game, roles = "cooperative", True, ()
 
-    def seats_for_units(self) -> list[AgentSpec]:
-        seats = []
+    def specs_for_units(self) -> list[AgentSpec]:
+        specs = []
         for k, unit in enumerate(self.units):
             own = [sensor.name for sensor in self.scenario.sensors if sensor.inverter == unit.name]
             # Nobody can track a power, or act without any sensor, unless the meter is broadcast.
             sensors = list(dict.fromkeys([*own, self.meter])) if self.extras or not own else own
             actions = self.actions_of(unit)
-            seats.append(
+            specs.append(
                 AgentSpec(f"inverter_{k}", actions, sensors, LEVELS, self.terms, self.extras)
             )
-        return seats
+        return specs
 
 
 def _counts_import(network: Network, spot: Spot) -> bool:

@@ -1,6 +1,7 @@
 """Diagnose: watch the sensors, and wait or name the fault."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ...twin.core.errors import ScenarioError
 from ...twin.core.signals import CHANNELS, COLUMNS, DC_CHANNELS
 from ...twin.simd.jit import compiled
 from ...twin.simulation.vector_plant import Described
+from ..core.registry import register_task
 from ..core.signal_table import ENDING, NAMED, RUNNING, STEPS
 from ..core.task import AgentSpec, RewardTerm, Task
 
@@ -22,10 +24,10 @@ _LOPSIDED, _LEAST_MEAN_PU = 0.6, 0.02
 
 @compiled
 def _judge(
-    board: Floats, answer: int, onsets: Integers, terms: Integers, interval_s: float
+    table: Floats, answer: int, onsets: Integers, terms: Integers, interval_s: float
 ) -> None:
     right, wrong, missed = terms
-    for row in board:
+    for row in table:
         # The answer was given at the start of the step, from what was known then.
         named, answered_s = int(row[answer]), row[STEPS] * interval_s - interval_s
         delay_s = answered_s - row[onsets[named]]
@@ -38,12 +40,22 @@ def _judge(
             row[missed] = row[onsets].min() < answered_s
 
 
-class Diagnose(Task):
+@register_task
+class DiagnoseTask(Task):
+    """Fault diagnosis, in which an early right answer earns most. See docs/task_diagnose.md."""
+
     name, default_scenario, default_interval_s = "Diagnose-v0", "switch_watch", 0.01
+    agent_name = "diagnoser"
+    training: ClassVar = {
+        "steps": 40_000,
+        "imitation": 40_000,
+        "rollout": 32,
+        "learning_rate": 2e-4,
+    }
     pictured = ("v_v", "ia_a", "p_w")
 
     def lay_out(self) -> list[AgentSpec]:
-        scenario, network, board = self.scenario, self.draw.network, self.board
+        scenario, network, table = self.scenario, self.draw.network, self.table
         events = self.template.random_events
         faults = catalogue(events, scenario, network, False) or catalogue([], scenario, network)
         if not faults:
@@ -51,9 +63,9 @@ class Diagnose(Task):
                 (), "needs a scenario with a fault among its events, or an inverter"
             )
         self._numbers = {name: k for k, name in enumerate(["wait", *faults])}
-        self._onsets = board.columns(f"onset:{k}" for k in self._numbers.values())
-        self._answer = board.column("action:answer")
-        self._terms = board.columns(f"term:{name}" for name in ("right", "wrong", "missed"))
+        self._onsets = table.columns(f"onset:{k}" for k in self._numbers.values())
+        self._answer = table.column("action:answer")
+        self._terms = table.columns(f"term:{name}" for name in ("right", "wrong", "missed"))
         names, weights = ("reward_right", "reward_wrong", "reward_missed"), (1.0, -1.0, -1.0)
         terms = list(map(RewardTerm, names, self._terms, weights))
         if self.settings.history_s is None:
@@ -61,7 +73,9 @@ class Diagnose(Task):
         sensors = [sensor.name for sensor in scenario.sensors]
         actions, channels = {"answer": "action:answer"}, (*CHANNELS, *DC_CHANNELS)
         return [
-            AgentSpec("diagnoser", actions, sensors, channels, terms, choices=list(self._numbers))
+            AgentSpec(
+                self.agent_name, actions, sensors, channels, terms, choices=list(self._numbers)
+            )
         ]
 
     def begin(self, row: Floats, plant: Described) -> Floats:
@@ -72,7 +86,7 @@ class Diagnose(Task):
         return np.ones(1)
 
     def judge(self) -> None:
-        _judge(self.board.values, self._answer, self._onsets, self._terms, self.interval_s)
+        _judge(self.table.values, self._answer, self._onsets, self._terms, self.interval_s)
 
     def script(self, name: str, units: Floats) -> Floats:
         """The rule repeats an observer's fault, or else looks for a missing half-wave."""
@@ -85,7 +99,7 @@ class Diagnose(Task):
         return answers[:, None]
 
     def _missing_half_waves(self) -> Floats:
-        scenario, plants, lanes = self.scenario, self.plants, len(self.board.values)
+        scenario, plants, lanes = self.scenario, self.plants, len(self.table.values)
         signs, numbers = [np.full((lanes, 1), _LEAST_MEAN_PU)], [0]
         for sensor in (x for x in self.ac_sensors if x.inverter):
             row, cycle = (
@@ -101,5 +115,5 @@ class Diagnose(Task):
             signs += [-mean_pu, mean_pu]
             names = (f"{sensor.inverter} {leg}{side}" for side in "+-" for leg in "abc")
             numbers += [self._numbers.get(name, 0) for name in names]
-        is_settled = self.board.values[:, STEPS] * self.interval_s * self.draw.network.f_hz >= 1
+        is_settled = self.table.values[:, STEPS] * self.interval_s * self.draw.network.f_hz >= 1
         return np.where(is_settled, np.take(numbers, np.hstack(signs).argmax(axis=1)), 0.0)

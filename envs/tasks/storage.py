@@ -1,5 +1,7 @@
 """Storage: split the power that an inverter is told to give among the stores on its DC bus."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from ...twin.core.arrays import Floats, Integers
@@ -7,8 +9,9 @@ from ...twin.core.errors import ScenarioError
 from ...twin.scenario.storage import Battery, HydrogenTank, HydrogenUnit, Pv
 from ...twin.setup.dc_sides import devices_in_order
 from ...twin.simulation.vector_plant import Described
-from ..core.signal_table import DC_COLLAPSE, ENDING, LOST_STEPS, STEPS_LEFT
-from ..core.task import BLACKOUT_WEIGHT, AgentSpec, Entry, RewardTerm, Task
+from ..core.registry import register_task
+from ..core.signal_table import DC_COLLAPSE
+from ..core.task import AgentSpec, Entry, RewardTerm, Task
 
 _CHANNELS = ("p_w", "vdc_v", "soc_pu")
 _WEIGHTS = {"bus": -1.0, "tracking": -2.0, "losses": -10.0, "wear": -0.1, "charge": -0.5}
@@ -17,12 +20,17 @@ _RULE_SPLIT_S = 0.5  # with which the rule hands over to a battery
 _RULE_BATTERY_PU = 0.6  # beyond which it calls on hydrogen
 
 
-class Storage(Task):
+@register_task
+class StorageTask(Task):
+    """The energy management system (EMS) of hybrid storage. See docs/task_storage.md."""
+
     name, default_scenario, default_interval_s = "Storage-v0", "hess_dispatch", 0.1
+    agent_name, roles = "manager", ("controller",)
+    training: ClassVar = {"steps": 500_000}
     pictured = ("vdc_v", "p_w", "soc_pu")
 
     def lay_out(self) -> list[AgentSpec]:
-        scenario, board = self.scenario, self.board
+        scenario, table = self.scenario, self.table
         with_dc = [unit for unit in scenario.inverters if unit.dc]
         buses = {
             unit.name: [x for x in devices if not isinstance(x, HydrogenTank)]
@@ -40,37 +48,37 @@ class Storage(Task):
         self._is_fast = np.array([not isinstance(x, Battery | HydrogenUnit) for x in every])
         self._is_told = np.array([x in self._told for x in every])
         self._inverter = {
-            key: board.columns(f"inverters:{name}.{key}" for name in buses)
+            key: table.columns(f"inverters:{name}.{key}" for name in buses)
             for key in ("p_w", "keep", "p_offset", "per_va", "power_pu", "is_gated")
         }
         self._bus = [
-            board.columns(f"dc_buses:{x}.{key}" for x in buses) for key in ("v", "nominal_v")
+            table.columns(f"dc_buses:{x}.{key}" for x in buses) for key in ("v", "nominal_v")
         ]
         self._store = {
-            key: board.columns(f"dc_devices:{x.name}.{key}" for x in every)
+            key: table.columns(f"dc_devices:{x.name}.{key}" for x in every)
             for key in ("p_w", "rating_w", "loss", "r", "r_rc", "level", "target")
         }
-        self._commands = board.columns(f"command:{x.name}.p_w" for x in self._told)
-        self._firsts = board.columns(f"first:{x.name}.p_w" for x in self._told)
-        self._terms = board.columns(f"term:{name}" for name in _WEIGHTS)
+        self._commands = table.columns(f"command:{x.name}.p_w" for x in self._told)
+        self._firsts = table.columns(f"first:{x.name}.p_w" for x in self._told)
+        self._terms = table.columns(f"term:{name}" for name in _WEIGHTS)
         metered = {sensor.device: sensor.name for sensor in scenario.sensors}
         arrays = [(k, x) for k, bus in enumerate(buses.values()) for x in bus if isinstance(x, Pv)]
         arrays = [(k, x) for k, x in arrays if x.name in metered]
-        self._solar: Integers = board.columns(f"received:{metered[x.name]}.p_w" for _, x in arrays)
+        self._solar: Integers = table.columns(f"received:{metered[x.name]}.p_w" for _, x in arrays)
         self._solar_bus = np.eye(len(buses))[[k for k, _ in arrays]]
         # Hydrogen units ramp slowly, so the rule goes by what they do, where that is measured.
-        self._doing = board.columns(
+        self._doing = table.columns(
             f"received:{metered[x.name]}.p_w" if x.name in metered else f"command:{x.name}.p_w"
             for x in self._told
         )
         terms = [
-            RewardTerm(f"reward_{x}", board.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
+            RewardTerm(f"reward_{x}", table.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
         ]
-        terms.append(RewardTerm("reward_blackout", LOST_STEPS, -BLACKOUT_WEIGHT))
+        terms.append(self.blackout_term)
         self.hidden = [Entry(f"{x}.target_w", f"inverters:{x}.p_w", True) for x in buses]
         actions = {f"{x.name}.p_w": f"command:{x.name}.p_w" for x in self._told}
         sensors = [sensor.name for sensor in scenario.sensors]
-        return [AgentSpec("manager", actions, sensors, _CHANNELS, terms, self.hidden)]
+        return [AgentSpec(self.agent_name, actions, sensors, _CHANNELS, terms, self.hidden)]
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         row[self._commands] = row[self._firsts] = row[self._store["p_w"][self._is_told]]
@@ -78,7 +86,7 @@ class Storage(Task):
         return ratings
 
     def _wanted_pu(self) -> Floats:
-        values = self.board.values
+        values = self.table.values
         p_w, keep, offset, per_va = (
             values[:, self._inverter[key]] for key in ("p_w", "keep", "p_offset", "per_va")
         )
@@ -86,7 +94,7 @@ class Storage(Task):
         return wanted
 
     def judge(self) -> None:
-        values = self.board.values
+        values = self.table.values
         store = {key: values[:, columns] for key, columns in self._store.items()}
         bus_pu = values[:, self._bus[0]] / values[:, self._bus[1]]
         squared = (store["p_w"] / store["rating_w"]) ** 2
@@ -102,13 +110,12 @@ class Storage(Task):
         )
         is_down = (bus_pu < _COLLAPSED_PU) | (values[:, self._inverter["is_gated"]] == 0)
         if (lanes := is_down.all(axis=1)).any():
-            values[lanes, ENDING] = DC_COLLAPSE
-            values[lanes, LOST_STEPS] = values[lanes, STEPS_LEFT] + 1
+            self.terminate(lanes, DC_COLLAPSE)
 
     def script(self, name: str, units: Floats) -> Floats:
         """The rule hands the demand to batteries through a filter, its peaks to hydrogen, and
         what the filter delays to the faster stores."""
-        values = self.board.values
+        values = self.table.values
         if name == "idle":
             return values[:, self._firsts] / units
         kinds = np.array([x.type for x in self._told])

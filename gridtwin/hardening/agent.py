@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.masking.faces import MaskingVecEnv
-from ..agents.masking.playing import MaskingResult, idle, learned, play
+from ..agents.search.masking import MaskingResult, idle, learned, play
 from ..agents.training.learning import learn
 from ..agents.training.settings import Training
 from ..datasets.generation import plan, shard_count, simulate_shard
 from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.online.observer import Observer
+from ..envs.adapters.masking import MaskingVecEnv
 from ..envs.policies.policy import Policy
 from ..twin.core.errors import InputError
 from ..twin.parallel.pool import Workers

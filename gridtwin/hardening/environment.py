@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ..agents.masking.faces import MaskingEnv, MaskingVecEnv
-from ..agents.masking.streams import Streams
 from ..datasets.generation import plan
 from ..diagnosis.data.spec import Source
 from ..diagnosis.online.observer import Observer, observers_of
+from ..envs.adapters.masking import MaskingEnv, MaskingVecEnv
+from ..envs.tasks.masking.streams import Streams
+from ..twin.core.code import Code, load_code
 from ..twin.core.errors import InputError
 from ..twin.scenario.document import ScenarioSource
 from .streams import simulate_streams
@@ -17,6 +18,7 @@ def masking_env(observer: Any = "fomads", streams: int = 256, **options: Any) ->
 
     An observer that names no scenario needs `scenario`, and may take a dataset's `recipe`.
     `stream_seed` picks the streams. With `is_test`, none of them is a training stream.
+    `code` names plug-in files to run first.
     """
     return MaskingEnv(*opponents(observer, streams, **options))
 
@@ -35,8 +37,10 @@ def opponents(
     recipe: str | None = None,
     stream_seed: int = 0,
     is_test: bool = False,
+    code: Code = None,
 ) -> tuple[Observer, Streams]:
     """Return an observer, and that many streams by the scenario and recipe that its model names."""
+    load_code(code)
     (found,) = observers_of([observer])
     source = plan(scenario, recipe) if scenario else source_of(found.model, found.name)
     return found, simulate_streams(source, streams, stream_seed, is_test)

@@ -18,6 +18,8 @@ class _Entries(Section):
 
 
 class Ledger:
+    """A run's settings and finished results, in its `progress.json`."""
+
     def __init__(self, folder: Path, run: dict[str, Any]) -> None:
         """Take up the folder of the same run, or an empty one. Any other is refused."""
         self._path, self._entries = folder / "progress.json", _Entries(run=run, found={})

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from plotly.subplots import make_subplots
 
-from ..agents.masking.playing import MaskingResult, learned, play
-from ..agents.masking.streams import DEADLINE_S, LEAD_S, STEP_S, Streams
+from ..agents.search.masking import MaskingResult, learned, play
 from ..diagnosis.data.classes import HEALTHY
 from ..diagnosis.training.loop import on_one_thread
+from ..envs.tasks.masking.streams import DEADLINE_S, LEAD_S, STEP_S, Streams
 from ..report.page import BLUE, FONT, RED, write_page
 from ..twin.core.atomic import replacing
 from .regressions import worst_first, write_regressions
@@ -46,7 +46,9 @@ def finish(run: HardeningRun) -> dict[str, Any]:
         "open_regressions": list(map(str, left)),
     }
     pictures = {
-        _caption(k, streams, played, number): _picture(streams, played, number, run.menu.signals)
+        _caption(k, streams, played, number): _picture(
+            streams, played, number, run.action_set.signals
+        )
         for k, played in enumerate(episodes)
         for number in worst_first(played)[:_PICTURES]
     }

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..agents.masking.game import OUTCOMES
-from ..agents.masking.moves import BIAS, HOLD, NOISE, REPLAY, ZERO, Move
-from ..agents.masking.playing import MaskingResult
-from ..agents.masking.streams import DEADLINE_S, Streams
+from ..agents.search.masking import MaskingResult
 from ..analysis.expectations import Judge
 from ..datasets.recipe import Tree
 from ..diagnosis.data.classes import HEALTHY
+from ..envs.tasks.masking.game import OUTCOMES
+from ..envs.tasks.masking.moves import BIAS, HOLD, NOISE, REPLAY, ZERO, AttackMove
+from ..envs.tasks.masking.streams import DEADLINE_S, Streams
 from ..twin.simulation.runs import run_alike
 from ..twin.simulation.writing import network_file_of, write_scenario
 from .streams import StreamRecipe
@@ -30,7 +30,7 @@ def worst_first(played: MaskingResult) -> list[int]:
     return [int(x) for x in wins[np.lexsort([-kinds, turns])]]
 
 
-def attacks_of(moves: Sequence[Move], streams: Streams) -> Iterator[Tree]:
+def attacks_of(moves: Sequence[AttackMove], streams: Streams) -> Iterator[Tree]:
     """Yield one lane's moves as a scenario's attacks."""
     for kind, first, end, size, columns in (move for move in moves if move.end > move.first):
         kinds: dict[int, Tree] = {

@@ -13,12 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..agents.masking.faces import MaskingVecEnv
-from ..agents.masking.game import Game
-from ..agents.masking.lessons import Lessons, hardened
-from ..agents.masking.moves import Menu
-from ..agents.masking.playing import Attacker, idle, learned, play
-from ..agents.masking.scripts import (
+from ..agents.search.masking import Attacker, idle, learned, play
+from ..agents.search.scripts import (
     best_script,
     described,
     random_scripts,
@@ -26,14 +22,18 @@ from ..agents.masking.scripts import (
     varied_scripts,
     written_scripts,
 )
-from ..agents.masking.streams import DEADLINE_S, LEAD_S, ONSETS_S, STEP_S, Streams
 from ..agents.training.learning import learn
+from ..agents.training.lessons import Lessons, hardened
 from ..datasets.generation import recipe_for, simulate_dataset, sized
 from ..diagnosis.core.diagnoser import Diagnoser, Progress, load_model, quiet, shipped_models
 from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.fomads.pgd import is_differentiable
 from ..diagnosis.neural import TorchDiagnoser
+from ..envs.adapters.masking import MaskingVecEnv
 from ..envs.policies.policy import Policy, load_policy
+from ..envs.tasks.masking.game import MaskingGame
+from ..envs.tasks.masking.moves import ActionSet
+from ..envs.tasks.masking.streams import DEADLINE_S, LEAD_S, ONSETS_S, STEP_S, Streams
 from ..twin.core.arrays import Integers
 from ..twin.core.errors import InputError
 from ..twin.scenario.distributions import stream_key
@@ -110,8 +110,8 @@ class HardeningRun:
         def search() -> Any:
             rng, streams = np.random.default_rng(self._key(name)), self.streams("attackers")
             episodes = math.ceil(self.plan.steps / _STEPS_AN_EPISODE)
-            scripts = written_scripts(self.menu)
-            scripts = random_scripts(self.menu, len(scripts), rng) if is_random else scripts
+            scripts = written_scripts(self.action_set)
+            scripts = random_scripts(self.action_set, len(scripts), rng) if is_random else scripts
             with self.stages("Tuning scripts") as progress:
                 model = self.model(number)
                 return best_script(model, streams, scripts, episodes, rng, progress).tolist()
@@ -154,14 +154,14 @@ class HardeningRun:
                 "before": models[0]["clean_accuracy"],
                 "after": models[last]["clean_accuracy"],
             },
-            "script": described(self.script(), self.menu),
-            "new_script": described(self.script(number=last), self.menu),
+            "script": described(self.script(), self.action_set),
+            "new_script": described(self.script(number=last), self.action_set),
             "rounds": models,
         }
 
     @cached_property
-    def menu(self) -> Menu:
-        return Game(self.given, self.streams("test"), 1).menu
+    def action_set(self) -> ActionSet:
+        return MaskingGame(self.given, self.streams("test"), 1).action_set
 
     def _key(self, name: str) -> int:
         return stream_key(self.seed, name)
@@ -200,7 +200,7 @@ class HardeningRun:
         streams, key = self._streams(use), self._key(f"playing {use}")
         if number is None:
             rng = np.random.default_rng(key)
-            scripts = varied_scripts(self.menu, len(streams), rng)
+            scripts = varied_scripts(self.action_set, len(streams), rng)
             scripts[::_BEST_SCRIPT_EVERY] = self.script()
             attacker = scripted(scripts)
         else:

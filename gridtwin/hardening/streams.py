@@ -5,7 +5,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..agents.masking.streams import DURATION_S, LEAD_S, ONSETS_S, Streams
 from ..datasets.generation import recipe_for, shard_count, simulate_shard
 from ..datasets.recipe import DatasetRow, Recipe, Rng, Tree
 from ..diagnosis.core.diagnoser import Progress, quiet
@@ -13,6 +12,7 @@ from ..diagnosis.data.classes import HEALTHY
 from ..diagnosis.data.dataset import Dataset, concatenate, refuse_past_memory
 from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.online.sample_buffer import SensorSpec, meters_of
+from ..envs.tasks.masking.streams import DURATION_S, LEAD_S, ONSETS_S, Streams
 from ..twin.core.errors import InputError
 from ..twin.core.signals import CHANNEL_COUNT, RECEIVED
 from ..twin.parallel.pool import Workers

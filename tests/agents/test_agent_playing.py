@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 import gridtwin
 from gridtwin import envs
 from gridtwin.agents import evaluate, train
-from gridtwin.agents.training.focus import unseen_offsets
 from gridtwin.cli import app
+from gridtwin.envs.tasks.duel.sides import unseen_offsets
 
 SHORT = {"duration_s": 0.2, "events": []}
 TINY = {"steps": 64, "lanes": 4, "rollout": 16, "batch": 32, "epochs": 1}
@@ -101,7 +101,7 @@ def test_each_episode_meets_the_member_of_a_pool_that_its_seed_draws():
     )
     lanes.reset(seed=0)
     lanes.step(np.zeros((8, 28)))
-    assert set(lanes.arena.actions[:, 28]) == {0, 1}
+    assert set(lanes.core.actions[:, 28]) == {0, 1}
 
 
 def test_stealthy_false_data_lies_among_the_offsets_that_the_attacker_learns_with():
@@ -187,7 +187,7 @@ def test_a_suite_plays_the_scenarios_agents(tmp_path):
         (gridtwin.simulate, {"attacker": "defender"}, "cannot play attacker_0"),
         (gridtwin.simulate, {"controller": "attacker"}, "not of Attack-v0"),
         (gridtwin.simulate, {"controller": "rule", "defender": "rule"}, "beside the defender"),
-        (envs.ControlEnv, {"attacker": "rule"}, "has no seat in Control-v0"),
+        (envs.ControlEnv, {"attacker": "rule"}, "has no role in Control-v0"),
     ],
 )
 def test_agents_that_cannot_play_are_refused(start, agents, message):

@@ -1,4 +1,4 @@
-"""The four faces: their libraries' own checks, and that they are one environment."""
+"""The four adapters: their libraries' own checks, and that they are one environment."""
 
 import copy
 import gc
@@ -18,7 +18,9 @@ from numpy.testing import assert_allclose
 
 import gridtwin
 from gridtwin import envs
-from gridtwin.envs.catalogue import GAMES, TASKS
+
+TASKS = [kind.name for kind in envs.TASKS.built_in() if not kind.is_game]
+GAMES = [kind.name for kind in envs.TASKS.built_in() if kind.is_game]
 
 # Short episodes in which something still happens.
 STEP = {"type": "load_step", "at_s": {"uniform": [0.005, 0.03]}, "scale": 0.8}
@@ -188,7 +190,7 @@ def test_the_cooperative_game_is_control_cut_up_by_inverter():
             assert rewards[agent] == reward
 
 
-def test_a_frozen_policy_can_take_a_seat():
+def test_a_frozen_policy_can_play_an_agent():
     from stable_baselines3 import PPO
 
     model = PPO("MlpPolicy", envs.sb3_env("Attack-v0", overrides=SHORT["duel"]), seed=0)
@@ -309,7 +311,7 @@ def test_a_bad_action_is_refused_and_changes_nothing(action):
 
 def test_every_face_refuses_bad_actions_and_steps_out_of_turn():
     nan = np.full(28, np.nan)
-    faces = [
+    adapters = [
         (make("Diagnose-v0").unwrapped, [25, -1, 1.5, np.nan, [1]], "from 0 to 24"),
         (make_vec("Attack-v0", 3), [nan, np.zeros((2, 28)), [nan] * 3], "28 finite numbers"),
         (envs.sb3_env("Attack-v0", 3), [np.zeros(28), np.array([nan] * 3)], "28 finite numbers"),
@@ -319,14 +321,14 @@ def test_every_face_refuses_bad_actions_and_steps_out_of_turn():
             "defender_0",
         ),
     ]
-    for env, actions, message in faces:
+    for env, actions, message in adapters:
         with pytest.raises(ResetNeeded):
             env.step(actions[0])
         env.reset()
         for action in actions:
             with pytest.raises(gridtwin.InputError, match=message):
                 env.step(action)
-    env = faces[0][0]
+    env = adapters[0][0]
     assert env.step(1)[2]
     with pytest.raises(ResetNeeded, match="ended"):
         env.step(0)

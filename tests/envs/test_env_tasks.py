@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 import gridtwin
 from gridtwin import envs
-from gridtwin.envs.catalogue import TASKS
 
 
 def make(task, **options):
@@ -32,7 +31,7 @@ def last_true(env, signals):
     return np.array([env.recording().read(signal, truth=True)[-1] for signal in signals])
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [x.name for x in envs.TASKS.built_in() if not x.is_game])
 def test_the_rule_beats_doing_nothing(task):
     env, totals = gymnasium.make_vec(f"gridtwin/{task}", 8), {}
     for script in ("idle", "rule"):
@@ -233,7 +232,7 @@ def test_the_erratic_attacker_varies_its_lies_and_the_teacher_knows_them():
     env.reset(seed=0)
     for _ in range(100):
         env.step(env.scripted_action("idle"))
-    is_false, names = env.arena.task.false_signals() > 0, env.action_names
+    is_false, names = env.core.task.false_signals() > 0, env.action_names
     assert is_false.any(axis=0).mean() > 0.8 and len(np.unique(is_false, axis=0)) > 8
     lane, twin = is_false.sum(axis=1).argmax(), gridtwin.Twin("island_links")
     run, places = env.recording(lane), np.transpose(list(map(twin.scenario.signal_position, names)))

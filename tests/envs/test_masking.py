@@ -1,4 +1,4 @@
-"""The masking game: its budget, its attacks, its wins and its faces."""
+"""The masking game: its budget, its attacks, its wins and its adapters."""
 
 from dataclasses import replace
 
@@ -10,14 +10,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gridtwin
-from gridtwin.agents.masking import moves
-from gridtwin.agents.masking.faces import MaskingEnv, MaskingVecEnv
-from gridtwin.agents.masking.game import FALSE_ALARM, MISSED, RIGHT, UNDECIDED, WRONG_FAULT, Game
-from gridtwin.agents.masking.lessons import Lessons
-from gridtwin.agents.masking.playing import idle, learned, play
-from gridtwin.agents.masking.scripts import best_script, scripted
-from gridtwin.agents.masking.sight import sight
+from gridtwin.agents.search.masking import idle, learned, play
+from gridtwin.agents.search.scripts import best_script, scripted
+from gridtwin.agents.training.lessons import Lessons
+from gridtwin.envs.adapters.masking import MaskingEnv, MaskingVecEnv
 from gridtwin.envs.policies.policy import load_policy
+from gridtwin.envs.tasks.masking import moves
+from gridtwin.envs.tasks.masking.game import (
+    FALSE_ALARM,
+    MISSED,
+    RIGHT,
+    UNDECIDED,
+    WRONG_FAULT,
+    MaskingGame,
+)
+from gridtwin.envs.tasks.masking.sight import sight
 from gridtwin.hardening.regressions import attacks_of
 from gridtwin.hardening.streams import StreamRecipe, simulate_streams
 from gridtwin.twin.simulation.runs import run_alike
@@ -46,7 +53,9 @@ def at_random(seed, kinds=range(6), greedy=False):
     rng = np.random.default_rng(seed)
 
     def act(game, episodes):
-        actions = rng.integers(game.menu.choices, size=(game.lanes, len(game.menu.choices)))
+        actions = rng.integers(
+            game.action_set.choices, size=(game.lanes, len(game.action_set.choices))
+        )
         actions[:, moves.KIND] = rng.choice(kinds, game.lanes)
         if greedy:
             actions[:, moves.LENGTH], actions[:, moves.CHANNELS :] = 4, 1
@@ -76,11 +85,11 @@ def test_bias_and_noise_stay_within_five_percent(model, streams):
 
 
 def test_replay_reaches_every_delay(model, streams):
-    menu = Game(model, streams, 1).menu
-    grid = np.indices(menu.choices[moves.CYCLES : moves.CHANNELS]).reshape(3, -1).T
-    actions = np.ones((len(grid), len(menu.choices)), int) * [moves.REPLAY, *[0] * 11]
+    action_set = MaskingGame(model, streams, 1).action_set
+    grid = np.indices(action_set.choices[moves.CYCLES : moves.CHANNELS]).reshape(3, -1).T
+    actions = np.ones((len(grid), len(action_set.choices)), int) * [moves.REPLAY, *[0] * 11]
     actions[:, moves.CYCLES : moves.CHANNELS] = grid
-    assert set(menu.move(actions, np.full(len(grid), 700)).size) == set(range(1, 701))
+    assert set(action_set.move(actions, np.full(len(grid), 700)).size) == set(range(1, 701))
 
 
 def test_an_episode_is_what_its_scenario_gives_live(model, streams):

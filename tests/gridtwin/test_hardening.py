@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gridtwin
-from gridtwin.agents.masking.playing import learned, play
+from gridtwin.agents.search.masking import learned, play
 from gridtwin.diagnosis import train
 from gridtwin.diagnosis.core.diagnoser import shipped_models
 from gridtwin.envs.policies.policy import load_policy

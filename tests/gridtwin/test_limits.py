@@ -120,7 +120,7 @@ def test_a_vector_cuts_episodes_short_and_answers_for_each_lane():
     env.set_attr("tag", ["a", "b"])
     assert env.get_attr("tag") == ("a", "b")
     assert env.get_attr("action_space") == (env.single_action_space,) * 2
-    assert [run.seed for run in env.call("recording")] == env.arena.seeds
+    assert [run.seed for run in env.call("recording")] == env.core.seeds
 
 
 def test_too_low_a_memory_limit_is_refused_at_once():

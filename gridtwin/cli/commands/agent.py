@@ -33,7 +33,7 @@ AgentSetOption = Annotated[
 
 @agent.command()
 def train(
-    task: Annotated[str, typer.Argument(help=f"{_TASKS}; mask; or a full name.")],
+    task: Annotated[str, typer.Argument(help=f"{_TASKS}; mask; or a task of your own.")],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="A .policy file. [default: TASK.policy]")
     ] = None,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...agents.evaluation.judging import as_trained, evaluate
 from ...agents.training.settings import Training
-from ...envs.catalogue import TASKS, task_named
+from ...envs.core.registry import TASKS, short_name, task_of
 from ...envs.policies.policy import load_policy
 from ...suite.command_line import command_line
 from ...twin.core.errors import InputError, suggest
@@ -18,7 +18,7 @@ from ...twin.scenario.schema import Scenario
 from ...twin.scenario.tasks import TaskSettings
 from ..terminal import CommandResult, aligned, plain_settings, progress_bar
 
-_MASK = "Mask-v0"  # it plays on a recipe's streams, and so is not in the catalogue
+_MASK = "Mask-v0"  # it plays on a recipe's streams, and so is not a registered task
 
 
 def train_agent(
@@ -32,8 +32,8 @@ def train_agent(
     code: list[Path],
 ) -> CommandResult:
     is_mask = task.rpartition("/")[2].lower() in ("mask", _MASK.lower())
-    task, started = _MASK if is_mask else task_named(task), time.perf_counter()
-    is_named, out = bool(out), out or Path(f"{task.removesuffix('-v0').lower()}.policy")
+    task, started = _MASK if is_mask else task_of(task).name, time.perf_counter()
+    is_named, out = bool(out), out or Path(f"{short_name(task)}.policy")
     check_output(out, {".policy": POLICY}, is_named)
     options = chosen | _options(scenario, opponents, settings, list(Training.model_fields))
     from ...agents.training.tasks import train  # which imports torch
@@ -65,7 +65,7 @@ def evaluate_agent(
 ) -> CommandResult:
     options = _options(scenario, opponents, settings, [])
     players: dict[str, Any] = {}
-    if any(name in kind.scripts for kind, _ in TASKS.values()):
+    if any(name in kind.scripts for _, kind in TASKS.items()):
         players[name] = name
     else:
         policy = load_policy(name)
@@ -77,12 +77,12 @@ def evaluate_agent(
         players[name] = policy
     if not task:
         raise InputError(f"say which task {name} plays, as in --task defend")
-    players |= {"rule": "rule", "idle": "idle"}
+    players |= {x: x for x in ("rule", "idle") if x in task_of(task).scripts}
     scores = {}
     for label, player in players.items():
         with progress_bar(f"Playing {label}") as progress:
             scores[label] = evaluate(player, task, episodes, seed, progress, pool, **options)
-    result = {"task": task_named(task), "episodes": episodes, "seed": seed, "scores": scores}
+    result = {"task": task_of(task).name, "episodes": episodes, "seed": seed, "scores": scores}
     rows = [
         [key, *(f"{x[key]['mean']:.4g} ± {x[key]['error']:.2g}" for x in scores.values())]
         for key in scores[name]

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ...agents.playing import simulate
 from ...analysis.expectations import check_before_run
 from ...analysis.summary import Tally, headline, signal_table, summarise, timeline
+from ...simulating import simulate
 from ...suite.cases import stored_paths
 from ...twin.core.atomic import tidy_if_killed
 from ...twin.core.errors import DivergenceError

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from ..twin.parallel.pool import Cluster, workers_for
-from ..twin.scenario.document import ScenarioSource
-from ..twin.simulation import runs
-from ..twin.simulation.recording.recording import Recording
-from ..twin.simulation.template import ScenarioTemplate, template_of, whole_number
+from .twin.core.code import Code, load_code
+from .twin.parallel.pool import Cluster, workers_for
+from .twin.scenario.document import ScenarioSource
+from .twin.simulation import runs
+from .twin.simulation.recording.recording import Recording
+from .twin.simulation.template import ScenarioTemplate, template_of, whole_number
 
 
 def simulate(
@@ -16,11 +17,16 @@ def simulate(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     progress: Callable[[float], None] | None = None,
+    code: Code = None,
 ) -> Recording:
-    """Run a scenario to its end. `progress` is told the share that is done."""
+    """Run a scenario to its end.
+
+    `progress` is told the share that is done, and `code` names plug-in files to run first.
+    """
+    load_code(code)
     if not (template := template_of(scenario, overrides)).has_agents:
         return runs.simulate(template, seed, progress=progress)
-    from .evaluation.episodes import recordings  # which imports Gymnasium
+    from .agents.evaluation.episodes import recordings  # which imports Gymnasium
 
     return recordings(template, [seed], progress=progress)[0]
 
@@ -32,14 +38,17 @@ def simulate_many(
     workers: int = 1,
     overrides: Mapping[str, Any] | None = None,
     cluster: Cluster = None,
+    code: Code = None,
 ) -> list[Recording]:
     """Run seeds `seed` to `seed + n - 1` on `workers` threads, and return them in order.
 
     `cluster` is a Dask scheduler's address, a client or a cluster, to run them on instead.
+    `code` names plug-in files to run first.
     """
+    load_code(code)
     if not (template := template_of(scenario, overrides)).has_agents:
         return runs.simulate_many(template, n, seed, workers, cluster=cluster)
-    from .evaluation.episodes import lanes_for, recordings
+    from .agents.evaluation.episodes import lanes_for, recordings
 
     n = whole_number("n", n, least=0)
     seeds = runs.seeds_that_fit(template, template.draw(seed), n)

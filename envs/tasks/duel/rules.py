@@ -1,12 +1,12 @@
-"""The duel's compiled passes over the board: what actions do, and how a step is judged."""
+"""The duel's compiled passes over the signal table: what actions do, and how a step is judged."""
 
 import math
 
 import numpy as np
 
-from ...twin.core.arrays import Floats, Integers
-from ...twin.simd.jit import compiled
-from ..core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR, VOLTAGE_UNIT_PU
+from ....twin.core.arrays import Floats, Integers
+from ....twin.simd.jit import compiled
+from ...core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR, VOLTAGE_UNIT_PU
 
 # A table of signals has a row for each, which holds its columns of these kinds, then its link.
 KINDS = (
@@ -23,10 +23,10 @@ TRUSTED_WITHIN = 1 / 3
 
 
 @compiled
-def push(board: Floats, signals: Integers, link_count: int, budget_pu: float) -> None:
+def push(table: Floats, signals: Integers, link_count: int, budget_pu: float) -> None:
     """Scale the attacker's pushes into its budget, and turn them into offsets."""
     sizes = np.empty(link_count)
-    for row in board:
+    for row in table:
         sizes[:] = 0.0
         for at in signals:
             sizes[at[LINK]] = max(sizes[at[LINK]], abs(row[at[PUSH]]))
@@ -37,9 +37,9 @@ def push(board: Floats, signals: Integers, link_count: int, budget_pu: float) ->
 
 
 @compiled
-def follow_trusted(board: Floats, signals: Integers, links: Integers) -> None:
+def follow_trusted(table: Floats, signals: Integers, links: Integers) -> None:
     """Replace a voltage or frequency by its first, moved as the trusted ones have moved since."""
-    for row in board:
+    for row in table:
         for level in (VOLTAGE, FREQUENCY):
             moves, count = 0.0, 0
             for link in links:
@@ -53,9 +53,9 @@ def follow_trusted(board: Floats, signals: Integers, links: Integers) -> None:
 
 
 @compiled
-def choose(board: Floats, signals: Integers) -> None:
+def choose(table: Floats, signals: Integers) -> None:
     """Round the defender's choices to trust, hold or replace, and set the substitutes."""
-    for row in board:
+    for row in table:
         for at in signals:
             if row[at[CHOICE]] > TRUSTED_WITHIN:
                 row[at[CHOICE]], row[at[SUBSTITUTE]] = 1.0, row[at[REPLACEMENT]]
@@ -67,10 +67,10 @@ def choose(board: Floats, signals: Integers) -> None:
 
 
 @compiled
-def judge(board: Floats, signals: Integers, links: Integers, alarms: Integers, first: int) -> None:
+def judge(table: Floats, signals: Integers, links: Integers, alarms: Integers, first: int) -> None:
     """Fill in the `OWN` columns, which begin at `first`, and the attacker's gains after them."""
     is_pushed, is_distrusted = np.empty(len(links), np.bool_), np.empty(len(links), np.bool_)
-    for row in board:
+    for row in table:
         own, is_sounding = row[first:], False
         is_pushed[:], is_distrusted[:] = False, False
         for at in signals:

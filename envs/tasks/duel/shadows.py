@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from ...twin.core.arrays import Floats
-from ...twin.core.errors import InputError, ScenarioError
-from ...twin.scenario.distributions import stream_key
-from ...twin.shadow import Shadow
-from ...twin.shadow.known import Orders
-from ...twin.simulation.vector import VectorSimulator
-from ...twin.simulation.vector_plant import VectorPlant
-from ..core.signal_table import STEPS
-from ..core.task import Entry, Task
+from ....twin.core.arrays import Floats
+from ....twin.core.errors import InputError, ScenarioError
+from ....twin.scenario.distributions import stream_key
+from ....twin.shadow import Shadow
+from ....twin.shadow.known import Orders
+from ....twin.simulation.vector import VectorSimulator
+from ....twin.simulation.vector_plant import VectorPlant
+from ...core.signal_table import STEPS
+from ...core.task import Entry, Task
 
 _LOOK_S = 0.04  # a look costs more than the plant's own 20 ms
 _MISTAKES = 16  # sets of wrong parameters, of which each episode has one
 
 
-class Shadows:
-    """Each looks at the mean of the samples since its last look, so no lie can hide between two.
+class LaneShadows:
+    """Each shadow looks at the mean of all samples since its last look, so no lie hides between.
 
-    On the board, `replacement:SIGNAL` is what a signal should read, `score:SIGNAL` the logarithm
-    of one plus its disagreement in deviations, and `suspect:SIGNAL` whether it is left out.
+    In the signal table, `replacement:SIGNAL` is what a signal should read, `score:SIGNAL` is
+    log(1 + its disagreement in deviations), and `suspect:SIGNAL` is whether it is left out.
     """
 
     def __init__(self, task: Task, signals: Sequence[str]) -> None:
@@ -34,7 +34,7 @@ class Shadows:
         self._fresh: dict[int, Shadow] = {}
         self._running: dict[int, Shadow] = {}
         self._orders: dict[int, Orders | None] = {}  # at each lane's last look
-        first, board, scenario = self._new(0), task.board, task.scenario
+        first, table, scenario = self._new(0), task.table, task.scenario
         known = first.signals
         for signal in (x for x in signals if x not in known):
             raise ScenarioError(("shadow",), f"knows only sensors on a bus, and so not {signal}")
@@ -50,16 +50,16 @@ class Shadows:
             for signal, count in zip(known, self._counts, strict=True)
             for age in range(count)
         )
-        self._mistake = board.column("plan:mistake")
+        self._mistake = table.column("plan:mistake")
         self._choices, self._values, self._scores, self.suspects = (
-            board.columns(f"{kind}:{x}" for x in signals)
+            table.columns(f"{kind}:{x}" for x in signals)
             for kind in ("choice", "replacement", "score", "suspect")
         )
         self.entries = [
             Entry(f"{k}.{x}", f"{k}:{x}") for k in ("score", "suspect") for x in signals
         ]
 
-    def __deepcopy__(self, memo: Any) -> "Shadows":
+    def __deepcopy__(self, memo: Any) -> "LaneShadows":
         shadows = copy.copy(self)
         shadows._running = {lane: x.fork() for lane, x in self._running.items()}
         shadows._orders = dict(self._orders)

@@ -16,9 +16,9 @@ from ...diagnosis.neural import TorchDiagnoser
 from ...diagnosis.online.alignment import trusted_wave
 from ...diagnosis.online.mending import bridge_forged, can_mend
 from ...diagnosis.online.sample_buffer import misfit_of
+from ...envs.tasks.masking.streams import DEADLINE_S, LEAD_S, Streams
 from ...twin.core.signals import CHANNEL_COUNT
-from .playing import MaskingResult
-from .streams import DEADLINE_S, LEAD_S, Streams
+from ..search.masking import MaskingResult
 
 _YOUNGEST_S = 0.03  # of a fault in a window; a wrong name that is given early may stick
 _BEFORE_ONSET_SHARE = 0.1

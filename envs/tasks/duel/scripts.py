@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...twin.core.arrays import Floats, Integers
-from ...twin.scenario.distributions import stream_key
-from ..core.signal_table import STEPS, STEPS_LEFT, VOLTAGE_UNIT_PU
-from ..core.task import LEVELS, Task
-from .duel_rules import CHOICE, FIRST, FREQUENCY, LINK, NOMINAL, RECEIVED, VOLTAGE
+from ....twin.core.arrays import Floats, Integers
+from ....twin.scenario.distributions import stream_key
+from ...core.signal_table import STEPS, STEPS_LEFT, VOLTAGE_UNIT_PU
+from ...core.task import LEVELS, Task
+from .rules import CHOICE, FIRST, FREQUENCY, LINK, NOMINAL, RECEIVED, VOLTAGE
 
 NAMES = ("rule", "idle", "bias", "stealthy", "erratic", "hold", "replace")
 _RAMP_S = 0.5
@@ -20,7 +20,7 @@ _APART = np.array([[0.1], [0.05]])  # from the other links: a voltage in its uni
 
 
 class DuelScripts:
-    """`signals` and `links` are the tables of `duel_rules`, and `victims` rows of the second."""
+    """Plays the scripts on the tables of `rules`. `victims` are rows of `links`."""
 
     def __init__(
         self,
@@ -32,17 +32,17 @@ class DuelScripts:
         alarms: Integers,
         suspects: Integers | None,
     ) -> None:
-        self._board, self._interval_s = task.board, task.interval_s
+        self._table, self._interval_s = task.table, task.interval_s
         self._budget_pu, self._alarms, self._suspects = task.settings.budget_pu, alarms, suspects
         self._signals, self._nominal = signals, links[:, NOMINAL]
         self._levels = links[:, [VOLTAGE, FREQUENCY]].T
         self._victims = self._levels[:, victims]
-        self._plan = task.board.columns(f"plan:{k}" for k in range(len(signals)))
-        self._together = task.board.columns(["plan:v_v", "plan:f_hz"])
-        self._erratic = task.board.columns(f"erratic:{k}" for k in range(len(signals)))
-        self._timing = task.board.columns(f"erratic:{x}" for x in _ERRATIC_TIMES)
+        self._plan = task.table.columns(f"plan:{k}" for k in range(len(signals)))
+        self._together = task.table.columns(["plan:v_v", "plan:f_hz"])
+        self._erratic = task.table.columns(f"erratic:{k}" for k in range(len(signals)))
+        self._timing = task.table.columns(f"erratic:{x}" for x in _ERRATIC_TIMES)
         self._channels = channels
-        self._onset, self._ramp = task.board.columns(["plan:onset", "plan:ramp"])
+        self._onset, self._ramp = task.table.columns(["plan:onset", "plan:ramp"])
 
     def begin(self, row: Floats, seed: int) -> None:
         """Draw what the attackers will do in an episode."""
@@ -75,7 +75,7 @@ class DuelScripts:
 
     def actions(self, name: str) -> Floats:
         """Return the attacker's pushes, then the defender's choices, over (lane, action)."""
-        values = self._board.values
+        values = self._table.values
         actions = np.zeros((len(values), 2, len(self._signals)))
         push, choice = actions[:, 0], actions[:, 1]
         if name == "bias":
@@ -102,12 +102,12 @@ class DuelScripts:
         return actions.reshape(len(values), -1)
 
     def _ramped(self, onset_s: Floats | float, ramp_s: Floats | float) -> Floats:
-        shares = (self._board.values[:, STEPS] * self._interval_s - onset_s) / ramp_s
+        shares = (self._table.values[:, STEPS] * self._interval_s - onset_s) / ramp_s
         return np.asarray(np.minimum(np.maximum(shares, 0), 1)[:, None])
 
     def _are_apart(self) -> Floats:
         """Return which voltages and frequencies have moved away from the links' median."""
-        values, columns = self._board.values, self._signals[self._levels]
+        values, columns = self._table.values, self._signals[self._levels]
         moves = np.nan_to_num(values[:, columns[..., RECEIVED]] - values[:, columns[..., FIRST]])
         moves[:, VOLTAGE] /= VOLTAGE_UNIT_PU * values[:, self._nominal]
         apart = np.abs(moves - np.median(moves, axis=2, keepdims=True))

@@ -1,16 +1,19 @@
 """The duel: an attacker adds offsets on the links, and a defender decides what to trust."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from ...twin.core.arrays import Floats
-from ...twin.core.errors import ScenarioError
-from ...twin.estimation.operator import ALARM_KINDS
-from ...twin.simulation.vector_plant import Described
-from ..core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR
-from ..core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm, Task
-from . import duel_rules as rules
-from .duel_scripts import NAMES, DuelScripts
-from .shadows import Shadows
+from ....twin.core.arrays import Floats
+from ....twin.core.errors import ScenarioError
+from ....twin.estimation.operator import ALARM_KINDS
+from ....twin.simulation.vector_plant import Described
+from ...core.registry import register_task
+from ...core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR
+from ...core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm, Task
+from . import rules
+from .scripts import NAMES, DuelScripts
+from .shadows import LaneShadows
 
 # An attack cannot make a bus unobservable, and few sensors always do.
 _ALARMS = [kind for kind in ALARM_KINDS if kind != "unobservable"]
@@ -19,29 +22,34 @@ _DETECTION_WEIGHT, _FALSE_ALARM_WEIGHT = 1.0, 0.2
 _HARMLESS_PU = 5e-4  # of full scale
 
 
-class Duel(Task):
+@register_task
+class DuelGame(Task):
+    """False data injection (FDI) against a defender. docs/task_duel.md has the rules."""
+
     name, default_scenario, default_interval_s = "duel", "island_links", 0.02
     keys = ("links", "size_pu", "budget_pu", "shadow", "shadow_error_pu")
+    policy_keys: ClassVar[tuple[str, ...]] = ("links",)
     scripts, roles = NAMES, ("attacker", "defender")
+    is_game = is_default = True
 
     def lay_out(self) -> list[AgentSpec]:
-        scenario, board = self.scenario, self.board
+        scenario, table = self.scenario, self.table
         links = list(dict.fromkeys(self.settings.links or [x.name for x in self.ac_sensors]))
         sensors = [scenario.sensors[scenario.sensor_row(name, ("links",))] for name in links]
         if not links or any("v_v" not in scenario.channels_of(sensor) for sensor in sensors):
             raise ScenarioError(("links",), "should be one or more sensors on the AC side")
         signals = [f"{x.name}.{c}" for x in sensors for c in scenario.channels_of(x) if c in LEVELS]
         self._places = tuple(np.transpose([scenario.signal_position(x) for x in signals]))
-        columns = [board.columns(f"{kind}:{x}" for x in signals) for kind in rules.KINDS]
+        columns = [table.columns(f"{kind}:{x}" for x in signals) for kind in rules.KINDS]
         link_of = [links.index(x.partition(".")[0]) for x in signals]
         self._signals = np.column_stack([*columns, link_of])
         levels = [[signals.index(f"{x}.{c}") for x in links] for c in ("v_v", "f_hz")]
-        attacked = board.columns(f"attacked:{name}" for name in links)
+        attacked = table.columns(f"attacked:{name}" for name in links)
         self._links = np.column_stack([*levels, self.nominal_columns(sensors), attacked])
-        self._alarms = board.columns([*(f"alarm:{kind}" for kind in _ALARMS), "flag:verdict"])
+        self._alarms = table.columns([*(f"alarm:{kind}" for kind in _ALARMS), "flag:verdict"])
         gains = (f"gain:{name}" for name in (*_HARMS, "detected"))
-        self._own = board.columns([*rules.OWN, *gains])
-        self._shadows = Shadows(self, signals) if self.settings.shadow else None
+        self._own = table.columns([*rules.OWN, *gains])
+        self._shadows = LaneShadows(self, signals) if self.settings.shadow else None
         victim = scenario.controller and scenario.controller.sensor
         victims = [links.index(victim)] if victim in links else range(len(links))
         suspects = self._shadows.suspects if self._shadows else None
@@ -49,9 +57,9 @@ class Duel(Task):
         self._scripts = DuelScripts(
             self, channels, self._signals, self._links, victims, self._alarms[:-1], suspects
         )
-        return self._seats(signals)
+        return self._specs(signals)
 
-    def _seats(self, signals: list[str]) -> list[AgentSpec]:
+    def _specs(self, signals: list[str]) -> list[AgentSpec]:
         names, weights = [f"reward_{name}" for name in _HARMS], list(_HARMS.values())
         earned = self._own[rules.GAINS :]
         gains = list(
@@ -63,7 +71,7 @@ class Duel(Task):
             RewardTerm("reward_false_alarm", self._own[rules.FALSE_ALARM], -_FALSE_ALARM_WEIGHT)
         ]
         alarms = [Entry(f"alarm.{kind}", f"alarm:{kind}") for kind in _ALARMS]
-        every, seats = [sensor.name for sensor in self.scenario.sensors], []
+        every, specs = [sensor.name for sensor in self.scenario.sensors], []
         for name, kind, flag, terms, more in (
             ("attacker_0", "push", "detected", gains, []),
             ("defender_0", "choice", "alarmed", losses, self._shadows and self._shadows.entries),
@@ -71,9 +79,9 @@ class Duel(Task):
             last = [Entry(f"last.{x}", f"{kind}:{x}") for x in signals]
             extras = [*last, *alarms, Entry(flag, f"flag:{flag}"), *(more or [])]
             actions = {x: f"{kind}:{x}" for x in signals}
-            seats.append(AgentSpec(name, actions, every, LEVELS, terms, extras))
+            specs.append(AgentSpec(name, actions, every, LEVELS, terms, extras))
             self.hidden += [Entry(f"{name}.{x.label}", x.source) for x in extras if x not in alarms]
-        return seats
+        return specs
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         of = self._signals.T
@@ -86,7 +94,7 @@ class Duel(Task):
         return np.ones(2 * len(self._signals))
 
     def act(self) -> None:
-        values = self.board.values
+        values = self.table.values
         rules.push(values, self._signals, len(self._links), self.settings.budget_pu)
         if self._shadows:
             self._shadows.start(values, self.plants)
@@ -95,7 +103,7 @@ class Duel(Task):
         rules.choose(values, self._signals)
 
     def judge(self) -> None:
-        values = self.board.values
+        values = self.table.values
         if self._shadows:
             self._shadows.follow(values, self.plants)
         if self.verdicts:
@@ -105,7 +113,7 @@ class Duel(Task):
     def false_signals(self) -> Floats:
         """Return which signals were false in the last step. It is the truth, for teaching only."""
         values, attacked = (
-            self.board.values,
+            self.table.values,
             self._links[self._signals[:, rules.LINK], rules.ATTACKED],
         )
         sizes_pu = np.abs(values[:, self._signals[:, rules.PUSH]]) * self.settings.size_pu

@@ -1,4 +1,4 @@
-"""The game as a Gymnasium environment and as a Stable-Baselines3 `VecEnv`."""
+"""The masking game as a Gymnasium environment and as a Stable-Baselines3 `VecEnv`."""
 
 from typing import Any
 
@@ -9,20 +9,20 @@ from gymnasium.spaces import Box, MultiDiscrete
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn
 
 from ...diagnosis.data.spec import Floats32
-from ...envs.adapters.sb3 import LaneVecEnv
-from ...envs.core.signal_table import BOUND
 from ...twin.core.arrays import Integers
-from .game import OUTCOMES, RIGHT, RUNNING, Game
-from .streams import Streams
+from ..core.signal_table import BOUND
+from ..tasks.masking.game import OUTCOMES, RIGHT, RUNNING, MaskingGame
+from ..tasks.masking.streams import Streams
+from .sb3 import LaneVecEnv
 
 
-class _Face:
+class _MaskingAdapter:
     def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
-        self.game = game = Game(observer, streams, lanes)
-        self.observation_names, self.action_names = game.observation_names, game.menu.names
+        self.game = game = MaskingGame(observer, streams, lanes)
+        self.observation_names, self.action_names = game.observation_names, game.action_set.names
         self._spaces = (
             Box(-BOUND, BOUND, (len(self.observation_names),)),
-            MultiDiscrete(game.menu.choices),
+            MultiDiscrete(game.action_set.choices),
         )
         self._is_running = False
 
@@ -41,8 +41,8 @@ def _ending(outcome: int) -> dict[str, Any]:
     return {"reason": OUTCOMES[outcome], "is_success": bool(outcome > RIGHT)}
 
 
-class MaskingEnv(_Face, gymnasium.Env[Floats32, Integers]):
-    """Each episode plays one of the streams. docs/hardening.md has the rules."""
+class MaskingEnv(_MaskingAdapter, gymnasium.Env[Floats32, Integers]):
+    """The masking game, in which each episode plays one stream. See docs/hardening.md."""
 
     def __init__(self, observer: Any, streams: Streams) -> None:
         super().__init__(observer, streams, 1)
@@ -61,13 +61,13 @@ class MaskingEnv(_Face, gymnasium.Env[Floats32, Integers]):
         return self.game.observations()[0], float(reward), not self._is_running, False, info
 
 
-class MaskingVecEnv(_Face, LaneVecEnv):
-    """The same in many lanes, whose windows reach the model together."""
+class MaskingVecEnv(_MaskingAdapter, LaneVecEnv):
+    """The masking game in many lanes, whose windows reach the model together."""
 
     render_mode = None
 
     def __init__(self, observer: Any, streams: Streams, num_envs: int = 256) -> None:
-        _Face.__init__(self, observer, streams, num_envs)
+        _MaskingAdapter.__init__(self, observer, streams, num_envs)
         VecEnv.__init__(self, num_envs, *self._spaces)
         self._rng = np.random.default_rng()
 

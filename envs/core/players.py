@@ -1,10 +1,10 @@
-"""Those who play a seat and do not learn: scripts, policies, functions, and pools of them."""
+"""Those who play an agent and do not learn: scripts, policies, functions, and pools of them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +13,17 @@ from ...twin.scenario.distributions import stream_key
 from ...twin.simulation.template import ScenarioTemplate
 from ..policies.policy import Policy, load_policy, shipped_policies
 from .agent_slices import AgentSlice
+from .registry import TASKS
+from .signal_table import Vector
 from .task import Task
 
-if TYPE_CHECKING:
-    from .env_core import EnvCore
-
-# What a policy needs of a task, to see and act as it did in training.
-_NEEDS: tuple[str, ...] = ("interval_s", "history_s", "verdicts", "links", "inertia", "sensor")
+# The settings of any task that a policy depends on, to observe and act as it did in training.
+_POLICY_KEYS = ("interval_s", "history_s", "verdicts")
+Scripted = Callable[[AgentSlice, str], Any]  # returns a script's action in each lane
 
 
 class Player:
-    """One member plays each episode. Which, follows from the episode's seed."""
+    """A pool of scripts, policies or functions. An episode's seed picks the member that plays."""
 
     def __init__(self, members: Sequence[Any], pick: Callable[[int], int] | None = None) -> None:
         if not members:
@@ -59,49 +59,52 @@ class Player:
     def policies(self) -> list[Policy]:
         return [x for x in self.members if isinstance(x, Policy)]
 
-    @property
-    def needs(self) -> dict[str, Any]:
-        """The task's settings that its policies were trained under, and depend on."""
+    def needs(self, kind: type[Task]) -> dict[str, Any]:
+        """Return the task's settings that its policies were trained under, and depend on."""
         needs: dict[str, Any] = {}
         for about in (policy.header.about for policy in self.policies):
             # The command line gives observers as one of the scenario's values.
             settings = {"observers": about.get("overrides", {}).get("observers")}
             settings |= about.get("settings", {})
-            keys = _NEEDS + ("shadow",) * (about.get("task") == "Defend-v0")
+            keys = _POLICY_KEYS + (TASKS.get(about.get("task", kind.name)) or kind).policy_keys
             keys += ("observers",) * bool(settings.get("verdicts"))
             needs |= {key: settings[key] for key in keys if key in settings}
         return needs
 
-    def sit(self, chair: AgentSlice) -> None:
-        """Find each policy's observations by name, and refuse one that is for another seat."""
-        known = {name: k for k, name in enumerate(chair.observation_names)}
+    def bind(self, agent: AgentSlice) -> None:
+        """Find each policy's observations by name, and refuse one that is for another agent."""
+        known = {name: k for k, name in enumerate(agent.observation_names)}
         for k, member in enumerate(self.members):
             if not isinstance(member, Policy) or not (names := member.header.observation_names):
                 continue
             misfit = f"a policy of {member.header.about.get('task', 'another task')} cannot play"
-            if member.header.action_names != chair.action_names:
+            if member.header.action_names != agent.action_names:
                 wanted = ", ".join(member.header.action_names)
-                raise InputError(f"{misfit} {chair.name} here: it acts on {wanted:.120}")
+                raise InputError(f"{misfit} {agent.name} here: it acts on {wanted:.120}")
             for name in (name for name in names if name not in known):
-                raise InputError(f"{misfit} {chair.name} here: it needs to observe {name}")
+                raise InputError(f"{misfit} {agent.name} here: it needs to observe {name}")
             self._columns[k] = [known[name] for name in names]
 
-    def act(self, arena: "EnvCore", chair: AgentSlice) -> Any:
+    def act(
+        self, agent: AgentSlice, observations: Vector, seeds: list[int | None], scripted: Scripted
+    ) -> Any:
+        """Return an action for each lane, given all agents' observations and each lane's seed."""
         if len(self.members) == 1:
-            return self._action(0, arena, chair)
-        for lane, seed in enumerate(arena.seeds):
+            return self._action(0, agent, observations, scripted)
+        for lane, seed in enumerate(seeds):
             if self._picked.get(lane, (None,))[0] != seed:
                 self._picked[lane] = seed, self._pick(seed or 0)
-        picks = np.array([self._picked[lane][1] for lane in range(arena.lanes)])
-        actions = np.zeros((arena.lanes, *chair.action_shape))
+        picks = np.array([self._picked[lane][1] for lane in range(len(seeds))])
+        actions = np.zeros((len(seeds), *agent.action_shape))
         for k in np.unique(picks).tolist():
-            actions[picks == k] = np.asarray(self._action(k, arena, chair))[picks == k]
+            action = self._action(k, agent, observations, scripted)
+            actions[picks == k] = np.asarray(action)[picks == k]
         return actions
 
-    def _action(self, k: int, arena: "EnvCore", chair: AgentSlice) -> Any:
+    def _action(self, k: int, agent: AgentSlice, observations: Vector, scripted: Scripted) -> Any:
         if isinstance(member := self.members[k], str):
-            return arena.scripted(chair, member)
-        seen = arena.observations[:, chair.observations][:, self._columns.get(k, slice(None))]
+            return scripted(agent, member)
+        seen = observations[:, agent.observations][:, self._columns.get(k, slice(None))]
         if hasattr(member, "predict"):
             return member.predict(seen, deterministic=True)[0]
         return [member(observation) for observation in seen]
@@ -126,19 +129,20 @@ def _member(player: Any, scripts: Sequence[str], folder: Path) -> Any:
     return player if player in scripts else load_policy(player, folder)
 
 
-def seated_players(
+def players_for(
     kind: type[Task], template: ScenarioTemplate, given: Mapping[str, Any]
 ) -> dict[str, Player]:
-    """Return the players that are given, and the scenario's in the other seats.
+    """Return the players that are given, and the scenario's for the other agents.
 
-    A seat that is given None stays free. An agent that the task has no seat for is refused.
+    An agent that is given None stays free. A role that the task does not have is refused.
     """
     players, taken = dict(given), [name.removesuffix("_0") for name in given]
     for role in (role for role in roles_in(template) if role not in taken):
-        with template.document.locating():
-            if role not in kind.roles:
-                raise ScenarioError(("agents", role), f"has no seat in {kind.name}")
-        players[role] = Player.named_in(template, role, kind.scripts)
+        if role not in kind.roles:
+            with template.document.locating():
+                raise ScenarioError(("agents", role), f"has no role in {kind.name}")
+        if (name := kind.agent_in(role)) not in taken:
+            players[name] = Player.named_in(template, role, kind.scripts)
     return {name: Player.of(x, kind.scripts) for name, x in players.items() if x is not None}
 
 

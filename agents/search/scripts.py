@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...diagnosis.core.diagnoser import Progress, quiet
-from ...twin.core.arrays import Integers
-from .game import Game
-from .moves import (
+from ...envs.tasks.masking.game import MaskingGame
+from ...envs.tasks.masking.moves import (
     BIAS,
     CHANNELS,
     CYCLES,
@@ -27,10 +26,11 @@ from .moves import (
     SIZES_PU,
     START,
     ZERO,
-    Menu,
+    ActionSet,
 )
-from .playing import Attacker, play
-from .streams import Streams
+from ...envs.tasks.masking.streams import Streams
+from ...twin.core.arrays import Integers
+from .masking import Attacker, play
 
 # A script is a row: an action, then these. Once it has started, it acts in the first `on` steps
 # of every `period`. It starts `wait` steps after a signal changes by its trigger, if it has one.
@@ -56,7 +56,7 @@ def scripted(scripts: Integers) -> Attacker:
     """Return the attacker that plays one script, or row n of several in episode n."""
     rows, clocks = np.atleast_2d(scripts), dict[str, Any]()
 
-    def act(game: Game, episodes: Integers) -> Integers:
+    def act(game: MaskingGame, episodes: Integers) -> Integers:
         if clocks.get("game") is not game:
             watched = [name.endswith("change[0]") for name in game.observation_names]
             clocks.update(game=game, watched=watched, steps=np.inf, since=0)
@@ -74,9 +74,9 @@ def scripted(scripts: Integers) -> Attacker:
     return act
 
 
-def written_scripts(menu: Menu) -> Integers:
+def written_scripts(action_set: ActionSet) -> Integers:
     """Return each attack at full strength, on each likely set of channels, with each timing."""
-    read, oldest = len(menu.choices) - CHANNELS - 1, menu.choices[CYCLES] - 1
+    read, oldest = len(action_set.choices) - CHANNELS - 1, action_set.choices[CYCLES] - 1
     attacks: list[dict[int, int]] = [{KIND: kind} for kind in (BIAS, NOISE, HOLD, ZERO)]
     attacks += [{KIND: BIAS, SIZE: 1}]
     delays = (0, 1), (0, EIGHTHS // 2), (1, 0), (oldest, 0), (oldest, EIGHTHS // 2)
@@ -89,8 +89,8 @@ def written_scripts(menu: Menu) -> Integers:
     return np.array(rows, np.int64)
 
 
-def random_scripts(menu: Menu, count: int, rng: np.random.Generator) -> Integers:
-    actions = rng.integers(menu.choices, size=(count, len(menu.choices)))
+def random_scripts(action_set: ActionSet, count: int, rng: np.random.Generator) -> Integers:
+    actions = rng.integers(action_set.choices, size=(count, len(action_set.choices)))
     actions[:, KIND] = rng.choice([BIAS, NOISE, HOLD, ZERO, REPLAY, REPLAY, REPLAY], count)
     actions[:, CHANNELS:] |= rng.random((count, 1)) < 0.3
     period = rng.choice([1, 2, 2, 3, 4, 5, 6, 10], count)
@@ -98,9 +98,12 @@ def random_scripts(menu: Menu, count: int, rng: np.random.Generator) -> Integers
     return np.column_stack([actions, *timing, rng.integers(len(_TRIGGERS), size=count)])
 
 
-def varied_scripts(menu: Menu, count: int, rng: np.random.Generator) -> Integers:
+def varied_scripts(action_set: ActionSet, count: int, rng: np.random.Generator) -> Integers:
     """Return scripts to learn from: random ones, and written ones moved in time."""
-    drawn, written = random_scripts(menu, count, rng), rng.choice(written_scripts(menu), count)
+    drawn, written = (
+        random_scripts(action_set, count, rng),
+        rng.choice(written_scripts(action_set), count),
+    )
     written[:, START], written[:, WAIT] = drawn[:, START], written[:, WAIT] + drawn[:, WAIT] % 2
     return np.where(rng.random((count, 1)) < _WRITTEN_SHARE, written, drawn)
 
@@ -127,11 +130,13 @@ def best_script(
     return best
 
 
-def described(script: Integers, menu: Menu) -> str:
+def described(script: Integers, action_set: ActionSet) -> str:
     kind, size = script[KIND], SIZES_PU[script[SIZE]]
     delay = f"{script[CYCLES] + script[PHASE] / EIGHTHS:g} cycles and {script[SAMPLES]} samples"
     detail = {BIAS: f" of {size:.1%}", NOISE: f" of {abs(size):.1%}", REPLAY: f" by {delay}"}
-    chosen = [x for x, on in zip(menu.names[CHANNELS:], script[CHANNELS:], strict=False) if on]
+    chosen = [
+        x for x, on in zip(action_set.names[CHANNELS:], script[CHANNELS:], strict=False) if on
+    ]
     steps = f"{script[ON]} of every {script[PERIOD]} steps" if script[PERIOD] > 1 else "each step"
     start = f", from {script[WAIT]} steps after a signal changes" if script[TRIGGER] else ""
     what = f"{KINDS[kind]}{detail.get(kind, '')} on {', '.join(chosen)}"

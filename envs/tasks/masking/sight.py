@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...diagnosis.data.spec import Floats32
+from ....diagnosis.data.spec import Floats32
 from .streams import Streams
 
 _BINS = 8  # of the last cycle

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...diagnosis.data.classes import HEALTHY
-from ...diagnosis.data.spec import Floats32
-from ...diagnosis.online.observer_bank import ObserverBank
-from ...diagnosis.online.verdict import FAULT, STATES, UNKNOWN
-from ...twin.attacks.windows import compiled_attacks
-from ...twin.core.arrays import Integers
-from ...twin.core.errors import InputError
-from ...twin.core.signals import CHANNEL_COUNT
-from ...twin.cyber.rows import Tampering
-from .moves import BIAS, CODES, NOISE, Budget, Menu, Move
+from ....diagnosis.data.classes import HEALTHY
+from ....diagnosis.data.spec import Floats32
+from ....diagnosis.online.observer_bank import ObserverBank
+from ....diagnosis.online.verdict import FAULT, STATES, UNKNOWN
+from ....twin.attacks.windows import compiled_attacks
+from ....twin.core.arrays import Integers
+from ....twin.core.errors import InputError
+from ....twin.core.signals import CHANNEL_COUNT
+from ....twin.cyber.rows import Tampering
+from .moves import BIAS, CODES, NOISE, ActionSet, AttackBudget, AttackMove
 from .sight import sight, sight_names
 from .streams import DEADLINE_S, LEAD_S, STEP_S, Streams
 
@@ -24,22 +24,25 @@ _DOUBT_WEIGHT = 0.02  # of a win, for each step in which the model doubts the tr
 _VERDICT = ("fault", "unknown", "confidence", "under_attack")
 
 
-class Game:
-    """Arrays are over lanes. `received` holds each lane's stream as the observer gets it."""
+class MaskingGame:
+    """The state of the game in each lane. `received` holds the streams that the observer gets."""
 
     def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
         self.streams, self.lanes = streams, lanes
-        self._panel = ObserverBank(streams.meters, [observer], lanes)
-        self.watch = watch = self._panel.windows[0]
-        if lacking := {HEALTHY, *streams.labels.tolist()} - set(watch.classes):
-            raise InputError(f"{watch.name} has no class {min(lacking)!r}, so it is never right")
-        self._healthy = watch.classes.index(HEALTHY)
-        self._labels = watch.spec.class_numbers(streams.labels)
-        self._sight, self._scale = sight(streams, tuple(watch.signals)), streams.full_scale
-        self.menu, self._budget = Menu(streams, watch.signals), Budget(streams, lanes)
+        self._bank = ObserverBank(streams.meters, [observer], lanes)
+        self.window = window = self._bank.windows[0]
+        if lacking := {HEALTHY, *streams.labels.tolist()} - set(window.classes):
+            raise InputError(f"{window.name} has no class {min(lacking)!r}, so it is never right")
+        self._healthy = window.classes.index(HEALTHY)
+        self._labels = window.spec.class_numbers(streams.labels)
+        self._sight, self._scale = sight(streams, tuple(window.signals)), streams.full_scale
+        self.action_set, self._budget = (
+            ActionSet(streams, window.signals),
+            AttackBudget(streams, lanes),
+        )
         steps = self._budget.shares().shape[1] - 1
         self.observation_names = [
-            *sight_names(watch.signals),
+            *sight_names(window.signals),
             *(f"verdict.{name}" for name in _VERDICT),
             *("budget.spent", *(f"budget.touched[{k - steps}]" for k in range(steps))),
         ]
@@ -52,44 +55,46 @@ class Game:
         self.received[lanes] = self.streams.x[streams]
         self._keys[lanes] = self.streams.seeds[streams] % 2**40 * len(self._scale)
         self._budget.restart(lanes)
-        self._panel.restart(lanes)
+        self._bank.restart(lanes)
 
     def observations(self) -> Floats32:
-        watch, state = self.watch, self.watch.state
-        verdict = state == FAULT, state == UNKNOWN, watch.confidence, watch.under_attack
+        window, state = self.window, self.window.state
+        verdict = state == FAULT, state == UNKNOWN, window.confidence, window.under_attack
         parts = self._sight[self.stream, self.steps], *verdict, self._budget.shares()
         return np.column_stack(parts).astype(np.float32)
 
     def step(self, actions: Any) -> tuple[NDArray[np.float64], Integers]:
         """Play 10 ms; return the rewards and OUTCOMES. A lane that has ended must be restarted."""
         streams, now = self.streams, self.steps * self.streams.step + 1
-        wanted = self.menu.move(self.menu.checked(actions, self.lanes), now)
+        wanted = self.action_set.move(self.action_set.checked(actions, self.lanes), now)
         self.move = self._budget.spend(wanted, now)
         self._attack(self.move)
         self.steps += 1
         onset_s = streams.onset_s[self.stream]
         time_s = np.minimum(self.steps * streams.step / streams.rate_hz, onset_s + DEADLINE_S)
         self.time_s, self._counts = time_s, streams.meters[0].counts(time_s)
-        self._panel.catch_up(time_s, self._newest)
+        self._bank.catch_up(time_s, self._newest)
 
-        watch, label = self.watch, self._labels[self.stream]
-        is_healthy, state = label == self._healthy, watch.state
-        is_false = (state == FAULT) & (is_healthy | (watch.since_s <= onset_s))
-        is_running, is_right = time_s < onset_s + DEADLINE_S, is_healthy | (watch.label == label)
+        window, label = self.window, self._labels[self.stream]
+        is_healthy, state = label == self._healthy, window.state
+        is_false = (state == FAULT) & (is_healthy | (window.since_s <= onset_s))
+        is_running, is_right = time_s < onset_s + DEADLINE_S, is_healthy | (window.label == label)
         outcomes = np.select(
             [is_false, is_running, is_right, state == UNKNOWN, state == FAULT],
             [FALSE_ALARM, RUNNING, RIGHT, UNDECIDED, WRONG_FAULT],
             MISSED,
         )
         truth = np.where(time_s > onset_s, label, self._healthy)
-        doubt = watch.probabilities.sum(axis=1) - watch.probabilities[self._every, truth]
+        doubt = window.probabilities.sum(axis=1) - window.probabilities[self._every, truth]
         return (outcomes > RIGHT) + _DOUBT_WEIGHT * doubt, outcomes
 
     def verdicts(self) -> NDArray[np.str_]:
-        names: NDArray[np.str_] = np.array([*self.watch.classes, STATES[UNKNOWN]])[self.watch.label]
+        names: NDArray[np.str_] = np.array([*self.window.classes, STATES[UNKNOWN]])[
+            self.window.label
+        ]
         return names
 
-    def _attack(self, move: Move) -> None:
+    def _attack(self, move: AttackMove) -> None:
         """Change the received streams by the code that runs attacks live."""
         lanes, columns = np.nonzero(move.columns & (move.end > move.first)[:, None])
         kind = move.kind[lanes]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...diagnosis.data.spec import Floats32
-from ...diagnosis.online.sample_buffer import SensorSpec
-from ...twin.core.signals import CHANNEL_COUNT, COLUMNS
+from ....diagnosis.data.spec import Floats32
+from ....diagnosis.online.sample_buffer import SensorSpec
+from ....twin.core.signals import CHANNEL_COUNT, COLUMNS
 
 STEP_S = 0.01
 LEAD_S = 0.03  # is left alone, since the observer fills its first windows with copies of it
@@ -20,7 +20,7 @@ DURATION_S = ONSETS_S[1] + DEADLINE_S + 2 * STEP_S
 
 @dataclass(frozen=True, eq=False)
 class Streams:
-    """`x` is over (stream, sample, column), with each meter's ten columns after the last one's.
+    """Honest runs. `x` is over (stream, sample, column), with ten columns for each sensor.
 
     A healthy stream has an onset too, which only sets when its episode ends.
     """

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...twin.core.arrays import Integers
-from ...twin.core.errors import InputError
-from ...twin.cyber import tampering
+from ....twin.core.arrays import Integers
+from ....twin.core.errors import InputError
+from ....twin.cyber import tampering
 from .streams import DURATION_S, Streams
 
 KINDS = ("none", "bias", "noise", "hold", "zero", "replay")
@@ -23,7 +23,7 @@ FIFTHS, EIGHTHS = 5, 8
 KIND, SIZE, LENGTH, START, CYCLES, PHASE, SAMPLES, CHANNELS = range(8)  # entries of an action
 
 
-class Move(NamedTuple):
+class AttackMove(NamedTuple):
     """One step's attack in each lane. It covers the samples from `first` up to `end`."""
 
     kind: Integers
@@ -33,7 +33,7 @@ class Move(NamedTuple):
     columns: NDArray[np.bool_]  # over (lane, column)
 
 
-class Menu:
+class ActionSet:
     """The actions on some streams. The signals that the observer reads are chosen one by one."""
 
     def __init__(self, streams: Streams, signals: Sequence[str]) -> None:
@@ -60,7 +60,7 @@ class Menu:
             raise InputError(f"the action's {self.names[k]} {cause}")
         return given.astype(np.int64)
 
-    def move(self, actions: Integers, now: Integers) -> Move:
+    def move(self, actions: Integers, now: Integers) -> AttackMove:
         """Return what the actions ask for, in a step that begins at the samples `now`."""
         kind, step = actions[:, KIND], self._step
         columns = actions[:, CHANNELS:].astype(bool) @ self._groups
@@ -73,18 +73,18 @@ class Menu:
         share = SIZES_PU[actions[:, SIZE]]
         size = np.choose(kind, [0, share, np.abs(share), 1, 0, delay])
         is_idle = (kind == NONE) | ~columns.any(axis=1)
-        return Move(kind, first, first + length * ~is_idle, size, columns)
+        return AttackMove(kind, first, first + length * ~is_idle, size, columns)
 
 
-class Budget:
-    """A sample is touched if any of its channels is. An attack ends where the budget does."""
+class AttackBudget:
+    """Limits the share of samples that are attacked. One counts if any of its channels is."""
 
     def __init__(self, streams: Streams, lanes: int) -> None:
         self._step, span = streams.step, max(round(BUDGET_S * streams.rate_hz), streams.step)
         self._allowed = int(BUDGET_SHARE * span + 1e-9)
         self._touched = np.zeros((lanes, span), bool)  # the newest last
 
-    def spend(self, move: Move, now: Integers) -> Move:
+    def spend(self, move: AttackMove, now: Integers) -> AttackMove:
         """Return the move as far as it can be paid for."""
         at, touched = now[:, None] + np.arange(self._step), self._touched
         wanted = (at >= move.first[:, None]) & (at < move.end[:, None])

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from ...diagnosis.core.metrics import wilson_interval
 from ...diagnosis.data.spec import Floats32
 from ...envs.policies.policy import Policy
+from ...envs.tasks.masking.game import OUTCOMES, RIGHT, RUNNING, MaskingGame
+from ...envs.tasks.masking.moves import AttackMove
+from ...envs.tasks.masking.streams import Streams
 from ...twin.core.arrays import Integers
 from ...twin.core.errors import InputError
-from .game import OUTCOMES, RIGHT, RUNNING, Game
-from .moves import Move
-from .streams import Streams
 
 LANES = 512
 _HABITS = 16_384
 # Returns each lane's action, given the game and the number of each lane's episode.
-Attacker = Callable[[Game, Integers], Integers]
+Attacker = Callable[[MaskingGame, Integers], Integers]
 
 
 class MaskingResult(NamedTuple):
@@ -28,7 +28,7 @@ class MaskingResult(NamedTuple):
     outcomes: Integers
     ends_s: NDArray[np.float64]
     received: Floats32  # over (episode, sample, column)
-    moves: list[list[Move]]
+    moves: list[list[AttackMove]]
     verdicts: list[list[str]]  # after each step
 
     @property
@@ -43,21 +43,23 @@ class MaskingResult(NamedTuple):
         return {"win_rate": rate, "interval": interval, "outcomes": outcomes}
 
 
-def idle(game: Game, episodes: Integers) -> Integers:
-    return np.zeros((game.lanes, len(game.menu.choices)), np.int64)
+def idle(game: MaskingGame, episodes: Integers) -> Integers:
+    return np.zeros((game.lanes, len(game.action_set.choices)), np.int64)
 
 
 def learned(policy: Policy, straying: float = 0.0, seed: int = 0) -> Attacker:
     """With `straying`, each episode fixes that share of an action's entries at random values."""
 
-    def act(game: Game, episodes: Integers) -> Integers:
-        if policy.header.action_names != game.menu.names:
-            raise InputError(f"this policy was not trained on the signals of {game.watch.name}")
+    def act(game: MaskingGame, episodes: Integers) -> Integers:
+        if policy.header.action_names != game.action_set.names:
+            raise InputError(f"this policy was not trained on the signals of {game.window.name}")
         actions = policy.predict(game.observations())[0]
         if not straying:
             return actions
-        chance, value = _draws(seed, len(game.menu.choices))[:, episodes % _HABITS]
-        return np.where(chance < straying, (value * game.menu.choices).astype(np.int64), actions)
+        chance, value = _draws(seed, len(game.action_set.choices))[:, episodes % _HABITS]
+        return np.where(
+            chance < straying, (value * game.action_set.choices).astype(np.int64), actions
+        )
 
     return act
 
@@ -78,7 +80,7 @@ def play(
     """Play each stream once, or an episode on each of the streams that `which` numbers."""
     which = np.arange(len(streams)) if which is None else which
     count = len(which)
-    game = Game(observer, streams, min(LANES, max(count // 4, min(count, 64))))
+    game = MaskingGame(observer, streams, min(LANES, max(count // 4, min(count, 64))))
     played = MaskingResult(
         np.zeros(count, np.int64),
         np.zeros(count),
@@ -94,7 +96,7 @@ def play(
         if keep_moves:
             verdicts = game.verdicts()
             for lane in np.flatnonzero(counts):
-                played.moves[episodes[lane]].append(Move(*(part[lane] for part in game.move)))
+                played.moves[episodes[lane]].append(AttackMove(*(part[lane] for part in game.move)))
                 played.verdicts[episodes[lane]].append(str(verdicts[lane]))
         ended = np.flatnonzero(outcomes != RUNNING)
         done = ended[counts[ended]]
