@@ -125,6 +125,8 @@ def test_windows_hold_the_newest_signal_at_the_models_rate(rate_hz):
     observe(recording, Observer(spy, channels=["va_v"], window=200, rate_hz=2000))
     t_s, va = recording.times("pcc"), recording.read("pcc.va_v")
     phasor = 2 * np.mean(va[:-1] * np.exp(-100j * np.pi * t_s[:-1]))
+    # A faster stream is averaged over its whole samples in each of the model's.
+    phasor *= np.mean(np.exp(-100j * np.pi * np.arange(max(rate_hz // 2000, 1)) / rate_hz))
     ends_s = np.arange(2, 61)[:, None] / 100
     expected = (phasor * np.exp(100j * np.pi * (ends_s - np.arange(200)[::-1] / 2000))).real
     assert np.abs(np.array(spy.windows)[:, 0] - expected).max() < 0.005 * abs(phasor)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from local_cluster import LocalDask
 from numpy.testing import assert_array_equal
 
 import gridtwin
@@ -93,6 +94,15 @@ def test_another_process_simulates_the_same_rows():
         assert_array_equal(
             simulate_dataset(source, executor=executor).x, simulate_dataset(source).x
         )
+
+
+def test_a_dask_worker_simulates_the_same_rows(tmp_path_factory):
+    gridtwin.load_code("sags.py")
+    source = plan("four_inverters", "sags", 4)
+    with LocalDask(tmp_path_factory.mktemp("workers")) as dask:
+        dask.add_workers()
+        there = simulate_dataset(source, cluster=dask.client)
+    assert_array_equal(there.x, simulate_dataset(source).x)
 
 
 def test_an_incomplete_recipe_or_a_built_in_name_is_refused():

@@ -133,7 +133,7 @@ def test_a_replay_does_not_rename_the_shipped_models_fault():
 
 def test_a_run_without_observers_imports_no_learning_library():
     script = (
-        "import sys; from gridtwin.actions.run import run_and_report as run;"
+        "import sys; from gridtwin.cli.handlers.run import run_and_report as run;"
         "run('open_switch', 0, [], [], False, False);"
         "sys.exit(len({'torch', 'sklearn', 'gridtwin.diagnosis'} & set(sys.modules)))"
     )
