@@ -22,7 +22,7 @@ from gridtwin.cli.handlers.agent import evaluate_agent
 from gridtwin.datasets import evaluation, plan, write_dataset
 from gridtwin.suite.cases import cases_of, scenario_files
 from gridtwin.suite.testing import run_cases
-from gridtwin.twin.parallel.pool import workers_for
+from gridtwin.twin.parallel.choosing import workers_for
 
 SCENARIO = "four_inverters"  # one window for each case
 command = partial(clocks.command, env=ENVIRONMENT)

@@ -14,7 +14,7 @@ from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.datasets.evaluation import measure
 from gridtwin.diagnosis import train
 from gridtwin.diagnosis.baselines import METHODS
-from gridtwin.twin.scenario.events import SWITCHES
+from gridtwin.twin.components.inverter.events import SWITCHES
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "diagnosis.md"
 SCENARIO, MODEL, CASES = "cigre.yaml", "cigre.model", 2000

@@ -14,8 +14,8 @@ from timing.tables import table
 import gridtwin
 from gridtwin.diagnosis.online.observer_bank import ObserverBank
 from gridtwin.diagnosis.online.observing import observe
+from gridtwin.twin.components.inverter.events import SWITCHES
 from gridtwin.twin.core.signals import RECEIVED
-from gridtwin.twin.scenario.events import SWITCHES
 
 SEED = 7_000_000
 LANES = 250

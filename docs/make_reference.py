@@ -82,7 +82,7 @@ def scenario_keys():
         "An inverter's `transformer`": equipment.Transformer,
         "An inverter's `protection`": supervision.Stage,
         "An inverter's `dc`": storage.DcSide,
-        **{f"DC device {names(model)}": model for model in get_args(storage.AnyDevice)},
+        **{f"DC device {names(model)}": model for model in get_args(storage.DcDevice)},
         "`controller`": supervision.Controller,
         "An item of `shed`": supervision.Sheddable,
         "`relays`": supervision.Relay,
@@ -117,11 +117,11 @@ def scenario_keys():
     yield "Units are SI, as each key's suffix says. A key with an empty default may be left out."
     for title, model in sections.items():
         yield from section(f"## {title}", model)
-    for title, kinds in (("events", events.AnyEvent), ("attacks", attacks.AnyAttack)):
+    for title, kinds in (("events", events.Event), ("attacks", attacks.Attack)):
         yield f"## `{title}`"
         for model in get_args(kinds):
             yield from section(f"### {names(model)}", model, fields.Timed.model_fields)
-    listed = {*sections.values(), *get_args(events.AnyEvent), *get_args(attacks.AnyAttack)}
+    listed = {*sections.values(), *get_args(events.Event), *get_args(attacks.Attack)}
     assert not (missing := models_in(schema.Scenario) - listed), f"give {missing} a section"
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from . import envs as envs
     from . import hardening as hardening
     from . import hil as hil
+    from . import plugins as plugins
     from .calibration import calibrate as calibrate
     from .datasets.registry import register_recipe as register_recipe
     from .diagnosis.core.diagnoser import Diagnoser as Diagnoser
@@ -30,7 +31,10 @@ if TYPE_CHECKING:
     from .simulating import simulate as simulate
     from .simulating import simulate_many as simulate_many
     from .suite.sweeps import sweep as sweep
-    from .twin.attacks.windows import attack_windows as attack_windows
+    from .twin.attacks.base.registering import register_attack as register_attack
+    from .twin.attacks.base.windows import attack_windows as attack_windows
+    from .twin.components.base.component import register_component as register_component
+    from .twin.components.inverter.controls.law import register_control_law as register_control_law
     from .twin.core.code import load_code as load_code
     from .twin.core.errors import DivergenceError as DivergenceError
     from .twin.core.errors import InputError as InputError
@@ -54,13 +58,16 @@ _HOMES = {
     "Twin": ".twin.simulation.twin",
     "TwinObserver": ".diagnosis.online.observing",
     "Verdict": ".diagnosis.online.verdict",
-    "attack_windows": ".twin.attacks.windows",
+    "attack_windows": ".twin.attacks.base.windows",
     "calibrate": ".calibration",
     "load_code": ".twin.core.code",
     "load_dataset": ".diagnosis.shards",
     "load_model": ".diagnosis.core.diagnoser",
     "observe": ".diagnosis.online.observing",
     "read_recording": ".twin.io.reading",
+    "register_attack": ".twin.attacks.base.registering",
+    "register_component": ".twin.components.base.component",
+    "register_control_law": ".twin.components.inverter.controls.law",
     "register_recipe": ".datasets.registry",
     "register_task": ".envs",
     "simulate": ".simulating",
@@ -69,7 +76,9 @@ _HOMES = {
     "sweep": ".suite.sweeps",
     "write_report": ".report",
 }
-_PACKAGES = {name: f".{name}" for name in ("agents", "diagnosis", "envs", "hardening", "hil")}
+_PACKAGES = {
+    name: f".{name}" for name in ("agents", "diagnosis", "envs", "hardening", "hil", "plugins")
+}
 __all__ = list(_HOMES)
 __getattr__ = import_module(".twin.core.lazy", __name__).loader(__name__, _HOMES | _PACKAGES)
 

@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any
 
 from .twin.core.code import Code, load_code
-from .twin.parallel.pool import Cluster, workers_for
+from .twin.parallel.choosing import workers_for
+from .twin.parallel.many import joined, run_many
+from .twin.parallel.pool import Cluster
 from .twin.scenario.document import ScenarioSource
 from .twin.simulation import runs
 from .twin.simulation.recording.recording import Recording
@@ -25,7 +27,7 @@ def simulate(
     """
     load_code(code)
     if not (template := template_of(scenario, overrides)).has_agents:
-        return runs.simulate(template, seed, progress=progress)
+        return runs.run_to_end(template, seed, progress=progress)
     from .agents.evaluation.episodes import recordings  # which imports Gymnasium
 
     return recordings(template, [seed], progress=progress)[0]
@@ -47,11 +49,11 @@ def simulate_many(
     """
     load_code(code)
     if not (template := template_of(scenario, overrides)).has_agents:
-        return runs.simulate_many(template, n, seed, workers, cluster=cluster)
+        return run_many(template, n, seed, workers, cluster=cluster)
     from .agents.evaluation.episodes import lanes_for, recordings
 
     n = whole_number("n", n, least=0)
     seeds = runs.seeds_that_fit(template, template.draw(seed), n)
     task = partial(recordings, template, workers=workers if cluster is None else 1)
     with workers_for(cluster) as pool:
-        return runs.joined(pool.map(task, runs.in_chunks(seeds, lanes_for(n))))
+        return joined(pool.map(task, runs.in_chunks(seeds, lanes_for(n))))

@@ -25,7 +25,8 @@ from ...envs.policies.policy import Policy
 from ...twin.core.arrays import Floats
 from ...twin.core.code import Code
 from ...twin.core.errors import InputError
-from ...twin.parallel.pool import Cluster, workers_for
+from ...twin.parallel.choosing import workers_for
+from ...twin.parallel.pool import Cluster
 from ...twin.simulation.runs import in_chunks
 from ...twin.simulation.template import template_of, whole_number
 from .episodes import Progress, lanes_for, play

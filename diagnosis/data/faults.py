@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
 
+from ...twin.components.base.actions import Attack, Event
+from ...twin.components.inverter.events import SWITCHES, OpenSwitch
+from ...twin.components.scenario import Scenario, validate_action
+from ...twin.components.switchgear import ShortCircuit
 from ...twin.core.errors import InputError
 from ...twin.network.network import Network
-from ...twin.scenario.attacks import AnyAttack
 from ...twin.scenario.distributions import Random, draw
-from ...twin.scenario.events import SWITCHES, AnyEvent, OpenSwitch, ShortCircuit
-from ...twin.scenario.schema import Scenario, validate_action
 from .classes import MOST_CLASSES
 
 # Every other event is normal operation.
@@ -67,7 +68,7 @@ def _faults_in(events: Any) -> Iterator[dict[str, Any]]:
             yield from _faults_in(item)
 
 
-def class_name(event: AnyEvent | AnyAttack, network: Network) -> str:
+def class_name(event: Event | Attack, network: Network) -> str:
     if isinstance(event, OpenSwitch):
         return " ".join([event.inverter, *sorted(set(event.switches))])
     if isinstance(event, ShortCircuit):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...twin.attacks.windows import compiled_attacks
+from ...twin.attacks.base.rows import Tampering
+from ...twin.attacks.base.windows import WindowAttacks
 from ...twin.core.errors import InputError, suggest
-from ...twin.cyber import tampering
-from ...twin.cyber.rows import Tampering
+from ...twin.solver.state import NONE
 from ..data.classes import HEALTHY
 from ..data.dataset import Dataset, concatenate
 
@@ -62,26 +62,30 @@ def attacked(
     cycle = spec.samples_per_cycle
     cycles = np.where(onset >= cycle, np.minimum(onset, first), first) // cycle
     period = np.rint(np.maximum(cycles, 1) * cycle).clip(1, spec.window).astype(int)
-    cases = [(names == "bias"), (names == "noise"), (names == "replay"), holds]
-    kind = [tampering.ADD, tampering.ADD_NOISE, tampering.PLAY, tampering.REPEAT]
+    is_replay, compiled = names == "replay", WindowAttacks()
+    # A loop from before the window's onset is a replacement by given samples, and a hold by none.
+    played = np.where(is_replay | (names == ""), "replacement", names)
+    sizes = np.select([is_replay, holds], [period, 0], 1)[:, None]
     fields: dict[str, ArrayLike] = {
         "sensor": 0,
         "channel": np.arange(channels),
-        "kind": np.select(cases, kind, tampering.WRITE)[:, None],
+        "kind": np.array([compiled.number_of(x) for x in played.tolist()])[:, None],
         "first": first[:, None],
         "end": end[:, None],
-        "size": np.select([c[:, None] for c in cases], [offsets, size, period[:, None], 1], 0),
         "key": rng.integers(2**48, size=(count, channels)),
-        "wave": np.arange(channels) * spec.window,
+        "start": np.arange(channels) * sizes,
+        "size": sizes,
+        "lag": NONE,
     }
     columns = np.broadcast_arrays(*(fields[name] for name in Tampering._fields))
     rows = np.stack(columns, axis=2).astype(float)
-    x, kernel, no_waves = data.x.copy(), compiled_attacks(), np.zeros(0)
+    stores = np.select([(names == x)[:, None] for x in ("bias", "noise")], [offsets, size], 0.0)
+    x, apply = data.x.copy(), compiled.apply
     for n in np.flatnonzero(names != ""):
-        window, waves = x[n].T.astype(float, order="C"), no_waves
-        if names[n] == "replay":
-            waves = window[(first[n] + np.arange(spec.window)) % period[n]].T.ravel()
-        kernel(window, window.copy(), rows[n], waves, 0, 0)
+        window, store = x[n].T.astype(float, order="C"), stores[n]
+        if is_replay[n]:
+            store = window[(first[n] + np.arange(period[n])) % period[n]].T.ravel()
+        apply(window, window.copy(), rows[n], store, 0, 0)
         x[n] = window.T
     before = data.rows.get("attack", "")
     return data.changed(x, attack=np.where(names != "", names, before))

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...twin.components.scenario import Scenario
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ...twin.core.signals import CHANNEL_COUNT
-from ...twin.scenario.schema import Scenario
 from .observer import observers_of
 from .sample_buffer import SampleBuffer, SensorSpec, meters_of, with_own_arrays
 from .sliding_window import SlidingWindow

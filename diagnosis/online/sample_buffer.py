@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...twin.components.scenario import Scenario
 from ...twin.core.arrays import Floats
 from ...twin.core.signals import COLUMNS
-from ...twin.scenario.schema import Scenario
 from ...twin.simd.jit import compiled
 from .integrity import MEMORY, MISFIT, RULES, P, Q, V, derived, take_samples
 from .mending import bridge_forged, without_added_noise

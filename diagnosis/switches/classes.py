@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from itertools import combinations, permutations
 
-from ...twin.scenario.events import SWITCHES
+from ...twin.components.inverter.events import SWITCHES
 from ..data.classes import HEALTHY
 
 UNKNOWN = "unknown"

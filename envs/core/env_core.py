@@ -145,9 +145,9 @@ class EnvCore:
         self.plants.restart(lanes, chosen, values)
         for lane in lanes:
             row, plant = values[lane], self.plants.describe(lane)
-            task.check_alike(plant.draw)
-            steps = math.ceil(plant.draw.scenario.duration_s / task.interval_s - 1e-6)
-            row[STEPS_LEFT], row[NOMINAL_HZ] = steps, plant.draw.network.f_hz
+            task.check_alike(plant.instance)
+            steps = math.ceil(plant.instance.scenario.duration_s / task.interval_s - 1e-6)
+            row[STEPS_LEFT], row[NOMINAL_HZ] = steps, plant.instance.network.f_hz
             row[self._nominal] = plant.nominal_v
             self._units[lane] = task.begin(row, plant)
             self._scales[lane] = self._scaler.scales(plant, task.total_va(plant))

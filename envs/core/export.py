@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from ...twin.components.base.actions import Attack
 from ...twin.core.file_kinds import ACTIONS
 from ...twin.core.outputs import check_replaceable
-from ...twin.scenario.attacks import AnyAttack
 from ...twin.simulation.inputs import write_inputs
 from ...twin.simulation.template import ScenarioTemplate
 from ...twin.simulation.vector import VectorSimulator
@@ -15,12 +15,12 @@ def write_episode(
     template: ScenarioTemplate, simulator: VectorSimulator, lane: int, path: Path
 ) -> None:
     """What the agents did goes into a Parquet file beside it."""
-    draw, applied, inputs = (
-        simulator.lane(lane).draw,
+    instance, applied, inputs = (
+        simulator.lane(lane).instance,
         simulator.lane(lane).applied,
         simulator.inputs(lane),
     )
-    actions = [*draw.scenario.events, *draw.scenario.attacks, *applied]
+    actions = [*instance.scenario.events, *instance.scenario.attacks, *applied]
     # A scenario refuses what would start after its end.
     duration_s = max(inputs.interval_s * max(len(inputs.values), 1), *(x.at_s for x in actions), 0)
     episode = None
@@ -31,15 +31,20 @@ def write_episode(
 
     def changes(tree: Tree) -> Tree:
         for action in applied:
-            key = "attacks" if isinstance(action, AnyAttack) else "events"
+            key = "attacks" if isinstance(action, Attack) else "events"
             tree[key] = [*(tree.get(key) or []), action.model_dump(mode="json", exclude_unset=True)]
         return tree | {
-            "description": f"An episode of {template.document.name}; run with --seed {draw.seed}",
+            "description": f"An episode of {template.document.name}; run with --seed {instance.seed}",
             "duration_s": duration_s,
             "episode": episode,
             "expect": [],
         }
 
     write_scenario(
-        template.document, draw.seed, template.whole_network(draw.seed), False, path, changes
+        template.document,
+        instance.seed,
+        template.whole_network(instance.seed),
+        False,
+        path,
+        changes,
     )

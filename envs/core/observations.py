@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from ...twin.components.scenario import Scenario
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import ScenarioError, suggest
-from ...twin.scenario.schema import Scenario
 from ...twin.simulation.inputs import split_tap
 from ...twin.simulation.vector_plant import Described
 from .signal_table import VOLTAGE_UNIT_PU
@@ -76,6 +76,6 @@ class ObservationScaler:
     def scales(self, plant: Described, total_va: float) -> Floats:
         volts = plant.nominal_v.take(self._rows) * self._is_voltage
         units = self._units + VOLTAGE_UNIT_PU * volts + total_va * self._is_power
-        centres = self._centres + volts + plant.draw.network.f_hz * self._is_frequency
+        centres = self._centres + volts + plant.instance.network.f_hz * self._is_frequency
         units = np.where(units, units, plant.full_scale[self._rows, self._columns])
         return np.array([centres, 1 / units])

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...twin.components.sensor.settings import Sensor
 from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import InputError
-from ...twin.scenario.equipment import Sensor
 from ...twin.scenario.tasks import TaskSettings
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.template import ScenarioTemplate
@@ -89,15 +89,15 @@ class Task(ABC):
         self, template: ScenarioTemplate, settings: TaskSettings, interval_s: float
     ) -> None:
         self.template, self.settings, self.interval_s = template, settings, interval_s
-        self.draw, self.table = template.draw(0), SignalTable()
-        self.scenario = scenario = self.draw.scenario
+        self.instance, self.table = template.draw(0), SignalTable()
+        self.scenario = scenario = self.instance.scenario
         beyond = scenario.controller and scenario.controller.grid_sensor
         self.ac_sensors: list[Sensor] = [
             s for s in scenario.sensors if not s.device and s.side != "dc" and s.name != beyond
         ]
         # The sensors that stand for the plant's health.
         self.vital = [s for s in self.ac_sensors if s.inverter] or self.ac_sensors
-        self._equipment = _equipment(self.draw)
+        self._equipment = _equipment(self.instance)
         self.history_s = settings.history_s or 0.0
         self.hidden: list[Entry] = []  # for `state`, beside the true signals
         self.verdicts: Verdicts | None = None  # set by the core, if any observer watches
@@ -121,15 +121,15 @@ class Task(ABC):
     def begin(self, row: Floats, plant: Described) -> Floats:
         """Fill in a new episode's row of `table`, and return what each action of 1 means."""
 
-    def check_alike(self, draw: ScenarioInstance) -> None:
+    def check_alike(self, instance: ScenarioInstance) -> None:
         """Refuse a seed whose equipment would need other spaces."""
-        if _equipment(draw) != self._equipment:
-            cause = f"seed {draw.seed} has other inverters, devices or sensors than seed 0"
+        if _equipment(instance) != self._equipment:
+            cause = f"seed {instance.seed} has other inverters, devices or sensors than seed 0"
             raise InputError(f"{self.name} needs the same equipment in every episode, but {cause}")
 
     def total_va(self, plant: Described) -> float:
         """Return the unit of observed powers, or zero for each sensor's full scale."""
-        return sum(unit.rating_va for unit in plant.draw.scenario.inverters)
+        return sum(unit.rating_va for unit in plant.instance.scenario.inverters)
 
     def act(self) -> None:  # noqa: B027
         """Turn the actions in `table` into the plants' inputs, if they are not these already."""
@@ -164,6 +164,7 @@ class Task(ABC):
         return self.table.columns(f"{kind}:{sensor.name}.{channel}" for sensor in sensors)
 
 
-def _equipment(draw: ScenarioInstance) -> list[str]:
-    scenario = draw.scenario
-    return [x.name for x in (*scenario.inverters, *scenario.dc_devices, *scenario.sensors)]
+def _equipment(instance: ScenarioInstance) -> list[str]:
+    scenario = instance.scenario
+    units = (*scenario.inverters, *scenario.devices)
+    return [unit.name for unit in units] + [sensor.name for sensor in scenario.sensors]

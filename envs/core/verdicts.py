@@ -40,8 +40,8 @@ class Verdicts:
     def restart(self, plants: VectorPlant, lanes: Sequence[int]) -> None:
         self._bank.restart(list(lanes))
         for lane in lanes:
-            draw, full_scale, _ = plants.describe(lane)
-            self._bank.describe(lane, draw.scenario, full_scale)
+            instance, full_scale, _ = plants.describe(lane)
+            self._bank.describe(lane, instance.scenario, full_scale)
 
     def update(self, plants: VectorPlant, times_s: Floats) -> None:
         self._bank.update(times_s, plants.newest)

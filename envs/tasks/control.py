@@ -4,13 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from ...twin.components.base.assembly import Spot
+from ...twin.components.inverter.settings import Inverter
 from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import ScenarioError
 from ...twin.network.network import Network
 from ...twin.scenario.distributions import KEY_BITS, stream_key
-from ...twin.scenario.equipment import Inverter
 from ...twin.simd.jit import compiled
-from ...twin.simulation.binding import Spot
 from ...twin.simulation.vector_plant import CONNECTED, Described
 from ..core.registry import register_task
 from ..core.signal_table import FREQUENCY_ERROR, NOMINAL_HZ, VOLTAGE_ERROR
@@ -77,7 +77,7 @@ class ControlTask(Task):
         shares = [
             table.columns([f"truth_cycle:{watching[x.name]}.p_w", f"rating:{x.name}"])
             for x in self.units
-            if x.name in watching and x.control != "grid_following"
+            if x.name in watching and x.law.holds_voltage()
         ]
         self._shares = np.array(shares, int).reshape(-1, 2)
         self._volts, self._hertz = (
@@ -86,8 +86,8 @@ class ControlTask(Task):
         self._nominal = self.nominal_columns(self.vital)
         self._lay_out_actions()
         # An island that no breaker can connect has no use for a target.
-        has_target = bool(self.draw.needs.operated) or any(
-            row.in_service for row in self.draw.network.rows("ext_grid")
+        has_target = bool(self.instance.needs.operated) or any(
+            row.in_service for row in self.instance.network.rows("ext_grid")
         )
         self.extras = [Entry(f"target.{x}", f"target:{x}", True) for x in _POWERS] * has_target
         self.hidden = [*self.extras, Entry("connected", CONNECTED)]
@@ -132,21 +132,21 @@ class ControlTask(Task):
 
     def _meter(self) -> str:
         """Return the sensor whose power is tracked, and note which way it counts."""
-        scenario, spots = self.scenario, self.draw.spots
+        scenario, spots = self.scenario, self.instance.spots
         measuring = [scenario.sensor_row(s.name) for s in self.ac_sensors if s.target]
         measuring.sort(key=lambda row: bool(scenario.sensors[row].inverter))
         if not (self.settings.sensor or measuring):
             raise ScenarioError((), "needs a sensor that measures a power on the AC side")
         name = self.settings.sensor or scenario.sensors[measuring[0]].name
         row, _ = scenario.signal_position(f"{name}.q_var", ("sensor",))
-        self._direction = -1.0 if _counts_import(self.draw.network, spots[row]) else 1.0
+        self._direction = -1.0 if _counts_import(self.instance.network, spots[row]) else 1.0
         return name
 
     def total_va(self, plant: Described) -> float:
-        return sum(plant.draw.scenario.inverters[k].rating_va for k in self._rows)
+        return sum(plant.instance.scenario.inverters[k].rating_va for k in self._rows)
 
     def begin(self, row: Floats, plant: Described) -> Floats:
-        inverters = plant.draw.scenario.inverters
+        inverters = plant.instance.scenario.inverters
         own = np.array(
             [(x.rating_va, x.p_w, x.q_var, x.droop_pu, x.q_droop_pu) for x in inverters]
         )[self._rows]
@@ -155,7 +155,7 @@ class ControlTask(Task):
         row[self._droops] = total_va / (own[:, 0] @ (1 / own[:, 3:]))
         row[self._tuning[1]] = [getattr(inverters[k], key) for k, _, key in self._tuned]
         p_w, q_var = row[self._metered]
-        shift = 2 * stream_key(plant.draw.seed, "target") / 2**KEY_BITS - 1
+        shift = 2 * stream_key(plant.instance.seed, "target") / 2**KEY_BITS - 1
         p_w += shift * _TARGET_RANGE_PU * total_va
         row[self._targets] = (
             p_w if self.settings.target_w is None else self.settings.target_w,

@@ -55,7 +55,7 @@ class DiagnoseTask(Task):
     pictured = ("v_v", "ia_a", "p_w")
 
     def lay_out(self) -> list[AgentSpec]:
-        scenario, network, table = self.scenario, self.draw.network, self.table
+        scenario, network, table = self.scenario, self.instance.network, self.table
         events = self.template.random_events
         faults = catalogue(events, scenario, network, False) or catalogue([], scenario, network)
         if not faults:
@@ -80,8 +80,8 @@ class DiagnoseTask(Task):
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         row[self._onsets] = np.inf
-        for event in (x for x in plant.draw.scenario.events if x.type in FAULT_TYPES):
-            column = self._onsets[self._numbers[class_name(event, plant.draw.network)]]
+        for event in (x for x in plant.instance.scenario.events if x.type in FAULT_TYPES):
+            column = self._onsets[self._numbers[class_name(event, plant.instance.network)]]
             row[column] = min(row[column], event.at_s)
         return np.ones(1)
 
@@ -104,7 +104,7 @@ class DiagnoseTask(Task):
         for sensor in (x for x in self.ac_sensors if x.inverter):
             row, cycle = (
                 scenario.sensor_row(sensor.name),
-                scenario.rate_of(sensor) / self.draw.network.f_hz,
+                scenario.rate_of(sensor) / self.instance.network.f_hz,
             )
             currents = plants.newest(row, max(round(cycle), 1))[..., _CURRENTS]
             mean, size = currents.mean(axis=1), np.abs(currents).mean(axis=1)
@@ -115,5 +115,5 @@ class DiagnoseTask(Task):
             signs += [-mean_pu, mean_pu]
             names = (f"{sensor.inverter} {leg}{side}" for side in "+-" for leg in "abc")
             numbers += [self._numbers.get(name, 0) for name in names]
-        is_settled = self.table.values[:, STEPS] * self.interval_s * self.draw.network.f_hz >= 1
+        is_settled = self.table.values[:, STEPS] * self.interval_s * self.instance.network.f_hz >= 1
         return np.where(is_settled, np.take(numbers, np.hstack(signs).argmax(axis=1)), 0.0)

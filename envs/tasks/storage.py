@@ -1,13 +1,12 @@
 """Storage: split the power that an inverter is told to give among the stores on its DC bus."""
 
+from operator import attrgetter
 from typing import ClassVar
 
 import numpy as np
 
 from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import ScenarioError
-from ...twin.scenario.storage import Battery, HydrogenTank, HydrogenUnit, Pv
-from ...twin.setup.dc_sides import devices_in_order
 from ...twin.simulation.vector_plant import Described
 from ..core.registry import register_task
 from ..core.signal_table import DC_COLLAPSE
@@ -18,6 +17,7 @@ _WEIGHTS = {"bus": -1.0, "tracking": -2.0, "losses": -10.0, "wear": -0.1, "charg
 _BUS_UNIT_PU, _COLLAPSED_PU = 0.1, 0.5
 _RULE_SPLIT_S = 0.5  # with which the rule hands over to a battery
 _RULE_BATTERY_PU = 0.6  # beyond which it calls on hydrogen
+_tier = attrgetter("tier")
 
 
 @register_task
@@ -31,38 +31,35 @@ class StorageTask(Task):
 
     def lay_out(self) -> list[AgentSpec]:
         scenario, table = self.scenario, self.table
-        with_dc = [unit for unit in scenario.inverters if unit.dc]
         buses = {
-            unit.name: [x for x in devices if not isinstance(x, HydrogenTank)]
-            for unit, devices in zip(with_dc, devices_in_order(with_dc), strict=True)
-            if not all(isinstance(x, Pv) for x in devices)
+            unit.name: [x for x in unit.dc.slow_to_fast if x.set_points()]
+            for unit in scenario.inverters
+            if unit.dc and not all(x.is_source for x in unit.dc.devices)
         }
         if not buses:
             raise ScenarioError((), "needs a scenario with a store on an inverter's DC bus")
-        stores = {name: [x for x in bus if not isinstance(x, Pv)] for name, bus in buses.items()}
+        stores = {name: [x for x in bus if not x.is_source] for name, bus in buses.items()}
         # The fastest of several stores holds the bus: no agent's interval is short enough for that.
         self._told = [x for bus in stores.values() for x in bus[:-1] or bus]
         every = [x for bus in stores.values() for x in bus]
         self._bus_of = np.array([[x in bus for x in self._told] for bus in stores.values()], float)
-        self._is_battery = np.array([isinstance(x, Battery) for x in every])
-        self._is_fast = np.array([not isinstance(x, Battery | HydrogenUnit) for x in every])
+        self._wears = np.array([x.wears for x in every])
+        self._is_fast = np.array([x.is_fast for x in every])
         self._is_told = np.array([x in self._told for x in every])
         self._inverter = {
-            key: table.columns(f"inverters:{name}.{key}" for name in buses)
+            key: table.columns(f"state:{name}.{key}" for name in buses)
             for key in ("p_w", "keep", "p_offset", "per_va", "power_pu", "is_gated")
         }
-        self._bus = [
-            table.columns(f"dc_buses:{x}.{key}" for x in buses) for key in ("v", "nominal_v")
-        ]
+        self._bus = [table.columns(f"state:{x}.{key}" for x in buses) for key in ("v", "nominal_v")]
         self._store = {
-            key: table.columns(f"dc_devices:{x.name}.{key}" for x in every)
+            key: table.columns(f"state:{x.name}.{key}" for x in every)
             for key in ("p_w", "rating_w", "loss", "r", "r_rc", "level", "target")
         }
         self._commands = table.columns(f"command:{x.name}.p_w" for x in self._told)
         self._firsts = table.columns(f"first:{x.name}.p_w" for x in self._told)
         self._terms = table.columns(f"term:{name}" for name in _WEIGHTS)
         metered = {sensor.device: sensor.name for sensor in scenario.sensors}
-        arrays = [(k, x) for k, bus in enumerate(buses.values()) for x in bus if isinstance(x, Pv)]
+        arrays = [(k, x) for k, bus in enumerate(buses.values()) for x in bus if x.is_source]
         arrays = [(k, x) for k, x in arrays if x.name in metered]
         self._solar: Integers = table.columns(f"received:{metered[x.name]}.p_w" for _, x in arrays)
         self._solar_bus = np.eye(len(buses))[[k for k, _ in arrays]]
@@ -75,7 +72,7 @@ class StorageTask(Task):
             RewardTerm(f"reward_{x}", table.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
         ]
         terms.append(self.blackout_term)
-        self.hidden = [Entry(f"{x}.target_w", f"inverters:{x}.p_w", True) for x in buses]
+        self.hidden = [Entry(f"{x}.target_w", f"state:{x}.p_w", True) for x in buses]
         actions = {f"{x.name}.p_w": f"command:{x.name}.p_w" for x in self._told}
         sensors = [sensor.name for sensor in scenario.sensors]
         return [AgentSpec(self.agent_name, actions, sensors, _CHANNELS, terms, self.hidden)]
@@ -104,7 +101,7 @@ class StorageTask(Task):
                 np.abs(bus_pu - 1).mean(axis=1) / _BUS_UNIT_PU,
                 np.abs(values[:, self._inverter["power_pu"]] - self._wanted_pu()).mean(axis=1),
                 lost_w.sum(axis=1) / (1 / values[:, self._inverter["per_va"]]).sum(axis=1),
-                squared @ self._is_battery,
+                squared @ self._wears,
                 np.abs(store["level"] ** 2 - store["target"] ** 2) @ self._is_fast,
             ]
         )
@@ -139,7 +136,7 @@ class StorageTask(Task):
         rate = np.where(is_alone, 1, min(self.interval_s / _RULE_SPLIT_S, 1))
         wanted = shared(demand, "battery")
         power += (last + rate * (wanted - last)) * (kinds == "battery")
-        for kind in ("flywheel", "supercapacitor"):
+        for kind in dict.fromkeys(x.type for x in sorted(self._told, key=_tier) if x.is_fast):
             power += shared(demand - power @ self._bus_of.T, kind)
         shares: Floats = (power + hydrogen) / units
         return shares

@@ -45,7 +45,7 @@ class VoltageRestoration(Task):
 
     def begin(self, row, plant):
         """Start an episode in one lane. An action of 1 asks for an inverter's whole rating."""
-        inverters = plant.draw.scenario.inverters
+        inverters = plant.instance.scenario.inverters
         row[self.commands] = row[self.dispatch] = [x.q_var for x in inverters]
         row[self.ratings] = [x.rating_va for x in inverters]
         return row[self.ratings]

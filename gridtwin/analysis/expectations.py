@@ -10,10 +10,10 @@ import numpy as np
 
 from ..twin.core.archives import read_parquet
 from ..twin.core.errors import InputError
+from ..twin.io.record import TRUTH_PREFIX
 from ..twin.scenario.monitoring import Expectation
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.recording.recording import Recording, Signal
-from ..twin.simulation.recording.writers import TRUTH_PREFIX
 from ..twin.simulation.template import ScenarioTemplate
 from .outcome import Outcome, window_text
 from .outline import Outline

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from ..twin.components.base.actions import Event
 from ..twin.core.arrays import Array
 from ..twin.core.errors import DivergenceError, InputError
 from ..twin.network.network import Element, Network
 from ..twin.scenario.document import ScenarioSource
-from ..twin.scenario.events import AnyEvent
-from ..twin.setup.rig import structure
-from ..twin.simulation.binding import ScenarioInstance, bind
+from ..twin.simulation.binding import ScenarioInstance, bind, structure
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.runs import run_alike
 from ..twin.simulation.template import ScenarioTemplate
@@ -120,7 +119,7 @@ class Candidates:
         bound = bind(draw.seed, scenario, network)
         return bound._replace(curves=draw.curves, outside=self._base.outside)
 
-    def _delayed(self, event: AnyEvent) -> AnyEvent:
+    def _delayed(self, event: Event) -> Event:
         until_s = event.until_s and max(event.until_s + self.lead_s, 0)
         return event.model_copy(
             update={"at_s": max(event.at_s + self.lead_s, 0), "until_s": until_s}

@@ -15,8 +15,8 @@ from ..twin.network.islands import DEAD, find_islands
 from ..twin.network.network import Element, Network
 from ..twin.network.reading import read_network
 from ..twin.scenario.trees import Origin, parse_yaml, plain
-from ..twin.setup.settling import settled_rig
 from ..twin.simulation.json_schema import json_schema
+from ..twin.simulation.model import settled_model
 from ..twin.simulation.template import ScenarioTemplate
 
 SCHEMA_FILE = "gridtwin.schema.json"
@@ -30,7 +30,7 @@ def write_starter(name: str, destination: Path) -> None:
         network = read_network(name, Path())
         text = _scenario_text(network, name, destination.parent)
         tree, _ = plain(parse_yaml(text.encode(), name), Origin(name, Path()))
-        settled_rig([ScenarioTemplate(tree | {"network": name}).draw(0)], 1)
+        settled_model([ScenarioTemplate(tree | {"network": name}).draw(0)], 1)
     except ScenarioError as error:
         raise InputError(f"{name}: {error.cause}") from None
     with replacing(destination) as draft:

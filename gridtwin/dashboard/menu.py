@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..twin.scenario.events import SWITCHES
+from ..twin.components.inverter.events import SWITCHES
 from ..twin.simulation.recording.recording import Recording
 
 FormField = dict[str, Any]  # a number to type, or a choice of keys to add to the action

@@ -6,12 +6,11 @@ from contextlib import suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
+from ..twin.components.base.actions import Attack, Event
 from ..twin.hil.run import LiveRun, TwinRun
 from ..twin.hil.stream import Samples, both_sides
 from ..twin.hil.subscribers import Finding
 from ..twin.hil.worker_process import WorkerProcess
-from ..twin.scenario.attacks import AnyAttack
-from ..twin.scenario.events import AnyEvent
 
 _EVERY_S, _FIGURES_EVERY_S = 0.025, 0.5
 _SENSORS_A_TURN = 4  # so that a large plant holds up a tick no longer than a small one
@@ -19,7 +18,7 @@ _MOST_SAMPLES = 4000
 _MOST_WAITING = 200
 _LAST_FRAMES_S = 0.2
 
-Actions = tuple[tuple[AnyEvent, ...], tuple[AnyAttack, ...]]
+Actions = tuple[tuple[Event, ...], tuple[Attack, ...]]
 
 
 class Order(NamedTuple):

@@ -10,9 +10,10 @@ from ..analysis.summary import described_action
 from ..diagnosis.data.classes import parse_class
 from ..report.diagram import lay_out
 from ..report.page import templates
+from ..twin.components.base.actions import Event
+from ..twin.components.switchgear import Breaker
 from ..twin.core.signals import COLUMNS
 from ..twin.hil.subscribers import Finding
-from ..twin.scenario.events import AnyEvent, Breaker
 from ..twin.scenario.fields import Timed
 from ..twin.simulation.recording.recording import Recording
 from .history import TREND_S, WAVE_CYCLES, History
@@ -140,7 +141,7 @@ def _in_force(actions: tuple[Timed, ...], now_s: float) -> list[Any]:
     return [x for x in actions if x.at_s <= now_s < (x.end_s or math.inf)]
 
 
-def _still_showing(events: list[AnyEvent]) -> tuple[AnyEvent, ...]:
+def _still_showing(events: list[Event]) -> tuple[Event, ...]:
     """A breaker is marked only while it is open."""
     ordered = sorted(events, key=lambda event: event.at_s)
     last = {x.target: x for x in ordered if isinstance(x, Breaker)}

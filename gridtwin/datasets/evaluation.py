@@ -9,7 +9,8 @@ from ..diagnosis.core.diagnoser import Diagnoser, Progress, quiet, within
 from ..diagnosis.core.metrics import score, wilson_interval
 from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.data.spec import Source
-from ..twin.parallel.pool import Cluster, workers_for
+from ..twin.parallel.choosing import workers_for
+from ..twin.parallel.pool import Cluster
 from .generation import recipe_for, simulate_dataset, sized
 from .recipe import with_noise
 

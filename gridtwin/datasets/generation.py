@@ -14,14 +14,15 @@ import pandas as pd
 from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.data.dataset import DEAL, Dataset, concatenate, refuse_past_memory
 from ..diagnosis.data.spec import Source
+from ..twin.components.scenario import Scenario
 from ..twin.core.errors import InputError
 from ..twin.network.network import Element
-from ..twin.parallel.pool import Cluster, workers_for
+from ..twin.parallel.choosing import workers_for
+from ..twin.parallel.pool import Cluster
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.document import ScenarioSource, built_in_scenarios, load_document
-from ..twin.scenario.schema import Scenario
 from ..twin.scenario.trees import is_pandapower_net, key_words
-from ..twin.setup.rig import structure
+from ..twin.simulation.binding import structure
 from ..twin.simulation.template import whole_number
 from .recipe import DatasetRow, Recipe
 from .registry import RECIPES, recipe_named

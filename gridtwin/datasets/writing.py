@@ -1,7 +1,6 @@
 """Writing a dataset: as a folder that an interrupted run goes on with, or as one table."""
 
 import json
-import sys
 import zlib
 from concurrent.futures import Executor
 from functools import partial
@@ -23,11 +22,13 @@ from ..diagnosis.shards import (
     shard_path,
     write_manifest,
 )
+from ..twin.components.scenario import kinds_in
 from ..twin.core.atomic import replacing
 from ..twin.core.errors import InputError
-from ..twin.core.registry import is_built_in
+from ..twin.core.registry import plug_in_sources
 from ..twin.core.spreadsheets import write_frame
-from ..twin.parallel.pool import Cluster, workers_for
+from ..twin.parallel.choosing import workers_for
+from ..twin.parallel.pool import Cluster
 from .generation import holds_a_net, recipe_for, shard_count, simulate_shard
 from .recipe import Recipe
 
@@ -72,19 +73,13 @@ def _encoded(recipe: Recipe, number: int) -> bytes:
 
 
 def _digest(recipe: Recipe) -> str:
-    """Sum up this release, the scenario and the files that it reads, to notice when they change."""
+    """Sum up this release, the scenario, its files and its plug-ins, to notice when they change."""
     draw = recipe.template.draw(0)
     rows = [row.values for row in draw.network.rows(*draw.network.tables)]
     curves = [np.asarray(part).tolist() for curve in draw.curves for part in curve]
-    inputs = version("gridtwin"), recipe.template.document.tree, rows, curves, *_code(recipe)
+    code = plug_in_sources([type(recipe), *kinds_in(draw.scenario)])
+    inputs = version("gridtwin"), recipe.template.document.tree, rows, curves, *code
     return f"{zlib.crc32(repr(inputs).encode()):08x}"
-
-
-def _code(recipe: Recipe) -> list[bytes]:
-    """Return the files that define a plug-in recipe, so that an edit does not mix two datasets."""
-    own = (x for x in type(recipe).__mro__ if issubclass(x, Recipe) and not is_built_in(x))
-    files = (getattr(sys.modules.get(x.__module__), "__file__", "") for x in own)
-    return [Path(file).read_bytes() for file in files if file and Path(file).is_file()]
 
 
 def _claim(folder: Path, manifest: Manifest) -> None:

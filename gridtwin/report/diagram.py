@@ -4,9 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..twin.components.inverter.dc_sides import DcShort
+from ..twin.components.inverter.events import OpenSwitch, Trip
+from ..twin.components.switchgear import Breaker, ShortCircuit
 from ..twin.network.network import Element, Network, Row
-from ..twin.scenario.events import Breaker, DcShort, OpenSwitch, ShortCircuit, Trip
-from ..twin.simulation.binding import bind, resolve
+from ..twin.network.references import resolve
+from ..twin.simulation.binding import bind
 from ..twin.simulation.recording.recording import Recording
 
 _MOST_LABELLED_BUSES = 100

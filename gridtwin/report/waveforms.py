@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..twin.scenario.attacks import AnyAttack
-from ..twin.scenario.events import AnyEvent
+from ..twin.components.base.actions import Attack, Event
 from ..twin.simulation.recording.recording import Recording, Signal
 from .page import BLUE, FONT, GREEN, GREY, RED, Figure, axis, packed
 
@@ -96,7 +95,7 @@ def spans_on(recording: Recording, sensors: list[str]) -> list[Span]:
     return attacks[:_MOST_SPANS] + events[:_MOST_SPANS]
 
 
-def _named(action: AnyAttack | AnyEvent) -> str:
+def _named(action: Event | Attack) -> str:
     return action.type.replace("_", " ")
 
 

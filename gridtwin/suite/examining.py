@@ -13,8 +13,7 @@ from ..analysis.expectations import Judge, check_before_run
 from ..analysis.outcome import Outcome
 from ..twin.core.errors import DivergenceError, InputError
 from ..twin.scenario.document import Document
-from ..twin.setup.rig import structure
-from ..twin.simulation.binding import ScenarioInstance
+from ..twin.simulation.binding import ScenarioInstance, structure
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.runs import run_alike
 from ..twin.simulation.template import ScenarioTemplate

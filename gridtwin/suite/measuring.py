@@ -8,9 +8,9 @@ from typing import Any
 from ..analysis.outline import STATISTICS
 from ..analysis.summary import HEADLINE_CHANNELS
 from ..twin.core.errors import InputError, ScenarioError, suggest
+from ..twin.io.record import TRUTH_PREFIX
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.recording.recording import Recording
-from ..twin.simulation.recording.writers import TRUTH_PREFIX
 from ..twin.simulation.template import ScenarioTemplate
 from .examining import CaseRun, Examiner, as_file
 from .recordings import recording_path

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ..twin.core.atomic import replacing
 from ..twin.core.errors import InputError
-from ..twin.parallel.pool import Cluster, workers_for
+from ..twin.parallel.choosing import workers_for
+from ..twin.parallel.pool import Cluster
 from ..twin.scenario.document import Document
 from ..twin.simulation.template import whole_number
 from .examining import CaseRun, Examiner, Piece, PieceRunner, described

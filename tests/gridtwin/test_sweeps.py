@@ -12,8 +12,8 @@ import pytest
 
 import gridtwin
 from gridtwin import InputError
+from gridtwin.twin.parallel.choosing import processes_for
 from gridtwin.twin.parallel.pool import Workers
-from gridtwin.twin.parallel.processes import processes_for
 
 # Its load draws 40 kW, as an impedance.
 FEEDER = Path(__file__).parents[2] / "scenarios" / "library" / "_feeder.yaml"

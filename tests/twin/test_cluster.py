@@ -18,7 +18,7 @@ from gridtwin import InputError
 from gridtwin.datasets import plan, write_dataset
 from gridtwin.envs.policies.policy import shipped_policies
 from gridtwin.twin.parallel import cluster, remote
-from gridtwin.twin.parallel.pool import workers_for
+from gridtwin.twin.parallel.choosing import workers_for
 
 LIBRARY = Path(__file__).parents[2] / "scenarios" / "library"
 FIXTURES = Path(__file__).parents[1] / "fixtures"

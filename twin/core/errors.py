@@ -1,6 +1,7 @@
 """The two ways a run fails: its input is wrong, or its solution diverges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -37,6 +38,15 @@ class DivergenceError(RuntimeError):
     def __str__(self) -> str:
         text = f"the run diverged at {self.time_s:.6g} s, at {self.where} (seed {self.seed})"
         return f"{text}; {self.cause}" if self.cause else text
+
+
+@contextmanager
+def at_place(*keys: str | int) -> Iterator[None]:
+    """Put these keys before the place of any `ScenarioError` raised inside."""
+    try:
+        yield
+    except ScenarioError as error:
+        raise ScenarioError((*keys, *error.place), error.cause) from None
 
 
 def spell(place: Place) -> str:

@@ -1,8 +1,10 @@
 """The named kinds that a scenario or a command can choose from, built in or plugged in."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from pkgutil import walk_packages
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +13,7 @@ from .errors import InputError, Place, ScenarioError, suggest
 Kind = TypeVar("Kind")
 Registration = tuple[Callable[[Any], Any], Any]  # a register function, and what it was given
 
+_STANDARD = (*sys.stdlib_module_names, "pydantic.main")
 ENTRY_POINT_GROUP = "gridtwin.plugins"
 _registrations: dict[tuple[str, str], Registration] = {}
 
@@ -24,6 +27,14 @@ def registrations() -> list[Registration]:
     return list(_registrations.values())
 
 
+def plug_in_sources(kinds: Iterable[type]) -> list[bytes]:
+    """Return the files that define the plug-ins among these classes, and their own bases."""
+    own = (base for kind in kinds for base in kind.__mro__ if not is_built_in(base))
+    modules = (sys.modules.get(x.__module__) for x in own if x.__module__ not in _STANDARD)
+    files = dict.fromkeys(getattr(module, "__file__", None) for module in modules)
+    return [Path(file).read_bytes() for file in files if file and Path(file).is_file()]
+
+
 class Registry(Generic[Kind]):
     """Built-in kinds register themselves when the modules of the `homes` packages are imported.
 
@@ -35,8 +46,8 @@ class Registry(Generic[Kind]):
         self._kinds: dict[str, Kind] = {}
         self._is_filled = False
 
-    def add(self, name: str, kind: Kind, again: Callable[[Any], Any]) -> None:
-        """Register a kind. `again` is the public function that was called, for workers to call.
+    def add(self, name: str, kind: Kind, again: Callable[[Any], Any] | None) -> None:
+        """Register a kind. `again` is the public function that workers call to do the same.
 
         A plug-in replaces an earlier plug-in of its name, as when its file is edited and reloaded.
         """
@@ -44,12 +55,17 @@ class Registry(Generic[Kind]):
             self._fill()
             if name in self._kinds and is_built_in(self._kinds[name]):
                 raise InputError(f"a built-in {self.what} is named {name!r}; choose another name")
-            _registrations[self.what, name] = again, kind
+            if again:
+                _registrations[self.what, name] = again, kind
         self._kinds[name] = kind
 
-    def get(self, name: str) -> Kind | None:
+    def has(self, name: str) -> bool:
+        """Say whether a kind is registered already, without looking for installed plug-ins."""
         self._fill()
-        if name not in self._kinds:
+        return name in self._kinds
+
+    def get(self, name: str) -> Kind | None:
+        if not self.has(name):
             load_installed_plug_ins()
         return self._kinds.get(name)
 

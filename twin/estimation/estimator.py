@@ -10,12 +10,12 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.special import chdtri, ndtri
 
+from ..components.scenario import Scenario
+from ..components.sensor.settings import Sensor
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.signals import COLUMNS
-from ..scenario.equipment import Sensor
 from ..scenario.monitoring import Monitor
-from ..scenario.schema import Scenario
 from .fitting import elimination_for, fit_rows
 from .model import MeasurementModel
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..components.base.assembly import Spot
+from ..components.scenario import Scenario
 from ..core.arrays import Array
 from ..core.errors import ScenarioError
 from ..network.build import wire_network
@@ -14,8 +16,6 @@ from ..network.consumers import FEEDING
 from ..network.islands import links_of, reach
 from ..network.network import Element, Network
 from ..network.wiring import Needs
-from ..scenario.schema import Scenario
-from ..simulation.binding import Spot
 from .fitting import JacobianLayout, linearise
 
 MOST_BUSES = 500
@@ -174,6 +174,10 @@ def _attached(
     places += [
         (Element("inverter", u.name), int(network.find("bus", u.bus).element.key))
         for u in scenario.inverters
+    ]
+    places += [
+        (Element("device", x.name), int(network.find("bus", x.bus).element.key))
+        for x in scenario.bus_devices
     ]
     for element, bus in places:
         if element not in absent and bus in circuit.bus_nodes:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..components.base.actions import Event
+from ..components.scenario import Scenario
+from ..components.sensor.settings import spots_of
 from ..core.arrays import Array
 from ..core.signals import COLUMNS
 from ..network.network import Element, Network
-from ..scenario.events import AnyEvent, Breaker, LoadStep, Trip
 from ..scenario.monitoring import Monitor
-from ..scenario.schema import Scenario
-from ..simulation.binding import bind, resolve
 from .estimator import TESTS, Estimator
 from .model import MeasurementModel
 
@@ -38,7 +38,7 @@ class Operator:
     def __init__(self, scenario: Scenario, network: Network, full_scale: Array) -> None:
         self.scenario, self.network, self._full_scale = scenario, network, full_scale
         self.settings = scenario.monitor or Monitor()
-        self._spots = bind(0, scenario, network).spots
+        self._spots = spots_of(scenario, network)
         self._models: dict[Topology, MeasurementModel] = {}
         self._estimators: dict[tuple[Topology, bool], Estimator] = {}
         self._limits: dict[MeasurementModel, tuple[Array, ...]] = {}
@@ -49,16 +49,11 @@ class Operator:
         """Return the number of the first look that has a whole cycle of samples behind it."""
         return math.ceil((start_s + 1 / self.network.f_hz) * self.settings.rate_hz - 1e-9)
 
-    def topology(self, events: Iterable[AnyEvent], time_s: float) -> Topology:
+    def topology(self, events: Iterable[Event], time_s: float) -> Topology:
         states = {}
         for event in sorted((e for e in events if e.at_s < time_s), key=lambda event: event.at_s):
-            is_in_force = time_s <= (event.end_s or np.inf) and isinstance(
-                event, Breaker | Trip | LoadStep
-            )
-            if is_in_force and (element := resolve(self.network, event)):
-                states[element] = (
-                    isinstance(event, LoadStep) or getattr(event, "state", "") == "closed"
-                )
+            if time_s <= (event.end_s or np.inf) and (switching := event.switching(self.network)):
+                states[switching[0]] = switching[1]
         return frozenset(states.items())
 
     def estimator(self, topology: Topology, is_averaged: bool = False) -> Estimator:
@@ -127,7 +122,7 @@ class Operator:
         row, channel = rows[second], _CHECKED[first]
         return f"{sensors[row].name}.{channel} is {now[row, COLUMNS[channel]]:.6g}"
 
-    def alarms(self, events: Sequence[AnyEvent], times: Array, samples: Array) -> list[Alarm]:
+    def alarms(self, events: Sequence[Event], times: Array, samples: Array) -> list[Alarm]:
         """Return each alarm when it is confirmed. Cycle means are over (look, sensor, column)."""
         earlier = np.concatenate([samples[:1], samples[:-1]])
         streaks, raised, first = np.zeros(len(ALARM_KINDS), int), [], 0
@@ -144,7 +139,7 @@ class Operator:
         return raised
 
 
-def next_change_s(events: Iterable[AnyEvent], time_s: float) -> float:
+def next_change_s(events: Iterable[Event], time_s: float) -> float:
     """Return the last time at which the topology is still as at `time_s`."""
     times = (t for event in events for t in (event.at_s, event.end_s))
     return min((t for t in times if t is not None and t >= time_s), default=np.inf)

@@ -1,20 +1,49 @@
 """False data that moves a state estimate and leaves its residuals as they were."""
 
 from collections.abc import Collection, Mapping
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
+from ..components.scenario import Scenario
 from ..core.arrays import Array
 from ..core.errors import Place, ScenarioError
 from ..network.network import Element, Network
-from ..scenario.attacks import StealthyInjection
 from ..scenario.distributions import stream_key
-from ..scenario.schema import Scenario
+from ..scenario.fields import AnyCase, Name, Number, OneOrMore, Reference, Section, Share, described
 from .estimator import Estimator
 
 _ITERATIONS = 8
 _UNNOTICED_SIGMA = 1e-3
 _RCOND = 1e-11
+
+
+class StateError(Section):
+    """What a stealthy attack makes the estimate gain at one bus. What is not given is free."""
+
+    bus: Reference = described("The bus.")
+    v_pu: Number | None = described("The error in voltage.", None, ge=-0.9, le=1)
+    angle_deg: Number | None = described("The error in angle.", None, ge=-90, le=90)
+
+    @model_validator(mode="after")
+    def _check_aim(self) -> Self:
+        if not self.given("v_pu", "angle_deg"):
+            raise ValueError("needs v_pu or angle_deg")
+        return self
+
+
+class StealthAims(Section):
+    """What a stealthy attacker wants of the estimate, and what it has to work with."""
+
+    errors: list[StateError] = described("The aims, as bus, v_pu and angle_deg.", min_length=1)
+    sensors: Annotated[list[Name], OneOrMore] | None = described(
+        "The sensors in hand; by default, all.", None, min_length=1
+    )
+    form: Annotated[Literal["exact", "linear"], AnyCase] = described(
+        "h(x + c) - h(x), or Hc.", "exact"
+    )
+    model_error_pu: Share = described("Deviation of each admittance in the attacker's model.", 0.0)
 
 
 class Stealth:
@@ -25,7 +54,7 @@ class Stealth:
         estimator: Estimator,
         network: Network,
         scenario: Scenario,
-        attack: StealthyInjection,
+        attack: StealthAims,
         seed: int,
         place: Place = (),
     ) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ..components.scenario import validate_action
 from ..core.errors import InputError
-from ..scenario.schema import validate_action
 from ..simulation.recording.recording import Recording
 from ..simulation.twin import Twin
 from .health import Health
@@ -18,7 +18,7 @@ from .pacing import Pacer, undisturbed
 from .stream import KEPT_S, Feed
 from .subscribers import Finding, Listeners, Subscribers
 from .terminals import Terminals
-from .worker_process import AsideLost
+from .worker_process import WorkerLost
 
 CHORES_EVERY_S = 0.01
 _SLOWEST, _FASTEST = 1e-3, 1e3
@@ -157,7 +157,7 @@ class LiveRun:
         try:
             for finding in self.audience.news(can_wait):
                 self.report(finding)
-        except AsideLost as error:
+        except WorkerLost as error:
             self._fail(str(error))
 
     def _obey(self, kind: str, value: Any) -> None:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..components.scenario import Scenario
 from ..core.errors import Place, ScenarioError, suggest
 from ..scenario.fields import AtElement
 from ..scenario.hil import Hil, Signal
-from ..scenario.schema import Scenario
 
 TIME, READY, RESET, IS_CONNECTED = "t_s", "ready", "reset", "connected"
 BOUNDARY_POWER = ("boundary.p_w", "boundary.q_var")

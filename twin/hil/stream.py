@@ -7,8 +7,8 @@ from typing import Protocol, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from ..components.scenario import Scenario
 from ..core.signals import CHANNEL_COUNT, RECEIVED, TRUTH
-from ..scenario.schema import Scenario
 
 Samples = NDArray[np.float64]
 

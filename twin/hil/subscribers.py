@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from ..scenario.schema import Scenario
+from ..components.scenario import Scenario
 from .stream import Feed, Samples, Stream
 from .worker_process import WorkerProcess
 

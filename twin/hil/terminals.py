@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..components.boundary import Exchange, boundary_row, exchange
+from ..components.grid_source import GridState
+from ..components.scenario import Scenario, validate_action
+from ..components.switchgear import Breaker
 from ..core.errors import ScenarioError
 from ..core.signals import CHANNEL_COUNT, RECEIVED, TRUTH
-from ..cues import exchange
 from ..network.boundary import Outside
-from ..scenario.events import Breaker
-from ..scenario.schema import Scenario, validate_action
-from ..scenario.supervision import Boundary
-from ..simulation.binding import resolve
+from ..network.references import resolve
 from ..simulation.twin import Twin
+from ..solver.state import BreakerState
 from ..solver.tape import Tapes, samples_by
 from .stream import KEPT_S, Samples
 
@@ -57,17 +58,19 @@ class Terminals:
     def __init__(self, twin: Twin, interval_s: float) -> None:
         self._twin, self._batch = twin, (batch := twin._batch)
         self._rows = {sensor.name: row for row, sensor in enumerate(twin.scenario.sensors)}
-        rig, self._unmoved = batch.rig, list[int]()
+        model, self._unmoved = batch.model, list[int]()
         self._moves_a_tick = math.ceil(len(self._rows) * interval_s / (0.5 * _PART_S))
-        self._part_steps = math.ceil(_PART_S / rig.step_s)
-        self._kept_steps = math.ceil(KEPT_S / rig.step_s) + batch.look_back_steps
+        self._part_steps = math.ceil(_PART_S / model.step_s)
+        self._kept_steps = math.ceil(KEPT_S / model.step_s) + batch.look_back_steps
         self._kept_from_step = max(batch.step - self._kept_steps, 0)
-        self._room_steps = self._kept_steps + math.ceil((2 * _PART_S + 3 * interval_s) / rig.step_s)
-        self._tapes = rig.tapes = _SlidingTapes(rig.tapes)
-        spare = math.ceil(max(rig.tapes.steps_per_sample))  # for a sample that rounding adds
+        self._room_steps = self._kept_steps + math.ceil(
+            (2 * _PART_S + 3 * interval_s) / model.step_s
+        )
+        self._tapes = model.tapes = _SlidingTapes(model.tapes)
+        spare = math.ceil(max(model.tapes.steps_per_sample))  # for a sample that rounding adds
         batch.from_step = batch.step
-        rig.reserve(self._kept_from_step + self._room_steps + spare, self._kept_from_step)
-        rig.tapes.array += 0  # so that the system hands over its pages now
+        model.reserve(self._kept_from_step + self._room_steps + spare, self._kept_from_step)
+        model.tapes.array += 0  # so that the system hands over its pages now
 
     @property
     def scenario(self) -> Scenario:
@@ -78,11 +81,11 @@ class Terminals:
         return self._twin.time_s
 
     def sample_count(self, sensor: str) -> int:
-        steps = self._batch.rig.tapes.steps_per_sample[self._rows[sensor]]
+        steps = self._batch.model.tapes.steps_per_sample[self._rows[sensor]]
         return samples_by(self._batch.clock(0), steps)
 
     def newest(self, sensor: str, samples: int, truth: bool = False) -> Samples:
-        tapes, row, end = self._batch.rig.tapes, self._rows[sensor], self.sample_count(sensor)
+        tapes, row, end = self._batch.model.tapes, self._rows[sensor], self.sample_count(sensor)
         oldest = samples_by(self._kept_from_step, tapes.steps_per_sample[row]) - 1
         at, start = tapes.first_rows[row], max(end - samples, oldest)
         return tapes.array[0, TRUTH if truth else RECEIVED, at + start : at + end]
@@ -100,28 +103,28 @@ class Terminals:
     def make_room(self) -> None:
         """Call this each tick. It moves a few sensors' samples, since all would take too long."""
         if self._unmoved:
-            rig = self._batch.rig
+            model = self._batch.model
             for row in self._unmoved[-self._moves_a_tick :]:
                 self._tapes.slide(row, self._kept_from_step, self._batch.step)
             del self._unmoved[-self._moves_a_tick :]
-            rig.memory.fill("sensors", first_row=rig.tapes.first_rows)
+            model.place_tapes()
             if not self._unmoved:
-                rig.tapes.last_step = self._kept_from_step + self._room_steps
+                model.tapes.last_step = self._kept_from_step + self._room_steps
 
     def status_of(self, element: Mapping[str, int | str]) -> Callable[[], float]:
         """Build an element's breakers in now, and return what reads 1 while they are closed."""
         batch, event = self._batch, validate_action({"type": "breaker", **element}, 0, "status")
         assert isinstance(event, Breaker)
         self.scenario.check_action(event, ())
-        owner = resolve(batch.lanes[0].draw.network, event)
+        owner = resolve(batch.lanes[0].instance.network, event)
         self._twin._make_ready_for(event)
         memory, poles = None, []
 
         def status() -> float:
             nonlocal memory, poles
-            if memory is not batch.rig.memory:  # an injected event has rebuilt it
-                memory, breakers = batch.rig.memory, enumerate(batch.rig.circuit.breakers)
-                closed = memory.view("breakers", "closed")[0, 0]
+            if memory is not batch.model.memory:  # an injected event has rebuilt it
+                memory, breakers = batch.model.memory, enumerate(batch.model.circuit.breakers)
+                closed = memory.view(BreakerState.closed)[0, 0]
                 poles = [closed[row] for row, breaker in breakers if breaker.owner == owner]
             return float(all(all(three.tolist()) for three in poles))
 
@@ -130,21 +133,20 @@ class Terminals:
     @property
     def boundary_v(self) -> float:
         """The boundary's voltage at the start, with nothing drawn."""
-        outside = self._batch.lanes[0].draw.outside
+        outside = self._batch.lanes[0].instance.outside
         return abs(outside.start_v) if outside else 0.0
 
     def take_over_boundary(self) -> Thevenin:
         """End pandapower's exchanges, and return what `drive_boundary` follows instead."""
         agenda, lane = self._batch.agendas[0], self._batch.lanes[0]
-        agenda[:] = sorted(moment for moment in agenda if not isinstance(moment.cue, Boundary))
-        assert lane.draw.outside
-        lane.draw = lane.draw._replace(outside=(outside := Thevenin(lane.draw.outside)))
+        agenda[:] = sorted(moment for moment in agenda if not isinstance(moment.cue, Exchange))
+        assert lane.instance.outside
+        lane.instance = lane.instance._replace(outside=(outside := Thevenin(lane.instance.outside)))
         return outside
 
     def boundary_power(self) -> complex:
-        rig, outside = self._batch.rig, self._batch.lanes[0].draw.outside
-        assert outside
-        return complex(rig.memory.get(0, "sources", rig.supply_row(outside.source), "power"))
+        run = self._batch.lanes[0]
+        return complex(run.get(GridState.power, boundary_row(run)))
 
     def drive_boundary(self, over_s: float) -> None:
-        exchange(self._batch.rig, 0, self._batch.lanes[0].draw, None, over_s)
+        exchange(self._batch.lanes[0], None, over_s)

@@ -4,6 +4,7 @@ A thread will not do, since it shares the interpreter's lock. Nor will `multipro
 either forks a process with threads, or runs the user's script again.
 """
 
+import io
 import os
 import pickle
 import secrets
@@ -17,9 +18,8 @@ from contextlib import suppress
 from multiprocessing.connection import Listener
 from typing import Any
 
-import cloudpickle
-
 from ..core.errors import InputError
+from ..core.pickling import Sender, receive
 
 Worker = Callable[[Any], Iterable[Any]]  # takes an item, and gives any number of replies
 
@@ -37,7 +37,7 @@ line.recv()(line)
 """
 
 
-class AsideLost(RuntimeError):
+class WorkerLost(RuntimeError):
     """The process has ended."""
 
 
@@ -49,7 +49,8 @@ class WorkerProcess:
     """
 
     def __init__(self, name: str, make: Callable[[], Worker]) -> None:
-        recipe, key = cloudpickle.dumps(make), secrets.token_bytes()
+        Sender(recipe := io.BytesIO()).send(make)
+        key = secrets.token_bytes()
         self._name, self._is_busy, self.outbox = name, True, deque[bytes]()
         with Listener(authkey=key) as door:
             command = [sys.executable, "-Pu", "-c", _BOOT, str(door.address)]
@@ -62,7 +63,7 @@ class WorkerProcess:
         self.close = weakref.finalize(self, _end, line, process)
         try:
             with suppress(OSError):  # which waiting for its answer then explains
-                for message in (sys.path, _serve, recipe):
+                for message in (sys.path, _serve, recipe.getvalue()):
                     line.send(message)
             self.finish()
         except BaseException:
@@ -83,7 +84,7 @@ class WorkerProcess:
                 self._is_busy = True
         except (EOFError, OSError):
             self.close()
-            replies = AsideLost(f"{self._name} ended with code {self._process.returncode}")
+            replies = WorkerLost(f"{self._name} ended with code {self._process.returncode}")
         if isinstance(replies, Exception):
             self._is_busy = False
             self.outbox.clear()
@@ -133,7 +134,7 @@ def _serve(line: Any) -> None:
                 if worker:
                     replies = [reply for item in message for reply in worker(pickle.loads(item))]
                 else:
-                    worker = pickle.loads(message)()
+                    worker = receive(pickle.Unpickler(io.BytesIO(message)))[0]()
             except InputError as error:
                 replies = error
             except Exception as error:  # whose class may be unknown to the run, or not pickle

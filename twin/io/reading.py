@@ -11,12 +11,11 @@ import numpy as np
 
 from ..core.errors import InputError, suggest
 from ..core.versions import check_version
-from ..simulation.recording.writers import FORMAT_VERSION, TRUTH_PREFIX
 from .channels import CHOSEN, SIGNALS, FileChannel, from_heading, identified
 from .clock import Clock, find_clock, read_clock, unit_of_time
 from .comtrade import read_comtrade
 from .layout import words
-from .record import Record
+from .record import RECORDING_VERSION, TRUTH_PREFIX, Record
 from .tables import DataTable
 from .units import in_si
 
@@ -182,7 +181,7 @@ def _unnamed_clock(table: DataTable, notes: list[str], is_needed: bool) -> Clock
 def _check_version(table: DataTable) -> None:
     if about := table.metadata.get(b"gridtwin"):
         try:
-            check_version("recording", json.loads(about)["version"], FORMAT_VERSION)
+            check_version("recording", json.loads(about)["version"], RECORDING_VERSION)
         except InputError as error:
             raise table.error(str(error)) from None
         except (ValueError, KeyError, TypeError):

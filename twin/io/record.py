@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+# Of the files that gridtwin writes.
+RECORDING_VERSION = 1
+TRUTH_PREFIX = "truth."
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     """Primary values in SI units, on one time axis that starts at zero. NaN is a missing sample.

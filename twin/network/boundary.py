@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.errors import ScenarioError
-from ..scenario.supervision import Boundary
+from ..scenario.changes import Boundary
 from .export import as_pandapower
 from .network import Element, Network, Row
 

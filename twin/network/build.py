@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..scenario.fields import AtElement
-from ..scenario.schema import Scenario
+from ..scenario.schema import BaseScenario
 from .circuit import Circuit, per_lane
 from .consumers import add_consumers
 from .lines import add_impedances, add_lines
@@ -19,7 +19,7 @@ _CONNECTIONS = ("bus", "from_bus", "hv_bus", "bus_dc", "from_bus_dc", "bus_dc_pl
 def wire_network(
     network: Network,
     needs: Needs,
-    scenarios: Sequence[Scenario],
+    scenarios: Sequence[BaseScenario],
     cuts: Sequence[Mapping[Element, Sequence[float]]],
 ) -> Wiring:
     for row in network.rows(*(kind for kind in network.tables if kind not in _MODELLED)):

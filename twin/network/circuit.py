@@ -68,7 +68,7 @@ class SlackShare(NamedTuple):
 
 
 @dataclass(slots=True)
-class Hold:
+class VoltageConstraint:
     """A voltage that the power flow keeps: only its magnitude, if the power is given."""
 
     label: str
@@ -129,7 +129,7 @@ class Circuit:
     nodes: list[Node] = field(default_factory=list)
     branches: list[Branch] = field(default_factory=list)
     breakers: list[Branch] = field(default_factory=list)  # y is zero while open
-    holds: list[Hold] = field(default_factory=list)
+    holds: list[VoltageConstraint] = field(default_factory=list)
     injections: list[Injection] = field(default_factory=list)
     consumers: list[Consumer] = field(default_factory=list)
     supplies: list[Supply] = field(default_factory=list)
@@ -153,7 +153,7 @@ class Circuit:
         if is_nonzero(y) or is_nonzero(y0):
             self.add_branch(Branch(owner, part, node, EARTH, y, y0))
 
-    def add_drive(
+    def add_source(
         self, owner: Element, part: str, label: str, node: int, y: Value, y_zero: Value
     ) -> int:
         """Add an EMF behind an admittance, and return the branch from it to `node`."""

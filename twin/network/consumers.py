@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import Place, ScenarioError
-from ..scenario.events import Demand
+from ..scenario.changes import Demand
 from ..scenario.fields import AtConsumer
 from .circuit import EARTH, Branch, Circuit, Consumer
 from .earthing import loosely_earthed
@@ -18,7 +18,7 @@ from .taps import at_step
 from .wiring import Wiring
 
 GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
-FEEDING = ("inverter", "ext_grid", "gen", *GENERATING)  # and so is a sensor's on these
+FEEDING = ("inverter", "device", "ext_grid", "gen", *GENERATING)  # and so is a sensor's
 SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
 _ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
 _DEPENDENCE = [f"const_{term}{part}_percent" for term in "iz" for part in ("", "_p", "_q")]
@@ -49,7 +49,7 @@ def add_consumers(wiring: Wiring) -> None:
         is_delta = row.get("type") == "delta" or (bus_node in unearthed and len(set(power)) == 1)
         is_follower = _can_generate(element, power) or element in needs.constant
         if is_follower:
-            branch = circuit.add_drive(element, "follower", str(row), node, 0, 0)
+            branch = circuit.add_source(element, "follower", str(row), node, 0, 0)
         else:
             limbs = None if circuit.is_balanced else DELTA if is_delta else WYE
             load = Branch(element, "load", node, EARTH, 0, 0, wiring=limbs, in_flow=False)

@@ -4,8 +4,8 @@ import cmath
 import math
 from collections.abc import Iterable, Sequence
 
-from ..scenario.equipment import Grid
-from .circuit import Hold, SlackShare, Supply, Value, per_lane
+from ..scenario.changes import Grid
+from .circuit import SlackShare, Supply, Value, VoltageConstraint, per_lane
 from .network import Row
 from .wiring import Wiring
 
@@ -73,8 +73,10 @@ def _add(
 ) -> Supply:
     circuit, bus = wiring.circuit, row.buses[0]
     node = wiring.terminal(row.element, bus, row.in_service)
-    branch = circuit.add_drive(row.element, "emf", str(row), node, y, y_zero)
-    circuit.holds.append(Hold(str(row), node, v_pu * wiring.bus_voltage(bus), p_w, abs(y)))
+    branch = circuit.add_source(row.element, "emf", str(row), node, y, y_zero)
+    circuit.holds.append(
+        VoltageConstraint(str(row), node, v_pu * wiring.bus_voltage(bus), p_w, abs(y))
+    )
     circuit.supplies.append(Supply(row.element, branch, len(circuit.holds) - 1))
     return circuit.supplies[-1]
 

@@ -56,7 +56,7 @@ class DaskWorkers(Workers):
     def __init__(self, client: Client, name: str) -> None:
         super().__init__(_DaskExecutor(client))
         self._client, self._name, self._wait_s = client, name, _wait_s()
-        self._key, self._parcel = "", b""
+        self._key, self._payload = "", b""
         self._counted_at, self._known = -math.inf, set[str]()
         self._empty_since: float | None = None
         self._look_after()
@@ -64,7 +64,7 @@ class DaskWorkers(Workers):
     @contextmanager
     def _offering(self, executor: Executor, task: Callable[[Any], Any]) -> Iterator[Submit]:
         key = self._key = uuid4().hex
-        self._parcel = pack(task, with_files=True)
+        self._payload = pack(task, with_files=True)
 
         def submit(item: Any) -> Future[Any]:
             # The scheduler unpickles what it is sent. As bytes, the call needs no gridtwin there.
@@ -76,7 +76,7 @@ class DaskWorkers(Workers):
             self._deliver()
             yield submit
         finally:
-            self._parcel = b""
+            self._payload = b""
             with suppress(InputError), self._reaching():
                 self._client.run(remote.forget, key, on_error="ignore")
 
@@ -89,8 +89,8 @@ class DaskWorkers(Workers):
             for worker, answer in answers.items():
                 _check_release(worker, answer)
             if lacking := [worker for worker, (_, has) in answers.items() if not has]:
-                parcel = self._key, self._parcel
-                self._client.run(remote.receive, *parcel, workers=lacking, on_error="ignore")
+                payload = self._key, self._payload
+                self._client.run(remote.receive, *payload, workers=lacking, on_error="ignore")
 
     def _outcome(self, future: Future[Any]) -> Any:
         if future.cancelled() or isinstance(future.exception(), CancelledError):
@@ -110,7 +110,7 @@ class DaskWorkers(Workers):
             return
         with self._reaching():
             threads = self._client.nthreads()
-        if self._parcel and threads.keys() - self._known:
+        if self._payload and threads.keys() - self._known:
             self._deliver()
         self._counted_at, self._known = now, set(threads)
         self.width = max(sum(threads.values()), 1)

@@ -2,16 +2,12 @@
 
 import io
 import pickle
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
-
 from ..core.errors import DivergenceError, InputError
+from ..core.pickling import Sender, receive, sent_class
 from ..scenario.document import Document
 from ..scenario.files import Copies, named_files
 from ..simulation.template import ScenarioTemplate
@@ -19,13 +15,12 @@ from ..simulation.template import ScenarioTemplate
 LARGEST_BYTES = 1_000_000_000
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _Packer(Sender):
     """Notes each scenario that it meets, and leaves out what a study has read from files."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.documents: list[Document] = []
-        self.own_modules: list[ModuleType] = []
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) is not Document:
@@ -36,34 +31,12 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ScenarioTemplate):
             return type(value), (value.document,), {"overrides": value.overrides}
-        if isinstance(value, type | FunctionType):
-            module = sys.modules.get(value.__module__)
-            is_known = value.__module__ in cloudpickle.list_registry_pickle_by_value()
-            if module and not is_known and _is_users(module):
-                cloudpickle.register_pickle_by_value(module)
-                self.own_modules.append(module)
         return super().reducer_override(value)
-
-
-def _is_users(module: ModuleType) -> bool:
-    """Say whether a module is a Python file that is not installed, so that no worker has it."""
-    path = Path(getattr(module, "__file__", None) or "")
-    is_installed = module.__name__.partition(".")[0] in ("gridtwin", *sys.stdlib_module_names) or {
-        "site-packages",
-        "dist-packages",
-    } & set(path.parts)
-    return path.suffix == ".py" and not is_installed
 
 
 def pack(task: Callable[[Any], Any], with_files: bool) -> bytes:
     packer = _Packer(pickled := io.BytesIO())
-    try:
-        packer.dump(task)
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(f"the work cannot be sent to another process: {error}") from None
-    finally:
-        for module in packer.own_modules:
-            cloudpickle.unregister_pickle_by_value(module)
+    packer.send(task)
     if not with_files:
         return pickle.dumps((pickled.getvalue(), None))
     paths = {path for document in packer.documents for path in named_files(document)}
@@ -87,8 +60,9 @@ class Opened:
                 return _moved(Document(**fields), copies) if copies else Document(**fields)
 
         self._task: Callable[[Any], Any] | InputError
+        self._classes: dict[type, int] = {}
         try:
-            self._task = Unpacker(io.BytesIO(pickled)).load()
+            self._task, self._classes = receive(Unpacker(io.BytesIO(pickled)))
         except InputError as error:
             self._task = error
         except ImportError as error:
@@ -99,13 +73,13 @@ class Opened:
             outcome = self._task if isinstance(self._task, InputError) else self._task(item)
         except (InputError, DivergenceError) as error:
             outcome = error
-        copies = self._copies
+        copies, classes = self._copies, self._classes
 
         class Replier(pickle.Pickler):
-            def persistent_id(self, value: Any) -> str | None:
+            def persistent_id(self, value: Any) -> str | int | None:
                 if copies and type(value) is str and copies.root in value:
                     return copies.as_the_users(value)
-                return None
+                return classes.get(value) if isinstance(value, type) else None
 
         Replier(reply := io.BytesIO(), protocol=5).dump(outcome)
         return reply.getvalue()
@@ -117,8 +91,8 @@ def _moved(document: Document, copies: Copies) -> Document:
 
 
 class _ReplyReader(pickle.Unpickler):
-    def persistent_load(self, text: str) -> str:
-        return text
+    def persistent_load(self, name: str | int) -> str | type:
+        return name if isinstance(name, str) else sent_class(name)
 
 
 def opened_reply(reply: bytes) -> Any:

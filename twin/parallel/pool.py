@@ -1,7 +1,7 @@
 """Doing one task for many items, with a bounded number in flight, on any executor."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from itertools import islice, takewhile
 from typing import Any, TypeVar
@@ -14,7 +14,6 @@ Cluster = Any  # a Dask scheduler's address or file, a Client, a cluster, an Exe
 AGAIN = object()  # the outcome of an item that has to be submitted once more
 _IN_FLIGHT_A_WORKER = 2  # so that the next item is there before the last result is home
 _PATIENCE_S = 1.0
-_USUAL_WIDTH = 32  # of a caller's executor, which does not tell
 
 
 class Workers:
@@ -99,34 +98,3 @@ def _attempt(task: Callable[[Item], Result], item: Item) -> Result | Exception:
         return task(item)
     except Exception as error:
         return error
-
-
-@contextmanager
-def workers_for(cluster: Cluster = None, threads: int = 1) -> Iterator[Workers]:
-    """Yield a cluster's workers, or without one that many threads. What is given stays open."""
-    if isinstance(cluster, Workers):
-        yield cluster
-    elif isinstance(cluster, ThreadPoolExecutor):
-        yield Workers(cluster, _USUAL_WIDTH)
-    elif isinstance(cluster, Executor) or _only_submits(cluster):
-        from .processes import Processes
-
-        yield Processes(cluster, _USUAL_WIDTH)
-    elif cluster is not None:
-        from ..core.extras import require_extra
-
-        require_extra("cluster", "a Dask cluster")
-        from .cluster import connected
-
-        with connected(cluster) as workers:
-            yield workers
-    elif threads == 1:
-        yield Workers()
-    else:
-        with ThreadPoolExecutor(threads) as executor:
-            yield Workers(executor, threads)
-
-
-def _only_submits(cluster: Cluster) -> bool:
-    """Tell an executor that is not derived from `Executor` from a Dask client."""
-    return hasattr(cluster, "submit") and not hasattr(cluster, "get_executor")

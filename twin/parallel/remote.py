@@ -9,15 +9,15 @@ from pathlib import Path
 from threading import Condition, Lock
 from typing import Any
 
-_MOST_KEPT = 8  # a client that is killed cannot take its parcel back
-_LONGEST_WAIT_S = 10.0  # for a parcel; the client looks for new workers every second
+_MOST_KEPT = 8  # a client that is killed cannot take its payload back
+_LONGEST_WAIT_S = 10.0  # for a payload; the client looks for new workers every second
 _SOURCES = ("twin", "diagnosis", "envs", "agents", "scenarios")
 
-_parcels: dict[str, "_Payload"] = {}
+_payloads: dict[str, "_Received"] = {}
 _arrival = Condition()
 
 
-class _Payload:
+class _Received:
     """A task as it came. The first item opens it, and the worker's threads then share it."""
 
     def __init__(self, content: bytes) -> None:
@@ -44,19 +44,19 @@ def release() -> str:
 
 
 def status(key: str) -> tuple[str, bool]:
-    return release(), key in _parcels
+    return release(), key in _payloads
 
 
 def receive(key: str, content: bytes) -> None:
     with _arrival:
-        _parcels.setdefault(key, _Payload(content))
+        _payloads.setdefault(key, _Received(content))
         _arrival.notify_all()
-    for old in list(_parcels)[:-_MOST_KEPT]:
+    for old in list(_payloads)[:-_MOST_KEPT]:
         forget(old)
 
 
 def forget(key: str) -> None:
-    _parcels.pop(key, None)
+    _payloads.pop(key, None)
 
 
 def perform(key: str, item: Any, content: bytes | None = None) -> bytes | None:
@@ -65,5 +65,5 @@ def perform(key: str, item: Any, content: bytes | None = None) -> bytes | None:
         receive(key, content)
     # Giving up at once would start Dask's count of the workers that this item has killed anew.
     with _arrival:
-        parcel = _arrival.wait_for(lambda: _parcels.get(key), _LONGEST_WAIT_S)
-    return parcel.reply(item) if parcel else None
+        payload = _arrival.wait_for(lambda: _payloads.get(key), _LONGEST_WAIT_S)
+    return payload.reply(item) if payload else None

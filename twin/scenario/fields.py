@@ -12,7 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from ..core.errors import ScenarioError
+from ..core.errors import ScenarioError, suggest
+from ..core.signals import COLUMNS
 
 _LARGEST = 1e15
 
@@ -55,9 +56,31 @@ Name = Annotated[str, Field(pattern=r"^\w[\w -]*$", max_length=64), BeforeValida
 Reference = StrictInt | str  # a pandapower index or name
 
 
+def _known_channel(name: str) -> str:
+    if name not in COLUMNS:
+        raise ValueError(f"{name!r} is an unknown channel{suggest(name, COLUMNS)}")
+    return name
+
+
+ChannelName = Annotated[str, AnyCase, AfterValidator(_known_channel)]
+EmptyIfBlank = BeforeValidator(lambda value: [] if value is None else value)
+
+
 def described(text: str, default: Any = ..., **bounds: Any) -> Any:
-    """Declare a field with the text that editors and the reference page show."""
+    """Declare a setting, with the text that editors and the reference page show."""
     return Field(default, description=text, **bounds)
+
+
+def phase_letters(allowed: str) -> AfterValidator:
+    """Check a set of phases such as `bcg`."""
+
+    def check(text: str) -> str:
+        letters = text.strip().lower().replace("-", "")
+        if not set(letters) & set("abc") or sorted(letters) != sorted(set(letters) & set(allowed)):
+            raise ValueError(f"is {text!r}; write each of its phases once, from {allowed!r}")
+        return letters
+
+    return AfterValidator(check)
 
 
 class Section(BaseModel):

@@ -7,15 +7,22 @@ from hashlib import blake2b
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from ..core.errors import Place
 from ..core.guard import is_guarding, reading
 from .agents import Agents
-from .trees import key_words
+from .trees import Origin, key_words
 
-if TYPE_CHECKING:
-    from .document import Document
+
+class Written(Protocol):
+    """A scenario as it was written."""
+
+    @property
+    def tree(self) -> dict[str, Any]: ...
+
+    def origin_of(self, place: Place) -> Origin: ...
+
 
 # The first and last key on the way to each value that can name a file.
 FILE_KEYS = {
@@ -32,17 +39,17 @@ _STORED = ("expect", "matches")
 _WATCHED = ("hil", "path")  # which no cluster reads
 
 
-def note_inputs(document: "Document") -> None:
+def note_inputs(document: Written) -> None:
     """Tell the guard what a scenario reads, but for the recordings that `test --update` writes."""
     if is_guarding():
         reading(named_files(document, FILE_KEYS - {_STORED} | {_WATCHED}))
 
 
-def note_stored(document: "Document") -> None:
+def note_stored(document: Written) -> None:
     reading(named_files(document, {_STORED}))
 
 
-def named_files(document: "Document", wanted: Set[tuple[str, str]] = FILE_KEYS) -> set[Path]:
+def named_files(document: Written, wanted: Set[tuple[str, str]] = FILE_KEYS) -> set[Path]:
     """Return each readable file that any seed or any point of the matrix may read."""
     named = set()
     for place, name in _texts(document.tree, ()):

@@ -37,14 +37,8 @@ def _reworded(model: type[BaseModel], tree: Any, finding: ErrorDetails) -> Scena
         return ScenarioError(place, str(context["error"]))
     if kind == "missing":
         return ScenarioError(place, f"needs the key {finding['loc'][-1]}")
-    if kind == "union_tag_not_found":
-        return ScenarioError(place, "needs the key type")
     if kind == "extra_forbidden":
         return ScenarioError(place, f"unknown key{suggest(place[-1], holder.model_fields)}")
-    if kind == "union_tag_invalid":
-        known = context["expected_tags"].replace("'", "").split(", ")
-        tag = context["tag"]
-        return ScenarioError((*place, "type"), f"{tag!r} is unknown{suggest(tag, known)}")
     cause = _CAUSES.get(kind, finding["msg"].removeprefix("Input "))
     return ScenarioError(
         place, f"is {value!r:.{_SHOWN_CHARACTERS}}, but {cause[0].lower()}{cause[1:]}"
@@ -56,21 +50,13 @@ def _follow(model: type[BaseModel], tree: Any, location: Place) -> tuple[Place, 
     place: Place = ()
     candidates = [model]
     for key in location:
-        tagged = [m for m in candidates if key in _tags(m)]
-        if tagged and len(candidates) > 1:
-            candidates = tagged
-        elif isinstance(tree, list) and isinstance(key, int):
+        if isinstance(tree, list) and isinstance(key, int):
             place, tree = (*place, key), tree[key]
         elif isinstance(tree, dict) and key in tree:
             place, tree, model = (*place, key), tree[key], candidates[0]
             field = model.model_fields.get(str(key))
             candidates = (field and _models_in(field.annotation)) or candidates
     return place, model
-
-
-def _tags(model: type[BaseModel]) -> tuple[Any, ...]:
-    field = model.model_fields.get("type")
-    return get_args(field.annotation) if field else ()
 
 
 def _models_in(annotation: Any) -> list[type[BaseModel]]:

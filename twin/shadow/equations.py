@@ -171,4 +171,8 @@ def _attached(plans: Plans, topology: Topology, nodes: dict[int, int]) -> dict[E
         (Element("inverter", unit.name), int(network.find("bus", unit.bus).element.key), True)
         for unit in plans.scenario.inverters
     ]
+    places += [
+        (Element("device", x.name), int(network.find("bus", x.bus).element.key), True)
+        for x in plans.scenario.bus_devices
+    ]
     return {e: nodes[bus] for e, bus, is_on in places if states.get(e, is_on) and bus in nodes}

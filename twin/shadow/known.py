@@ -4,22 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from ..components.scenario import Scenario
+from ..components.sensor.settings import spots_of
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.signals import COLUMNS
 from ..estimation.operator import Operator, Topology
 from ..network.consumers import FEEDING, demanded
 from ..network.network import Element
+from ..network.references import resolve
 from ..scenario.distributions import QUANTILES, Random, mark_distributions, stream_key
 from ..scenario.document import ScenarioSource
 from ..scenario.fields import AtConsumer
-from ..scenario.schema import Scenario
 from ..scenario.validation import validate
-from ..simulation.binding import bind, resolve
 from ..simulation.template import ScenarioTemplate, template_of
 from ..simulation.twin import Twin
-
-Orders = tuple[float, float, float]  # the controller's keep, and its P and Q offsets in pu
 
 READINGS = ("v_v", "p_w", "q_var", "f_hz")
 _OWN_SEED = 2**62  # no run's
@@ -45,7 +44,7 @@ class Plans:
             update={"sensors": scenario.sensors or blank.scenario.sensors}
         )
         self.network, self.full_scale = blank.network, blank.full_scale
-        self.spots = bind(0, scenario, self.network).spots
+        self.spots = spots_of(scenario, self.network)
         self.operator = Operator(scenario, self.network, self.full_scale)
         units = tree.get("inverters") or []
         self.is_drawn = {

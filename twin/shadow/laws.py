@@ -10,15 +10,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..components.inverter.controls.virtual_machine import VOLTAGE_RATE
+from ..components.microgrid_controller.component import Orders
+from ..components.microgrid_controller.deciding import INTEGRAL_RATE
 from ..core.arrays import Array
-from ..devices.central import INTEGRAL_RATE
-from ..devices.controls import LAWS
-from ..devices.controls.following import POWER_BANDWIDTH
-from ..devices.controls.forming import VOLTAGE_RATE
-from ..scenario.events import SetPoints
-from ..scenario.storage import Pv
+from ..scenario.set_points import SetPoints
 from ..scenario.validation import validate
-from .known import Orders, Plans
+from .known import Plans
 
 _ONE_LOOK_PU, _SURE_PU, _DISTRUST = 0.02, 0.005, 5.0  # so a calm plant is learnt in 16 looks
 _HANDOVER_S = 2.0  # for the controller to fade the units' own dispatch out
@@ -37,11 +35,10 @@ class Laws:
             for key in _KEYS
         }
         self._rating_va = np.array([unit.rating_va for unit in units], float)
-        self._forms = np.array([LAWS[unit.control].is_forming for unit in units], bool)
+        self._forms = np.array([unit.law.is_forming for unit in units], bool)
         self._is_ordered = np.tile(self._forms & bool(plans.scenario.controller), 2)
-        has_law = [u.control in ("vsg", "droop", "grid_following") for u in units]
-        has_law = [x and u.bridge != "blocked" for x, u in zip(has_law, units, strict=True)]
-        is_solar = [u.dc and all(isinstance(d, Pv) for d in u.dc.devices) for u in units]
+        has_law = [not u.law.is_open_loop and u.bridge != "blocked" for u in units]
+        is_solar = [u.dc and all(d.is_source for d in u.dc.devices) for u in units]
         self._has_law = np.array(has_law + has_law, bool)
         self._has_law[: len(units)] &= ~np.array([bool(x) for x in is_solar], bool)
         self._bias, self._doubt = np.zeros((2, 2 * len(units)))  # and its variance
@@ -69,7 +66,9 @@ class Laws:
         z_pu = np.array([math.hypot(u.virtual_r_pu, u.virtual_x_pu) for u in units])
         rates = np.repeat([math.tau * plans.network.f_hz, VOLTAGE_RATE], len(units))
         inertia_s = np.array([2 * unit.inertia_s for unit in units]) * droops[0]
-        lag_s = np.tile(z_pu, 2) * self.stiffness / rates + 1 / POWER_BANDWIDTH
+        lag_s = np.tile(z_pu, 2) * self.stiffness / rates + np.tile(
+            [1 / u.law.power_bandwidth for u in units], 2
+        )
         lag_s[: len(units)] += inertia_s * self._forms
         limit_pu = np.tile([unit.current_limit_pu for unit in units], 2)
         self.units = np.array([lag_s, self.stiffness, limit_pu])  # as `of_laws` takes them

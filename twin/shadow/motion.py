@@ -10,10 +10,9 @@ import math
 
 import numpy as np
 
+from ..components.inverter.controls.law import VOLTAGE_FILTER_S
+from ..components.inverter.controls.virtual_machine import VOLTAGE_RATE
 from ..core.arrays import Array
-from ..devices.controls.following import POWER_BANDWIDTH
-from ..devices.controls.forming import POWER_FILTER, VOLTAGE_RATE
-from ..devices.inverter import VOLTAGE_FILTER_S
 from .equations import Equations
 from .known import Plans
 
@@ -30,9 +29,11 @@ class Motion:
             forms * plans.believed(key)[:, None]
             for key in ("virtual_r_pu", "virtual_x_pu", "inertia_s")
         )
-        is_droop = np.array([x.control == "droop" for x in plans.scenario.inverters], bool)
-        inertia_s[is_droop] = 0.5 * by_f[is_droop] / POWER_FILTER  # its filter acts as an inertia
-        lead, size, lag_s = x * p - r * q, v + r * p + x * q, ~forms / POWER_BANDWIDTH
+        laws = [unit.law for unit in plans.scenario.inverters]
+        for k, law in enumerate(laws):
+            inertia_s[k] = law.inertia_s(inertia_s[k, 0], by_f[k, 0])
+        bandwidths = np.array([law.power_bandwidth for law in laws])[:, None]
+        lead, size, lag_s = x * p - r * q, v + r * p + x * q, ~forms / bandwidths
         # A sensor's frequency is the mean over a cycle, so it shows the lead's change that late.
         late_s = 0.5 / f_hz
         slip, kept = 1 / (math.tau * f_hz * (seconds + late_s)), late_s / (seconds + late_s)

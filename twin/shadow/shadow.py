@@ -6,17 +6,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..components.microgrid_controller.component import Orders
+from ..components.scenario import validate_action
+from ..components.switchgear import Breaker
 from ..core.arrays import Array
 from ..core.errors import InputError, suggest
 from ..estimation.operator import Topology
+from ..network.references import resolve
 from ..scenario.document import ScenarioSource
-from ..scenario.events import Breaker
-from ..scenario.schema import validate_action
-from ..simulation.binding import resolve
 from ..simulation.template import ScenarioTemplate
 from ..simulation.twin import Twin
 from .equations import Equations
-from .known import Orders, Plans
+from .known import Plans
 from .laws import Laws
 from .tracking import Tracker
 

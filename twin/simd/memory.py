@@ -1,102 +1,136 @@
-"""The state of many lanes in one array, and numpy's view of its tables."""
+"""The state of many lanes in one array, and numpy's view of its fields.
+
+A field is given as `SomeState.name`. Type checkers see that as the field's value, so it is typed
+`Any` here.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..core.arrays import Array, Floats, Integers
 from . import packs
-from .layout import SHARED, SLOT_BYTES, aligned, layout_of
+from .layout import SHARED, SLOT_BYTES, FieldOf, Layout, Struct, aligned, layout_of, root_of
 
-ROOT = ""
+ALL = slice(None)  # as a row
+Fields = Mapping[Any, ArrayLike]
 _CACHE_LINE_SLOTS = 8
 
 
+class Cell(NamedTuple):
+    """One field of one row."""
+
+    field: Any
+    row: int
+
+
+class _Stretch(NamedTuple):
+    start: int
+    rows: int
+    layout: Layout
+
+
 class Memory:
-    """A root record and its tables, once for each block of `width` lanes.
+    """The root of some structs and its tables, once for each block of `width` lanes.
 
     Nothing in it is a pointer, so a copy of `data` is a copy of the state.
     """
 
-    def __init__(self, root: type, width: int, blocks: int, counts: Mapping[str, int]) -> None:
-        self.root, self.width, self.blocks, self.counts = root, width, blocks, dict(counts)
+    def __init__(
+        self,
+        structs: tuple[type[Struct], ...],
+        width: int,
+        blocks: int,
+        counts: Mapping[type[Struct], int],
+    ) -> None:
+        self.structs, self.width, self.blocks, self.counts = structs, width, blocks, dict(counts)
+        self.root = root = root_of(structs)
         layout = layout_of(root, width)
-        self._tables = {ROOT: (0, 1, layout)}
-        size = aligned(layout.size, _CACHE_LINE_SLOTS)
-        for name, field in layout.fields.items():
-            if field.rows:
-                rows = layout_of(field.rows, width)
-                self._tables[name] = (size, counts[name], rows)
-                size += aligned(counts[name] * rows.size, _CACHE_LINE_SLOTS)
-        self._views: dict[tuple[str, str], NDArray[Any]] = {}
+        self._root = _Stretch(0, 1, layout)
+        self._tables = {root: self._root}
+        size, headers = aligned(layout.size, _CACHE_LINE_SLOTS), []
+        tables = [(at.rows, at.offset) for at in layout.fields.values() if at.rows]
+        # Those that grow stand last, so that nothing else moves.
+        for struct, offset in sorted(tables, key=lambda table: table[0].grows):
+            rows, count = layout_of(struct, width), self.counts.setdefault(struct, 0)
+            self._tables[struct] = _Stretch(size, count, rows)
+            headers += [(offset, size), (offset + 1, count)]
+            size += aligned(count * rows.size, _CACHE_LINE_SLOTS)
+        self._views: dict[FieldOf, Array] = {}
         spare = np.zeros(blocks * size + _CACHE_LINE_SLOTS)
         skip = -spare.ctypes.data // SLOT_BYTES % _CACHE_LINE_SLOTS
         self.data = spare[skip : skip + blocks * size].reshape(blocks, size)
-        for name, (start, count, _) in self._tables.items():
-            if name != ROOT:
-                offset = layout.fields[name].offset
-                self.data.view(np.int64)[:, offset : offset + 2] = start, count
+        slots, values = zip(*headers, strict=True)
+        self.data.view(np.int64)[:, slots] = values
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Memory, (self.root, self.width, self.blocks, self.counts), self.data
+        return Memory, (self.structs, self.width, self.blocks, self.counts), self.data
 
-    def __setstate__(self, data: NDArray[np.float64]) -> None:
+    def __setstate__(self, data: Floats) -> None:
         self.data[...] = data
 
-    def view(self, table: str, name: str) -> NDArray[Any]:
+    def view(self, field: Any) -> Array:
         """Return a field as (block, lane, row, part), or as (block, row) if lanes share it."""
-        if (view := self._views.get((table, name))) is None:
-            view = self._views[table, name] = self._new_view(table, name)
+        if (view := self._views.get(field)) is None:
+            view = self._views[field] = self._new_view(field)
         return view
 
-    def _new_view(self, table: str, name: str) -> NDArray[Any]:
-        start, count, layout = self._tables[table]
-        field = layout.fields[name]
+    def _new_view(self, field: FieldOf) -> Array:
+        start, count, layout = self._tables.get(field.struct, self._root)
+        at = layout.fields[field.name]
         block, row = self.data.strides[0], layout.size * SLOT_BYTES
-        shape: tuple[int, ...] = (self.blocks, self.width, count, field.parts)
+        shape: tuple[int, ...] = (self.blocks, self.width, count, at.parts)
         strides: tuple[int, ...] = (block, SLOT_BYTES, row, self.width * SLOT_BYTES)
-        if field.parts == SHARED:
+        if at.parts == SHARED:
             shape, strides = shape[::2], strides[::2]
-        offset = (start + field.offset) * SLOT_BYTES if count else 0
-        return np.ndarray(shape, int if field.is_integer else float, self.data, offset, strides)
+        offset = (start + at.offset) * SLOT_BYTES if count else 0
+        return np.ndarray(shape, int if at.is_integer else float, self.data, offset, strides)
 
-    def fill(self, table: str, rows: Any = slice(None), /, **fields: ArrayLike) -> None:
+    def fill(self, fields: Fields, rows: Any = ALL) -> None:
         """Set fields in all lanes, from values that broadcast to (lane, row) or (lane, row, 3)."""
-        for name, given in fields.items():
-            view, value = self.view(table, name), np.asarray(given)
+        for field, given in fields.items():
+            view, value = self.view(field), np.asarray(given)
             if view.ndim == 2:
-                view[:, rows] = value
+                view[:, rows] = value[0] if value.ndim == 2 else value
                 continue
             value = _as_parts(value, view.shape[-1])
             if value.ndim == 3 and len(value) > 1:
                 value = value.reshape(self.blocks, self.width, *value.shape[1:])
             view[:, :, rows] = value
 
-    def get(self, lane: int, table: str, row: Any, name: str) -> Any:
+    def reals(self, field: Any) -> Array:
+        """Return a `Real` field over (lane, row)."""
+        view = self.view(field)
+        return view.reshape(self.blocks * self.width, view.shape[2])
+
+    def get(self, lane: int, field: Any, row: Any = 0) -> Any:
         """Return a copy of one lane's field: a float, a complex number or three floats a row."""
-        value = self.view(table, name)[divmod(lane, self.width)][row].copy()
+        value = self.view(field)[divmod(lane, self.width)][row].copy()
         if value.shape[-1] == packs.TRIPLE:
             return value
         return (value.view(complex) if value.shape[-1] == packs.PHASOR else value)[..., 0][()]
 
-    def put(self, lane: int, table: str, row: Any, /, **fields: ArrayLike) -> None:
+    def put(self, lane: int, fields: Fields, row: Any = 0) -> None:
         """Set fields of one lane."""
-        for name, value in fields.items():
-            view = self.view(table, name)[divmod(lane, self.width)]
+        for field, value in fields.items():
+            view = self.view(field)[divmod(lane, self.width)]
             view[row] = _as_parts(np.asarray(value), view.shape[-1])
 
-    def slot(self, table: str, row: int, name: str) -> int:
+    def slot(self, field: Any, row: int = 0) -> int:
         """Return where the first lane's field starts in a block, for use in a tight loop."""
-        start, _, layout = self._tables[table]
-        return start + row * layout.size + layout.fields[name].offset
+        start, _, layout = self._tables.get(field.struct, self._root)
+        return start + row * layout.size + layout.fields[field.name].offset
 
-    def lane_fields(self, table: str) -> list[str]:
-        return [name for name, f in self._tables[table][2].fields.items() if f.parts != SHARED]
+    def lane_fields(self, struct: type[Struct]) -> list[FieldOf]:
+        """Return the fields of a struct that each lane has for itself."""
+        fields = layout_of(struct, self.width).fields
+        return [FieldOf(struct, name) for name, at in fields.items() if at.parts != SHARED]
 
     @cached_property
-    def _lane_slots(self) -> NDArray[np.int64]:
+    def _lane_slots(self) -> Integers:
         """Where in a block the first lane's own values lie, table by table."""
         slots = []
         for start, count, layout in self._tables.values():
@@ -106,7 +140,7 @@ class Memory:
         return np.concatenate(slots).astype(int)
 
     def adopt(self, lane: int, other: "Memory", source: int) -> None:
-        """Give a lane another memory's values. Only the last tables may be longer here."""
+        """Give a lane another memory's values. The tables that grow are empty there."""
         (block, w), (from_block, from_w) = divmod(lane, self.width), divmod(source, self.width)
         values = other.data[from_block, from_w:].take(self._lane_slots[: other.lane_size])
         self.data[block, w:].put(self._lane_slots[: len(values)], values)
@@ -117,20 +151,31 @@ class Memory:
         return sum(
             count * sum(f.parts for f in layout.fields.values())
             for _, count, layout in self._tables.values()
+            if count
         )
 
-    def resized(self, **counts: int) -> "Memory":
-        """Return a copy whose named tables are longer; the new rows are zero."""
-        grown = Memory(self.root, self.width, self.blocks, self.counts | counts)
-        for table, (_, count, layout) in self._tables.items():
-            for name, field in layout.fields.items():
-                if not field.rows:
-                    rows = np.s_[:, :count] if field.parts == SHARED else np.s_[:, :, :count]
-                    grown.view(table, name)[rows] = self.view(table, name)
+    def resized(self, counts: Mapping[type[Struct], int]) -> "Memory":
+        """Return a copy in which these tables are longer; the new rows are zero."""
+        grown = Memory(self.structs, self.width, self.blocks, {**self.counts, **counts})
+        for struct, (start, count, layout) in self._tables.items():
+            to, size = grown._tables[struct].start, count * layout.size
+            if struct is self.root:  # its tables' places are new
+                for name in (name for name, at in layout.fields.items() if not at.rows):
+                    grown.view(FieldOf(struct, name))[...] = self.view(FieldOf(struct, name))
+            else:
+                grown.data[:, to : to + size] = self.data[:, start : start + size]
         return grown
 
+    def copy_rows(
+        self, old: "Memory", fields: list[Any], pairs: list[tuple[int, int]] | None = None
+    ) -> None:
+        """Take fields from another memory: from each pair's first row to its second, or all."""
+        before, after = (ALL, ALL) if pairs is None else np.array(pairs, int).reshape(-1, 2).T
+        for field in fields:
+            self.view(field)[:, :, after] = old.view(field)[:, :, before]
 
-def _as_parts(value: NDArray[Any], parts: int) -> NDArray[Any]:
+
+def _as_parts(value: Array, parts: int) -> Array:
     if parts == packs.TRIPLE:
         return value
     if parts == packs.PHASOR:

@@ -1,4 +1,4 @@
-"""Records and tables as kernels see them: typed pointers into a block's memory.
+"""Structs and tables as kernels see them: typed pointers into a block's memory.
 
 Reading a field gives its value in all lanes. After `lane(row, w)` it gives lane w's alone, and
 reals are plain floats, on which a kernel may branch.
@@ -22,21 +22,22 @@ from numba.extending import (
     type_callable,
 )
 
+from ..core.arrays import Floats
 from . import packs
-from .layout import SHARED, SLOT_BYTES, Field, layout_of
+from .layout import SHARED, SLOT_BYTES, Placement, Struct, layout_of, shape_name, table_name
 
-Record = TypeVar("Record")
+Row = TypeVar("Row")
 
 
 class RowType(types.Type):  # type: ignore[misc]
-    """A record stored `width` lanes wide, of which all or one (`lanes`) are in view."""
+    """A struct stored `width` lanes wide, of which all or one (`lanes`) are in view."""
 
-    def __init__(self, record: type, width: int, lanes: int) -> None:
-        self.record, self.width, self.lanes = record, width, lanes
+    def __init__(self, struct: type[Struct], width: int, lanes: int) -> None:
+        self.struct, self.width, self.lanes = struct, width, lanes
         # The name goes into symbol names, which keeps cached kernels of two widths apart.
-        super().__init__(f"{record.__name__}_{lanes}of{width}")
+        super().__init__(f"{shape_name(struct)}_{lanes}of{width}")
 
-    def field_type(self, field: Field) -> Any:
+    def field_type(self, field: Placement) -> Any:
         if field.rows:
             return TableType(RowType(field.rows, self.width, self.lanes))
         if field.parts == SHARED:
@@ -78,7 +79,7 @@ def _slot(builder: Any, start: Any, offset: Any, content: Any = packs.DOUBLE) ->
     return builder.bitcast(builder.gep(start, [offset], inbounds=True), content.as_pointer())
 
 
-def _pointers(context: Any, builder: Any, kind: RowType, value: Any, field: Field) -> list[Any]:
+def _pointers(context: Any, builder: Any, kind: RowType, value: Any, field: Placement) -> list[Any]:
     """Return one pointer to the whole field, or one to each of its parts."""
     row, content = context.make_helper(builder, kind, value), kind.field_type(field)
     if field.parts == SHARED or kind.width == 1:
@@ -94,7 +95,7 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
     key = RowType
 
     def generic_resolve(self, kind: RowType, name: str) -> Any:
-        field = layout_of(kind.record, kind.width).fields.get(name)
+        field = layout_of(kind.struct, kind.width).fields.get(name)
         return field and kind.field_type(field)
 
 
@@ -106,7 +107,7 @@ def _load(builder: Any, pointer: Any, is_constant: bool) -> Any:
 
 
 def _read(context: Any, builder: Any, kind: RowType, value: Any, name: str) -> Any:
-    field = layout_of(kind.record, kind.width).fields[name]
+    field = layout_of(kind.struct, kind.width).fields[name]
     content = kind.field_type(field)
     if field.rows:
         row = context.make_helper(builder, kind, value)
@@ -123,9 +124,9 @@ def _read(context: Any, builder: Any, kind: RowType, value: Any, name: str) -> A
 
 def _write(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     kind, given = signature.args
-    field = layout_of(kind.record, kind.width).fields[name]
+    field = layout_of(kind.struct, kind.width).fields[name]
     if field.is_constant:
-        raise TypeError(f"a kernel cannot change {kind.record.__name__}.{name}")
+        raise TypeError(f"a kernel cannot change {kind.struct.__name__}.{name}")
     content = kind.field_type(field)
     value = context.cast(builder, values[1], given, content)
     pointers = _pointers(context, builder, kind, values[0], field)
@@ -135,7 +136,7 @@ def _write(context: Any, builder: Any, signature: Any, values: Any, name: str) -
 
 
 def _row_at(context: Any, builder: Any, kind: RowType, table: Any, index: Any) -> Any:
-    offset = builder.mul(index, cgutils.intp_t(layout_of(kind.record, kind.width).size))
+    offset = builder.mul(index, cgutils.intp_t(layout_of(kind.struct, kind.width).size))
     return _make(context, builder, kind, start=_slot(builder, table.start, offset), lane=table.lane)
 
 
@@ -179,7 +180,7 @@ lower_builtin("iternext", CursorType)(iternext_impl(RefType.UNTRACKED)(_next_row
 
 
 def _lane(typing: Any, kind: RowType, index: Any) -> Any:
-    result = RowType(kind.record, kind.width, 1)
+    result = RowType(kind.struct, kind.width, 1)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         start = context.make_helper(builder, kind, values[0]).start
@@ -192,18 +193,56 @@ def _lane_count(typing: Any, kind: RowType) -> Any:
     return types.int64(kind), lambda context, builder, signature, values: cgutils.intp_t(kind.lanes)
 
 
+def _real_at(typing: Any, kind: RowType, slot: Any) -> Any:
+    """Read the `Real` that `Memory.slot` has located."""
+    result = packs.pack_type(packs.REAL, kind.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        root = context.make_helper(builder, kind, values[0])
+        offset = builder.add(values[1], root.lane)
+        pointer = _slot(builder, root.start, offset, packs.register_type(kind.lanes))
+        return _load(builder, pointer, False)
+
+    return result(kind, types.int64), emit
+
+
+def _as_array(typing: Any, kind: TableType) -> Any:
+    """View one lane of a table whose only field is a `Real`."""
+    result = types.Array(types.float64, 1, "A")
+    stride = layout_of(kind.row.struct, kind.row.width).size * SLOT_BYTES
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        table = context.make_helper(builder, kind, values[0])
+        array = context.make_array(result)(context, builder)
+        start = _slot(builder, table.start, table.lane)
+        context.populate_array(
+            array,
+            data=start,
+            shape=[table.count],
+            strides=[cgutils.intp_t(stride)],
+            itemsize=cgutils.intp_t(SLOT_BYTES),
+            meminfo=None,
+        )
+        return array._getvalue()
+
+    return result(kind), emit
+
+
 if TYPE_CHECKING:
 
-    def lane(row: Record, index: int) -> Record: ...
+    def lane(row: Row, index: int) -> Row: ...
     def lane_count(row: object) -> int: ...
+    def real_at(root: object, slot: int) -> float: ...
+    def as_array(table: object) -> Floats: ...
 
 else:
     lane, lane_count = intrinsic(_lane), intrinsic(_lane_count)
+    real_at, as_array = intrinsic(_real_at), intrinsic(_as_array)
 
 
-def root_reader(record: type, width: int) -> Any:
-    """Return a kernel function that views a block's memory as its root record."""
-    result = RowType(record, width, width)
+def root_reader(struct: type[Struct], width: int) -> Any:
+    """Return a kernel function that views a block's memory as its root struct."""
+    result = RowType(struct, width, width)
 
     def define(typing: Any, memory: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -211,5 +250,18 @@ def root_reader(record: type, width: int) -> Any:
             return _make(context, builder, result, start=start, lane=cgutils.intp_t(0))
 
         return result(memory), emit
+
+    return intrinsic(define)
+
+
+def table_reader(struct: type[Struct]) -> Any:
+    """Return a kernel function that finds a struct's table in a root that does not name it."""
+    name = table_name(struct)
+
+    def define(typing: Any, kind: RowType) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _read(context, builder, kind, values[0], name)
+
+        return kind.field_type(layout_of(kind.struct, kind.width).fields[name])(kind), emit
 
     return intrinsic(define)

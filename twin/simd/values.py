@@ -5,7 +5,8 @@ These names exist only inside functions marked `@kernel`.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from weakref import WeakSet
 
 from llvmlite import ir
 from numba import types
@@ -45,14 +46,23 @@ else:
         """A complex number in every lane."""
 
 
+_kernels = WeakSet[Callable[..., Any]]()
+
+
+def _jitable(function: Function, **options: Any) -> Function:
+    if function not in _kernels:
+        _kernels.add(register_jitable(**options, **OPTIONS)(function))
+    return function
+
+
 def kernel(function: Function) -> Function:
     """Let other kernels call this function; it is compiled into them."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    return _jitable(function, forceinline=True)
 
 
 def rare_kernel(function: Function) -> Function:
     """Like `kernel`, for work outside the time step, where inlining only slows compilation."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    return _jitable(function)
 
 
 def _assembled(*kinds: Any) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.signals import ON_STEP, RECEIVED
+from ..estimation.control_room import ControlRoom, operator_of, topology_of
 from ..estimation.operator import ALARM_KINDS, Operator, Topology, looks_at_once
 from .batch import Batch
 from .inputs import split_tap
@@ -27,7 +28,7 @@ class AlarmTracker:
         self._alarms, self._attacked = list(columns["alarm"].values()), columns["attacked"]
         self._streaks = np.zeros((len(batch.lanes), len(ALARM_KINDS)), int)
         self._is_sounding = self._streaks > 0
-        scenario = batch.lanes[0].draw.scenario
+        scenario = batch.lanes[0].instance.scenario
         self._rates_hz = np.array([scenario.rate_of(sensor) for sensor in scenario.sensors])
 
     @classmethod
@@ -37,9 +38,9 @@ class AlarmTracker:
 
     def fill(self, batch: Batch, runs: Sequence[int], board: Array, lanes: Sequence[int]) -> None:
         """Bring these lanes up to date. `runs` gives each lane's row of the board."""
-        for k in (k for k in lanes if not batch.lanes[k].looks):
+        for k in (k for k in lanes if not batch.lanes[k].kept(ControlRoom).looks):
             self._streaks[k], self._is_sounding[k] = 0, False
-            batch.lanes[k].looks = batch.lanes[k].operator(batch.rig).first_look()
+            batch.lanes[k].kept(ControlRoom).looks = operator_of(batch.lanes[k]).first_look()
         has_sounded, has_looked = np.zeros_like(self._is_sounding), np.zeros(len(runs), bool)
         while due := self._due(batch, lanes):
             for (operator, topology), alike in due.items():
@@ -50,7 +51,7 @@ class AlarmTracker:
         rows = np.take(runs, lanes)[:, None]
         board[rows, self._alarms] = has_sounded[lanes][:, self._kinds]
         for k in (k for k in lanes if batch.lanes[k].attacks):
-            now_s = batch.clock(k) * batch.rig.step_s
+            now_s = batch.clock(k) * batch.model.step_s
             acting = [a for a in batch.lanes[k].attacks if a.at_s <= now_s <= (a.end_s or math.inf)]
             for sensor, column in self._attacked.items():
                 board[runs[k], column] = any(attack.touches(sensor) for attack in acting)
@@ -58,23 +59,22 @@ class AlarmTracker:
     def _due(
         self, batch: Batch, lanes: Sequence[int]
     ) -> dict[tuple[Operator, Topology], list[int]]:
-        rig, due = batch.rig, defaultdict(list)
+        model, due = batch.model, defaultdict(list)
         for k in lanes:
             lane = batch.lanes[k]
-            operator = lane.operator(rig)
-            look_s = lane.looks / operator.settings.rate_hz
-            if look_s <= (batch.clock(k) + ON_STEP) * rig.step_s:
-                due[operator, lane.topology(rig, look_s)].append(k)
+            operator = operator_of(lane)
+            look_s = lane.kept(ControlRoom).looks / operator.settings.rate_hz
+            if look_s <= (batch.clock(k) + ON_STEP) * model.step_s:
+                due[operator, topology_of(lane, look_s)].append(k)
         return due
 
     def _look(self, batch: Batch, operator: Operator, topology: Topology, due: list[int]) -> None:
-        tapes, estimator = batch.rig.tapes, operator.estimator(topology, is_averaged=True)
+        tapes, estimator = batch.model.tapes, operator.estimator(topology, is_averaged=True)
         earliest, per_cycle = operator.first_look(), self._rates_hz / operator.network.f_hz
         for first in range(0, len(due), at_once := looks_at_once(estimator)):
             lanes = np.array(due[first : first + at_once])
-            looks = np.array(
-                [[batch.lanes[k].looks, max(batch.lanes[k].looks - 1, earliest)] for k in lanes]
-            )
+            now = np.array([batch.lanes[k].kept(ControlRoom).looks for k in lanes])
+            looks = np.column_stack([now, np.maximum(now - 1, earliest)])
             times_s = looks.T[..., None] / operator.settings.rate_hz
             rows = (times_s * self._rates_hz + ON_STEP).astype(int) + tapes.first_rows
             found = operator.findings(
@@ -83,4 +83,4 @@ class AlarmTracker:
             self._streaks[lanes] = streaks = (self._streaks[lanes] + 1) * found
             self._is_sounding[lanes] = streaks >= operator.needed
         for k in due:
-            batch.lanes[k].looks += 1
+            batch.lanes[k].kept(ControlRoom).looks += 1

@@ -1,12 +1,14 @@
-"""One batch of a fleet: which runs are in its lanes, and how their values reach the board."""
+"""One batch of a vector simulator: the runs in its lanes, and how their values reach the table."""
 
 import numpy as np
 
+from ..components.sensor.state import SensorState
 from ..core.arrays import Floats, Integers
 from ..core.signals import RECEIVED
 from ..solver.cycles import gather_cycles
 from .alarm_tracker import AlarmTracker
 from .batch import Batch
+from .commands import feed
 from .initial_states import Ready
 from .taps import Taps, find_taps, gather, gather_past, scatter, written_columns
 
@@ -18,42 +20,42 @@ class BatchSlot:
         self, batch: Batch, names: tuple[str, ...], interval_s: float, spare: Ready
     ) -> None:
         self.batch, self.names, self._spare = batch, names, spare
-        self.steps = batch.rig.steps_in(interval_s)
+        self.steps = batch.model.steps_in(interval_s)
         self.runs = [IDLE] * len(batch.lanes)
         self.is_lent = False  # a user holds a Twin of it, which a new run must not disturb
         self._written = written_columns(names)
         # A finished run may take one more step while it waits to be restarted.
         self._longest = batch.final_step + 2 * self.steps
-        batch.rig.reserve(self._longest)
-        self._memo, self._taps = batch.rig.memo, self.taps(names)
+        batch.model.reserve(self._longest)
+        self._memo, self._taps = batch.model.memo, self.taps(names)
         self._lookout = AlarmTracker.for_board(names, batch)
         self.locate()
 
     def locate(self) -> None:
         """Note where the runs now are."""
-        width = self.batch.rig.memory.width
+        width = self.batch.model.memory.width
         self._active = [k for k, run in enumerate(self.runs) if run != IDLE]
         places = [(self.runs[k], *divmod(k, width)) for k in self._active]
         self.places: Integers = np.array(places, int).reshape(-1, 3)
         self._idle = [k for k, run in enumerate(self.runs) if run == IDLE]
 
     def taps(self, names: tuple[str, ...]) -> Taps:
-        rig = self.batch.rig
-        if (taps := rig.memo.get(names)) is None:
-            taps = rig.memo[names] = find_taps(rig, self.batch.lanes[0].draw, names)
+        model = self.batch.model
+        if (taps := model.memo.get(names)) is None:
+            taps = model.memo[names] = find_taps(model, self.batch.lanes[0].instance, names)
         return taps
 
     def step(self, board: Floats, workers: int) -> None:
         batch = self.batch
-        if batch.rig.memo is not self._memo:  # an applied event has rebuilt the circuit
-            self._memo, self._taps = batch.rig.memo, self.taps(self.names)
+        if batch.model.memo is not self._memo:  # an applied event has rebuilt the circuit
+            self._memo, self._taps = batch.model.memo, self.taps(self.names)
         for k in self._idle:
             if batch.clock(k) + self.steps > self._longest:
                 batch.restart(k, *self._spare)
         if batch.has_command_link:
             self._feed(board)
         else:
-            scatter(batch.rig.memory.data, self.places, self._taps.writes, board)
+            scatter(batch.model.memory.data, self.places, self._taps.writes, board)
         batch.advance(self.steps, workers)
         self.fill(board, self._active)
 
@@ -64,7 +66,7 @@ class BatchSlot:
             self._lookout.fill(self.batch, self.runs, board, lanes)
 
     def read(self, taps: Taps, board: Floats) -> None:
-        data, tapes = self.batch.rig.memory.data, self.batch.rig.tapes
+        data, tapes = self.batch.model.memory.data, self.batch.model.tapes
         gather(data, self.places, taps.reads, board)
         if len(taps.cycles):
             gather_cycles(data, tapes.array, self.places, taps.cycles, board)
@@ -76,11 +78,11 @@ class BatchSlot:
     def newest(self, sensor: int, count: int, out: Floats) -> None:
         """Write each run's newest received samples into `out`, over (run, sample, column)."""
         memory, tapes, (runs, blocks, ws) = (
-            self.batch.rig.memory,
-            self.batch.rig.tapes,
+            self.batch.model.memory,
+            self.batch.model.tapes,
             self.places.T,
         )
-        ends = memory.view("sensors", "samples")[blocks, ws, sensor].astype(int)
+        ends = memory.view(SensorState.samples)[blocks, ws, sensor].astype(int)
         rows = tapes.first_rows[sensor] + np.maximum(ends + np.arange(-count, 0), 0)
         out[runs] = tapes.array[(blocks * memory.width + ws)[:, None], RECEIVED, rows]
 
@@ -88,4 +90,4 @@ class BatchSlot:
         names = [self.names[column] for column in self._written]
         for k in self._active:
             values = board[self.runs[k], self._written].tolist()
-            self.batch.feed(k, names, values, self.batch.clock(k))
+            feed(self.batch.now(k), names, values)

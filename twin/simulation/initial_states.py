@@ -5,17 +5,16 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError
-from ..setup.rig import CompiledModel
-from ..setup.settling import settled_rig
 from .batch import padded, start_batch
 from .binding import ScenarioInstance
-from .runs import alike_draws, lanes_a_chunk
+from .model import CompiledModel, settled_model
+from .runs import alike_instances, lanes_a_chunk
 from .template import ScenarioTemplate
 
 
 class Ready(NamedTuple):
-    draw: ScenarioInstance
-    rig: CompiledModel
+    instance: ScenarioInstance
+    model: CompiledModel
     lane: int
 
     def __deepcopy__(self, memo: Any) -> "Ready":
@@ -51,9 +50,11 @@ class InitialStates:
         return [ready[seed] for seed in seeds]
 
     def _prepare(self, seeds: Sequence[int], ready: dict[int, Ready]) -> None:
-        for draws in alike_draws(self.template, seeds):
-            for first in range(0, len(draws), self.at_once):
-                chunk = draws[first : first + self.at_once]
-                rig = settled_rig(padded(chunk, self.width), self.width)
-                rig.make_ready()
-                ready |= {draw.seed: Ready(draw, rig, k) for k, draw in enumerate(chunk)}
+        for instances in alike_instances(self.template, seeds):
+            for first in range(0, len(instances), self.at_once):
+                chunk = instances[first : first + self.at_once]
+                model = settled_model(padded(chunk, self.width), self.width)
+                model.make_ready()
+                ready |= {
+                    instance.seed: Ready(instance, model, k) for k, instance in enumerate(chunk)
+                }

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..components.scenario import Scenario
 from ..core.archives import read_parquet
 from ..core.atomic import replacing
 from ..core.errors import ScenarioError
-from ..scenario.events import SetPoints
-from ..scenario.schema import Scenario
+from ..scenario.set_points import SetPoints
 from ..scenario.validation import validate
 
 WRITTEN_KINDS = ("command", "offset", "substitute")

@@ -1,11 +1,15 @@
 """The scenario format as a JSON Schema, for editors."""
 
+import inspect
 from typing import Any
 
-from ..devices.controls import LAWS
+from ..components.inverter.controls.law import LAWS
+from ..components.scenario import Scenario
 from ..scenario.distributions import QUANTILES
+from ..scenario.fields import Section
 from ..scenario.monitoring import Seeds
-from ..scenario.schema import Scenario
+from ..scenario.set_points import PLUG_IN_SET_POINTS
+from ..scenario.units import SECTIONS
 
 _RANDOM = {"$ref": "#/$defs/Distribution"}
 _PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
@@ -24,7 +28,7 @@ _BOUNDS = {"le": "maximum", "ge": "minimum", "lt": "exclusiveMaximum", "gt": "ex
 
 
 def json_schema() -> dict[str, Any]:
-    schema = Scenario.model_json_schema()
+    schema = _with_plug_ins(Scenario.model_json_schema())
     for model in (schema, *schema["$defs"].values()):
         model["properties"] = {key: _widened(key, x) for key, x in model["properties"].items()}
     # A file that extends another may leave out anything that the other gives.
@@ -57,6 +61,29 @@ def json_schema() -> dict[str, Any]:
         "maxProperties": 1,
     }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
+
+
+def _with_plug_ins(schema: dict[str, Any]) -> dict[str, Any]:
+    """Name the keys that plug-ins add, where the models leave room for them."""
+    definitions = schema["$defs"]
+
+    def keys_of(model: type[Section]) -> dict[str, Any]:
+        own = model.model_json_schema()
+        definitions.update(own.pop("$defs", {}))
+        return own
+
+    for key, component in SECTIONS.items():
+        definitions[key] = keys_of(component.Settings)
+        items = {"type": "array", "items": {"$ref": f"#/$defs/{key}"}}
+        schema["properties"][key] = items | {"description": inspect.getdoc(component) or ""}
+    for _, law in LAWS.items():
+        definitions["Inverter"]["properties"] |= keys_of(law.Settings)["properties"]
+    for model in (schema, *definitions.values()):
+        if model.get("additionalProperties") and "automatic" in model["properties"]:
+            for added in PLUG_IN_SET_POINTS.values():
+                model["properties"] |= keys_of(added)["properties"]
+        model["additionalProperties"] = False
+    return schema
 
 
 def _widened(key: str, field: dict[str, Any]) -> dict[str, Any]:

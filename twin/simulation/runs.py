@@ -3,19 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import chain
 from typing import Any
 
-from ..parallel.pool import Cluster, workers_for
 from ..scenario.document import ScenarioSource
-from ..setup.rig import structure
 from ..solver.compiled import BATCH_WIDTH
 from ..solver.tape import ROW_BYTES, refuse_if_too_large
 from .batch import start_batch
-from .binding import ScenarioInstance
+from .binding import ScenarioInstance, structure
 from .recording.recording import Recording
-from .template import ScenarioTemplate, template_of, whole_number
+from .template import ScenarioTemplate, template_of
 
 _FEWEST_FOR_A_BLOCK = 3  # fewer runs are faster one by one
 _MOST_LANES_A_CHUNK = 64
@@ -25,7 +21,7 @@ _PROGRESS_STEPS = 100_000
 _ROWS_A_PART, _STEPS_A_PART = 100_000, 2_000_000
 
 
-def simulate(
+def run_to_end(
     scenario: ScenarioSource | ScenarioTemplate,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
@@ -49,38 +45,11 @@ def simulate_in_parts(
     """Run a scenario of any length in bounded memory, and yield it a few megabytes at a time."""
     template = template_of(scenario, overrides)
     batch = start_batch(template, [template.draw(seed)], width=1, is_bounded=False)
-    steps = math.ceil(_ROWS_A_PART / sum(1 / x for x in batch.rig.tapes.steps_per_sample))
+    steps = math.ceil(_ROWS_A_PART / sum(1 / x for x in batch.model.tapes.steps_per_sample))
     while (left := min(batch.final_step - batch.step, steps, _STEPS_A_PART)) > 0:
         batch.start_part(left)
         batch.advance(left)
         yield batch.recording(0)
-
-
-def simulate_many(
-    scenario: ScenarioSource | ScenarioTemplate,
-    n: int,
-    seed: int = 0,
-    workers: int = 1,
-    overrides: Mapping[str, Any] | None = None,
-    cluster: Cluster = None,
-) -> list[Recording]:
-    """Run seeds `seed` to `seed + n - 1` on `workers` threads or a cluster, in order."""
-    n, workers = whole_number("n", n, least=0), whole_number("workers", workers, least=1)
-    template = template_of(scenario, overrides)
-    first = template.draw(seed)
-    seeds = seeds_that_fit(template, first, n)
-    with workers_for(cluster, workers) as pool:
-        chunks = in_chunks(seeds, lanes_a_chunk(first, -(-n // pool.width)))
-        return joined(pool.map(partial(_run_chunk, template), chunks))
-
-
-def joined(chunks: Sequence[list[Recording]]) -> list[Recording]:
-    """Return them in one list, read-only even if they came from another process."""
-    recordings = list(chain.from_iterable(chunks))
-    for recording in recordings:
-        for tape in recording.samples:
-            tape.flags.writeable = False
-    return recordings
 
 
 def seeds_that_fit(template: ScenarioTemplate, first: ScenarioInstance, n: int) -> range:
@@ -94,14 +63,18 @@ def in_chunks(seeds: range, size: int) -> list[range]:
     return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
 
-def bytes_a_run(draw: ScenarioInstance) -> float:
-    rows = draw.scenario.duration_s * sum(map(draw.scenario.rate_of, draw.scenario.sensors))
+def bytes_a_run(instance: ScenarioInstance) -> float:
+    rows = instance.scenario.duration_s * sum(
+        map(instance.scenario.rate_of, instance.scenario.sensors)
+    )
     return rows * ROW_BYTES + _BYTES_A_RUN
 
 
-def lanes_a_chunk(draw: ScenarioInstance, most: int = _MOST_LANES_A_CHUNK) -> int:
+def lanes_a_chunk(instance: ScenarioInstance, most: int = _MOST_LANES_A_CHUNK) -> int:
     """Large chunks share their set-up; small ones fit the cache and keep every worker busy."""
-    lanes = min(_MOST_LANES_A_CHUNK, _BUS_LANES_A_CHUNK // len(draw.network.tables["bus"]), most)
+    lanes = min(
+        _MOST_LANES_A_CHUNK, _BUS_LANES_A_CHUNK // len(instance.network.tables["bus"]), most
+    )
     return max(-(-lanes // BATCH_WIDTH), 1) * BATCH_WIDTH
 
 
@@ -109,23 +82,25 @@ def width_for(runs: int) -> int:
     return BATCH_WIDTH if runs >= _FEWEST_FOR_A_BLOCK else 1
 
 
-def alike_draws(template: ScenarioTemplate, seeds: Sequence[int]) -> list[list[ScenarioInstance]]:
+def alike_instances(
+    template: ScenarioTemplate, seeds: Sequence[int]
+) -> list[list[ScenarioInstance]]:
     """Draw these seeds, and sort them into sets that can run side by side."""
     alike: dict[object, list[ScenarioInstance]] = defaultdict(list)
-    for draw in map(template.draw, seeds):
-        alike[structure(draw)].append(draw)
+    for instance in map(template.draw, seeds):
+        alike[structure(instance)].append(instance)
     return list(alike.values())
 
 
-def _run_chunk(template: ScenarioTemplate, seeds: Sequence[int]) -> list[Recording]:
+def run_chunk(template: ScenarioTemplate, seeds: Sequence[int]) -> list[Recording]:
     recordings: dict[int, Recording] = {}
-    for draws in alike_draws(template, seeds):
-        recordings |= {recording.seed: recording for recording in run_alike(template, draws)}
+    for instances in alike_instances(template, seeds):
+        recordings |= {recording.seed: recording for recording in run_alike(template, instances)}
     return [recordings[seed] for seed in seeds]
 
 
-def run_alike(template: ScenarioTemplate, draws: Sequence[ScenarioInstance]) -> list[Recording]:
+def run_alike(template: ScenarioTemplate, instances: Sequence[ScenarioInstance]) -> list[Recording]:
     """Run draws of one structure to their end."""
-    batch = start_batch(template, draws, width_for(len(draws)))
+    batch = start_batch(template, instances, width_for(len(instances)))
     batch.advance(batch.final_step)
-    return [batch.recording(k) for k in range(len(draws))]
+    return [batch.recording(k) for k in range(len(instances))]

@@ -4,8 +4,8 @@ A board has a row for each run and a column for each name. A name is `kind:owner
 
     received, truth                   a signal's newest sample; received:pcc.p_w[-3] is an older one
     received_cycle, truth_cycle       its value over the last cycle; see `over_cycle`
-    inverters, dc_buses, dc_devices   a field of the solver's record for that owner
-    alarm, attacked                   see `lookout`
+    state                             a field of an inverter, its DC bus or a device
+    alarm, attacked                   see `alarm_tracker`
     command                           a set-point to write
     offset, substitute                a field of a signal's link to write
 """
@@ -16,18 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..components.sensor.component import channel_row
+from ..components.sensor.state import ChannelState, SensorState
 from ..core.arrays import Floats, Integers
-from ..core.signals import CHANNEL_COUNT, RECEIVED, TRUTH, Tape
-from ..effects import set_point_fields
-from ..scenario.schema import Scenario
-from ..setup.rig import CompiledModel
+from ..core.errors import InputError
+from ..core.signals import RECEIVED, TRUTH, Tape
 from ..simd.jit import compiled
 from .binding import ScenarioInstance
 from .inputs import WRITTEN_KINDS, split_tap
+from .model import CompiledModel
 
 CYCLE_KINDS = {"truth_cycle": TRUTH, "received_cycle": RECEIVED}
-_OF_A_CYCLE = ("first_row", "samples", "samples_per_cycle")
-_ONE = -1  # as a column: a flag that the set-point beside it raises
+_OF_A_CYCLE = (SensorState.first_row, SensorState.samples, SensorState.samples_per_cycle)
+_ZERO, _ONE = -2, -1  # as a column: what a set-point also writes beside itself
 
 
 class Taps(NamedTuple):
@@ -37,46 +38,37 @@ class Taps(NamedTuple):
     cycles: Integers  # rows of three slots of a sensor, the tape's side and column, and column
 
 
-def channel_row(scenario: Scenario, signal: str) -> int:
-    row, column = scenario.signal_position(signal)
-    return row * CHANNEL_COUNT + column
-
-
 def written_columns(names: Sequence[str]) -> Integers:
     return np.flatnonzero([split_tap(name)[0] in WRITTEN_KINDS for name in names])
 
 
-def find_taps(rig: CompiledModel, draw: ScenarioInstance, names: Sequence[str]) -> Taps:
+def find_taps(model: CompiledModel, instance: ScenarioInstance, names: Sequence[str]) -> Taps:
     """Locate a board's columns. Those of any other kind are left alone."""
-    memory, scenario = rig.memory, draw.scenario
+    memory, scenario = model.memory, instance.scenario
     reads, writes, past, cycles = [], [], [], []
-    owners = {
-        "inverters": {unit.name: row for row, unit in enumerate(scenario.inverters)},
-        "dc_buses": rig.dc.bus_of_inverter,
-        "dc_devices": rig.dc.device_rows,
-    }
     for column, name in enumerate(names):
         kind, owner, key = split_tap(name)
         key, _, age = key.partition("[-")
         if age:
             row, channel = scenario.signal_position(f"{owner}.{key}")
             past.append(
-                (row, memory.slot("sensors", row, "samples"), channel, int(age[:-1]), column)
+                (row, memory.slot(SensorState.samples, row), channel, int(age[:-1]), column)
             )
         elif kind in CYCLE_KINDS:
             row, channel = scenario.signal_position(f"{owner}.{key}")
-            slots = (memory.slot("sensors", row, field) for field in _OF_A_CYCLE)
+            slots = (memory.slot(field, row) for field in _OF_A_CYCLE)
             cycles.append((*slots, CYCLE_KINDS[kind], channel, column))
-        elif kind in owners:
-            reads.append((memory.slot(kind, owners[kind][owner], key), column))
+        elif kind == "state":
+            if (cell := model.cell(owner, key)) is None:
+                raise InputError(f"{owner} has no field {key!r}")
+            reads.append((memory.slot(*cell), column))
         elif kind == "command":
-            table, row, fields = set_point_fields(rig, draw, owner, {key: math.nan})
             writes += [
-                (memory.slot(table, row, field), column if math.isnan(value) else _ONE)
-                for field, value in fields.items()
+                (memory.slot(*cell), column if math.isnan(value) else _ONE if value else _ZERO)
+                for cell, value in model.set_point_cells(owner, {key: math.nan}).items()
             ]
         elif kind in ("received", "truth", *WRITTEN_KINDS):
-            slot = memory.slot("channels", channel_row(scenario, f"{owner}.{key}"), kind)
+            slot = memory.slot(ChannelState.field(kind), channel_row(scenario, f"{owner}.{key}"))
             (writes if kind in WRITTEN_KINDS else reads).append((slot, column))
     tables = (reads, 2), (writes, 2), (past, 5), (cycles, 6)
     return Taps(*(np.array(rows, int).reshape(-1, n) for rows, n in tables))
@@ -98,7 +90,7 @@ def scatter(data: Floats, places: Integers, writes: Integers, board: Floats) -> 
     for n in range(len(places)):
         row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
         for j in range(len(writes)):
-            lane[writes[j, 0]] = 1.0 if writes[j, 1] == _ONE else row[writes[j, 1]]
+            lane[writes[j, 0]] = row[writes[j, 1]] if writes[j, 1] >= 0 else writes[j, 1] - _ZERO
 
 
 @compiled

@@ -6,22 +6,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..components.profiles.curves import Curve, Sheet, read_curve
+from ..components.profiles.playback import Playbacks
+from ..components.profiles.settings import Profile
+from ..components.scenario import Scenario
+from ..components.sensor.settings import Sensor
 from ..core.errors import InputError, ScenarioError
 from ..network.boundary import Outside
 from ..network.network import Network
 from ..network.reading import read_network
-from ..playback import Playbacks
-from ..scenario.consistency import check_consistency
+from ..network.references import resolve
+from ..scenario.changes import OpenElement
 from ..scenario.distributions import draw, drawn_values, extremes, is_random, mark_distributions
 from ..scenario.document import Document, ScenarioSource, load_document
-from ..scenario.equipment import Sensor
-from ..scenario.events import OpenElement
 from ..scenario.fields import Section
-from ..scenario.profiles import Curve, Sheet, read_curve
-from ..scenario.schema import Scenario
-from ..scenario.supervision import Profile
 from ..scenario.validation import validate
-from .binding import ScenarioInstance, bind, resolve
+from .binding import ScenarioInstance, bind
 from .inputs import Inputs, read_inputs
 
 _MOST_KEPT_CURVES = 1000
@@ -44,9 +44,9 @@ class ScenarioTemplate:
                 {k: x for k, x in self.document.tree.items() if k not in ("matrix", "seeds")}
             )
             # A mistake in a range should show whatever the seed.
-            draws = [self._bind(tree, 0) for tree in extremes(self._tree)]
-            self._fixed = None if draws else self._bind(self._tree, 0)
-        self._quick_tree = _with_sections(self._tree, draws[0].scenario) if draws else None
+            instances = [self._bind(tree, 0) for tree in extremes(self._tree)]
+            self._fixed = None if instances else self._bind(self._tree, 0)
+        self._quick_tree = _with_sections(self._tree, instances[0].scenario) if instances else None
 
     def draw(self, seed: int) -> ScenarioInstance:
         seed = whole_number("seed", seed, least=0)
@@ -119,7 +119,7 @@ class ScenarioTemplate:
             ]
         if changes:
             scenario = scenario.model_copy(update=changes)
-        check_consistency(scenario)
+        scenario.check()
         curves = tuple(
             self._curve(k, x, scenario.duration_s) for k, x in enumerate(scenario.profiles)
         )
@@ -182,7 +182,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 def _default_sensors(scenario: Scenario, network: Network) -> list[Sensor]:
     sensors = [Sensor(name=unit.name, inverter=unit.name) for unit in scenario.inverters]
-    sensors += [Sensor(name=device.name, device=device.name) for device in scenario.dc_devices]
+    sensors += [Sensor(name=device.name, device=device.name) for device in scenario.devices]
     supplies = network.supplies()
     if supplies and all(sensor.name != "pcc" for sensor in sensors):
         kind, key = supplies[0].element

@@ -4,9 +4,10 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from ..components.base.program import Program
+from ..core.arrays import Integers
 from ..core.signals import Tape
 from ..simd.memory import Memory
-from ..solver.compiled import Steps, kernel_for
 
 
 @cache
@@ -15,9 +16,9 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads)
 
 
-def run_blocks(memory: Memory, tape: Tape, steps: Steps, workers: int) -> bool:
+def run_blocks(program: Program, memory: Memory, tape: Tape, steps: Integers, workers: int) -> bool:
     """Let each block take its steps, and return whether any stopped early."""
-    run, data, blocks = kernel_for(memory.width), memory.data, memory.blocks
+    run, data, blocks = program.time_loop(memory.width), memory.data, memory.blocks
     if workers == 1 or blocks == 1:
         return run(data, tape, steps, 0, blocks)
     ends, pool = (

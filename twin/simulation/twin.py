@@ -7,29 +7,35 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from ..components.base.actions import Attack, Event
+from ..components.boundary import OutsideNet
+from ..components.inverter.state import InverterState
+from ..components.scenario import Scenario, validate_action
+from ..components.sensor.component import channel_row, cycle_values
+from ..components.sensor.state import ChannelState
+from ..core.arrays import Integers
+from ..core.code import Code, load_code
 from ..core.errors import DivergenceError, InputError, ScenarioError
 from ..core.signals import ON_STEP, RECEIVED, TRUTH
-from ..effects import LEGS
+from ..estimation.control_room import operator_of, topology_of
 from ..estimation.estimator import Estimate, Estimator
 from ..estimation.operator import Topology
-from ..estimation.stealth import Stealth
-from ..scenario.attacks import AnyAttack, StealthyInjection
+from ..estimation.stealth import Stealth, StealthAims
+from ..network.references import resolve
 from ..scenario.document import ScenarioSource
-from ..scenario.events import AnyEvent, SetPoints
-from ..scenario.schema import Scenario, validate_action
+from ..scenario.set_points import SetPoints
 from ..scenario.validation import validate
-from ..setup.rewire import carry_over
-from ..setup.rig import CompiledModel
-from ..solver.compiled import source_digest
+from ..simd.compiling import source_digest
+from ..simd.memory import Cell
 from .batch import Batch, start_batch
-from .binding import bind, resolve
+from .binding import bind
+from .commands import send
 from .recording.recording import Recording
 from .snapshot import snapshot
-from .taps import channel_row
 from .template import ScenarioTemplate, template_of
 
 _UNBOUNDED = 1e15
-_FREE_SET_POINTS = ("p_w", "q_var", *LEGS)
+_FREE_SET_POINTS = ("p_w", "q_var", "ma_pu", "mb_pu", "mc_pu")  # any number will do for these
 
 
 class Twin:
@@ -43,6 +49,8 @@ class Twin:
         Fixes every random value and all noise.
     overrides
         Values to replace, as `{"inverters.inv1.p_w": 5e4}`.
+    code
+        Python files to run first, which register plug-ins.
     """
 
     def __init__(
@@ -50,7 +58,9 @@ class Twin:
         scenario: ScenarioSource | ScenarioTemplate,
         seed: int = 0,
         overrides: Mapping[str, Any] | None = None,
+        code: Code = None,
     ) -> None:
+        load_code(code)
         template = template_of(scenario, overrides)
         self._take(start_batch(template, [template.draw(seed)], width=1, is_bounded=False))
 
@@ -64,18 +74,18 @@ class Twin:
     def _take(self, batch: Batch) -> None:
         self._batch, self._owed_steps = batch, 0.0
         self._failure: DivergenceError | None = None
-        self._refinements: list[AnyEvent] = []
+        self._refinements: list[Event] = []
         self._slots: dict[Any, Any] = {}
 
     @property
     def time_s(self) -> float:
         """Seconds simulated so far."""
-        return self._batch.clock(0) * self._batch.rig.step_s
+        return self._batch.clock(0) * self._batch.model.step_s
 
     @property
     def scenario(self) -> Scenario:
         """The scenario, with this seed's values drawn."""
-        return self._batch.lanes[0].draw.scenario
+        return self._batch.lanes[0].instance.scenario
 
     @property
     def signals(self) -> list[str]:
@@ -84,8 +94,8 @@ class Twin:
 
     def nominal(self, signal: str) -> float:
         """Return the nominal value of a `v_v` or `f_hz` signal; that of any other is zero."""
-        rig, (row, _) = self._batch.rig, self.scenario.signal_position(signal)
-        values = {"v_v": float(rig.sensor_v[0, row]), "f_hz": rig.circuit.f_hz}
+        model, (row, _) = self._batch.model, self.scenario.signal_position(signal)
+        values = {"v_v": float(model.sensor_v[0, row]), "f_hz": model.circuit.f_hz}
         return values.get(signal.partition(".")[2], 0.0)
 
     def advance(self, seconds: float) -> None:
@@ -94,7 +104,7 @@ class Twin:
             raise self._failure
         if not 0 <= seconds < _UNBOUNDED:
             raise InputError(f"advance needs a time of zero or more seconds, not {seconds}")
-        owed = self._owed_steps + seconds / self._batch.rig.step_s
+        owed = self._owed_steps + seconds / self._batch.model.step_s
         steps = math.floor(owed + ON_STEP)
         try:
             self._batch.advance(steps)
@@ -113,8 +123,10 @@ class Twin:
             raise self._failure
         key = (signal if isinstance(signal, str) else tuple(signal)), truth
         if (slots := self._slots.get(key)) is None:
-            slots = self._slots[key] = self._signal_slots(key[0], "truth" if truth else "received")
-        data = self._batch.rig.memory.data
+            slots = self._slots[key] = self._signal_slots(
+                key[0], ChannelState.truth if truth else ChannelState.received
+            )
+        data = self._batch.model.memory.data
         return data.item(slots) if isinstance(slots, int) else data.take(slots)
 
     def read_cycle(self, signals: Sequence[str], truth: bool = False) -> NDArray[np.float64]:
@@ -127,21 +139,21 @@ class Twin:
         if (places := self._slots.get(key := ("cycle", tuple(signals)))) is None:
             found = [self.scenario.signal_position(signal) for signal in signals]
             places = self._slots[key] = tuple(np.array(found, int).reshape(-1, 2).T)
-        return np.asarray(self._batch.rig.cycles(0, TRUTH if truth else RECEIVED)[places])
+        return np.asarray(cycle_values(self._batch.model, 0, TRUTH if truth else RECEIVED)[places])
 
     def rotor_hz(self, inverter: str) -> float:
         """Return the frequency inside an inverter's control: its virtual rotor's or its PLL's."""
-        rig, row = self._batch.rig, self.scenario.inverter_row(inverter)
-        return rig.circuit.f_hz * (1 + float(rig.memory.get(0, "inverters", row, "speed")))
+        model, row = self._batch.model, self.scenario.inverter_row(inverter)
+        return model.circuit.f_hz * (1 + float(model.memory.get(0, InverterState.speed, row)))
 
     def command(self, set_points: Mapping[str, float]) -> None:
         """Change set-points, named as `inv1.p_w`. Unlike `apply`, this leaves no event behind."""
         names = tuple(set_points)
-        if (slots := self._slots.get(names)) is None:
-            slots = self._slots[names] = self._command_slots(names)
-        memory, values = self._batch.rig.memory, list(set_points.values())
+        if (found := self._slots.get(names)) is None:
+            found = self._slots[names] = self._command_slots(names)
+        (slots, beside), values = found, list(set_points.values())
         if len(slots) and not self._batch.has_command_link and sum(map(abs, values)) < _UNBOUNDED:
-            memory.data.put(slots, values + [0.0] * (len(slots) - len(values)))
+            self._batch.model.memory.data.put(slots, values + beside)
             return
         changes: dict[str, dict[str, float]] = {}
         for name, value in set_points.items():
@@ -150,36 +162,36 @@ class Twin:
                 validate(SetPoints, {key: float(value)}), key
             )
         for owner, change in changes.items():
-            self._batch.send(0, owner, change)
+            send(self._batch.now(0), owner, change)
         self._batch.advance(0)
 
     def tamper(self, offsets: Mapping[str, float]) -> None:
         """Add offsets to signals from the next sample on, until they are changed or set to zero."""
         key = "tamper", tuple(offsets)
         if (slots := self._slots.get(key)) is None:
-            slots = self._slots[key] = self._signal_slots(key[1], "offset")
+            slots = self._slots[key] = self._signal_slots(key[1], ChannelState.offset)
         if not sum(map(abs, offsets.values())) < _UNBOUNDED:
             raise InputError(f"offsets must be finite numbers, not {dict(offsets)}")
-        self._batch.rig.memory.data.put(slots, list(offsets.values()))
+        self._batch.model.memory.data.put(slots, list(offsets.values()))
 
     @property
     def estimator(self) -> Estimator:
         """The state estimator for the breakers as they now stand."""
-        return self._batch.lanes[0].operator(self._batch.rig).estimator(self.topology)
+        return operator_of(self._batch.lanes[0]).estimator(self.topology)
 
     @property
     def topology(self) -> Topology:
         """Each element that an event has opened or closed, and whether it is now closed."""
-        return self._batch.lanes[0].topology(self._batch.rig, self.time_s)
+        return topology_of(self._batch.lanes[0], self.time_s)
 
     @property
     def controller_orders(self) -> tuple[float, float, float] | None:
         """The central controller's newest message: keep, and offsets of P and Q in pu."""
-        return self._batch.rig.orders(0)
+        return self._batch.model.orders(0)
 
     def estimate(self) -> Estimate:
         """Estimate the state from the last cycle of received samples."""
-        operator = self._batch.lanes[0].operator(self._batch.rig)
+        operator = operator_of(self._batch.lanes[0])
         estimator = operator.estimator(self.topology, is_averaged=True)
         return estimator.estimate(self.read_cycle(estimator.signals))
 
@@ -187,12 +199,12 @@ class Twin:
         self, attack: Mapping[str, Any], values: Mapping[str, float]
     ) -> dict[str, float]:
         """Return what a stealthy attack would add to these honest values of the signals."""
-        draw = self._batch.lanes[0].draw
-        checked = validate_action({**attack, "type": "stealthy"}, draw.seed, "offsets")
-        assert isinstance(checked, StealthyInjection)
-        return Stealth(self.estimator, draw.network, draw.scenario, checked, draw.seed).changes(
-            values
-        )[0]
+        instance = self._batch.lanes[0].instance
+        checked = validate_action({**attack, "type": "stealthy"}, instance.seed, "offsets")
+        assert isinstance(checked, StealthAims)
+        return Stealth(
+            self.estimator, instance.network, instance.scenario, checked, instance.seed
+        ).changes(values)[0]
 
     def run(
         self,
@@ -201,7 +213,7 @@ class Twin:
         interval_s: float,
     ) -> None:
         """Advance, and at the start of each interval command what `control(twin)` returns."""
-        if not (0.999 * self._batch.rig.step_s <= interval_s and 0 <= seconds < _UNBOUNDED):
+        if not (0.999 * self._batch.model.step_s <= interval_s and 0 <= seconds < _UNBOUNDED):
             raise InputError(
                 "run needs zero or more seconds, and an interval_s of at least one step"
             )
@@ -212,12 +224,12 @@ class Twin:
 
     def to_pandapower(self) -> Any:
         """Return the present state as a new pandapower network, with inverters as sgens."""
-        return snapshot(self._batch.rig, self._batch.lanes[0].draw, self.time_s)
+        return snapshot(self._batch.model, self._batch.lanes[0].instance, self.time_s)
 
     @property
     def outside(self) -> Any:
         """The pandapower network beyond the boundary. Changes to it act from the next exchange."""
-        if (net := self._batch.lanes[0].outside) is None:
+        if (net := self._batch.lanes[0].kept(OutsideNet).net) is None:
             raise InputError("this scenario has no boundary")
         return net
 
@@ -231,13 +243,13 @@ class Twin:
             raise self._failure
         stream = f"applied/{len(lane.events) + lane.attack_count}"
         start = {} if action.get("after") else {"at_s": self.time_s}
-        checked = validate_action(start | dict(action), lane.draw.seed, stream)
-        if start and checked.at_s / batch.rig.step_s < batch.clock(0) - ON_STEP:
+        checked = validate_action(start | dict(action), lane.instance.seed, stream)
+        if start and checked.at_s / batch.model.step_s < batch.clock(0) - ON_STEP:
             raise ScenarioError(
                 ("at_s",), f"is {checked.at_s:g}, in the past; it is now {self.time_s:g} s"
             )
         self.scenario.check_action(checked, ())
-        if not isinstance(checked, AnyAttack) and resolve(lane.draw.network, checked):
+        if not isinstance(checked, Attack) and resolve(lane.instance.network, checked):
             self._make_ready_for(checked)
         batch.schedule(0, checked)
         lane.applied.append(checked)
@@ -264,37 +276,37 @@ class Twin:
             raise InputError("this twin was pickled by another build of gridtwin's solver")
         self.__dict__.update(state[1])
 
-    def _make_ready_for(self, event: AnyEvent) -> None:
+    def _make_ready_for(self, event: Event) -> None:
         """Rebuild the circuit if it lacks the breaker, cut or load that an event needs."""
         batch, lane = self._batch, self._batch.lanes[0]
-        old, refinements = lane.draw, [*self._refinements, event]
+        old, refinements = lane.instance, [*self._refinements, event]
         new = bind(old.seed, old.scenario, old.network, refinements)._replace(
             curves=old.curves, outside=old.outside, inputs=old.inputs
         )
         if (new.needs, new.cuts) != (old.needs, old.cuts):
-            rig = CompiledModel([new], 1, batch.rig.start)
-            carry_over(batch.rig, rig)
-            lane.effects.relocate_faults(rig, new)
-            batch.rig, lane.draw, self._refinements, self._slots = rig, new, refinements, {}
+            batch.rewire(new)
+            self._refinements, self._slots = refinements, {}
 
-    def _signal_slots(self, signal: str | Sequence[str], field: str) -> Any:
+    def _signal_slots(self, signal: str | Sequence[str], field: Any) -> Any:
         if not isinstance(signal, str):
             return np.array([self._signal_slots(name, field) for name in signal], int)
-        return self._batch.rig.memory.slot("channels", channel_row(self.scenario, signal), field)
+        return self._batch.model.memory.slot(field, channel_row(self.scenario, signal))
 
     def _set_point(self, name: str) -> tuple[str, str]:
         owner, _, key = name.partition(".")
         self.scenario.check_set_point(owner, key)
         return owner, key
 
-    def _command_slots(self, names: Sequence[str]) -> NDArray[np.int64]:
+    def _command_slots(self, names: Sequence[str]) -> tuple[Integers, list[float]]:
         """Return where these set-points lie, or nothing if any needs checking or translating.
 
-        After them come the sinusoids that commanded legs replace.
+        After them come the slots of what they also change, whose values are the second result.
         """
-        rig, places = self._batch.rig, [self._set_point(name) for name in names]
-        if any(key not in _FREE_SET_POINTS or owner in rig.dc.device_rows for owner, key in places):
-            places = []
-        places += dict.fromkeys((owner, "modulation_pu") for owner, key in places if key in LEGS)
-        rows = [(self.scenario.inverter_row(owner), key) for owner, key in places]
-        return np.array([rig.memory.slot("inverters", *place) for place in rows], int)
+        model, places = self._batch.model, [self._set_point(name) for name in names]
+        own, beside = [], dict[Cell, float]()
+        for owner, key in places if all(key in _FREE_SET_POINTS for _, key in places) else ():
+            cells = model.set_point_cells(owner, {key: math.nan})
+            own += [cell for cell, value in cells.items() if math.isnan(value)]
+            beside |= {cell: value for cell, value in cells.items() if not math.isnan(value)}
+        slots = [model.memory.slot(*cell) for cell in (*own, *beside)]
+        return np.array(slots, int), list(beside.values())

@@ -10,14 +10,15 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.signals import CHANNEL_COUNT
+from ..estimation.control_room import topology_of
 from ..estimation.operator import Topology
-from ..lane import RunState
 from ..scenario.distributions import stream_key
 from .batch import start_batch
 from .batch_slot import IDLE, BatchSlot
 from .initial_states import InitialStates, Ready
 from .inputs import Inputs
 from .recording.recording import Recording
+from .run_state import RunState
 from .runs import width_for
 from .taps import written_columns
 from .template import ScenarioTemplate
@@ -77,7 +78,7 @@ class VectorSimulator:
         self._groups = [group for group in self._groups if not group.is_lent]
         alike: dict[Hashable, deque[tuple[int, Ready]]] = defaultdict(deque)
         for run, start in zip(runs, starts, strict=True):
-            alike[start.rig.structure].append((run, start))
+            alike[start.model.structure].append((run, start))
         for structure, waiting in alike.items():
             self._place(structure, waiting)
         for group in self._groups:
@@ -109,14 +110,14 @@ class VectorSimulator:
                 upcoming = list(map(next_seed, upcoming))
 
     def _place(self, structure: Hashable, waiting: deque[tuple[int, Ready]]) -> None:
-        for group in (g for g in self._groups if g.batch.rig.structure == structure):
+        for group in (g for g in self._groups if g.batch.model.structure == structure):
             for k in (k for k, run in enumerate(group.runs) if run == IDLE and waiting):
                 run, start = waiting.popleft()
                 group.batch.restart(k, *start)
                 group.runs[k], self._homes[run] = run, (group, k)
         if waiting:
-            template, draws = self._starts.template, [start.draw for _, start in waiting]
-            batch = start_batch(template, draws, self._starts.width, is_bounded=False)
+            template, instances = self._starts.template, [start.instance for _, start in waiting]
+            batch = start_batch(template, instances, self._starts.width, is_bounded=False)
             with template.document.locating():
                 self._groups.append(
                     group := BatchSlot(batch, self.names, self.interval_s, waiting[-1][1])
@@ -127,13 +128,13 @@ class VectorSimulator:
     def _note_connections(self, group: BatchSlot, board: Floats) -> None:
         for k in group.batch.switched if self._connected is not None else ():
             if group.runs[k] != IDLE:
-                board[group.runs[k], self._connected] = group.batch.rig.is_connected(k)
+                board[group.runs[k], self._connected] = group.batch.model.is_connected(k)
         group.batch.switched.clear()
 
     def describe(self, run: int) -> Described:
         group, k = self._homes[run]
-        rig = group.batch.rig
-        return Described(self.lane(run).draw, rig.full_scale[k], rig.sensor_v[k])
+        model = group.batch.model
+        return Described(self.lane(run).instance, model.full_scale[k], model.sensor_v[k])
 
     def lane(self, run: int) -> RunState:
         group, k = self._homes[run]
@@ -142,8 +143,8 @@ class VectorSimulator:
     def operations(self, run: int) -> tuple[tuple[float, float, float] | None, Topology]:
         """Return what a run's operator knows beside signals: the orders and the breakers."""
         group, k = self._homes[run]
-        rig, clock = group.batch.rig, group.batch.clock(k)
-        return rig.orders(k), self.lane(run).topology(rig, clock * rig.step_s)
+        model, clock = group.batch.model, group.batch.clock(k)
+        return model.orders(k), topology_of(self.lane(run), clock * model.step_s)
 
     def read(self, names: tuple[str, ...]) -> Floats:
         values = np.zeros((len(self._seeds), len(names)))

@@ -10,7 +10,7 @@ CONNECTED = "connected:"  # 1 while any inverter reaches a grid
 
 
 class Described(NamedTuple):
-    draw: ScenarioInstance
+    instance: ScenarioInstance
     full_scale: Array  # over (sensor, column)
     nominal_v: Array  # by sensor
 

@@ -14,7 +14,7 @@ from ..simd.values import (
     triple,
     zero_like,
 )
-from .state import Block
+from .state import MatrixBlock
 
 Matrix = tuple[Triple, Triple, Triple]
 
@@ -32,7 +32,7 @@ def _previous(x: Triple) -> Triple:
 
 
 @kernel
-def plus_product(base: Triple, block: Block, x: Triple) -> Triple:
+def plus_product(base: Triple, block: MatrixBlock, x: Triple) -> Triple:
     result = base + block.main * x
     if seldom(block.is_coupled):
         result = result + (block.above * _next(x) + block.below * _previous(x))
@@ -40,7 +40,7 @@ def plus_product(base: Triple, block: Block, x: Triple) -> Triple:
 
 
 @kernel
-def plus_transposed_product(base: Triple, block: Block, x: Triple) -> Triple:
+def plus_transposed_product(base: Triple, block: MatrixBlock, x: Triple) -> Triple:
     result = base + block.main * x
     if seldom(block.is_coupled):
         result = result + (_previous(block.above * x) + _next(block.below * x))
@@ -48,19 +48,19 @@ def plus_transposed_product(base: Triple, block: Block, x: Triple) -> Triple:
 
 
 @kernel
-def load(block: Block) -> Matrix:
+def load(block: MatrixBlock) -> Matrix:
     return block.main, block.above, block.below
 
 
 @rare_kernel
-def store(block: Block, matrix: Matrix) -> None:
+def store(block: MatrixBlock, matrix: Matrix) -> None:
     main, above, below = matrix
     block.main, block.above, block.below = main, above, below
     block.is_coupled = any_lane(total(above * above + below * below) > 0.0)
 
 
 @rare_kernel
-def add(block: Block, sign: float, matrix: Matrix) -> None:
+def add(block: MatrixBlock, sign: float, matrix: Matrix) -> None:
     block.main += sign * matrix[0]
     block.above += sign * matrix[1]
     block.below += sign * matrix[2]

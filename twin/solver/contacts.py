@@ -4,7 +4,7 @@ from ..simd.layout import Table
 from ..simd.values import Triple, kernel, parts, rare_kernel, total, triple
 from .blocks import add, symmetric
 from .modes import to_modes, to_phases
-from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, State
+from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, SolverState
 
 # A current below this share of g times the voltage is too near rounding noise to time a zero by.
 _DEAD_SHARE = 1e-10
@@ -22,7 +22,7 @@ def _phase_currents(contact: Contact, u: Triple) -> Triple:
 
 
 @rare_kernel
-def contact_currents(lane: State, contact: Contact) -> Triple:
+def contact_currents(lane: SolverState, contact: Contact) -> Triple:
     """Return the current of each phase, from start to end."""
     u = lane.nodes[int(contact.start)].v
     if contact.end != NONE:
@@ -31,7 +31,7 @@ def contact_currents(lane: State, contact: Contact) -> Triple:
 
 
 @rare_kernel
-def stamp_contacts(lane: State, contacts: Table[Contact]) -> None:
+def stamp_contacts(lane: SolverState, contacts: Table[Contact]) -> None:
     for contact in contacts:
         if total(contact.closed) > 0:
             matrix = symmetric(
@@ -56,7 +56,7 @@ def _pole(wanted: float, closed: float, now: float, before: float, dead: float) 
 
 
 @rare_kernel
-def operate_contacts(lane: State, contacts: Table[Contact]) -> None:
+def operate_contacts(lane: SolverState, contacts: Table[Contact]) -> None:
     """Move each pole that can move now, and note whether any still waits."""
     for contact in contacts:
         gap = contact.wanted - contact.closed

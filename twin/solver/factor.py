@@ -5,11 +5,11 @@ from ..simd.values import rare_kernel, zero_like
 from .blocks import add, diagonal, inverse_factors, load, product, store, transposed
 from .contacts import stamp_contacts
 from .network import across
-from .state import NONE, Branch, State
+from .state import NONE, BranchState, SolverState
 
 
 @rare_kernel
-def adopt_conductances(state: State) -> None:
+def adopt_conductances(state: SolverState) -> None:
     """Give each branch its wanted conductance without changing its current."""
     for branch in state.branches:
         branch.h += (branch.g - branch.g_wanted) * across(state, branch)
@@ -17,7 +17,7 @@ def adopt_conductances(state: State) -> None:
 
 
 @rare_kernel
-def _stamp(state: State, branch: Branch) -> None:
+def _stamp(state: SolverState, branch: BranchState) -> None:
     blocks = state.blocks
     at_start = mutual = at_end = diagonal(branch.g)
     if branch.turns != NONE:
@@ -36,7 +36,7 @@ def _stamp(state: State, branch: Branch) -> None:
 
 
 @rare_kernel
-def _eliminate(state: State, k: int) -> None:
+def _eliminate(state: SolverState, k: int) -> None:
     """Leave the inverse in node k's pivot, and the negated multiplier in each of its edges."""
     blocks, node, following = state.blocks, state.nodes[k], state.nodes[k + 1]
     unit, scale = inverse_factors(load(blocks[k]))
@@ -54,7 +54,7 @@ def _eliminate(state: State, k: int) -> None:
 
 
 @rare_kernel
-def factorise(state: State) -> None:
+def factorise(state: SolverState) -> None:
     nothing = diagonal(zero_like(state.nodes[0].leak))
     for k in range(len(state.blocks)):
         store(state.blocks[k], diagonal(state.nodes[k].leak) if k < state.unknowns else nothing)

@@ -2,14 +2,14 @@
 
 from ..simd.values import Real, Triple, kernel, larger, rare_kernel, seldom, where, zero_like
 from .blocks import plus_product, plus_transposed_product
-from .state import NONE, Branch, State
+from .state import NONE, BranchState, SolverState
 
 # Keeps a dead network's decaying values clear of subnormal numbers, which are slow.
 _TRICKLE_A = 1e-100
 
 
 @kernel
-def across(state: State, branch: Branch) -> Triple:
+def across(state: SolverState, branch: BranchState) -> Triple:
     u = state.nodes[branch.start].v
     if seldom(branch.turns != NONE):
         u = plus_product(zero_like(u), state.turns[branch.turns], u)
@@ -19,12 +19,12 @@ def across(state: State, branch: Branch) -> Triple:
 
 
 @kernel
-def current(state: State, branch: Branch) -> Triple:
+def current(state: SolverState, branch: BranchState) -> Triple:
     return branch.g * across(state, branch) + branch.h + branch.tail
 
 
 @kernel
-def plus_drawn(state: State, base: Triple, branch: Branch, i: Triple) -> Triple:
+def plus_drawn(state: SolverState, base: Triple, branch: BranchState, i: Triple) -> Triple:
     """Add what the branch draws from its start while it carries `i`."""
     if seldom(branch.turns != NONE):
         return plus_transposed_product(base, state.turns[branch.turns], i)
@@ -37,12 +37,12 @@ def _part_way(old: Triple, new: Triple, share: Real) -> Triple:
 
 
 @kernel
-def _next_history(branch: Branch, u: Triple) -> Triple:
+def _next_history(branch: BranchState, u: Triple) -> Triple:
     return branch.h_from_u * u + branch.h_from_h * branch.h
 
 
 @kernel
-def _inject(state: State, branch: Branch, i: Triple) -> None:
+def _inject(state: SolverState, branch: BranchState, i: Triple) -> None:
     start = state.nodes[branch.start]
     start.injected = plus_drawn(state, start.injected, branch, -i)
     if branch.end != NONE:
@@ -50,7 +50,7 @@ def _inject(state: State, branch: Branch, i: Triple) -> None:
 
 
 @rare_kernel
-def inject_tails(state: State, share: Real) -> None:
+def inject_tails(state: SolverState, share: Real) -> None:
     """Fade each lane's tails over its share of a step, and add them to the next solution."""
     state.fading_steps = larger(state.fading_steps - share, 0.0)
     decay = where(state.fading_steps > 0.0, 1.0 - share * (1.0 - state.tail_decay), 0.0)
@@ -60,7 +60,7 @@ def inject_tails(state: State, share: Real) -> None:
 
 
 @kernel
-def solve(state: State, is_partial: bool, history_share: Real, emf_share: Real) -> None:
+def solve(state: SolverState, is_partial: bool, history_share: Real, emf_share: Real) -> None:
     """Advance by one trapezoidal step or, if `is_partial`, each lane by its share of one.
 
     The history of a backward-Euler half step lies halfway between two trapezoidal ones, and its
@@ -82,9 +82,9 @@ def solve(state: State, is_partial: bool, history_share: Real, emf_share: Real) 
             branch.h = h = _next_history(branch, start.v - end.v)
             start.injected -= h
             end.injected += h
-    for drive in state.drives:
-        branch = state.branches[drive.branch]
-        inner, emf = nodes[branch.start], drive.emf
+    for source in state.sources:
+        branch = state.branches[source.branch]
+        inner, emf = nodes[branch.start], source.emf
         if seldom(is_partial):
             emf = _part_way(inner.v, emf, emf_share)
         inner.v = emf

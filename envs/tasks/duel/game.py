@@ -88,9 +88,9 @@ class DuelGame(Task):
         row[of[[rules.FIRST, rules.HELD, rules.REPLACEMENT]]] = row[of[rules.RECEIVED]]
         row[of[rules.SUBSTITUTE]] = np.nan
         row[of[rules.SIZE]] = self.settings.size_pu * plant.full_scale[self._places]
-        self._scripts.begin(row, plant.draw.seed)
+        self._scripts.begin(row, plant.instance.seed)
         if self._shadows:
-            self._shadows.begin(row, plant.draw.seed)
+            self._shadows.begin(row, plant.instance.seed)
         return np.ones(2 * len(self._signals))
 
     def act(self) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ....twin.components.microgrid_controller.component import Orders
 from ....twin.core.arrays import Floats
 from ....twin.core.errors import InputError, ScenarioError
 from ....twin.scenario.distributions import stream_key
 from ....twin.shadow import Shadow
-from ....twin.shadow.known import Orders
 from ....twin.simulation.vector import VectorSimulator
 from ....twin.simulation.vector_plant import VectorPlant
 from ...core.signal_table import STEPS
@@ -41,7 +41,7 @@ class LaneShadows:
         self._own = np.array([known.index(signal) for signal in signals])
         rates_hz = np.array([scenario.rate_of(scenario.sensors[k]) for k in first.plans.rows])
         # Whole half cycles, over which the ripple of unbalance cancels.
-        ripple_hz = 2 * task.draw.network.f_hz
+        ripple_hz = 2 * task.instance.network.f_hz
         span_s = math.ceil(self._every * self._interval_s * ripple_hz - 1e-9) / ripple_hz
         self._counts = np.maximum(np.rint(rates_hz * span_s), 1).astype(int)
         self._starts = np.cumsum(self._counts) - self._counts

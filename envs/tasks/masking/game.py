@@ -9,12 +9,13 @@ from ....diagnosis.data.classes import HEALTHY
 from ....diagnosis.data.spec import Floats32
 from ....diagnosis.online.observer_bank import ObserverBank
 from ....diagnosis.online.verdict import FAULT, STATES, UNKNOWN
-from ....twin.attacks.windows import compiled_attacks
+from ....twin.attacks.base.rows import Tampering
+from ....twin.attacks.base.windows import WindowAttacks
 from ....twin.core.arrays import Integers
 from ....twin.core.errors import InputError
 from ....twin.core.signals import CHANNEL_COUNT
-from ....twin.cyber.rows import Tampering
-from .moves import BIAS, CODES, NOISE, ActionSet, AttackBudget, AttackMove
+from ....twin.solver.state import NONE
+from .moves import ATTACK_TYPES, BIAS, NOISE, ActionSet, AttackBudget, AttackMove
 from .sight import sight, sight_names
 from .streams import DEADLINE_S, LEAD_S, STEP_S, Streams
 
@@ -46,6 +47,8 @@ class MaskingGame:
             *(f"verdict.{name}" for name in _VERDICT),
             *("budget.spent", *(f"budget.touched[{k - steps}]" for k in range(steps))),
         ]
+        self._attacks = WindowAttacks()
+        self._kinds = np.array([self._attacks.number_of(name) for name in ATTACK_TYPES])
         self.received = np.zeros((lanes, *streams.x.shape[1:]))
         self.stream, self.steps = np.zeros(lanes, np.int64), np.zeros(lanes, np.int64)
         self._keys, self._every = np.zeros(lanes, np.int64), np.arange(lanes)
@@ -100,17 +103,23 @@ class MaskingGame:
         kind = move.kind[lanes]
         unit = np.where((kind == BIAS) | (kind == NOISE), self._scale[columns], 1)
         first, end, size = move.first[lanes], move.end[lanes], move.size[lanes] * unit
-        given = {"channel": columns, "kind": CODES[kind], "first": first, "end": end, "size": size}
-        given |= {"key": self._keys[lanes] + columns}
+        given: dict[str, Any] = {
+            "channel": columns,
+            "kind": self._kinds[kind],
+            "first": first,
+            "end": end,
+        }
+        given |= {"key": self._keys[lanes] + columns, "start": np.arange(len(lanes))}
+        given |= {"size": 1, "lag": NONE}
         rows = np.zeros((len(lanes), len(Tampering._fields)))
         for name, values in given.items():
             rows[:, Tampering._fields.index(name)] = values
         attacked, starts = np.unique(lanes, return_index=True)
-        apply, no_waves, bounds = compiled_attacks(), np.zeros(0), [*starts.tolist(), len(rows)]
+        apply, bounds = self._attacks.apply, [*starts.tolist(), len(rows)]
         spans = zip(first[starts].tolist(), end[starts].tolist(), strict=True)
         for k, (lane, (start, stop)) in enumerate(zip(attacked.tolist(), spans, strict=True)):
             past = self.received[lane, :stop]
-            apply(past, past, rows[bounds[k] : bounds[k + 1]], no_waves, start, 0)
+            apply(past, past, rows[bounds[k] : bounds[k + 1]], size, start, 0)
 
     def _newest(self, row: int, count: int) -> Any:
         at = (self._counts[:, None] + np.arange(-count, 0)).clip(0)

@@ -9,14 +9,11 @@ from numpy.typing import NDArray
 
 from ....twin.core.arrays import Integers
 from ....twin.core.errors import InputError
-from ....twin.cyber import tampering
 from .streams import DURATION_S, Streams
 
 KINDS = ("none", "bias", "noise", "hold", "zero", "replay")
 NONE, BIAS, NOISE, HOLD, ZERO, REPLAY = range(len(KINDS))
-CODES = np.array(
-    [-1, tampering.ADD, tampering.ADD_NOISE, tampering.REPEAT, tampering.WRITE, tampering.REPEAT]
-)
+ATTACK_TYPES = ("bias", "bias", "noise", "replay", "replacement", "replay")  # that run the KINDS
 SIZES_PU = np.array([0.05, -0.05, 0.025, -0.025, 0.01, -0.01, 0.003, -0.003])
 BUDGET_S, BUDGET_SHARE = 0.1, 0.4
 FIFTHS, EIGHTHS = 5, 8

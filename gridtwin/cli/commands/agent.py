@@ -89,7 +89,7 @@ def evaluate(
     Example:
       gridtwin agent evaluate defender --opponent attacker --episodes 32
     """
-    from ...twin.parallel.processes import processes_for
+    from ...twin.parallel.choosing import processes_for
     from ..handlers.agent import evaluate_agent
 
     with processes_for(cluster, workers) as pool:

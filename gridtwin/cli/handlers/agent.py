@@ -10,11 +10,11 @@ from ...agents.training.settings import Training
 from ...envs.core.registry import TASKS, short_name, task_of
 from ...envs.policies.policy import load_policy
 from ...suite.command_line import command_line
+from ...twin.components.scenario import Scenario
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.file_kinds import POLICY
 from ...twin.core.outputs import check_output
 from ...twin.parallel.pool import Workers
-from ...twin.scenario.schema import Scenario
 from ...twin.scenario.tasks import TaskSettings
 from ..terminal import CommandResult, aligned, plain_settings, progress_bar
 

@@ -27,7 +27,7 @@ from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import MODEL, PAGES, TABLES
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output
-from ...twin.parallel.processes import processes_for
+from ...twin.parallel.choosing import processes_for
 from ...twin.scenario.document import Document, built_in_scenarios
 from ..terminal import CommandResult, aligned, parse_setting, plain_settings, progress_bar
 

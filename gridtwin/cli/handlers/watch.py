@@ -13,11 +13,11 @@ from ...dashboard.port import listen_on
 from ...diagnosis.core.diagnoser import shipped_models
 from ...diagnosis.core.model_file import unpack
 from ...hil import listeners_for, open_hil
+from ...twin.components.inverter.dc.device import Store
 from ...twin.core.errors import DivergenceError, InputError
 from ...twin.core.extras import require_extra
 from ...twin.hil.roles.linked import LinkedRun
 from ...twin.hil.run import LiveRun, TwinRun
-from ...twin.scenario.storage import Store
 from ...twin.simulation.template import ScenarioTemplate
 from ...twin.simulation.twin import Twin
 from .hil import announce, stopped_by_signals

@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ...twin.components.grid_source import GridState
+from ...twin.components.inverter.controls.modulation import ModulationState
+from ...twin.components.inverter.state import InverterState
 from ...twin.core.arrays import Array
 from ...twin.core.signals import COLUMNS, TRUTH
-from ...twin.effects import LEGS
 from ...twin.simd.jit import compiled
 from ...twin.simulation.batch import start_batch
 from ...twin.simulation.binding import ScenarioInstance
@@ -163,16 +165,19 @@ def run_drives(
     template: ScenarioTemplate, draws: Sequence[ScenarioInstance], drives: Sequence[Any]
 ) -> list[Recording]:
     batch = start_batch(template, draws, BATCH_WIDTH)
-    rig, state = batch.rig, np.array(drives, DRIVE)
-    memory, tick_s = rig.memory, _STEPS_A_TICK * rig.step_s
+    model, state = batch.model, np.array(drives, DRIVE)
+    memory, tick_s = model.memory, _STEPS_A_TICK * model.step_s
     # A speed of -1 stills the source's own rotor, so that its gain is the EMF's space vector.
-    memory.fill("sources", speed=-1, rotor=1, cosine=[VOLTS, 0, 0], sine=[0, VOLTS, 0])
+    grid, law = GridState, ModulationState
+    memory.fill(
+        {grid.speed: -1, grid.rotor: 1, grid.cosine: [VOLTS, 0, 0], grid.sine: [0, VOLTS, 0]}
+    )
     half_dc_v = np.resize(state["half_dc"], len(batch.lanes)) * VOLTS * PEAK_PER_RMS
-    memory.fill("inverters", modulation_pu=0, half_dc_v=half_dc_v[:, None])
-    legs = tuple(memory.view("inverters", name) for name in LEGS)
-    emf, samples = memory.view("sources", "gain"), rig.tapes.array[:, TRUTH]
+    memory.fill({law.modulation_pu: 0, InverterState.half_dc_v: half_dc_v[:, None]})
+    legs = tuple(map(memory.view, (law.ma_pu, law.mb_pu, law.mc_pu)))
+    emf, samples = memory.view(grid.gain), model.tapes.array[:, TRUTH]
     while batch.step + _STEPS_A_TICK <= batch.final_step:
-        newest = samples[:, rig.tapes.first_rows[0] + batch.step]
-        _tick(state, batch.step * rig.step_s, OMEGA * tick_s, newest, legs, emf)
+        newest = samples[:, model.tapes.first_rows[0] + batch.step]
+        _tick(state, batch.step * model.step_s, OMEGA * tick_s, newest, legs, emf)
         batch.advance(_STEPS_A_TICK)
     return [batch.recording(k) for k in range(len(draws))]

@@ -12,8 +12,8 @@ from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Spec
 from ...diagnosis.fomads.attacks import ATTACKS, attacked, with_copies
+from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.errors import InputError
-from ...twin.scenario.events import SWITCHES
 from ...twin.scenario.fields import Section
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree

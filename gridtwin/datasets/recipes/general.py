@@ -16,9 +16,8 @@ from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.faults import FAULT_TYPES, catalogue
 from ...diagnosis.data.spec import Spec
 from ...twin.core.errors import InputError
-from ...twin.core.signals import Channel
 from ...twin.scenario.distributions import draw
-from ...twin.scenario.fields import AnyCase, OneOrMore, Positive, Section, Share
+from ...twin.scenario.fields import ChannelName, OneOrMore, Positive, Section, Share
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
@@ -49,7 +48,7 @@ class General(Recipe):
         """What `--set` can change in this recipe."""
 
         sensors: Annotated[list[str], OneOrMore] | None = None  # by default the fastest ones
-        channels: Annotated[list[Annotated[Channel, AnyCase]], OneOrMore] | None = None
+        channels: Annotated[list[ChannelName], OneOrMore] | None = None
         window_s: Positive | None = Field(None, le=10)  # by default two cycles
         table: bool = False  # statistics of each window, in place of its samples
         switches: bool = True  # whether each inverter's six open switches are classes

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...twin.components.inverter.dc_sides import BUS_ENERGY_S
+from ...twin.components.inverter.settings import Inverter
+from ...twin.components.inverter.sizing import FILTER_PU
 from ...twin.network.network import Network
 from ...twin.scenario.distributions import stream_key
-from ...twin.scenario.equipment import Inverter
-from ...twin.setup.dc_sides import BUS_ENERGY_S
-from ...twin.setup.inverters import FILTER_PU
 from ...twin.simulation.binding import ScenarioInstance
 from ..recipe import CaseTemplate, Rng, Tree
 

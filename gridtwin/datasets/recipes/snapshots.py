@@ -6,7 +6,7 @@ from typing import ClassVar
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.spec import Spec
 from ...diagnosis.f2gan.features import CYCLES, WAVES, window_samples
-from ...twin.scenario.events import SWITCHES
+from ...twin.components.inverter.events import SWITCHES
 from ...twin.scenario.fields import Section, Share
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Recipe, Rng, Tree

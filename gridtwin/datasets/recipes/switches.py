@@ -12,8 +12,8 @@ from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Spec
 from ...diagnosis.switches.classes import CLASSES, UNKNOWN, acceptable, name_of
 from ...diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles
+from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.arrays import Array
-from ...twin.scenario.events import SWITCHES
 from ...twin.scenario.fields import Section
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording

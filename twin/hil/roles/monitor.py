@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ...components.base.actions import Attack
+from ...components.scenario import validate_action
 from ...core.errors import InputError
 from ...core.signals import CHANNEL_COUNT
-from ...scenario.attacks import AnyAttack
-from ...scenario.schema import validate_action
 from ...simulation.recording.recording import Recording
 from ..run import CHORES_EVERY_S, LiveRun
 from ..stream import both_sides
@@ -130,7 +130,7 @@ class MonitorRun(LinkedRun):
         stream = f"applied/{len(self.stream.attacks)}"
         now = {"at_s": max(self._next / self._rate_hz, 0)}
         attack = validate_action(now | dict(action), self.start.seed, stream)
-        if not isinstance(attack, AnyAttack):
+        if not isinstance(attack, Attack):
             raise InputError("the plant is outside, so only an attack can be injected")
         self.stream.scenario.check_action(attack, ())
         self.stream.add_attack(attack)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 
 from ...core.errors import InputError, ScenarioError, suggest
-from ...scenario.attacks import ForgedCommand
 from ..run import CHORES_EVERY_S
 from ..signals import READY, RESET
 from ..transports.link import Frame
@@ -209,8 +208,8 @@ class RemoteRun(MonitorRun):
     def _commands(self) -> list[float]:
         wanted = self._asked.copy()
         for attack in self._acting():
-            for key, value in attack.changes.items() if isinstance(attack, ForgedCommand) else ():
-                if (row := self._rows.get(f"{attack.inverter}.{key}")) is not None:
+            for name, value in attack.forged_set_points().items():
+                if (row := self._rows.get(name)) is not None:
                     wanted[row] = value
         passed = min(self._next - self._commanded_at, self._frame_samples)
         self._commanded_at, self._is_safe = self._next, False

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...components.scenario import Scenario
 from ...core.errors import ScenarioError
-from ...scenario.events import SetPoints
-from ...scenario.schema import Scenario
+from ...scenario.set_points import SetPoints
 from ...scenario.validation import validate
 from ..signals import RESET, THEVENIN, Wire, breaker_of
 
@@ -66,6 +66,8 @@ def _usual(name: str, scenario: Scenario, f_hz: float, boundary_v: float) -> Lim
     if name in THEVENIN and boundary_v:
         usual = {"emf_v": ramped(0, 1.5 * boundary_v, None), "emf_deg": Limit(-1e15, 1e15)}
         return usual.get(key, Limit(0, 1e6))
+    if key not in SetPoints.model_fields or owner in (x.name for x in scenario.bus_devices):
+        return Limit(-1e15, 1e15)  # a plug-in's, whose range only its user knows
     if owner not in (unit.name for unit in scenario.inverters):
         rating_w = getattr(scenario.device(owner), "rating_w", 0.0)
         weather = {"irradiance_w_m2": (0, 2000), "temperature_c": (-50, 100)}

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...components.scenario import Scenario
 from ...core.errors import ScenarioError
 from ...core.signals import COLUMNS
 from ...scenario import hil
-from ...scenario.schema import Scenario
 from ..stream import Feed
 from . import c37118
 from .c37118 import Station

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,22 +13,20 @@ from ...core.errors import InputError
 from ...core.file_kinds import DAT
 from ...core.outputs import check_replaceable, data_file_of
 from ...io.units import in_si
-
-if TYPE_CHECKING:
-    from .recording import Recording
+from .storable import Storable
 
 _LARGEST_STAMP = 4e9
 _START = "01/01/2000,00:00:00.000000"  # a simulation has no date
 
 
 @contextmanager
-def comtrade_writer(path: Path) -> Iterator[Callable[["Recording"], None]]:
+def comtrade_writer(path: Path) -> Iterator[Callable[[Storable], None]]:
     """Yield a function that appends a recording. The `.dat` file appears beside `path`."""
     count, origin_s, tick_us = 0, 0.0, 1.0
     head: list[str] = []
     rate_hz: float | None = None
 
-    def write(recording: "Recording") -> None:
+    def write(recording: Storable) -> None:
         nonlocal count, origin_s, tick_us, head, rate_hz
         columns = recording.stored_columns()
         t_s = columns.pop("t_s")
@@ -57,14 +54,14 @@ def comtrade_writer(path: Path) -> Iterator[Callable[["Recording"], None]]:
         draft.write_bytes("\r\n".join(lines).encode())
 
 
-def _even_rate(recording: "Recording") -> float | None:
+def _even_rate(recording: Storable) -> float | None:
     """Return the fastest sensor's rate, if every other's samples fall on its own."""
     rates = np.array([recording.scenario.rate_of(x) for x in recording.scenario.sensors])
     ratios = rates.max() / rates
     return float(rates.max()) if np.allclose(ratios, ratios.round(), rtol=1e-12) else None
 
 
-def _head(recording: "Recording", names: list[str]) -> list[str]:
+def _head(recording: Storable, names: list[str]) -> list[str]:
     station = re.sub(r"[,\s]+", " ", recording.name)[:64]
     lines = [f"{station},gridtwin,2013", f"{len(names)},{len(names)}A,0D"]
     for k, name in enumerate(names, 1):

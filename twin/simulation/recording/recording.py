@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...components.base.actions import Attack, Event
+from ...components.scenario import Scenario
 from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
 from ...estimation.operator import Alarm, Operator
+from ...io.record import TRUTH_PREFIX
 from ...network.network import Network
-from ...scenario.attacks import AnyAttack
-from ...scenario.events import AnyEvent
-from ...scenario.schema import Scenario
 from ...solver.cycles import cycle_rows
-from .writers import TRUTH_PREFIX, table_writer
+from .writers import table_writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +33,8 @@ class Recording:
     duration_s: float  # when it ends
     scenario: Scenario = field(repr=False)  # as drawn for this seed
     network: Network = field(repr=False)
-    events: tuple[AnyEvent, ...] = field(repr=False)  # scheduled and applied
-    attacks: tuple[AnyAttack, ...] = field(repr=False)
+    events: tuple[Event, ...] = field(repr=False)  # scheduled and applied
+    attacks: tuple[Attack, ...] = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)  # what was assumed about the network
     samples: list[Signal] = field(repr=False)
     first_samples: list[int] = field(repr=False)

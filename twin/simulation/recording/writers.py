@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +13,14 @@ from numpy.typing import NDArray
 from ...core.atomic import replacing
 from ...core.errors import InputError
 from ...core.spreadsheets import inert
+from ...io.record import RECORDING_VERSION
 from .comtrade import comtrade_writer
+from .storable import Storable
 
-if TYPE_CHECKING:
-    from .recording import Recording
-
-FORMAT_VERSION = 1
 TABLE_SUFFIXES = (".csv", ".parquet", ".cfg")
-TRUTH_PREFIX = "truth."
 
 
-Writer = Callable[["Recording"], None]
+Writer = Callable[[Storable], None]
 
 
 def table_writer(destination: str | PathLike[str]) -> AbstractContextManager[Writer]:
@@ -46,7 +43,7 @@ def _arrow_writer(path: Path) -> Iterator[Writer]:
         data = pa.py_buffer(np.ascontiguousarray(values, float))
         return pa.Array.from_buffers(pa.float64(), len(values), [None, data])
 
-    def write(recording: "Recording") -> None:
+    def write(recording: Storable) -> None:
         nonlocal writer, about
         table = pa.table({name: column(x) for name, x in recording.stored_columns().items()})
         if is_csv:
@@ -61,7 +58,7 @@ def _arrow_writer(path: Path) -> Iterator[Writer]:
                 parquet.ParquetWriter(draft, table.schema, use_dictionary=False, store_schema=False)
             )
         writer.write_table(table)
-        about = {"version": FORMAT_VERSION} | recording.metadata()
+        about = {"version": RECORDING_VERSION} | recording.metadata()
 
     with replacing(path) as draft, ExitStack() as closing:
         yield write

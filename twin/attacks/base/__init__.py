@@ -1,0 +1,1 @@
+"""What attacks on single channels share, live and on stored windows."""

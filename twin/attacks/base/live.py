@@ -1,0 +1,117 @@
+"""Attacks on channels, in the solver's memory and its time loop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...components.base.component import Component, register_component
+from ...components.base.run import Run
+from ...components.sensor.component import Sensors
+from ...components.sensor.recording import as_sent
+from ...components.sensor.state import SensorTables
+from ...core.signals import RECEIVED, Tape
+from ...simd.compiling import Kernel
+from ...simd.layout import Struct, Table
+from ...simd.rows import as_array
+from ...simd.values import Real, kernel, rare_kernel
+from ...solver.state import NONE
+from ...solver.step import Stage
+from .rows import Tampering, built_in_kinds, chooser, lagged, tamperings_of
+from .sample import Sample, targets_of
+
+
+class TamperingState(Struct):
+    """A `Tampering` in one lane."""
+
+    grows = True
+
+    sensor: Real
+    channel: Real
+    kind: Real
+    first: Real
+    end: Real
+    key: Real
+    start: Real
+    size: Real
+    lag: Real
+
+
+class StoredNumber(Struct):
+    """One of the attacks' parameters, or a cell of their memories."""
+
+    grows = True
+
+    value: Real
+
+
+class TamperingTables(SensorTables):
+    """The solver's state, with the attacks on channels."""
+
+    tampering_count: Real
+    tamperings: Table[TamperingState]
+    attack_numbers: Table[StoredNumber]
+
+
+@dataclass
+class _InForce:
+    rows: list[Tampering] = field(default_factory=list)
+    stored: int = 0
+
+
+def begin_tampering(run: Run, attack: Any, number: int) -> None:
+    """Add an attack's rows, and drop those of attacks that are over."""
+    model, scenario, own = run.model, run.instance.scenario, run.kept(_InForce)
+    row = scenario.sensor_row(attack.sensor)
+    targets = targets_of(
+        scenario, row, model.part(Sensors).full_scale[run.lane, row], model.circuit.f_hz
+    )
+    kind, taken = model.include(Tamperings, type(attack)), model.tapes.counts(run.step - 1)
+    rows, numbers = tamperings_of(attack, kind, row, targets, run.instance.seed, number, own.stored)
+    own.rows = [old for old in own.rows if old.end > taken[old.sensor]] + rows
+    model.make_room(TamperingState, len(own.rows))
+    model.make_room(StoredNumber, own.stored + len(numbers))
+    fields = map(TamperingState.field, Tampering._fields)
+    run.put(dict(zip(fields, zip(*own.rows, strict=True), strict=True)), slice(len(own.rows)))
+    run.put({StoredNumber.value: numbers}, slice(own.stored, own.stored + len(numbers)))
+    run.put({TamperingTables.tampering_count: len(own.rows)})
+    own.stored += len(numbers)
+
+
+@register_component
+class Tamperings(Component):
+    """The attacks that sit on sensors' links. They act on each new sample, in their order."""
+
+    name, needs = "tamperings", (Sensors,)
+    structs = (TamperingTables, TamperingState, StoredNumber)
+
+    @classmethod
+    def kinds(cls, scenario: Any) -> Sequence[type]:
+        return built_in_kinds()
+
+    @classmethod
+    def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
+        tamper = chooser(kinds)
+
+        def attack_samples(lane: TamperingTables, tape: Tape, w: int) -> None:
+            store = as_array(lane.attack_numbers)
+            for n in range(int(lane.tampering_count)):
+                own = lane.tamperings[n]
+                row, c, first, sent = int(own.sensor), int(own.channel), int(own.first), 0.0
+                sensor = lane.sensors[row]
+                k = int(sensor.samples) - 1
+                if sensor.is_fresh and first <= k < own.end:
+                    if own.lag != NONE:
+                        then = lagged(k, first, int(own.lag)) - int(sensor.delay)
+                        sent = as_sent(lane, row, tape, w, then, c)
+                    received, at = tape[w, RECEIVED, :, c], sensor.first_row + k
+                    sample = Sample(received[at], k, k - first, int(own.key), sent, received, at)
+                    numbers = store[int(own.start) : int(own.start + own.size)]
+                    received[at] = tamper(int(own.kind), sample, numbers)
+
+        attack = rare_kernel(attack_samples)
+
+        def if_any(lane: TamperingTables, tape: Tape, w: int) -> None:
+            if lane.tampering_count:
+                attack(lane, tape, w)
+
+        return {Stage.TAMPER: kernel(if_any)}

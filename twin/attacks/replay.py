@@ -1,0 +1,43 @@
+"""The replay attack."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ..components.scenario import Scenario
+from ..core.arrays import Floats
+from ..core.errors import ScenarioError
+from ..scenario.fields import Positive, described
+from .base.channel import ChannelAttack
+from .base.registering import register_attack
+from .base.sample import Sample, Target, earlier
+
+
+@register_attack
+class Replay(ChannelAttack):
+    """Plays back the last `delay_s` before the attack, over and over."""
+
+    has_memory = False
+
+    type: Literal["replay"]
+    delay_s: Positive = described("The length of the stretch that is played back.")
+    align: bool = described("Round that to whole cycles, so that the waves join smoothly.", False)
+
+    def numbers(self, target: Target) -> Sequence[float]:
+        delay_s = (
+            max(round(self.delay_s * target.f_hz), 1) / target.f_hz if self.align else self.delay_s
+        )
+        return [max(round(delay_s * target.rate_hz), 1)]
+
+    @staticmethod
+    def tamper(sample: Sample, numbers: Floats) -> float:
+        return earlier(sample, int(numbers[0]))
+
+    @property
+    def look_back_s(self) -> float:
+        return self.delay_s
+
+    def check(self, scenario: Scenario) -> None:
+        super().check(scenario)
+        if not self.after and self.delay_s > self.at_s + 1e-9:
+            cause = f"is {self.delay_s:g}, but only {self.at_s:g} s are recorded by at_s"
+            raise ScenarioError(("delay_s",), cause)

@@ -1,0 +1,204 @@
+"""Stealthy false data injection, which passes the state estimator's bad-data tests."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..components.base.actions import Attack
+from ..components.base.assembly import Build
+from ..components.base.component import Component, register_component
+from ..components.base.run import Run
+from ..components.scenario import Scenario
+from ..components.sensor.component import Sensors, cycle_values
+from ..components.sensor.state import SensorTables
+from ..core.arrays import Array, Floats
+from ..core.errors import Place, ScenarioError
+from ..core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH, Tape
+from ..estimation.control_room import operator_of, topology_of
+from ..estimation.stealth import Stealth, StealthAims
+from ..scenario.fields import NonNegative, Positive, described
+from ..simd.compiling import Kernel
+from ..simd.layout import Struct, Table
+from ..simd.memory import ALL
+from ..simd.values import Phasor, Real, conjugate, kernel, norm_squared, parts, triple
+from ..solver.modes import space_vector, three_wire, to_modes, to_phases
+from ..solver.step import Stage
+from .base.registering import register_attack
+
+_STATE = slice(COLUMNS["v_v"], COLUMNS["q_var"] + 1)
+_STALE_PU = 0.003  # of full scale: how far the plant may move before a forgery is worked out anew
+_TIMING = {"at_s", "until_s", "for_s", "after"}
+
+
+@register_attack
+class StealthyInjection(StealthAims, Attack):
+    """False data that moves the state estimate and leaves its residuals alone."""
+
+    needs_plant = True
+
+    type: Literal["stealthy"]
+    ramp_s: NonNegative = described("The time over which the error grows.", 0.0)
+    rate_hz: Positive = described("How often the attacker looks at the plant.", 25.0, le=2000)
+
+    def touches(self, sensor: str) -> bool:
+        return self.sensors is None or sensor in self.sensors
+
+    def check(self, scenario: Scenario) -> None:
+        for name in self.sensors or ():
+            scenario.sensor_row(name, ("sensors",))
+
+    def prepare(self, run: Run, place: Place) -> None:
+        self.solver(run, self.at_s + run.model.step_s, place)
+
+    def begin(self, run: Run, number: int) -> None:
+        run.enter(run.model.step_at(self.at_s), _Look(self))
+
+    def solver(self, run: Run, time_s: float, place: Place = ()) -> Stealth:
+        """Return the attacker's solver for the breakers as they stand at a time."""
+        topology, known, instance = (
+            topology_of(run, time_s),
+            run.kept(_Worked).solvers,
+            run.instance,
+        )
+        if (key := (self.model_dump_json(exclude=_TIMING), topology)) not in known:
+            estimator = operator_of(run).estimator(topology)
+            known[key] = Stealth(
+                estimator, instance.network, instance.scenario, self, instance.seed, place
+            )
+        return known[key]
+
+
+class _Look(NamedTuple):
+    """The cue at which the attacker looks at the plant."""
+
+    attack: StealthyInjection
+
+    def recur(self, run: Run) -> "tuple[int, _Look] | None":
+        _bring_up_to_date(run, (run.step + ON_STEP) * run.model.step_s)
+        following = run.step + run.model.steps_in(1 / self.attack.rate_hz)
+        if self.attack.end_s:
+            following = min(following, run.model.step_at(self.attack.end_s))
+        return (following, self) if following > run.step else None
+
+
+class Forgery(NamedTuple):
+    """A stealthy attack at full strength, worked out for one state of the plant.
+
+    Any share of it is stealthy too, since currents are linear in voltages.
+    """
+
+    honest: Array  # the state's v_v, p_w and q_var, over (sensor, channel)
+    gain: Array  # by sensor, what is added to voltage and current, over the voltage
+    admittance: Array
+
+    def fits(self, honest: Array, full_scale: Array) -> bool:
+        return bool((np.abs(honest - self.honest) < _STALE_PU * full_scale[:, _STATE]).all())
+
+
+@dataclass
+class _Worked:
+    solvers: dict[Any, Stealth] = field(default_factory=dict)
+    forgeries: dict[int, Forgery] = field(default_factory=dict)
+
+
+def _work_out(stealth: Stealth, scenario: Scenario, honest: Array) -> Forgery:
+    def place(signal: str) -> tuple[int, int]:
+        row, column = scenario.signal_position(signal)
+        return row, column - _STATE.start
+
+    model, added, angles = stealth.estimator.model, np.zeros_like(honest), np.zeros(len(honest))
+    changes, (angle, _) = stealth.changes(
+        np.array([honest[place(x)] for x in stealth.estimator.signals])
+    )
+    for signal, change in changes.items():
+        added[place(signal)] = change
+    angles[model.sensors] = angle[model.sensor_nodes] * [k in stealth.held for k in model.sensors]
+    (v, p, q), (dv, dp, dq) = honest.T, added.T
+    v = np.where(v > 1, v, np.inf)  # a dead sensor has nothing to forge from
+    turn = (1 + dv / v) * np.exp(1j * angles)
+    admittance = (np.conj((p + dp + 1j * (q + dq)) / turn) - (p - 1j * q)) / v / v
+    return Forgery(honest, turn - 1, admittance)
+
+
+def _bring_up_to_date(run: Run, now_s: float) -> None:
+    """Put the stealthy attacks that are in force on the links, for the plant as it now is."""
+    forgeries, full_scale = (
+        run.kept(_Worked).forgeries,
+        run.model.part(Sensors).full_scale[run.lane],
+    )
+    honest = cycle_values(run.model, run.lane, TRUTH)[:, _STATE]
+    gain, admittance = np.zeros((2, len(honest)), complex)
+    for number, attack in enumerate(run.attacks):
+        if isinstance(attack, StealthyInjection) and attack.at_s <= now_s < (
+            attack.end_s or math.inf
+        ):
+            try:
+                if number not in forgeries or not forgeries[number].fits(honest, full_scale):
+                    stealth = attack.solver(run, now_s)
+                    forgeries[number] = _work_out(stealth, run.instance.scenario, honest)
+            except ScenarioError as error:  # a breaker has changed what it would take
+                run.note(f"A stealthy attack paused: {error.cause}.")
+                continue
+            strength = min((now_s - attack.at_s) / attack.ramp_s, 1) if attack.ramp_s else 1
+            gain += forgeries[number].gain * strength
+            admittance += forgeries[number].admittance * strength
+    own, is_forged = ForgeryState, (gain != 0) | (admittance != 0)
+    run.put({own.is_forged: is_forged, own.gain: gain, own.admittance: admittance}, ALL)
+    run.put({ForgeryTables.has_forgeries: is_forged.any()})
+
+
+class ForgeryState(Struct):
+    """What is added to one sensor's voltage and current, over its voltage."""
+
+    is_forged: Real
+    gain: Phasor
+    admittance: Phasor
+
+
+class ForgeryTables(SensorTables):
+    """The solver's state, with the forgeries."""
+
+    has_forgeries: Real
+    forgeries: Table[ForgeryState]
+
+
+@kernel
+def _forge_row(own: ForgeryState, row: Floats) -> None:
+    """Make a row of samples show another voltage and current, in waves and derived values."""
+    v = space_vector(to_modes(triple(row[0], row[1], row[2])))
+    i = space_vector(to_modes(triple(row[3], row[4], row[5])))
+    dv, di = v * own.gain, v * own.admittance
+    dp, dq = parts((v + dv) * conjugate(i + di) - v * conjugate(i))
+    (va, vb, vc), (ia, ib, ic) = parts(to_phases(three_wire(dv))), parts(to_phases(three_wire(di)))
+    size = math.sqrt(norm_squared(v + dv)) - math.sqrt(norm_squared(v))
+    for column, change in enumerate((va, vb, vc, ia, ib, ic, size, dp, dq)):
+        row[column] += change
+
+
+@kernel
+def _forge(lane: ForgeryTables, tape: Tape, w: int) -> None:
+    for row in range(len(lane.forgeries) if lane.has_forgeries else 0):
+        own, sensor = lane.forgeries[row], lane.sensors[row]
+        if own.is_forged and sensor.is_fresh:
+            _forge_row(own, tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1])
+
+
+@register_component
+class Forgeries(Component):
+    """The stealthy attacks' hold on the links, which changes waves and derived values alike."""
+
+    name, needs = "forgeries", (Sensors,)
+    structs = (ForgeryTables, ForgeryState)
+
+    @classmethod
+    def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
+        return {Stage.FORGE: _forge}
+
+    def __init__(self, build: Build) -> None:
+        self._count = len(build.first.scenario.sensors)
+
+    def rows(self) -> Mapping[type[Struct], int]:
+        return {ForgeryState: self._count}

@@ -1,0 +1,65 @@
+"""The inner current loop and the current limit, shared by the closed-loop laws."""
+
+from ....simd.values import (
+    Phasor,
+    Real,
+    Triple,
+    any_lane,
+    clip,
+    kernel,
+    norm_squared,
+    seldom,
+    sqrt,
+    where,
+)
+from ....solver.modes import three_wire, to_phases
+from ....solver.rotation import turned
+from ....solver.state import SolverState
+from ..state import InverterState
+from .law import Feedback, LawState
+
+_BANDWIDTH = 4000.0  # rad/s
+_INTEGRAL_CORNER = 200.0  # rad/s
+_INTEGRAL_LIMIT_PU = 0.25
+# Feeding all of the voltage forward at once oscillates on weak grids, so the rest goes slowly.
+_DIRECT_FEED_FORWARD = 0.7
+
+
+class CurrentLoopState(LawState):
+    """The state of a law that has an inner current loop."""
+
+    i_wanted: Phasor
+    integral: Phasor
+
+
+@kernel
+def limited(current: Phasor, limit: Real) -> Phasor:
+    """Shorten a phasor to `limit`, keeping its angle."""
+    size = norm_squared(current)
+    is_over = size > limit * limit
+    if seldom(any_lane(is_over)):
+        return where(is_over, current * (limit / sqrt(size)), current)
+    return current
+
+
+@kernel
+def track_current(
+    state: SolverState,
+    unit: InverterState,
+    own: CurrentLoopState,
+    fed: Feedback,
+    wanted: Phasor,
+    speed: Real,
+) -> Triple:
+    """Turn the rotor at `speed`, and return the legs' references for a `wanted` current."""
+    dt = state.step_s
+    push = (dt * _BANDWIDTH * unit.x_step) * (wanted - fed.i)
+    integral = own.integral + dt * _INTEGRAL_CORNER * push
+    own.integral = clip(integral, -_INTEGRAL_LIMIT_PU, _INTEGRAL_LIMIT_PU)
+    push += own.integral + (1.0 - _DIRECT_FEED_FORWARD) * (unit.v_slow - fed.v)
+    # The loop alone overshoots when the voltage collapses, so also limit the current it would give.
+    expected = fed.i + push * (1.0 / unit.x_step)
+    push += unit.x_step * (limited(expected, unit.limit_pu) - expected)
+    unit.rotor = turned(state, unit.rotor, speed)
+    reference = (fed.v + unit.z_filter * fed.i + push) * (unit.rated_v / unit.half_dc_v)
+    return to_phases(three_wire(reference * unit.rotor))

@@ -1,0 +1,1 @@
+"""An inverter's DC bus, with a file for each kind of device on it."""

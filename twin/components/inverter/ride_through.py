@@ -1,0 +1,214 @@
+"""An inverter's own trips, on what it measures at its bus. Python then opens the breaker.
+
+The meter is a second-order generalised integrator on each mode, with a frequency-locked loop.
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ...network.network import Element, Network
+from ...simd.compiling import Kernel
+from ...simd.layout import Struct, Table
+from ...simd.memory import ALL, Memory
+from ...simd.values import (
+    Real,
+    Triple,
+    any_lane,
+    clip,
+    kernel,
+    larger,
+    parts,
+    phasor,
+    rare_kernel,
+    seldom,
+    smaller,
+    total,
+    triple,
+    where,
+)
+from ...solver.modes import to_phases
+from ...solver.rotation import turned
+from ...solver.step import Stage
+from ..base.actions import Event
+from ..base.assembly import Build, Wants
+from ..base.component import Component, register_component
+from ..base.run import Run
+from .component import Inverters
+from .events import Trip
+from .settings import TripStage, WithInverters
+from .state import InverterTables
+
+VOLTAGE, FREQUENCY, DC_VOLTAGE = range(3)
+_GAIN = math.sqrt(2)
+_LOCKING_RATE = 50.0  # 1/s
+_LOCKED_ABOVE_PU = 0.3
+_RANGE_PU = 0.3  # of frequency
+_QUANTITIES = {"v_pu": VOLTAGE, "df_hz": FREQUENCY, "dc_pu": DC_VOLTAGE}
+
+
+class TripMeter(Struct):
+    """What an inverter's protection measures at its bus, in pu."""
+
+    node: int
+    per_volt: Real
+    cosine: Triple  # the fundamental as expected at the next step, and a quarter cycle before
+    sine: Triple
+    speed: Real
+    is_locked: Real
+    lowest: Real  # the square of the RMS voltage, of all phases to earth and between phases
+    highest: Real
+
+
+class TripStageState(Struct):
+    """One ride-through stage of an inverter."""
+
+    inverter: int
+    meter: int
+    quantity: int
+    sign: Real
+    limit: Real
+    for_s: Real
+    timer_s: Real
+
+
+class TripTables(InverterTables):
+    """The solver's state, with the inverters' protection."""
+
+    trip_meters: Table[TripMeter]
+    trip_stages: Table[TripStageState]
+
+
+@kernel
+def _between_phases(phases: Triple) -> Triple:
+    a, b, c = parts(phases)
+    return triple(a - b, b - c, c - a)
+
+
+@kernel
+def _measure(state: TripTables, meter: TripMeter) -> None:
+    error = state.nodes[meter.node].v * meter.per_volt - meter.cosine
+    size = total(meter.cosine * meter.cosine + meter.sine * meter.sine)
+    drift = total(error * meter.sine) * (state.step_s * _LOCKING_RATE * _GAIN) / larger(size, 1e-6)
+    meter.is_locked = where(size > 2 * _LOCKED_ABOVE_PU**2, 1.0, 0.0)
+    meter.speed = clip(meter.speed - meter.is_locked * drift, -_RANGE_PU, _RANGE_PU)
+    cosine, sine = meter.cosine + error * (_GAIN * state.step_angle), meter.sine
+    real, imaginary = parts(turned(state, phasor(1.0, 0.0), meter.speed))
+    meter.cosine, meter.sine = cosine * real - sine * imaginary, cosine * imaginary + sine * real
+
+    x, y = to_phases(cosine), to_phases(sine)
+    to_earth = (x * x + y * y) * 1.5
+    x, y = _between_phases(x), _between_phases(y)
+    between = (x * x + y * y) * 0.5
+    a, b, c = parts(smaller(to_earth, between))
+    meter.lowest = smaller(smaller(a, b), c)
+    a, b, c = parts(larger(to_earth, between))
+    meter.highest = larger(larger(a, b), c)
+
+
+@rare_kernel
+def _watch(state: TripTables) -> None:
+    """Advance every ride-through timer, and raise the alarm if one runs out."""
+    for meter in state.trip_meters:
+        _measure(state, meter)
+    for stage in state.trip_stages:
+        unit, meter = state.inverters[stage.inverter], state.trip_meters[stage.meter]
+        excess: Real
+        if stage.quantity == VOLTAGE:
+            squared = where(stage.sign > 0.0, meter.highest, meter.lowest)
+            excess = squared - stage.limit * larger(stage.limit, 0.0)
+        elif stage.quantity == FREQUENCY:
+            excess = (meter.speed * state.f_hz - stage.limit) * meter.is_locked
+        else:
+            excess = unit.half_dc_v - stage.limit
+        is_out = excess * stage.sign * unit.is_gated > 0.0
+        stage.timer_s = where(is_out, stage.timer_s + state.step_s, 0.0)
+        if seldom(any_lane(stage.timer_s > stage.for_s)):
+            state.is_alarmed = where(stage.timer_s > stage.for_s, 1.0, state.is_alarmed)
+
+
+@kernel
+def _protect(state: TripTables) -> None:
+    if len(state.trip_stages):
+        _watch(state)
+
+
+def _stages_of(scenario: WithInverters) -> list[tuple[int, TripStage]]:
+    """Return each stage with its inverter's row."""
+    return [(row, x) for row, unit in enumerate(scenario.inverters) for x in unit.protection]
+
+
+@register_component
+class RideThrough(Component):
+    """Voltage and frequency ride-through: a stage trips its inverter when its timer runs out.
+
+    A stage's timer runs while the worst phase's voltage in pu, the measured frequency in Hz above
+    nominal, or the DC voltage in pu is past its limit, and restarts when that returns.
+    """
+
+    name, needs = "ride_through", (Inverters,)
+    structs = (TripTables, TripMeter, TripStageState)
+
+    @classmethod
+    def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
+        return {Stage.PROTECT: _protect}
+
+    @classmethod
+    def want(cls, scenario: WithInverters, network: Network, wants: Wants) -> None:
+        wants.operated |= {Element("inverter", u.name) for u in scenario.inverters if u.protection}
+
+    @classmethod
+    def structure(cls, scenario: WithInverters) -> Hashable:
+        return tuple((row, stage.of) for row, stage in _stages_of(scenario))
+
+    def __init__(self, build: Build) -> None:
+        self._inverter_rows = [row for row, _ in _stages_of(build.first.scenario)]
+
+    def rows(self) -> Mapping[type[Struct], int]:
+        return {TripMeter: len(set(self._inverter_rows)), TripStageState: len(self._inverter_rows)}
+
+    def load(self, build: Build, memory: Memory) -> None:
+        if not (rows := self._inverter_rows):
+            return
+        steady, inverters = build.steady, build.model.part(Inverters)
+        guarded, meters = np.unique(rows, return_inverse=True)
+        nodes, per_volt = inverters.terminals[guarded], 1 / inverters.sizes.bus_v[guarded]
+        v = steady.mode_voltages[:, nodes] * per_volt[:, None]
+        lanes = [[stage for _, stage in _stages_of(scenario)] for scenario in build.scenarios]
+        limits = np.array(
+            [[s.above if s.below is None else s.below for s in lane] for lane in lanes]
+        )
+        unit = np.where([s.of == "dc_pu" for s in lanes[0]], inverters.sizes.half_dc_v[:, rows], 1)
+        memory.fill(
+            {
+                TripMeter.node: steady.node_rows[nodes],
+                TripMeter.per_volt: per_volt,
+                TripMeter.cosine: v.real,
+                TripMeter.sine: v.imag,
+                TripMeter.speed: steady.flow.speed[:, nodes],
+                TripStageState.meter: meters,
+                TripStageState.inverter: rows,
+                TripStageState.quantity: [_QUANTITIES[stage.of] for stage in lanes[0]],
+                TripStageState.sign: [
+                    [1 if s.below is None else -1 for s in lane] for lane in lanes
+                ],
+                TripStageState.limit: limits * unit,
+                TripStageState.for_s: [[stage.for_s for stage in lane] for lane in lanes],
+            }
+        )
+
+    def alarms(self, run: Run) -> Iterable[Event]:
+        scenario, tripped = run.instance.scenario, set()
+        timers = run.get(TripStageState.timer_s, ALL)
+        for timer_s, (row, stage) in zip(timers, _stages_of(scenario), strict=True):
+            if timer_s > stage.for_s and row not in tripped:
+                tripped.add(row)
+                limit = (
+                    f"above {stage.above:g}" if stage.below is None else f"below {stage.below:g}"
+                )
+                name, cause = (
+                    scenario.inverters[row].name,
+                    f"{stage.of} {limit} for {stage.for_s:g} s",
+                )
+                yield Trip(type="trip", at_s=run.time_s, inverter=name, cause=cause)

@@ -1,0 +1,231 @@
+"""An inverter as a scenario describes it."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, model_validator
+
+from ...core.errors import Place, ScenarioError, at_place
+from ...scenario.fields import (
+    AnyCase,
+    EmptyIfBlank,
+    NonNegative,
+    Number,
+    Positive,
+    Reference,
+    Section,
+    Share,
+    described,
+    folded,
+    one_of,
+)
+from ...scenario.kinds import unknown_key
+from ...scenario.schema import DEFAULT_STEP_S, BaseScenario
+from ...scenario.units import Unit, refuse_repeated_names, row_named
+from ...scenario.validation import validate
+from .controls.law import LAWS, ControlLaw
+from .dc.device import DcDevice, DcSide
+
+LONGEST_INVERTER_STEP_S = 250e-6
+_STEPS_PER_CARRIER = 20
+
+
+class TripStage(Section):
+    """An inverter trips when a quantity stays past a limit."""
+
+    of: Annotated[Literal["v_pu", "df_hz", "dc_pu"], AnyCase] = described(
+        "The worst phase's voltage, measured frequency above nominal, or DC voltage."
+    )
+    below: Number | None = described("The lower limit.", None)
+    above: Number | None = described("The upper limit.", None)
+    for_s: NonNegative = described("How long it rides through.")
+
+    _check_limit = one_of("below", "above")
+
+
+DEFAULT_STAGES = [
+    {"of": "v_pu", "below": 0.45, "for_s": 0.16},
+    {"of": "v_pu", "below": 0.7, "for_s": 10},
+    {"of": "v_pu", "above": 1.1, "for_s": 2},
+    {"of": "v_pu", "above": 1.2, "for_s": 0.16},
+    {"of": "df_hz", "below": -3.5, "for_s": 0.16},
+    {"of": "df_hz", "above": 2, "for_s": 0.16},
+    {"of": "dc_pu", "below": 0.6, "for_s": 0.1},
+    {"of": "dc_pu", "above": 1.25, "for_s": 0.01},
+]
+
+
+def _transformer(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _protection(value: Any) -> Any:
+    return (DEFAULT_STAGES if value else []) if isinstance(value, bool) else value
+
+
+def _filter(value: Any) -> Any:
+    return {"type": value} if isinstance(value, str) else value
+
+
+def _control(value: Any) -> Any:
+    name = folded(value)
+    return name.replace("-", "_") if isinstance(name, str) else name
+
+
+class Filter(Section):
+    """The filter between bridge and terminals. Defaults are per unit of the inverter's rating."""
+
+    type: Annotated[Literal["lc", "l"], AnyCase] = described("With or without a capacitor.", "lc")
+    l_h: Positive | None = described("Inductance; by default 0.1 pu.", None)
+    r_ohm: NonNegative | None = described("Its resistance; by default 0.005 pu.", None)
+    c_f: Positive | None = described("Capacitance, in floating star; by default 0.05 pu.", None)
+    damping_ohm: Positive | None = described("In series with it; by default 0.5 pu.", None)
+
+    @model_validator(mode="after")
+    def _check_capacitor(self) -> Self:
+        if self.type == "l" and (given := self.given("c_f", "damping_ohm")):
+            raise ScenarioError((given[0],), "needs a filter of type lc")
+        return self
+
+
+class Transformer(Section):
+    """Delta towards the inverter, earthed star towards the bus, at the inverter's rating."""
+
+    voltage_v: Positive | None = described(
+        "Line voltage on the inverter's side; by default the bus's, up to 690 V.", None
+    )
+    x_pu: Positive = described("Leakage reactance.", 0.05, le=1)
+    r_pu: NonNegative = described("Winding resistance.", 0.01, le=1)
+
+
+class Inverter(Unit):
+    """A two-level bridge with its filter and control."""
+
+    model_config = ConfigDict(extra="allow")  # for the keys that its law adds
+
+    bus: Reference = described("The bus's index or name.")
+    rating_va: Positive = described("Rated apparent power.", ge=1)
+    control: Annotated[str, BeforeValidator(_control)] = described(
+        "The control law: vsg, droop, grid_following, modulation, or a plug-in's name.", "vsg"
+    )
+    bridge: Annotated[Literal["averaged", "switching", "blocked"], AnyCase] = described(
+        "How the bridge is modelled.", "averaged"
+    )
+    p_w: Number = described("Active power into the grid, at the bus.", 0.0)
+    q_var: Number = described("Reactive power into the grid, at the bus.", 0.0)
+    v_pu: Positive | None = described(
+        "Voltage at which q_var is delivered; by default the bus's at the start, 1 in an island.",
+        None,
+        le=2,
+    )
+    f_hz: Positive | None = described(
+        "Frequency at which p_w is delivered; by default the network's.", None, le=100
+    )
+    inertia_s: Positive = described("The VSG's inertia constant H.", 1.0, ge=0.01)
+    droop_pu: Positive = described("Frequency drop at rated power.", 0.01, ge=1e-4, le=1)
+    damping_ratio: NonNegative = described(
+        "The least damping of its power swing on a stiff grid; 0 leaves only the droop's.",
+        0.5,
+        le=2,
+    )
+    q_droop_pu: Positive = described("Voltage drop at rated reactive power.", 0.05, le=1)
+    virtual_r_pu: Positive = described("Virtual resistance.", 0.15, le=2)
+    virtual_x_pu: Positive = described("Virtual reactance.", 0.3, le=2)
+    current_limit_pu: Positive = described("Limit on the bridge current's amplitude.", 1.2, le=10)
+    modulation_pu: Share | None = described(
+        "Amplitude of the open-loop reference; by default what delivers p_w and q_var.", None
+    )
+    angle_deg: Number = described("With modulation_pu: phase a's angle, as a cosine.", 0.0)
+    dc_v: Positive | None = described("DC voltage; by default twice the line voltage.", None)
+    carrier_hz: Positive = described("The switching bridge's carrier.", 10e3, ge=100, le=1e6)
+    filter: Annotated[Filter, BeforeValidator(_filter)] = described(
+        "lc, l, or a mapping of its values.", Filter()
+    )
+    transformer: Annotated[Transformer | None, BeforeValidator(_transformer)] = described(
+        "true for an earthed transformer, or a mapping of its values.", None
+    )
+    dc: DcSide | None = described("Its DC bus and devices; by default, a stiff source.", None)
+    protection: Annotated[list[TripStage], BeforeValidator(_protection)] = described(
+        "true for the default ride-through stages, or a list of stages.", []
+    )
+
+    @property
+    def law(self) -> type[ControlLaw]:
+        return LAWS.find(self.control, ("control",))
+
+    @property
+    def law_settings(self) -> Section:
+        return validate(self.law.Settings, self.model_extra or {})
+
+    def set_points(self) -> tuple[str, ...]:
+        return self.law.set_points
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_added_keys(cls, tree: Any) -> Any:
+        for key in sorted(tree.keys() - cls.model_fields.keys()) if isinstance(tree, dict) else ():
+            control = str(_control(tree.get("control", cls.model_fields["control"].default)))
+            if key not in (added := LAWS.find(control, ("control",)).Settings.model_fields):
+                raise unknown_key(key, [*cls.model_fields, *added])
+        return tree
+
+    @model_validator(mode="after")
+    def _check_law(self) -> Self:
+        if (law := self.law).Settings is not Section:
+            _ = self.law_settings
+        if self.modulation_pu is not None and not law.is_open_loop:
+            raise ScenarioError(("modulation_pu",), "needs control: modulation")
+        if self.angle_deg and self.modulation_pu is None:
+            raise ScenarioError(("angle_deg",), "needs modulation_pu beside it")
+        return self
+
+
+class WithInverters(BaseScenario):
+    """A scenario's inverters."""
+
+    inverters: Annotated[list[Inverter], EmptyIfBlank] = described("Inverters to add.", [])
+
+    @property
+    def solver_step_s(self) -> float:
+        if self.step_s is not None:
+            return self.step_s
+        carrier_hz = max(
+            (u.carrier_hz for u in self.inverters if u.bridge == "switching"), default=1
+        )
+        return DEFAULT_STEP_S / math.ceil(DEFAULT_STEP_S * _STEPS_PER_CARRIER * carrier_hz - 1e-9)
+
+    @property
+    def dc_devices(self) -> list[DcDevice]:
+        return [device for unit in self.inverters if unit.dc for device in unit.dc.devices]
+
+    @property
+    def devices(self) -> Sequence[Unit]:
+        return [*self.dc_devices, *super().devices]
+
+    @property
+    def units(self) -> Sequence[Unit]:
+        return [*self.inverters, *self.devices]
+
+    def inverter_row(self, name: str, place: Place = ()) -> int:
+        return row_named("inverter", name, self.inverters, place)
+
+    def check_inverter(
+        self, name: str, needs_dc: bool = False, place: Place = ("inverter",)
+    ) -> None:
+        if not self.inverters[self.inverter_row(name, place)].dc and needs_dc:
+            raise ScenarioError(place, f"{name} has a stiff DC source; give it a dc section")
+
+    def check(self) -> None:
+        super().check()
+        names, step_s = set[str](), self.solver_step_s
+        refuse_repeated_names("inverters", self.inverters, names)
+        for row, unit in enumerate(self.inverters):
+            longest_s = 0.25 / unit.carrier_hz if unit.bridge == "switching" else math.inf
+            longest_s = min(longest_s, LONGEST_INVERTER_STEP_S)
+            if step_s > longest_s * 1.001:
+                cause = f"is {step_s:g}, too long for {unit.name}; use {longest_s:g} or less"
+                raise ScenarioError(("step_s",), cause)
+            if unit.dc:
+                with at_place("inverters", row, "dc"):
+                    refuse_repeated_names("devices", unit.dc.devices, names)

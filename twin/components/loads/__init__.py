@@ -1,0 +1,1 @@
+"""Loads, sgens, storage elements and shunts: everything with a set power."""

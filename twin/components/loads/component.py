@@ -1,0 +1,269 @@
+"""Consumers, sized to draw their power at the voltage that they start with."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.errors import Place, ScenarioError
+from ...network.consumers import SCALED_TOGETHER, addressed, apply_demands, demanded, power_terms
+from ...network.limbs import limb_currents, limb_matrices, limb_power
+from ...network.network import Element, Network
+from ...network.phasors import detuned, reactive_parts
+from ...network.references import resolve
+from ...scenario.changes import Demand
+from ...simd.compiling import Kernel
+from ...simd.layout import Struct
+from ...simd.memory import ALL, Memory
+from ...solver.companion import companion
+from ...solver.modes import SEQUENCES
+from ...solver.state import AFTER_CUT, AFTER_JUMP, BranchState, NodeState, SolverState
+from ...solver.step import Stage
+from ..base.actions import Event
+from ..base.assembly import Assembly, Build, Wants
+from ..base.component import Component, matched_rows, register_component
+from ..base.run import Change, Run
+from .earthing import note_lost_earth
+from .following import FollowerTables, GridFollowingSource, drive_followers
+from .islanding import note_islands
+
+# A follower's parallel conductance, per unit of its power. A bare current source on an inductive
+# network would leave the trapezoid ringing.
+_FOLLOWER_CONDUCTANCE_PU = 0.5
+# Real loads leave at a current zero. Cutting their current at once would make a surge instead.
+_FADING_TIME_S = 2e-3
+_FADED_AFTER_S = 20 * _FADING_TIME_S
+# A capacitor's voltage can differ from its bus's only across some resistance.
+_LEAST_LOSS_TANGENT = 1e-7
+_MOST_SHED_PU = 2.0  # of a capacitor's usual peak current; an inrush is no current to fade
+
+
+def _want_demand(network: Network, demand: Demand, wants: Wants, place: Place) -> Element | None:
+    if element := resolve(network, demand, place):
+        if element in wants.profiled and demand.given("p_w", "q_var"):
+            raise ScenarioError(
+                place, f"{network[element]} follows a profile, so it takes only scale"
+            )
+        wants.changed.add(element)
+    return element
+
+
+class LoadStep(Demand, Event):
+    """Changes an element's power, or connects one that is out of service.
+
+    With `scale` and no element, it acts on every load in service.
+    """
+
+    type: Literal["load_step"]
+
+    def want(self, network: Network, wants: Wants, place: Place) -> None:
+        _want_demand(network, self, wants, place)
+
+    def switching(self, network: Network) -> tuple[Element, bool] | None:
+        element = resolve(network, self)
+        return element and (element, True)
+
+    def apply(self, change: Change) -> None:
+        run, circuit, loads = change.run, change.run.model.circuit, change.run.model.part(Loads)
+        power, rated = loads.power[run.lane].copy(), loads.rated_power[run.lane]
+        for row in addressed(run.instance.network, circuit, self):
+            element = circuit.consumers[row].element
+            if self.given("p_w", "q_var"):
+                wanted = demanded(power[row], self, element.kind)
+            else:
+                wanted = rated[row] * (1 if self.scale is None else self.scale)
+            power[row] = change.layered(("power", element), power[row].copy(), wanted)
+        loads.change(run, power)
+
+
+@register_component
+class Loads(Component):
+    """Series R-L or R-C impedances, and grid-following sources for what can generate.
+
+    A source holds its power from 85% to 115% of its starting voltage. Profiles change `terms` and
+    `scale` before `stamp`.
+    """
+
+    name = "loads"
+    structs = (FollowerTables,)
+    events = (LoadStep,)
+    lane_arrays = ("power", "rated_power", "u", "v", "stretch")
+
+    @classmethod
+    def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
+        return {Stage.DRIVE: drive_followers}
+
+    @classmethod
+    def want(cls, scenario: Any, network: Network, wants: Wants) -> None:
+        for k, profile in enumerate(scenario.profiles):
+            if element := resolve(network, profile, ("profiles", k)):
+                if element in wants.profiled:
+                    raise ScenarioError(
+                        ("profiles", k), f"{network[element]} already follows a profile"
+                    )
+                wants.profiled.add(element)
+        for k, change in enumerate(scenario.loads):
+            element = _want_demand(network, change, wants, ("loads", k))
+            if change.constant_power:
+                every = (row.element for row in network.rows(*SCALED_TOGETHER))
+                wants.constant.update([element] if element else every)
+
+    def __init__(self, build: Build) -> None:
+        self.circuit, consumers = build.circuit, build.circuit.consumers
+        self.branches = np.array([c.branch for c in consumers], int)
+        self.is_follower = np.array([c.is_follower for c in consumers], bool)
+        self.follower_rows = np.cumsum(self.is_follower) - 1
+        self.terms = power_terms(self.circuit)
+        self.scale = np.ones(self.terms.shape[:2])  # the share of its terms that each starts with
+        self._fading_steps = math.ceil(_FADED_AFTER_S / build.step_s)
+
+    def stamp(self, build: Build) -> None:
+        changes = [scenario.loads for scenario in build.scenarios]
+        apply_demands(self.terms, build.first.network, self.circuit, changes)
+        build.demand = self.terms * self.scale[..., None, None]
+
+    def settle(self, build: Build) -> None:
+        steady, consumers = build.steady, self.circuit.consumers
+        self.step_angle, buses = steady.step_angle, [c.bus_node for c in consumers]
+        nominal_v = self.circuit.nominal_v()[:, buses, None]
+        self.v = steady.v[:, buses]
+        self.v = np.where(self.v[..., :1] == 0, nominal_v * [1, 0, 0], self.v)
+        u_pu, self.rated_power, _ = limb_power(self.circuit, self.terms, self.v / nominal_v)
+        self.u, self.stretch = u_pu * nominal_v, steady.stretch(buses)[..., None]
+        self.power = self.rated_power * np.array([c.is_on for c in consumers], bool)[:, None]
+
+        steady.y[:, self.branches], self._pushing = self._sized(ALL)
+        if len(followers := self.branches[self.is_follower]):
+            self._is_live = steady.v[:, steady.net.end[followers], 0] != 0
+            emf = self._pushing * self.scale[:, self.is_follower, None]
+            emf += self.v[:, self.is_follower] * [1, 0, 0]
+            steady.v[:, steady.net.start[followers]] = emf * self._is_live[..., None]
+
+    def _sized(self, lanes: Any) -> tuple[Array, Array]:
+        """Return each admittance by mode, and what a follower's EMF adds to its voltage."""
+        circuit, power, u, v = self.circuit, self.power[lanes], self.u[lanes], self.v[lanes]
+        y = detuned(power.conj() / np.abs(u) ** 2, 1 / self.stretch[lanes])
+        y = np.where(y.imag > 0, np.maximum(y.real, _LEAST_LOSS_TANGENT * y.imag) + 1j * y.imag, y)
+        is_earthed = np.array([not c.is_delta for c in circuit.consumers], bool)
+        if circuit.is_balanced:
+            y = np.concatenate([y, y, y * is_earthed[:, None]], axis=-1)
+        else:
+            y *= 2  # a limb's phasor is its peak
+        which = self.is_follower
+        if not which.any():
+            return y, v[:, which]
+        g = _FOLLOWER_CONDUCTANCE_PU * np.abs(power).sum(axis=-1) / np.abs(v[..., 0]) ** 2
+        y[:, which] = np.stack([g, g, g * (is_earthed & (not circuit.is_balanced))], axis=-1)[
+            :, which
+        ]
+        pushing = (
+            v * [0, 1, 1] - limb_currents(circuit, power, u) / np.where(g, g, np.inf)[..., None]
+        )
+        return y, pushing[:, which]
+
+    def _waveform(self, pushing: Array, lanes: Any) -> dict[Any, Array]:
+        modes = pushing @ SEQUENCES.T / np.sign(self.v[lanes][:, self.is_follower, :1])
+        return {GridFollowingSource.cosine: modes.real, GridFollowingSource.sine: -modes.imag}
+
+    def rows(self) -> Mapping[type[Struct], int]:
+        return {GridFollowingSource: int(self.is_follower.sum())}
+
+    def load(self, build: Build, memory: Memory) -> None:
+        steady, own = build.steady, GridFollowingSource
+        memory.fill({SolverState.tail_decay: math.exp(-build.step_s / _FADING_TIME_S)})
+        if not len(branches := self.branches[self.is_follower]):
+            return
+        nodes, v = steady.net.end[branches], self.v[:, self.is_follower, 0]
+        memory.fill(
+            {
+                own.source: [steady.source_rows[branch] for branch in branches],
+                own.node: steady.node_rows[nodes],
+                own.rotor: np.sign(v),
+                own.speed: steady.flow.speed[:, nodes],
+                own.level: self._is_live,
+                own.scale: self.scale[:, self.is_follower],
+                own.start_v: np.abs(v),
+                **self._waveform(self._pushing, ALL),
+            }
+        )
+
+    def resize(self, memory: Memory, lane: int) -> None:
+        """Make one lane's consumers draw what `power` now says."""
+        lanes = slice(lane, lane + 1)
+        y, pushing = self._sized(lanes)
+        memory.put(lane, companion(y[0], self.step_angle), self.branches)
+        memory.put(lane, {k: x[0] for k, x in self._waveform(pushing, lanes).items()}, ALL)
+
+    def change(self, run: Run, power: Array) -> None:
+        """Change one lane's powers in mid-run.
+
+        An inductor keeps its current, and current that is shed fades. Capacitance that is added
+        comes uncharged, as through a breaker.
+        """
+        memory, lane = run.model.memory, run.lane
+        which = ~self.is_follower & (power != self.power[lane]).any(axis=-1)
+        rows, lanes = self.branches[which], slice(lane, lane + 1)
+        before, after = (np.abs(x[which]).sum(axis=-1) for x in (self.power[lane], power))
+        share = (1 - after / np.maximum(before, after))[:, None]
+        u = run.get(NodeState.v, memory.view(BranchState.start)[0, rows])
+        if not self.circuit.is_balanced:
+            u = (limb_matrices(self.circuit)[which] @ u[..., None])[..., 0]
+        g, h = run.get(BranchState.g, rows), run.get(BranchState.h, rows)
+        tail = run.get(BranchState.tail, self.branches)
+        tail[self.is_follower] += self._follower_currents(run)
+        y_before = self._sized(lanes)[0][0, which]
+        self.power[lane] = power
+        self.resize(memory, lane)
+        tail[self.is_follower] -= self._follower_currents(run)
+
+        r_before, x_before, was_inductor = reactive_parts(y_before, False)
+        r, x, is_inductor = reactive_parts(self._sized(lanes)[0][0, which], False)
+        i = g * u + h
+        kept = np.divide(x, x_before, np.zeros_like(x), where=~was_inductor).clip(0, 1)
+        capacitor_v = kept * (u - r_before * i)
+        most = np.where(
+            was_inductor, np.inf, _MOST_SHED_PU * np.abs(y_before * self.u[lane, which])
+        )
+        i = i.clip(-most, most)
+        tail[which] += share * i
+        i = np.divide(u - capacitor_v, r, (1 - share) * i, where=~is_inductor)
+        run.put({BranchState.h: i - g * u}, rows)
+        run.put({BranchState.tail: tail}, self.branches)
+        # More damping than a breaker's would take the top off a capacitor's transient.
+        is_closing = not (is_inductor.all() or share.any())
+        run.damp(AFTER_JUMP if is_closing else AFTER_CUT)
+        run.put({SolverState.fading_steps: self._fading_steps, SolverState.is_stale: 1})
+
+    def _follower_currents(self, run: Run) -> Array:
+        """Return what each follower would push now at its starting voltage, if it is live."""
+        own = GridFollowingSource
+        fields = own.cosine, own.sine, own.rotor, own.level, own.scale
+        cosine, sine, rotor, level, scale = (run.get(field, ALL) for field in fields)
+        g = run.get(BranchState.g_wanted, self.branches[self.is_follower])
+        rotor = (rotor * scale * level.clip(0, 1))[:, None]
+        return np.asarray(g * (cosine * rotor.real + sine * rotor.imag))
+
+    def begin(self, run: Run) -> None:
+        note_lost_earth(run, self.power[run.lane])
+
+    def notice(self, run: Run, event: Event) -> None:
+        if event.can_switch or isinstance(event, LoadStep):
+            note_lost_earth(run, self.power[run.lane])
+        if event.can_switch:
+            note_islands(run)
+
+    def carry_over(self, old: Assembly, new: Assembly, structs: Sequence[type[Struct]]) -> None:
+        before, followers = old.part(Loads), []
+        for a, b in matched_rows(*((c.element for c in x.circuit.consumers) for x in (old, new))):
+            for name in ("power", "rated_power", "u", "v"):
+                getattr(self, name)[:, b] = getattr(before, name)[:, a]
+            if before.is_follower[a]:
+                followers.append((before.follower_rows[a], self.follower_rows[b]))
+        self.resize(new.memory, 0)
+        # A follower that is new takes its phase from its bus.
+        own = GridFollowingSource
+        v = new.memory.get(0, NodeState.v, new.memory.view(own.node)[0])
+        new.memory.fill({own.rotor: np.exp(1j * np.arctan2(v[:, 1], v[:, 0]))})
+        new.memory.copy_rows(old.memory, old.memory.lane_fields(own), followers)

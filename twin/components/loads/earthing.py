@@ -1,0 +1,52 @@
+"""Noticing that unbalanced wye loads are fed with no earth to hold their star point."""
+
+from itertools import compress
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...network.circuit import EARTH, Branch, Circuit, is_nonzero
+from ...network.islands import links_of, reach
+from ..base.run import Run
+
+_NAMED_IN_A_NOTE = 3
+
+
+def note_lost_earth(run: Run, power: Array) -> None:
+    """Add a note to a run, once for each set of loads, as the breakers are told to stand."""
+    model, circuit = run.model, run.model.circuit
+    if circuit.is_balanced:
+        return
+    closed = model.closed_breakers(run.lane)
+    if (key := ("unearthed", closed)) not in model.memo:
+        model.memo[key] = _unearthed(circuit, list(compress(circuit.breakers, closed)))
+    uneven = (row for row in model.memo[key] if not np.allclose(power[row], power[row, 0]))
+    if loads := [circuit.consumers[row].label for row in uneven]:
+        more = len(loads) - _NAMED_IN_A_NOTE
+        whom = ", ".join(loads[:_NAMED_IN_A_NOTE]) + f" and {more} more" * (more > 0)
+        subject = f"The island of {whom} has lost its earth"
+        run.note(
+            f"{subject} at {run.time_s:g} s, so unbalanced wye loads shift its phase "
+            "voltages, which v_v does not show. An inverter's transformer would earth it.",
+            once=subject,
+        )
+
+
+def _unearthed(circuit: Circuit, closed: list[Branch]) -> list[int]:
+    """Return the wye consumers that a source feeds, but no zero-sequence path joins to earth."""
+    sources = [hold.node for hold in circuit.holds]
+    sources += [unit.node for unit in circuit.injections if unit.is_forming]
+    conducting = [branch for branch in circuit.branches if is_nonzero(branch.y)]
+    fed = dict(reach(links_of(circuit, conducting + closed), sources))
+    paths = [branch for branch in circuit.branches if is_nonzero(branch.y_zero)]
+    earths = [b.end for b in paths if circuit.nodes[b.start].is_driven]
+    # A line's capacitance is too small to carry a load's neutral current.
+    earths += [
+        b.start for b in paths if b.end == EARTH and not (b.owner and b.owner.kind == "line")
+    ]
+    earthed = dict(reach(links_of(circuit, paths + closed), earths))
+    return [
+        row
+        for row, consumer in enumerate(circuit.consumers)
+        if not consumer.is_delta and consumer.node in fed and consumer.node not in earthed
+    ]

@@ -1,0 +1,1 @@
+"""The microgrid controller: dispatch, islanding, restoration, load shedding and reclosing."""

@@ -1,0 +1,238 @@
+"""Sensors in the solver's memory: where they measure, how often, and how well."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.signals import CHANNEL_COUNT, COLUMNS, ON_STEP, PROBED_COLUMNS
+from ...network.network import Network
+from ...scenario.distributions import stream_key
+from ...simd.compiling import Kernel
+from ...simd.layout import Struct
+from ...simd.memory import Memory
+from ...solver.cycles import samples_in_cycle
+from ...solver.state import NONE, SolverState
+from ...solver.steady_state import SteadyState
+from ...solver.step import Stage
+from ...solver.tape import Tapes
+from ..base.assembly import Assembly, Build, Wants
+from ..base.component import Component, Metering, register_component
+from ..inverter.component import Inverters
+from ..inverter.dc_sides import DcSides
+from .measuring import integrate_sensors
+from .placing import full_scales, place_sensor, rows_by_owner
+from .recording import publish, sample
+from .sampling import Sampling
+from .settings import Sensor, WithSensors, spots_of
+from .state import ChannelState, CurrentTerm, PastPhasor, Probe, SensorState, SensorTables
+
+_MOST_CYCLES_BEFORE = 50  # of steady state, for a slow sensor's first sample
+
+
+@register_component
+class Sensors(Component):
+    """Meters of three-phase voltage and current, or of a unit's own signals, each on a link.
+
+    By default a sample is the mean since the one before, with a gain that keeps the fundamental
+    exact. docs/signals.md gives each channel, and docs/cyber.md what a link does to it.
+    """
+
+    name, needs = "sensors", (Inverters, DcSides)
+    structs = (SensorTables, SensorState, ChannelState, PastPhasor)
+    lane_arrays = ("full_scale", "nominal_v")
+
+    @classmethod
+    def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
+        return {Stage.MEASURE: integrate_sensors, Stage.SAMPLE: sample, Stage.PUBLISH: publish}
+
+    @classmethod
+    def want(cls, scenario: WithSensors, network: Network, wants: Wants) -> None:
+        wants.spots = spots_of(scenario, network)
+
+    @classmethod
+    def structure(cls, scenario: WithSensors) -> Hashable:
+        return tuple((s.name, s.rate_hz, s.sampling, s.side, s.device) for s in scenario.sensors)
+
+    def __init__(self, build: Build) -> None:
+        scenario: WithSensors = build.first.scenario
+        self._settings, f_hz = scenario.sensors, build.circuit.f_hz
+        self._rates = np.array([scenario.rate_of(sensor) for sensor in self._settings])
+        samplings = [scenario.sampling_of(sensor, f_hz) for sensor in self._settings]
+        self._sampling = Sampling(*np.array(samplings, float).T)
+        self._steps_per_tick = np.divide(
+            self._sampling.steps_per_sample, self._sampling.ticks_per_sample
+        )
+        self._ticks_per_cycle = 1 / (self._steps_per_tick * build.step_s * f_hz)
+        self._windows = self._ticks_per_cycle.astype(int) + 1
+        self._leads = np.array([samples_in_cycle(rate, f_hz) - 1 for rate in self._rates])
+        links = attrgetter("delay_s", "jitter_s", "loss_pu", "noise_pu", "bits")
+        table = np.array([[links(sensor) for sensor in x.sensors] for x in build.scenarios], float)
+        delay_s, jitter_s, self._loss, self._noise, bits = table.transpose(2, 0, 1)
+        self._delays, self._jitter = np.ceil(np.array([delay_s, jitter_s]) * self._rates - ON_STEP)
+        self._quantum = np.where(np.isnan(bits), 0, 2.0 ** (1 - bits))
+        leads = self._delays.max(axis=0).astype(int) + self._leads
+        steps = [sampling.steps_per_sample for sampling in samplings]
+        build.model.tapes = Tapes(len(build.instances), list(map(float, steps)), leads.tolist())
+
+    def settle(self, build: Build) -> None:
+        """Every unit is in the circuit by now."""
+        circuit, owned = build.circuit, rows_by_owner(build.circuit)
+        self._meterings = [self._metering(build.model, sensor) for sensor in self._settings]
+        pairs = zip(build.first.spots, self._meterings, strict=True)
+        places = [place_sensor(circuit, owned, spot, inside) for spot, inside in pairs]
+        self.nodes, self._shares = [node for node, _ in places], [shares for _, shares in places]
+        self._probed = [
+            row for row, inside in enumerate(self._meterings) if inside and inside.cells
+        ]
+        self.nominal_v = circuit.stacked([circuit.nodes[n].nominal_v for n in self.nodes], float)
+        self.full_scale = full_scales(build, self.nominal_v, self._meterings)
+        for row, inside in enumerate(self._meterings):
+            if inside and "vdc_v" in inside.cells:
+                self.nominal_v[:, row] = inside.full_scale["vdc_v"]
+
+    @staticmethod
+    def _metering(model: Assembly, sensor: Sensor) -> Metering | None:
+        if (unit := sensor.inverter or sensor.device) is None:
+            return None
+        found: Metering = next(
+            filter(None, (x.metering(unit, sensor.side) for x in model.parts.values()))
+        )
+        return found
+
+    def rows(self) -> Mapping[type[Struct], int]:
+        return {
+            SensorState: len(self._settings),
+            CurrentTerm: sum(map(len, self._shares)),
+            Probe: len(self._probed),
+            ChannelState: len(self._settings) * CHANNEL_COUNT,
+            PastPhasor: int(self._windows.sum()),
+        }
+
+    def load(self, build: Build, memory: Memory) -> None:
+        self._load_places(build, memory)
+        self._load_sampling(build, memory)
+        keys = [
+            [stream_key(x.seed, f"noise/{s.name}") for s in self._settings] for x in build.instances
+        ]
+        lanes, own = len(build.instances), SensorState
+        memory.fill(
+            {
+                own.delay: self._delays,
+                own.jitter: self._jitter,
+                own.loss: self._loss,
+                own.newest: -self._delays - 1,
+                own.key: keys,
+                own.is_ideal: (self._noise == 0) & (self._quantum == 0),
+                ChannelState.substitute: np.nan,
+                ChannelState.noise: (self.full_scale * self._noise[..., None]).reshape(lanes, -1),
+                ChannelState.quantum: (self.full_scale * self._quantum[..., None]).reshape(
+                    lanes, -1
+                ),
+            }
+        )
+
+    def _load_places(self, build: Build, memory: Memory) -> None:
+        node_rows, sizes = build.steady.node_rows, [len(shares) for shares in self._shares]
+        ends, own, term = np.cumsum(sizes), SensorState, CurrentTerm
+        memory.fill(
+            {own.node: node_rows[self.nodes], own.first_term: ends - sizes, own.end_term: ends}
+        )
+        columns = np.array([x for shares in self._shares for x in shares]).reshape(-1, 4).T
+        fields = term.branch, term.breaker, term.is_at_start, term.sign
+        memory.fill({own.probe: NONE, **dict(zip(fields, columns, strict=True))})
+        if len(rows := np.flatnonzero(columns[1] != NONE)):
+            breakers = [build.circuit.breakers[int(k)] for k in columns[1, rows]]
+            start, end = node_rows[np.array([(b.start, b.end) for b in breakers]).T]
+            memory.fill({term.start: start, term.end: end}, rows)
+        slots = np.full((len(PROBED_COLUMNS), len(self._probed)), memory.slot(SolverState.zero))
+        for k, row in enumerate(self._probed):
+            inside = self._meterings[row]
+            assert inside is not None
+            for channel, cell in inside.cells.items():
+                slots[PROBED_COLUMNS.index(COLUMNS[channel]), k] = memory.slot(*cell)
+            memory.fill({own.probe: k, own.is_dc: "idc_a" in inside.full_scale}, row)
+        if self._probed:
+            probes = Probe.a, Probe.b, Probe.c, Probe.d, Probe.e, Probe.f
+            memory.fill(dict(zip(probes, slots, strict=True)))
+
+    def _load_sampling(self, build: Build, memory: Memory) -> None:
+        steady, sampling, own, windows = build.steady, self._sampling, SensorState, self._windows
+        first_sample, ticks = -self._delays - self._leads, sampling.ticks_per_sample
+        tick = np.minimum(
+            -self._delays * ticks - windows - 1,
+            first_sample * ticks - np.minimum(ticks, _MOST_CYCLES_BEFORE * windows) + 1,
+        )
+        angle = math.tau / self._ticks_per_cycle
+        start_angle = steady.step_angle * (1 + steady.flow.speed[:, self.nodes])
+        tick_gain = 1 / self._tick_area(steady.step_angle)
+        tick_gain[self._probed] = 1 / self._steps_per_tick[self._probed]
+        filtered = np.exp(-0.5j * start_angle * self._steps_per_tick) * self._tick_area(start_angle)
+        response = np.where(sampling.is_filtered, filtered * tick_gain, 1)[..., None]
+        v, i = steady.mode_voltages[:, self.nodes] * response, self._currents(steady) * response
+        memory.fill(
+            {
+                own.first_phasor: np.cumsum(windows) - windows,
+                own.is_filtered: sampling.is_filtered,
+                own.ticks_per_sample: ticks,
+                own.wave_ticks: sampling.wave_ticks,
+                own.averages_levels: sampling.averages_levels,
+                own.wave_delay_s: sampling.wave_delay_s,
+                own.lead: self._leads,
+                own.tick_gain: tick_gain,
+                own.wave_gain: np.sin(angle / 2) / np.sin(angle / 2 * sampling.wave_ticks),
+                own.samples_per_cycle: self._rates / build.circuit.f_hz,
+                own.steps_per_tick: self._steps_per_tick,
+                own.ticks_per_cycle: self._ticks_per_cycle,
+                own.turn_cos: np.cos(angle),
+                own.turn_sin: np.sin(angle),
+                own.tick: tick,
+                own.due: -1,
+                own.samples: first_sample,
+                own.f_hz: build.circuit.f_hz,
+                own.rotor: 1,
+                own.start_angle_step: start_angle,
+                own.v_cosine: v.real,
+                own.v_sine: -v.imag,
+                own.i_cosine: i.real,
+                own.i_sine: -i.imag,
+                SolverState.due: -1,
+            }
+        )
+
+    def _tick_area(self, step_angle: Array | float) -> Array:
+        """Return the amplitude of a unit sinusoid's trapezoidal sum over one tick."""
+        return np.asarray(
+            np.sin(0.5 * step_angle * self._steps_per_tick) / np.tan(0.5 * step_angle)
+        )
+
+    def _currents(self, steady: SteadyState) -> Array:
+        v, (through, drawn) = steady.mode_voltages, steady.currents
+        i = np.zeros((len(v), len(self._settings), 3), complex)
+        for row, shares in enumerate(self._shares):
+            for share in shares:
+                if share.breaker == NONE:
+                    i[:, row] += (
+                        share.sign * (drawn if share.is_at_start else through)[:, share.branch]
+                    )
+                else:
+                    breaker = steady.circuit.breakers[share.breaker]
+                    i[:, row] += share.sign * breaker.y * (v[:, breaker.start] - v[:, breaker.end])
+        return i
+
+
+def cycle_values(model: Assembly, lanes: Any, side: int) -> Array:
+    """Return each sensor's newest whole-cycle values, over (..., sensor, column)."""
+    memory, lanes = model.memory, np.asarray(lanes)
+    counts = memory.view(SensorState.samples)[*np.divmod(lanes, memory.width)][..., 0]
+    newest = counts.astype(int) - 1 + model.tapes.first_rows
+    per_cycle = memory.view(SensorState.samples_per_cycle)[0]
+    return model.tapes.cycles(lanes[..., None], side, newest, per_cycle)
+
+
+def channel_row(scenario: WithSensors, signal: str) -> int:
+    row, column = scenario.signal_position(signal)
+    return row * CHANNEL_COUNT + column

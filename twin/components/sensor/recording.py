@@ -1,0 +1,153 @@
+"""Sensors in one lane: record the truth, then deliver it late and noisy."""
+
+import math
+
+import numpy as np
+
+from ...core.signals import CHANNEL_COUNT, ON_STEP, RECEIVED, TRUTH, Tape
+from ...simd.noise import gaussian
+from ...simd.values import (
+    Triple,
+    conjugate,
+    kernel,
+    norm_squared,
+    parts,
+    phasor,
+    rare_kernel,
+    total,
+    triple,
+    zero_like,
+)
+from ...solver.modes import space_vector, to_phases
+from ...solver.rotation import waveform
+from ...solver.state import NONE
+from .links import newest_arrived
+from .measuring import area_after, measure, track_frequency
+from .state import SensorState, SensorTables
+
+
+@kernel
+def as_sent(lane: SensorTables, row: int, tape: Tape, w: int, k: int, c: int) -> float:
+    """Return sample k as the sensor sends it: noisy and quantised."""
+    sensor, channel = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + c]
+    value: float = tape[w, TRUTH, sensor.first_row + k, c]
+    if not sensor.is_ideal:
+        value += channel.noise * gaussian(int(sensor.key), k * CHANNEL_COUNT + c)
+        if channel.quantum > 0:
+            value = channel.quantum * np.rint(value / channel.quantum)
+    return value
+
+
+@kernel
+def _deliver(lane: SensorTables, row: int, tape: Tape, w: int, k: int) -> None:
+    sensor, delay = lane.sensors[row], int(lane.sensors[row].delay)
+    at, held = sensor.first_row + k, int(sensor.newest)
+    newest = newest_arrived(k, held, delay, int(sensor.jitter), sensor.loss, int(sensor.key) + 1)
+    newest = max(newest, -delay)  # the link starts with a sample in hand
+    sensor.newest = newest
+    for c in range(CHANNEL_COUNT):
+        channel = lane.channels[row * CHANNEL_COUNT + c]
+        if newest != held:
+            channel.arrived = as_sent(lane, row, tape, w, newest, c)
+        tape[w, RECEIVED, at, c] = channel.arrived + channel.offset
+    sensor.is_fresh = 1.0
+
+
+@kernel
+def _levels(v: Triple, i: Triple) -> Triple:
+    """Return v_v, p_w and q_var."""
+    q = parts(space_vector(v) * conjugate(space_vector(i)))[1]
+    return triple(math.sqrt(norm_squared(space_vector(v))), total(v * i), q)
+
+
+@kernel
+def _record(sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Triple) -> None:
+    at = sensor.first_row + k
+    if sensor.probe != NONE:
+        tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(v)
+        tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(i)
+        if sensor.is_dc:
+            tape[w, TRUTH, at, 3] = parts(i)[0] / parts(v)[0]
+        return
+    if sensor.wave_ticks > 1:
+        v, i = sensor.v_sum * sensor.wave_gain, sensor.i_sum * sensor.wave_gain
+    levels = sensor.level_sum / sensor.summed_ticks if sensor.averages_levels else _levels(v, i)
+    tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(to_phases(v))
+    tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(to_phases(i))
+    tape[w, TRUTH, at, 6], tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 8] = parts(levels)
+    tape[w, TRUTH, at, 9] = sensor.f_hz
+
+
+@kernel
+def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: Triple) -> None:
+    sensor = lane.sensors[row]
+    ticks_left = sensor.samples * sensor.ticks_per_sample - sensor.tick
+    if sensor.probe == NONE:
+        track_frequency(lane, sensor, space_vector(v))
+        if sensor.ticks_per_sample > 1 and ticks_left < sensor.ticks_per_sample:
+            sensor.v_sum, sensor.i_sum = sensor.v_sum + v, sensor.i_sum + i
+            if sensor.averages_levels:
+                sensor.level_sum += _levels(v, i)
+                sensor.summed_ticks += 1.0
+    if ticks_left == 0:
+        k, delay = int(sensor.samples), int(sensor.delay)
+        _record(sensor, tape, w, k, v, i)
+        if k >= 0:
+            _deliver(lane, row, tape, w, k)
+        else:  # so that the first cycle's means are whole
+            at = sensor.first_row + k
+            for c in range(CHANNEL_COUNT if k + sensor.lead >= 0 else 0):
+                tape[w, RECEIVED, at, c] = tape[w, TRUTH, at - delay, c]
+        sensor.v_sum = sensor.i_sum = sensor.level_sum = zero_like(v)
+        sensor.samples, sensor.summed_ticks = sensor.samples + 1.0, 0.0
+
+
+@rare_kernel
+def sample(lane: SensorTables, tape: Tape, w: int) -> None:
+    """Take every tick that is due."""
+    lane.due = lane.step + 2.0**40
+    for row in range(len(lane.sensors)):
+        sensor = lane.sensors[row]
+        sensor.is_fresh = 0.0
+        while sensor.due <= lane.step:
+            moment = sensor.tick * sensor.steps_per_tick
+            (v_now, i_now), late = measure(lane, sensor), lane.step - max(moment, 0.0)
+            if late < -ON_STEP:  # between this step and the next: interpolate then
+                sensor.held_v, sensor.held_i, sensor.due = v_now, i_now, lane.step + 1.0
+                break
+            v, i = v_now, i_now
+            if late > ON_STEP:
+                v, i = v + late * (sensor.held_v - v), i + late * (sensor.held_i - i)
+            if sensor.is_filtered:
+                v_rest, i_rest = area_after(v_now, v, late), area_after(i_now, i, late)
+                if moment > 0:
+                    v = (sensor.v_area - v_rest) * sensor.tick_gain
+                    i = (sensor.i_area - i_rest) * sensor.tick_gain
+                sensor.v_area, sensor.i_area = v_rest, i_rest
+            # The steady state before the run fills windows and delays.
+            if moment < sensor.is_filtered and sensor.probe == NONE:
+                angle = moment * sensor.start_angle_step
+                rotor = phasor(math.cos(angle), math.sin(angle))
+                v = waveform(sensor.v_cosine, sensor.v_sine, rotor)
+                i = waveform(sensor.i_cosine, sensor.i_sine, rotor)
+            _take_tick(lane, row, tape, w, v, i)
+            sensor.tick += 1.0
+            sensor.due = np.floor(sensor.tick * sensor.steps_per_tick + ON_STEP)
+        lane.due = min(lane.due, sensor.due)
+
+
+@kernel
+def received_phases(tape: Tape, w: int, row: int, first: int) -> Triple:
+    at = tape[w, RECEIVED, row]
+    return triple(at[first], at[first + 1], at[first + 2])
+
+
+@rare_kernel
+def publish(lane: SensorTables, tape: Tape, w: int) -> None:
+    """Copy each sensor's newest sample to where `read` finds it."""
+    for row in range(len(lane.sensors)):
+        sensor = lane.sensors[row]
+        at = sensor.first_row + int(sensor.samples) - 1
+        for c in range(CHANNEL_COUNT):
+            channel = lane.channels[row * CHANNEL_COUNT + c]
+            channel.truth, channel.received = tape[w, TRUTH, at, c], tape[w, RECEIVED, at, c]

@@ -1,1 +1,0 @@
-"""Sensors, and the attacks on what they send."""

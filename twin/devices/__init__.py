@@ -1,1 +1,0 @@
-"""What drives the circuit: inverters, grids, generators and distributed units."""

@@ -1,1 +1,0 @@
-"""Putting a drawn scenario into the solver's memory, settled."""

@@ -1,0 +1,108 @@
+"""One run's events and attacks: scheduling them, and acting on them when they are due."""
+
+import heapq
+import sys
+from dataclasses import dataclass, field
+
+from ..components.base.actions import Action, Attack, Event
+from ..components.base.run import Change, Moment, Run
+from ..core.errors import Place
+from ..solver.state import SolverState
+from .binding import ScenarioInstance
+from .commands import Replaying
+from .model import CompiledModel
+from .recording.recording import Recording
+
+
+@dataclass
+class RunState(Run):
+    """A run in a batch."""
+
+    model: CompiledModel
+    instance: ScenarioInstance
+    applied: list[Event | Attack] = field(default_factory=list)  # from code, in mid-run
+    waiting: list[tuple[int, Attack]] = field(default_factory=list)  # for an event, by number
+    attack_count: int = 0
+    has_command_link: bool = False  # whether any command may be delayed or lost
+
+    def begin(self) -> None:
+        scenario = self.instance.scenario
+        self.has_command_link = scenario.commands is not None
+        for key, actions in (("events", scenario.events), ("attacks", scenario.attacks)):
+            for row, action in enumerate(actions):
+                self.schedule(action, (key, row))
+        for part in self.model.parts.values():
+            part.begin(self)
+        if inputs := self.instance.inputs:  # an agent acts after all else, and takes no token
+            moment = Moment(self.origin, True, self.lane, sys.maxsize, Replaying(inputs))
+            heapq.heappush(self.agenda, moment)
+
+    def schedule(self, action: Action, place: Place = ()) -> None:
+        if not isinstance(action, Attack):
+            self.enter_timed(action)
+            self.events.append(action)
+            return
+        action.prepare(self, place)
+        if action.after:
+            self.waiting.append((self.attack_count, action))
+        else:
+            self._start_attack(action, self.attack_count)
+        self.attack_count += 1
+
+    def _start_attack(self, attack: Attack, number: int) -> None:
+        self.attacks.append(attack)
+        self.has_command_link |= attack.blocks_commands
+        attack.begin(self, number)
+
+    def act(self, moment: Moment) -> None:
+        """Do what is due."""
+        self.step, cue = moment.step - self.origin, moment.cue
+        if not isinstance(cue, Action):
+            if following := cue.recur(self):
+                step, cue = following
+                heapq.heappush(self.agenda, moment._replace(step=self.origin + step, cue=cue))
+            return
+        cue.apply(Change(self, moment.token, moment.starts, cue.end_s is None))
+        if isinstance(cue, Event):
+            for part in self.model.parts.values():
+                part.notice(self, cue)
+        if moment.starts and self.waiting:
+            self._release_attacks(cue)
+
+    def _release_attacks(self, event: Action) -> None:
+        """Start the attacks that waited for an event like this, with their times from now."""
+        due = [item for item in self.waiting if item[1].after == event.type]
+        self.waiting = [item for item in self.waiting if item not in due]
+        for number, attack in due:
+            end_s = attack.end_s and attack.end_s + event.at_s
+            times = {
+                "at_s": attack.at_s + event.at_s,
+                "until_s": end_s,
+                "for_s": None,
+                "after": None,
+            }
+            self._start_attack(attack.model_copy(update=times), number)
+
+    def answer_alarms(self, step: int) -> None:
+        """Turn what components decided in the kernel into events."""
+        self.step = step
+        for event in [x for part in self.model.parts.values() for x in part.alarms(self)]:
+            self.schedule(event)
+        self.put({SolverState.is_alarmed: 0})
+
+    def recording(self, name: str, from_step: int, step: int) -> Recording:
+        model, instance = self.model, self.instance
+        return Recording(
+            name=name,
+            seed=instance.seed,
+            scenario=instance.scenario,
+            network=instance.network,
+            start_s=from_step * model.step_s,
+            duration_s=step * model.step_s,
+            events=tuple(self.events),
+            attacks=tuple(self.attacks),
+            notes=(*model.notes, *self.notes),
+            samples=model.tapes.recorded(self.lane, from_step, step),
+            full_scale=model.full_scale[self.lane],
+            first_samples=[count - 1 for count in model.tapes.counts(from_step)],
+        )
