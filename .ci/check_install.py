@@ -10,6 +10,7 @@ import sys
 import tarfile
 import tempfile
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urljoin
 from urllib.request import ProxyHandler, build_opener
@@ -32,6 +33,20 @@ import gymnasium
 env = gymnasium.make("gridtwin.envs:gridtwin/Control-v0", render_mode="rgb_array")
 env.reset(seed=0)
 assert env.render().ndim == 3
+"""
+ON_WORKERS = """
+import multiprocessing, sys
+from concurrent.futures import ProcessPoolExecutor
+import numpy as np
+import gridtwin
+scenario = f"{sys.argv[1]}.yaml"
+alone = gridtwin.simulate(scenario, seed=5, code=f"{sys.argv[1]}.py")
+in_lanes = gridtwin.simulate_many(scenario, 8)[5]
+with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    sent = gridtwin.simulate_many(scenario, 8, cluster=pool)[5]
+for name in alone.signals:
+    assert np.array_equal(sent[name], in_lanes[name], equal_nan=True)
+    np.testing.assert_allclose(in_lanes[name], alone[name], atol=1e-6 * alone.full_scale_of(name))
 """
 
 
@@ -154,6 +169,21 @@ def check_dashboard(user):
     assert twin.returncode == 0
 
 
+def check_plug_ins(user):
+    """Run copies of the examples outside the checkout: alone, in lanes, and on workers."""
+    for path in (ROOT / "examples" / "plugins").glob("*.*"):
+        (user.home / path.name).write_bytes(path.read_bytes())
+
+    def check(name):
+        user.use("gridtwin", "test", f"{name}.yaml", "--code", f"{name}.py")
+        user.use("python", "-c", ON_WORKERS, name)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(check, ("statcom", "virtual_oscillator", "smoothing")))
+    task = "voltagerestoration", "--code", "voltage_restoration.py", "--episodes", "8"
+    user.use("gridtwin", "agent", "evaluate", "rule", "--task", *task, "--workers", "2")
+
+
 def main(scratch):
     source = snapshot(scratch)
     wheel, files = build(source)
@@ -165,6 +195,7 @@ def main(scratch):
     check_without_a_home(user)
     user.use("gridtwin", "new", "case9")
     user.use("gridtwin", "test", user.site / "gridtwin" / "scenarios" / "library")
+    check_plug_ins(user)
     install_the_missing_extra(user)
     check_dashboard(user)
     print(f"{wheel.name} works from a read-only installation.")

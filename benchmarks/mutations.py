@@ -12,22 +12,26 @@ from timing.tables import table
 ROOT = Path(__file__).parents[1]
 MUTATIONS = {
     "a sign: the Q-V droop": (
-        "devices/controls/forming.py",
+        "components/inverter/controls/virtual_machine.py",
         "unit.v_pu - v_pu +",
         "v_pu - unit.v_pu +",
     ),
     "a gain: inertia halved": (
-        "devices/controls/forming.py",
-        "2.0 * unit.inertia_s",
-        "1.0 * unit.inertia_s",
+        "components/inverter/controls/vsg.py",
+        "2.0 * own.inertia_s",
+        "1.0 * own.inertia_s",
     ),
     "a limit: current 20% too high": (
-        "setup/inverters.py",
-        'limit_pu=given["',
-        'limit_pu=1.2 * given["',
+        "components/inverter/component.py",
+        'limit_pu: given["',
+        'limit_pu: 1.2 * given["',
     ),
-    "a term: lines lose their zero sequence": ("grid/lines.py", "z_zero * series", "z * series"),
-    "a unit: stores 10% too large": ("setup/dc_sides.py", "3600 * device", "3960 * device"),
+    "a term: lines lose their zero sequence": ("network/lines.py", "z_zero * series", "z * series"),
+    "a unit: stores 10% too large": (
+        "components/inverter/dc/device.py",
+        "3600 * self",
+        "3960 * self",
+    ),
 }
 
 row = table("break", "cases that fail")

@@ -33,8 +33,9 @@ def write_episode(
         for action in applied:
             key = "attacks" if isinstance(action, Attack) else "events"
             tree[key] = [*(tree.get(key) or []), action.model_dump(mode="json", exclude_unset=True)]
+        name = template.document.name
         return tree | {
-            "description": f"An episode of {template.document.name}; run with --seed {instance.seed}",
+            "description": f"An episode of {name}; run with --seed {instance.seed}",
             "duration_s": duration_s,
             "episode": episode,
             "expect": [],

@@ -171,7 +171,7 @@ def test_a_task_reaches_each_worker_once_and_is_taken_back(dask, monkeypatch):
     with workers_for(dask.client) as workers:
         assert workers.map(lambda k: payload[k], range(50)) == list(payload[:50])
     assert sorted(sent) == sorted(dask.client.nthreads())
-    assert not any(real(lambda: len(remote._parcels)).values())
+    assert not any(real(lambda: len(remote._payloads)).values())
 
 
 def test_a_dataset_survives_a_killed_client_and_then_a_killed_worker(own, dask, tmp_path, request):

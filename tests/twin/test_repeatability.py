@@ -108,6 +108,6 @@ def test_the_kernel_cache_is_safe_across_processes_and_edits(tmp_path):
     (first, was_compiled), (second, _) = run(alone), run(wide)
     assert was_compiled
     assert run(alone, wide) == (first + second, False)
-    callee = tmp_path / "twin" / "devices" / "controls" / "current.py"
+    callee = tmp_path / "twin" / "components" / "inverter" / "controls" / "current_loop.py"
     callee.write_text(callee.read_text().replace("_BANDWIDTH = 4000.0", "_BANDWIDTH = 3000.0"))
     assert run(alone)[0] != first

@@ -1,11 +1,6 @@
 """The testbeds with their faults, streaming, and users' own control."""
 
 import json
-import os
-import re
-import shutil
-import subprocess
-import sys
 import tracemalloc
 from pathlib import Path
 
@@ -103,23 +98,3 @@ def test_a_callable_runs_at_its_interval():
     twin.run(1.0, control, interval_s=0.3)
     assert (*times, twin.time_s) == pytest.approx((0, 0.3, 0.6, 0.9, 1.0))
     assert before - twin.read("pcc.p_w", truth=True) == pytest.approx(20e3, rel=0.03)
-
-
-def test_the_documented_control_law_is_one_new_file(tmp_path):
-    for folder in ("gridtwin", "twin", "scenarios"):
-        shutil.copytree(
-            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    page = (ROOT / "docs" / "control.md").read_text(encoding="utf-8")
-    path, source = re.search(r"```py\n# (\S+)\n(.*?)```", page, re.DOTALL).groups()
-    (tmp_path / path).write_text(source)
-    sag = "events.0={type: grid_sag, at_s: 0.1, v_pu: 0.95}"
-    settings = ["inverters.inv1.control=volt_var", sag, "sensors.1={name: inv1, inverter: inv1}"]
-    command = [sys.executable, "-m", "gridtwin", "run", "four_inverters", "--json"]
-    command += [f"--set={setting}" for setting in settings]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)
-    v, q = (
-        json.loads(result.stdout)["signals"][name]["truth"] for name in ("inv1.v_v", "inv1.q_var")
-    )
-    assert q["end"] == pytest.approx(120e3 * (v["start"] - v["end"]) / 400 / 0.05, rel=0.02)

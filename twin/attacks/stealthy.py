@@ -19,12 +19,12 @@ from ..core.errors import Place, ScenarioError
 from ..core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH, Tape
 from ..estimation.control_room import operator_of, topology_of
 from ..estimation.stealth import Stealth, StealthAims
+from ..network.modes import space_vector, three_wire, to_modes, to_phases
 from ..scenario.fields import NonNegative, Positive, described
 from ..simd.compiling import Kernel
 from ..simd.layout import Struct, Table
 from ..simd.memory import ALL
 from ..simd.values import Phasor, Real, conjugate, kernel, norm_squared, parts, triple
-from ..solver.modes import space_vector, three_wire, to_modes, to_phases
 from ..solver.step import Stage
 from .base.registering import register_attack
 

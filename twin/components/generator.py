@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from ..core.errors import Place
+from ..network.modes import space_vector
 from ..network.network import Element, Network
 from ..scenario.fields import EmptyIfBlank, NonNegative, Positive, Reference, Section, described
 from ..scenario.schema import BaseScenario
@@ -15,7 +16,6 @@ from ..simd.compiling import Kernel
 from ..simd.layout import Struct, Table
 from ..simd.memory import Memory
 from ..simd.values import Phasor, Real, Triple, clip, kernel, norm_squared, sqrt, total
-from ..solver.modes import space_vector
 from ..solver.network import current
 from ..solver.rotation import turned, waveform
 from ..solver.state import SolverState

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from ..core.errors import Place, ScenarioError
+from ..network.modes import CLARKE
 from ..network.network import Element, Network
 from ..network.references import named_grid, resolve
 from ..scenario.fields import NonNegative, Number, Reference, described, phase_letters
@@ -14,7 +15,6 @@ from ..simd.compiling import Kernel
 from ..simd.layout import Struct, Table
 from ..simd.memory import Memory
 from ..simd.values import Phasor, Real, Triple, kernel
-from ..solver.modes import CLARKE
 from ..solver.network import current
 from ..solver.rotation import turned, waveform
 from ..solver.state import SolverState

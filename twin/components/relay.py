@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ..core.signals import Tape
+from ..network.modes import to_modes
 from ..network.network import Element, Network
 from ..network.references import resolve
 from ..scenario.fields import (
@@ -35,7 +36,6 @@ from ..simd.values import (
     rare_kernel,
     total,
 )
-from ..solver.modes import to_modes
 from ..solver.step import Stage
 from .base.actions import Event
 from .base.assembly import Build, Spot, Wants

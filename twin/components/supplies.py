@@ -7,9 +7,9 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..network.circuit import Supply
+from ..network.modes import space_vector
 from ..simd.layout import Struct
 from ..simd.values import Phasor, Triple, conjugate, kernel
-from ..solver.modes import space_vector
 from ..solver.state import SolverState
 from ..solver.steady_state import SteadyState
 from .base.assembly import Assembly, Build

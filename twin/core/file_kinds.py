@@ -13,6 +13,8 @@ _HEAD_BYTES = 1 << 20
 
 
 class Kind(NamedTuple):
+    """A kind of file, with the tests that recognise it."""
+
     name: str
     is_alike: Test  # the file is of this kind, whoever wrote it
     is_own: Test  # and gridtwin did

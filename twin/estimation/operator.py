@@ -27,6 +27,8 @@ _NOISE_MARGIN = 6.0  # deviations of a difference that are not yet a change
 
 
 class Alarm(NamedTuple):
+    """One alarm in the control room."""
+
     at_s: float
     kind: str
     detail: str

@@ -11,6 +11,8 @@ DROPS = ("short", "invalid", "repeated", "reordered", "late", "strangers")
 
 @dataclass
 class Health:
+    """A link's state, and its counts of packets."""
+
     state: LinkState = "waiting"
     sent: int = 0
     received: int = 0

@@ -47,6 +47,8 @@ def breaker_of(name: str) -> dict[str, int | str] | None:
 
 
 class SignalMap:
+    """The signals that a scenario's `hil` section sends and receives."""
+
     def __init__(self, scenario: Scenario) -> None:
         if scenario.hil is None:
             raise ScenarioError((), "has no hil section, such as hil: {role: plant, udp: {}}")

@@ -59,7 +59,7 @@ class _Hall:
 
 
 class Subscribers:
-    """Listeners get the same looks whether they work aside, or in turn with the run."""
+    """Listeners get the same samples in another process as in turn with the run."""
 
     def __init__(self, scenario: Scenario, listeners: Listeners, is_aside: bool) -> None:
         self.skipped = 0  # deliveries that listeners were too slow for

@@ -44,6 +44,8 @@ SIGNALS = (*COLUMNS, *LINE_VOLTAGES)
 
 
 class FileChannel(NamedTuple):
+    """One channel as a file holds it."""
+
     label: str  # as the file spells it
     stem: str  # the label without its unit
     unit: str  # SI where it is understood, and otherwise the file's

@@ -19,6 +19,8 @@ _ELAPSED = re.compile(
 
 
 class Clock(NamedTuple):
+    """The columns that together give a row's time."""
+
     columns: list[int]
     unit_s: float | None  # None for dates and times of day
 

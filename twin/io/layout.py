@@ -29,6 +29,8 @@ Row = tuple[int, list[str]]  # a line's number and its cells
 
 
 class CsvLayout(NamedTuple):
+    """How a CSV file is laid out."""
+
     separator: str
     decimal_mark: str | None  # where the first rows leave no doubt
     headings: list[str]

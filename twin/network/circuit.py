@@ -26,6 +26,8 @@ _LEAK_S_V = np.array([4e-6, 4e-6, 4e-4])
 
 @dataclass(slots=True)
 class Node:
+    """A three-phase node."""
+
     key: Hashable
     label: str
     nominal_v: Value
@@ -123,6 +125,8 @@ class Supply:
 
 @dataclass
 class Circuit:
+    """Nodes, branches, breakers and sources, with a value for each lane where lanes differ."""
+
     lanes: int
     f_hz: float
     is_balanced: bool = True

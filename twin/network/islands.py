@@ -14,6 +14,8 @@ DEAD = -1
 
 
 class Islands(NamedTuple):
+    """The connected parts of a circuit."""
+
     leader: Array  # for each node, its island's reference node, or DEAD
     start_v: Array  # over (lane, node)
     fixed: list[int]  # holds that keep their angle

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..core.arrays import Array
-from ..solver.modes import CLARKE, SEQUENCES
 from .circuit import Circuit
+from .modes import CLARKE, SEQUENCES
 
 # From a node's modes to the voltages across three limbs.
 WYE = CLARKE.T

@@ -98,6 +98,8 @@ class Row:
 
 @dataclass(eq=False)
 class Network:
+    """The tables of a pandapower network, with its options."""
+
     label: str
     f_hz: float
     tables: dict[str, dict[int | str, Row]] = field(default_factory=dict)

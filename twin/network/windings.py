@@ -25,6 +25,8 @@ class _Pi(NamedTuple):
 
 @dataclass
 class Pair:
+    """Two windings of a transformer, and the impedances between them."""
+
     part: str
     nodes: tuple[int, int]
     volts: list[complex]  # each winding's rated voltage, with its tap and shift as the angle

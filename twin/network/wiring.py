@@ -19,6 +19,8 @@ class Needs(NamedTuple):
 
 
 class Wiring:
+    """Gives each bus and each element's terminal its node, while a circuit is built."""
+
     def __init__(self, network: Network, needs: Needs, circuit: Circuit) -> None:
         self.network, self.needs, self.circuit = network, needs, circuit
         self.has_angles = bool(network.options.calculate_voltage_angles)

@@ -16,7 +16,7 @@ LARGEST_BYTES = 1_000_000_000
 
 
 class _Packer(Sender):
-    """Notes each scenario that it meets, and leaves out what a study has read from files."""
+    """Notes each scenario that it meets, and leaves out what a template has read from files."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)

@@ -27,6 +27,8 @@ def built_in_scenarios() -> dict[str, Path]:
 
 @dataclass
 class Document:
+    """A scenario's tree of keys, with the file and line that each came from."""
+
     name: str
     tree: dict[str, Any]
     origins: Origins

@@ -126,6 +126,8 @@ class Udp(Section):
 
 
 class Modbus(Section):
+    """What a Modbus server and a Modbus client share."""
+
     word_order: Annotated[Literal["abcd", "cdab", "badc", "dcba"], AnyCase] = described(
         "Of values wider than a register; a is the highest byte.", "abcd"
     )

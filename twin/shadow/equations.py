@@ -25,6 +25,8 @@ _BALANCE_PU = 3e-4
 
 
 class Equations:
+    """The measurements that a state of the plant gives, and their derivatives."""
+
     def __init__(self, plans: Plans, topology: Topology, stiffness: Array) -> None:
         """`stiffness` is each inverter's power for a pu of frequency, then for a pu of voltage."""
         self._model = model = _metered_everywhere(plans, topology)

@@ -107,9 +107,9 @@ class Laws:
             self._is_guessing, self._doubt[self._is_ordered] = True, 1
         most = np.array([0.5 / self._plans.network.f_hz, 0.05])
         rating = self._rating_va * self._forms
-        fleet = self.stiffness.reshape(2, -1) @ rating / rating.sum()
+        mean_stiffness = self.stiffness.reshape(2, -1) @ rating / rating.sum()
         errors = np.nan_to_num(np.clip([df_pu, dv_pu], -most, most))
-        self._integral -= np.repeat(INTEGRAL_RATE * seconds * fleet * errors, len(rating))
+        self._integral -= np.repeat(INTEGRAL_RATE * seconds * mean_stiffness * errors, len(rating))
 
     def follow(self, orders: Orders | None, is_islanded: Array) -> None:
         """Set `aims`, each law's right-hand side, and `holds`: whether it is known well enough."""

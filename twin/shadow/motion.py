@@ -18,6 +18,8 @@ from .known import Plans
 
 
 class Motion:
+    """The inverters' dynamics over one interval, as a linear step."""
+
     def __init__(self, plans: Plans, equations: Equations, seconds: float) -> None:
         """With infinite `seconds`, the units have settled."""
         self.equations, self.seconds = equations, seconds

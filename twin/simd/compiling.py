@@ -17,7 +17,7 @@ from .values import OPTIONS, kernel
 
 Kernel = Callable[..., Any]
 
-_KERNEL_FOLDERS = ("core", "simd", "solver", "components", "attacks")
+_KERNEL_FOLDERS = ("core", "simd", "solver", "components", "attacks", "network")
 _KNOWN_TO_NUMBA = ("gridtwin", "numba", "numpy", "math", "cmath", "builtins")
 
 

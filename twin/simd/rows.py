@@ -46,12 +46,16 @@ class RowType(types.Type):  # type: ignore[misc]
 
 
 class CursorType(types.SimpleIteratorType):  # type: ignore[misc]
+    """The position of a `for` loop in a table."""
+
     def __init__(self, row: RowType) -> None:
         self.row = row
         super().__init__(f"Cursor_{row}", row)
 
 
 class TableType(types.SimpleIterableType):  # type: ignore[misc]
+    """The rows of one struct."""
+
     def __init__(self, row: RowType) -> None:
         self.row = row
         super().__init__(f"Table_{row}", CursorType(row))

@@ -1,6 +1,6 @@
 """The operator's alarms in a running batch, and which links are truly under attack.
 
-On a board, `alarm:KIND` is 1 if that alarm stood at any time since the last step, and
+On a table, `alarm:KIND` is 1 if that alarm stood at any time since the last step, and
 `attacked:SENSOR` is 1 while one of the scenario's attacks acts on that sensor's link.
 """
 
@@ -20,6 +20,8 @@ from .inputs import split_tap
 
 
 class AlarmTracker:
+    """Fills the `alarm` and `attacked` columns of a table of signals."""
+
     def __init__(self, names: Sequence[str], batch: Batch) -> None:
         columns: dict[str, dict[str, int]] = defaultdict(dict)
         for column, (kind, owner, _) in enumerate(map(split_tap, names)):
@@ -33,11 +35,11 @@ class AlarmTracker:
 
     @classmethod
     def for_board(cls, names: Sequence[str], batch: Batch) -> Self | None:
-        lookout = cls(names, batch)
-        return lookout if lookout._alarms or lookout._attacked else None
+        tracker = cls(names, batch)
+        return tracker if tracker._alarms or tracker._attacked else None
 
-    def fill(self, batch: Batch, runs: Sequence[int], board: Array, lanes: Sequence[int]) -> None:
-        """Bring these lanes up to date. `runs` gives each lane's row of the board."""
+    def fill(self, batch: Batch, runs: Sequence[int], table: Array, lanes: Sequence[int]) -> None:
+        """Bring these lanes up to date. `runs` gives each lane's row of the table."""
         for k in (k for k in lanes if not batch.lanes[k].kept(ControlRoom).looks):
             self._streaks[k], self._is_sounding[k] = 0, False
             batch.lanes[k].kept(ControlRoom).looks = operator_of(batch.lanes[k]).first_look()
@@ -49,12 +51,12 @@ class AlarmTracker:
                 has_looked[alike] = True
         has_sounded[~has_looked] = self._is_sounding[~has_looked]
         rows = np.take(runs, lanes)[:, None]
-        board[rows, self._alarms] = has_sounded[lanes][:, self._kinds]
+        table[rows, self._alarms] = has_sounded[lanes][:, self._kinds]
         for k in (k for k in lanes if batch.lanes[k].attacks):
             now_s = batch.clock(k) * batch.model.step_s
             acting = [a for a in batch.lanes[k].attacks if a.at_s <= now_s <= (a.end_s or math.inf)]
             for sensor, column in self._attacked.items():
-                board[runs[k], column] = any(attack.touches(sensor) for attack in acting)
+                table[runs[k], column] = any(attack.touches(sensor) for attack in acting)
 
     def _due(
         self, batch: Batch, lanes: Sequence[int]

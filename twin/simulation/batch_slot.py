@@ -16,6 +16,8 @@ IDLE = -1
 
 
 class BatchSlot:
+    """A batch, with the place in the table of each run in its lanes."""
+
     def __init__(
         self, batch: Batch, names: tuple[str, ...], interval_s: float, spare: Ready
     ) -> None:
@@ -28,7 +30,7 @@ class BatchSlot:
         self._longest = batch.final_step + 2 * self.steps
         batch.model.reserve(self._longest)
         self._memo, self._taps = batch.model.memo, self.taps(names)
-        self._lookout = AlarmTracker.for_board(names, batch)
+        self._tracker = AlarmTracker.for_board(names, batch)
         self.locate()
 
     def locate(self) -> None:
@@ -45,7 +47,7 @@ class BatchSlot:
             taps = model.memo[names] = find_taps(model, self.batch.lanes[0].instance, names)
         return taps
 
-    def step(self, board: Floats, workers: int) -> None:
+    def step(self, table: Floats, workers: int) -> None:
         batch = self.batch
         if batch.model.memo is not self._memo:  # an applied event has rebuilt the circuit
             self._memo, self._taps = batch.model.memo, self.taps(self.names)
@@ -53,26 +55,26 @@ class BatchSlot:
             if batch.clock(k) + self.steps > self._longest:
                 batch.restart(k, *self._spare)
         if batch.has_command_link:
-            self._feed(board)
+            self._feed(table)
         else:
-            scatter(batch.model.memory.data, self.places, self._taps.writes, board)
+            scatter(batch.model.memory.data, self.places, self._taps.writes, table)
         batch.advance(self.steps, workers)
-        self.fill(board, self._active)
+        self.fill(table, self._active)
 
-    def fill(self, board: Floats, lanes: list[int]) -> None:
-        """Put the newest values on the board, with the alarms of these lanes."""
-        self.read(self._taps, board)
-        if self._lookout:
-            self._lookout.fill(self.batch, self.runs, board, lanes)
+    def fill(self, table: Floats, lanes: list[int]) -> None:
+        """Put the newest values in the table, with the alarms of these lanes."""
+        self.read(self._taps, table)
+        if self._tracker:
+            self._tracker.fill(self.batch, self.runs, table, lanes)
 
-    def read(self, taps: Taps, board: Floats) -> None:
+    def read(self, taps: Taps, table: Floats) -> None:
         data, tapes = self.batch.model.memory.data, self.batch.model.tapes
-        gather(data, self.places, taps.reads, board)
+        gather(data, self.places, taps.reads, table)
         if len(taps.cycles):
-            gather_cycles(data, tapes.array, self.places, taps.cycles, board)
+            gather_cycles(data, tapes.array, self.places, taps.cycles, table)
         if len(taps.past):
             gather_past(
-                data, tapes.array, np.array(tapes.first_rows), self.places, taps.past, board
+                data, tapes.array, np.array(tapes.first_rows), self.places, taps.past, table
             )
 
     def newest(self, sensor: int, count: int, out: Floats) -> None:
@@ -86,8 +88,8 @@ class BatchSlot:
         rows = tapes.first_rows[sensor] + np.maximum(ends + np.arange(-count, 0), 0)
         out[runs] = tapes.array[(blocks * memory.width + ws)[:, None], RECEIVED, rows]
 
-    def _feed(self, board: Floats) -> None:
+    def _feed(self, table: Floats) -> None:
         names = [self.names[column] for column in self._written]
         for k in self._active:
-            values = board[self.runs[k], self._written].tolist()
+            values = table[self.runs[k], self._written].tolist()
             feed(self.batch.now(k), names, values)

@@ -13,6 +13,8 @@ from .template import ScenarioTemplate
 
 
 class Ready(NamedTuple):
+    """The lane of a model that holds one instance's start."""
+
     instance: ScenarioInstance
     model: CompiledModel
     lane: int

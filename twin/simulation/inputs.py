@@ -18,6 +18,8 @@ _PLACE = ("episode", "file")
 
 
 class Inputs(NamedTuple):
+    """The values that agents wrote at each step of an episode."""
+
     names: tuple[str, ...]  # such as command:inv1.p_w or offset:pcc.v_v
     values: NDArray[np.float64]  # over (step, name)
     interval_s: float

@@ -1,6 +1,6 @@
-"""Values of a run by name, and their quick passage between the solver's memory and a board.
+"""Values of a run by name, and their quick passage between the solver's memory and a table.
 
-A board has a row for each run and a column for each name. A name is `kind:owner.key`:
+A table has a row for each run and a column for each name. A name is `kind:owner.key`:
 
     received, truth                   a signal's newest sample; received:pcc.p_w[-3] is an older one
     received_cycle, truth_cycle       its value over the last cycle; see `over_cycle`
@@ -32,6 +32,8 @@ _ZERO, _ONE = -2, -1  # as a column: what a set-point also writes beside itself
 
 
 class Taps(NamedTuple):
+    """Where the columns of a table of signals lie in the solver's memory and on the tape."""
+
     reads: Integers  # rows of slot and column, like the next
     writes: Integers
     past: Integers  # rows of sensor, the slot of its sample count, tape column, age and column
@@ -43,7 +45,7 @@ def written_columns(names: Sequence[str]) -> Integers:
 
 
 def find_taps(model: CompiledModel, instance: ScenarioInstance, names: Sequence[str]) -> Taps:
-    """Locate a board's columns. Those of any other kind are left alone."""
+    """Locate a table's columns. Those of any other kind are left alone."""
     memory, scenario = model.memory, instance.scenario
     reads, writes, past, cycles = [], [], [], []
     for column, name in enumerate(names):
@@ -74,28 +76,28 @@ def find_taps(model: CompiledModel, instance: ScenarioInstance, names: Sequence[
     return Taps(*(np.array(rows, int).reshape(-1, n) for rows, n in tables))
 
 
-# `places` has a row for each run: its row on the board, its block, and its lane in the block.
+# `places` has a row for each run: its row in the table, its block, and its lane in the block.
 
 
 @compiled
-def gather(data: Floats, places: Integers, reads: Integers, board: Floats) -> None:
+def gather(data: Floats, places: Integers, reads: Integers, table: Floats) -> None:
     for n in range(len(places)):
-        row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
+        row, lane = table[places[n, 0]], data[places[n, 1], places[n, 2] :]
         for j in range(len(reads)):
             row[np.uint64(reads[j, 1])] = lane[np.uint64(reads[j, 0])]
 
 
 @compiled
-def scatter(data: Floats, places: Integers, writes: Integers, board: Floats) -> None:
+def scatter(data: Floats, places: Integers, writes: Integers, table: Floats) -> None:
     for n in range(len(places)):
-        row, lane = board[places[n, 0]], data[places[n, 1], places[n, 2] :]
+        row, lane = table[places[n, 0]], data[places[n, 1], places[n, 2] :]
         for j in range(len(writes)):
             lane[writes[j, 0]] = row[writes[j, 1]] if writes[j, 1] >= 0 else writes[j, 1] - _ZERO
 
 
 @compiled
 def gather_past(
-    data: Floats, tape: Tape, first_rows: Integers, places: Integers, past: Integers, board: Floats
+    data: Floats, tape: Tape, first_rows: Integers, places: Integers, past: Integers, table: Floats
 ) -> None:
     """Before a run's start, its first sample stands in."""
     width = len(tape) // len(data)
@@ -104,4 +106,4 @@ def gather_past(
         samples = tape[block * width + w, RECEIVED]
         for j in range(len(past)):
             sample = max(int(data[block, past[j, 1] + w]) - 1 - past[j, 3], 0)
-            board[row, past[j, 4]] = samples[first_rows[past[j, 0]] + sample, past[j, 2]]
+            table[row, past[j, 4]] = samples[first_rows[past[j, 0]] + sample, past[j, 2]]

@@ -28,6 +28,8 @@ _MOST_KEPT_CURVES = 1000
 
 
 class ScenarioTemplate:
+    """A scenario whose random values are not yet drawn. `draw` gives the instance of a seed."""
+
     def __init__(
         self, source: ScenarioSource | Document, overrides: Mapping[str, Any] | None = None
     ) -> None:
@@ -66,7 +68,7 @@ class ScenarioTemplate:
         return any((self.document.tree.get("agents") or {}).values())
 
     def without_agents(self) -> "ScenarioTemplate":
-        """Return the plant alone, for the layers above to seat its `agents`."""
+        """Return the plant alone, for the layers above to add its `agents`."""
         if not self.has_agents:
             return self
         template = copy.copy(self)

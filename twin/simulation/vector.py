@@ -56,19 +56,19 @@ class VectorSimulator:
         self._logged_from = np.zeros(size, int)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "VectorSimulator":
-        fleet = copy.copy(self)
+        copied = copy.copy(self)
         memo[id(self._log)] = list(self._log)  # its entries never change
-        vars(fleet).update(copy.deepcopy(vars(self), memo))
-        return fleet
+        vars(copied).update(copy.deepcopy(vars(self), memo))
+        return copied
 
-    def step(self, board: Floats) -> None:
-        self._log.append(board.take(self._written, 1))
+    def step(self, table: Floats) -> None:
+        self._log.append(table.take(self._written, 1))
         for group in self._running:
-            group.step(board, self._workers)
+            group.step(table, self._workers)
             if group.batch.switched:
-                self._note_connections(group, board)
+                self._note_connections(group, table)
 
-    def restart(self, runs: Sequence[int], seeds: Sequence[int], board: Floats) -> None:
+    def restart(self, runs: Sequence[int], seeds: Sequence[int], table: Floats) -> None:
         starts = self._starts.take(seeds, self._likely_after(runs, seeds))
         for run, seed in zip(runs, seeds, strict=True):
             self._seeds[run] = seed
@@ -91,8 +91,8 @@ class VectorSimulator:
             restarted[group].append(k)
         for group, lanes in restarted.items():
             group.batch.advance(0)
-            group.fill(board, lanes)
-            self._note_connections(group, board)
+            group.fill(table, lanes)
+            self._note_connections(group, table)
         self._logged_from[runs] = len(self._log)
         del self._log[: (oldest := self._logged_from.min())]
         self._logged_from -= oldest
@@ -125,10 +125,10 @@ class VectorSimulator:
             for k, (run, _) in enumerate(waiting):
                 group.runs[k], self._homes[run] = run, (group, k)
 
-    def _note_connections(self, group: BatchSlot, board: Floats) -> None:
+    def _note_connections(self, group: BatchSlot, table: Floats) -> None:
         for k in group.batch.switched if self._connected is not None else ():
             if group.runs[k] != IDLE:
-                board[group.runs[k], self._connected] = group.batch.model.is_connected(k)
+                table[group.runs[k], self._connected] = group.batch.model.is_connected(k)
         group.batch.switched.clear()
 
     def describe(self, run: int) -> Described:

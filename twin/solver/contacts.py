@@ -1,9 +1,9 @@
 """Breakers and faults, in one lane: they close at once, and open at each phase's current zero."""
 
+from ..network.modes import to_modes, to_phases
 from ..simd.layout import Table
 from ..simd.values import Triple, kernel, parts, rare_kernel, total, triple
 from .blocks import add, symmetric
-from .modes import to_modes, to_phases
 from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, SolverState
 
 # A current below this share of g times the voltage is too near rounding noise to time a zero by.

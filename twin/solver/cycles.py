@@ -60,9 +60,9 @@ def newest_cycle(samples: Floats, per_cycle: float) -> Floats:
 
 @compiled
 def gather_cycles(
-    data: Floats, tape: Floats, places: Integers, cycles: Integers, board: Floats
+    data: Floats, tape: Floats, places: Integers, cycles: Integers, table: Floats
 ) -> None:
-    """Fill in a board's whole-cycle columns; `taps` explains the arguments."""
+    """Fill in a table's whole-cycle columns; `taps` explains the arguments."""
     width, whole_numbers = len(tape) // len(data), data.view(np.int64)
     for n in range(len(places)):
         row, block, w = places[n, 0], places[n, 1], places[n, 2]
@@ -70,4 +70,4 @@ def gather_cycles(
             first_row, count, per_cycle, side, channel, column = cycles[j]
             newest = whole_numbers[block, first_row] + int(data[block, count + w]) - 1
             samples = tape[block * width + w, side]
-            board[row, column] = over_cycle(samples, newest, channel, data[block, per_cycle])
+            table[row, column] = over_cycle(samples, newest, channel, data[block, per_cycle])

@@ -8,11 +8,11 @@ import numpy as np
 from ..core.arrays import Array
 from ..network.circuit import EARTH, Circuit
 from ..network.flow import solve_flow
+from ..network.modes import SEQUENCES
 from ..network.phasors import BranchArrays, detuned, stretch_at
 from ..simd.layout import Struct
 from ..simd.memory import Memory
 from .companion import companion
-from .modes import SEQUENCES
 from .ordering import plan_elimination
 from .state import (
     NONE,

@@ -17,13 +17,13 @@ from ...twin.components.inverter.controls.modulation import ModulationState
 from ...twin.components.inverter.state import InverterState
 from ...twin.core.arrays import Array
 from ...twin.core.signals import COLUMNS, TRUTH
+from ...twin.network.modes import PEAK_PER_RMS
 from ...twin.simd.jit import compiled
 from ...twin.simulation.batch import start_batch
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
 from ...twin.simulation.template import ScenarioTemplate
 from ...twin.solver.compiled import BATCH_WIDTH
-from ...twin.solver.modes import PEAK_PER_RMS
 from ..recipe import Rng
 
 VOLTS, RATING_VA, OMEGA = 400.0, 100e3, 2 * math.pi * 50

@@ -9,6 +9,7 @@ import numpy as np
 from ...core.errors import InputError, suggest
 from ...core.signals import add_channels
 from ...network.circuit import Injection, per_lane
+from ...network.modes import space_vector, three_wire
 from ...network.network import Element, Network
 from ...network.phasors import detuned
 from ...network.references import live_bus
@@ -20,7 +21,6 @@ from ...simd.layout import Struct, fields_of
 from ...simd.memory import Cell, Memory
 from ...simd.rows import table_reader
 from ...simd.values import Phasor, Real, kernel
-from ...solver.modes import space_vector, three_wire
 from ...solver.network import current
 from ...solver.state import SolverState
 from ...solver.step import Stage

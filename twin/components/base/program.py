@@ -18,6 +18,8 @@ from ...solver.compiled import TimeLoop, compile_time_loop
 from ...solver.state import SolverState
 from .component import COMPONENTS, Component
 
+Kinds = tuple[tuple[type[Component], tuple[type, ...]], ...]
+
 
 class Program:
     """Every built-in component, and the plug-ins that one scenario uses.
@@ -26,7 +28,7 @@ class Program:
     plug-in. `kinds` gives each component the classes whose kernels it runs.
     """
 
-    def __init__(self, kinds: tuple[tuple[type[Component], tuple[type, ...]], ...]) -> None:
+    def __init__(self, kinds: Kinds) -> None:
         self.kinds = dict(kinds)
         self.structs_of = {part: tuple(part.structs_of(own)) for part, own in kinds}
         self.structs: tuple[type[Struct], ...] = (
@@ -65,7 +67,9 @@ class Program:
             raise InputError(f"a kernel of {plug_ins} does not compile: {gist(error)}") from error
 
 
-_program = typed_cache(Program)
+@typed_cache
+def _program(kinds: Kinds) -> Program:
+    return Program(kinds)
 
 
 def components_of(scenario: BaseScenario) -> tuple[type[Component], ...]:

@@ -3,6 +3,7 @@
 Voltages here are shares of half the DC voltage, from -1 to 1.
 """
 
+from ...network.modes import space_vector, three_wire, to_modes, to_phases
 from ...simd.values import (
     Real,
     Triple,
@@ -16,7 +17,6 @@ from ...simd.values import (
     triple,
     where,
 )
-from ...solver.modes import space_vector, three_wire, to_modes, to_phases
 from ...solver.rotation import nominal_turn
 from ...solver.state import SolverState
 from .state import InverterState

@@ -11,6 +11,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.errors import InputError, ScenarioError
 from ...network.circuit import EARTH, Branch, Circuit, Injection, Node, VoltageConstraint
+from ...network.modes import PEAK_PER_RMS
 from ...network.network import Element, Network
 from ...network.phasors import detuned
 from ...network.references import live_bus
@@ -18,7 +19,6 @@ from ...network.wiring import Wiring
 from ...simd.compiling import Kernel
 from ...simd.layout import FieldOf, Struct
 from ...simd.memory import ALL, Cell, Memory
-from ...solver.modes import PEAK_PER_RMS
 from ...solver.state import NONE
 from ...solver.step import Stage
 from ..base.assembly import Build, Wants
@@ -283,7 +283,8 @@ class Inverters(Component):
 
     def forming_nodes(self, run: Run) -> Iterable[int]:
         is_gated = run.get(InverterState.is_gated, ALL) > 0
-        return compress(self.terminals.tolist(), is_gated & [x.holds_voltage() for x in self.laws])
+        gated = compress(zip(self.terminals.tolist(), self.laws, strict=True), is_gated)
+        return [node for node, law in gated if law.holds_voltage()]
 
     def _cell(self, row: int, field: FieldOf) -> Cell:
         law = self.laws[row]

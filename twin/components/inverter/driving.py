@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from ...network.modes import space_vector
 from ...simd.compiling import Kernel, in_turn
 from ...simd.rows import table_reader
 from ...simd.values import clip, conjugate, kernel, phasor
-from ...solver.modes import space_vector
 from ...solver.state import NONE, SolverState
 from .bridge import at_bridge, bridge_emf
 from .controls.law import VOLTAGE_FILTER_S, ControlLaw, Feedback

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from ...network.modes import to_phases
 from ...network.network import Element, Network
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct, Table
@@ -28,7 +29,6 @@ from ...simd.values import (
     triple,
     where,
 )
-from ...solver.modes import to_phases
 from ...solver.rotation import turned
 from ...solver.step import Stage
 from ..base.actions import Event

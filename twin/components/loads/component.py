@@ -10,6 +10,7 @@ from ...core.arrays import Array
 from ...core.errors import Place, ScenarioError
 from ...network.consumers import SCALED_TOGETHER, addressed, apply_demands, demanded, power_terms
 from ...network.limbs import limb_currents, limb_matrices, limb_power
+from ...network.modes import SEQUENCES
 from ...network.network import Element, Network
 from ...network.phasors import detuned, reactive_parts
 from ...network.references import resolve
@@ -18,7 +19,6 @@ from ...simd.compiling import Kernel
 from ...simd.layout import Struct
 from ...simd.memory import ALL, Memory
 from ...solver.companion import companion
-from ...solver.modes import SEQUENCES
 from ...solver.state import AFTER_CUT, AFTER_JUMP, BranchState, NodeState, SolverState
 from ...solver.step import Stage
 from ..base.actions import Event

@@ -1,8 +1,8 @@
 """Grid-following sources: sgens, storage elements, and loads that hold their power."""
 
+from ...network.modes import space_vector, three_wire
 from ...simd.layout import Struct, Table
 from ...simd.values import Phasor, Real, Triple, clip, conjugate, kernel, larger, parts, where
-from ...solver.modes import space_vector, three_wire
 from ...solver.rotation import lock_phase, turned, waveform
 from ...solver.state import SolverState
 

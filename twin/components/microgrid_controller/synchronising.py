@@ -3,8 +3,8 @@
 import math
 
 from ...core.signals import RECEIVED, TRUTH, Tape
+from ...network.modes import space_vector, to_modes
 from ...simd.values import Phasor, conjugate, kernel, parts, phasor, rare_kernel, triple
-from ...solver.modes import space_vector, to_modes
 from ..sensor.sampling import LEAST_FOR_WAVES
 from ..sensor.state import SensorTables
 

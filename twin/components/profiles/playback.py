@@ -11,11 +11,11 @@ from ...io.channels import LINE_VOLTAGES
 from ...io.reading import read_recording
 from ...io.record import Record
 from ...io.tables import Values
+from ...network.modes import CLARKE
 from ...network.network import Network, Row
 from ...scenario.changes import Grid
 from ...scenario.document import Document
 from ...scenario.schema import BaseScenario
-from ...solver.modes import CLARKE
 from .curves import Curve
 
 _PHASE_VOLTAGES = ("va_v", "vb_v", "vc_v")

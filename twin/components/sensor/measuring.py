@@ -6,6 +6,7 @@ the tick rate, which is where anything that would alias to a steady value lies.
 
 import math
 
+from ...network.modes import to_modes, to_phases
 from ...simd.rows import real_at
 from ...simd.values import (
     Phasor,
@@ -20,7 +21,6 @@ from ...simd.values import (
     triple,
     zero_like,
 )
-from ...solver.modes import to_modes, to_phases
 from ...solver.network import current, plus_drawn
 from ...solver.state import NONE
 from .state import SensorState, SensorTables

@@ -11,8 +11,8 @@ from ...core.arrays import Array
 from ...core.signals import COLUMNS
 from ...network.circuit import Circuit
 from ...network.consumers import FEEDING
+from ...network.modes import PEAK_PER_RMS
 from ...network.network import Element, Row
-from ...solver.modes import PEAK_PER_RMS
 from ...solver.state import NONE
 from ..base.assembly import Build, Spot
 from ..base.component import Metering

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...core.signals import CHANNEL_COUNT, ON_STEP, RECEIVED, TRUTH, Tape
+from ...network.modes import space_vector, to_phases
 from ...simd.noise import gaussian
 from ...simd.values import (
     Triple,
@@ -18,7 +19,6 @@ from ...simd.values import (
     triple,
     zero_like,
 )
-from ...solver.modes import space_vector, to_phases
 from ...solver.rotation import waveform
 from ...solver.state import NONE
 from .links import newest_arrived

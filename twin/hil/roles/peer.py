@@ -11,6 +11,8 @@ _MOST_DROPS_A_CALL = 64  # or a peer that repeats itself would hold up the run a
 
 
 class Peer:
+    """The equipment at the other end of a link."""
+
     def __init__(self, link: Link, watchdog_s: float) -> None:
         self.link, self.health, self.watchdog_s = link, link.health, watchdog_s
         self.heard_s = self._sent_s = time.perf_counter()

@@ -15,6 +15,8 @@ _LEGS = ("ma_pu", "mb_pu", "mc_pu")
 
 
 class Limit(NamedTuple):
+    """The range, the fastest change and the safe value of one command."""
+
     least: float
     most: float
     per_s: float = math.inf

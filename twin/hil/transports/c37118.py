@@ -18,11 +18,15 @@ _VOLTAGE, _CURRENT = 0, 1 << 24
 
 
 class Stamp(NamedTuple):
+    """The sender and the time of a frame."""
+
     id_code: int
     utc_s: float
 
 
 class Station(NamedTuple):
+    """One phasor measurement unit (PMU) in a configuration frame."""
+
     name: str
     has_current: bool
 
@@ -32,6 +36,8 @@ class Station(NamedTuple):
 
 
 class Reading(NamedTuple):
+    """One station's values in a data frame."""
+
     phasors: Sequence[complex]  # RMS
     f_hz: float
     hz_per_s: float

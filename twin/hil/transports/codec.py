@@ -15,6 +15,8 @@ _CODES = {
 
 
 class Slot(NamedTuple):
+    """Where and how one value lies in a packet."""
+
     offset: int
     type: str
     order: str  # abcd is big-endian and dcba little-endian; cdab and badc swap words or bytes

@@ -12,6 +12,8 @@ _MOST_A_REQUEST = 123
 
 
 class Registers:
+    """One table of Modbus registers, with the place of each signal in it."""
+
     def __init__(self, wires: Sequence[Wire], word_order: str, table: str) -> None:
         self._wires, self._table = wires, table
         self.slots: list[Slot] = []

@@ -1,5 +1,6 @@
 """The inner current loop and the current limit, shared by the closed-loop laws."""
 
+from ....network.modes import three_wire, to_phases
 from ....simd.values import (
     Phasor,
     Real,
@@ -12,7 +13,6 @@ from ....simd.values import (
     sqrt,
     where,
 )
-from ....solver.modes import three_wire, to_phases
 from ....solver.rotation import turned
 from ....solver.state import SolverState
 from ..state import InverterState

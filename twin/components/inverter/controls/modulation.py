@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ....network.modes import PEAK_PER_RMS, three_wire, to_phases
 from ....simd.values import Phasor, Real, Triple, kernel, phasor, total, triple, where
-from ....solver.modes import PEAK_PER_RMS, three_wire, to_phases
 from ....solver.rotation import turned
 from ....solver.state import SolverState
 from ..state import InverterState
