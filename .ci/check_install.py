@@ -45,8 +45,9 @@ in_lanes = gridtwin.simulate_many(scenario, 8)[5]
 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
     sent = gridtwin.simulate_many(scenario, 8, cluster=pool)[5]
 for name in alone.signals:
-    assert np.array_equal(sent[name], in_lanes[name], equal_nan=True)
-    np.testing.assert_allclose(in_lanes[name], alone[name], atol=1e-6 * alone.full_scale_of(name))
+    assert np.array_equal(sent.read(name), in_lanes.read(name), equal_nan=True)
+    limit = 1e-6 * alone.full_scale_of(name)
+    np.testing.assert_allclose(in_lanes.read(name), alone.read(name), atol=limit)
 """
 
 

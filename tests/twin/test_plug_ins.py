@@ -101,10 +101,10 @@ def test_the_attacks_remember(alone):
     lagged, share = true.copy(), -np.expm1(-(times[1] - times[0]) / 0.05)
     for k in range(np.searchsorted(times, 0.1 - 1e-9) + 1, len(true)):
         lagged[k] = lagged[k - 1] + share * (true[k] - lagged[k - 1])
-    assert_allclose(alone["bus.v_v"], lagged)
+    assert_allclose(alone.read("bus.v_v"), lagged)
     during = alone.times("inv1") >= 0.1 - 1e-9
     highest = np.maximum.accumulate(alone.read("inv1.v_v", True)[during])
-    assert_allclose(alone["inv1.v_v"][during], highest + 1)
+    assert_allclose(alone.read("inv1.v_v")[during], highest + 1)
 
 
 def test_lanes_give_the_same_run(alone):
@@ -124,7 +124,7 @@ def test_a_device_takes_commands_and_its_own_events():
     twin.command({"statcom.v_pu": 1.1})
     twin.advance(0.3)
     assert twin.read("control.iq_pu") == pytest.approx(1)
-    twin.apply({"type": "derate", "device": "statcom", "limit_pu": 0.2, "duration_s": 0.1})
+    twin.apply({"type": "derate", "device": "statcom", "limit_pu": 0.2, "for_s": 0.1})
     twin.advance(0.05)
     assert twin.read("control.iq_pu") == pytest.approx(0.2)
     twin.advance(0.3)
@@ -134,7 +134,7 @@ def test_a_device_takes_commands_and_its_own_events():
 def test_a_recording_of_them_is_saved(alone, tmp_path):
     alone.save(tmp_path / "run.parquet")
     stored = pd.read_parquet(tmp_path / "run.parquet")["control.iq_pu"].dropna()
-    assert_array_equal(stored, alone["control.iq_pu"])
+    assert_array_equal(stored, alone.read("control.iq_pu"))
 
 
 def test_an_environment_plays_them():

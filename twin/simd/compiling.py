@@ -34,6 +34,8 @@ def _generated(parameters: str, lines: Sequence[str], kernels: Sequence[Kernel])
 
 def in_turn(kernels: Sequence[Kernel], parameters: str) -> Kernel:
     """Return a kernel that calls each of these with its own parameters."""
+    if len(kernels) == 1:
+        return kernels[0]
     calls = [f"k{n}({parameters})" for n in range(len(kernels))]
     return _generated(parameters, calls or ["pass"], kernels)
 

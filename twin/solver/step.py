@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
+from typing import Any
 
 import numpy as np
 
+from ..core.arrays import Floats, Integers
 from ..core.signals import Tape
 from ..simd.compiling import Kernel, in_turn
 from ..simd.rows import lane, lane_count
@@ -17,6 +19,12 @@ from .state import NONE, SolverState
 FINISHED, DIVERGED = -2, -1
 DIVERGED_PU = 50.0
 _STEPS_BETWEEN_CHECKS = 64
+# Each compiled copy of `advance` has its own of these.
+_root: Any = None
+_start: Any = None
+_run: Any = None
+_attend: Any = None
+_publish: Any = None
 
 
 class Stage(Enum):
@@ -89,52 +97,69 @@ def _stepper(stages: Stages) -> Kernel:
     return rare_kernel(run)
 
 
-def time_loop(stages: Stages) -> Kernel:
-    """Return the kernel `advance` for these components."""
-    start, run = _joined(stages, "state", Stage.START), _stepper(stages)
-    attend = _joined(stages, "lane, tape, w", Stage.SAMPLE, Stage.FORGE, Stage.TAMPER, Stage.DECIDE)
-    publish = _joined(stages, "lane, tape, w", Stage.PUBLISH)
+def parts_of_loop(stages: Stages) -> dict[str, Kernel]:
+    """Return what `advance` calls for these components, under the names that it calls them by."""
+    sampling = Stage.SAMPLE, Stage.FORGE, Stage.TAMPER, Stage.DECIDE
+    return {
+        "_start": _joined(stages, "state", Stage.START),
+        "_run": _stepper(stages),
+        "_attend": _joined(stages, "lane, tape, w", *sampling),
+        "_publish": _joined(stages, "lane, tape, w", Stage.PUBLISH),
+    }
 
-    def advance(state: SolverState, tape: Tape, first_lane: int, steps: int) -> int:
-        """Take `steps` steps, recording into tape[lane], but stop at an alarm.
 
-        Return FINISHED, DIVERGED, or how many steps were left at the alarm.
-        """
-        unchecked = 0
+@kernel
+def _switch(state: SolverState, steps: int) -> int:
+    """Move contacts, and return how many of these steps can be taken before anything is due."""
+    for w in range(lane_count(state)):
+        one = lane(state, w)
+        if one.is_switching > 0:
+            one.is_switching = 0.0
+            operate_contacts(one, one.breakers)
+            operate_contacts(one, one.faults)
+        steps = min(steps, 1 if one.is_switching > 0 else int(one.due - one.step))
+    return steps
+
+
+def advance(data: Floats, tape: Tape, steps: Integers, first: int, end: int) -> bool:
+    """Let each block from `first` to `end` take its `steps`, unless they are negative.
+
+    A block stops at an alarm. Its entry in `steps` becomes FINISHED, DIVERGED, or how many steps
+    were left at the alarm. Return whether any block stopped early.
+
+    It is one function, because every level of calls has all below it optimised once more.
+    """
+    is_cut_short = False
+    for block in range(first, end):
+        state, left, unchecked, is_sound = _root(data[block]), steps[block], 0, True
+        if left < 0:
+            continue
+        first_lane = block * lane_count(state)
         if any_lane(state.is_fresh > 0.0):
             adopt_conductances(state)
-            start(state)
+            _start(state)
             state.is_fresh = zero_like(state.is_fresh)
-        while True:
-            quiet = min(steps, _STEPS_BETWEEN_CHECKS)
+        while is_sound:
             if any_lane(state.is_stale > 0.0):
                 adopt_conductances(state)
             for w in range(lane_count(state)):
                 one = lane(state, w)
                 if one.due <= one.step:
-                    attend(one, tape, first_lane + w)
-            if steps == 0 or any_lane(state.is_alarmed > 0.0):
+                    _attend(one, tape, first_lane + w)
+            if left == 0 or any_lane(state.is_alarmed > 0.0):
                 break
-            for w in range(lane_count(state)):
-                one = lane(state, w)
-                # Contacts move only when a step follows, so that slicing a run cannot change it.
-                if one.is_switching > 0:
-                    one.is_switching = 0.0
-                    operate_contacts(one, one.breakers)
-                    operate_contacts(one, one.faults)
-                quiet = min(quiet, 1 if one.is_switching > 0 else int(one.due - one.step))
+            # Contacts move only when a step follows, so that slicing a run cannot change it.
+            quiet = _switch(state, min(left, _STEPS_BETWEEN_CHECKS))
             if any_lane(state.is_stale > 0.0):
                 factorise(state)
                 state.is_stale = zero_like(state.is_stale)
-            taken = run(state, quiet)
-            steps -= taken
-            unchecked += taken
-            if unchecked >= _STEPS_BETWEEN_CHECKS or steps == 0:
-                unchecked = 0
-                if not _is_sound(state):
-                    return DIVERGED
-        for w in range(lane_count(state)):
-            publish(lane(state, w), tape, first_lane + w)
-        return steps if any_lane(state.is_alarmed > 0.0) else FINISHED
-
-    return kernel(advance)
+            taken = _run(state, quiet)
+            left, unchecked = left - taken, unchecked + taken
+            if unchecked >= _STEPS_BETWEEN_CHECKS or left == 0:
+                unchecked, is_sound = 0, _is_sound(state)
+        for w in range(lane_count(state) if is_sound else 0):
+            _publish(lane(state, w), tape, first_lane + w)
+        is_alarmed = any_lane(state.is_alarmed > 0.0)
+        steps[block] = (left if is_alarmed else FINISHED) if is_sound else DIVERGED
+        is_cut_short |= steps[block] != FINISHED
+    return is_cut_short
