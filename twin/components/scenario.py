@@ -9,8 +9,8 @@ from ..scenario.distributions import draw, mark_distributions
 from ..scenario.fields import EmptyIfBlank, described
 from ..scenario.kinds import KindFrom, checked_kind
 from ..scenario.trees import Origin, plain
+from ..scenario.units import SECTIONS
 from .base.actions import ATTACKS, EVENTS, Action, Attack, Event, check_event_type
-from .base.program import components_of
 from .generator import WithGenerators
 from .microgrid_controller.settings import WithController
 from .profiles.settings import WithProfiles
@@ -65,7 +65,7 @@ def validate_action(action: Mapping[str, Any], seed: int, stream: str) -> Event 
 
 
 def kinds_in(scenario: Scenario) -> list[type]:
-    """Return the class of every component, law, DC device, event and attack that it uses."""
+    """Return the class of every plug-in device, law, DC device, event and attack that it uses."""
     settings = (*scenario.dc_devices, *scenario.events, *scenario.attacks)
     laws = (unit.law for unit in scenario.inverters)
-    return [*components_of(scenario), *laws, *map(type, settings)]
+    return [*map(SECTIONS.find, sorted(scenario.sections)), *laws, *map(type, settings)]

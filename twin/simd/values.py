@@ -62,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 def rare_kernel(function: Function) -> Function:
     """Like `kernel`, for work outside the time step, where inlining only slows compilation."""
-    return _jitable(function)
+    return _jitable(function, forceinline=False)
 
 
 def _assembled(*kinds: Any) -> Any:

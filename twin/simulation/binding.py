@@ -36,7 +36,7 @@ def bind(
 ) -> ScenarioInstance:
     """Resolve every reference. `applied` holds events that were added during the run."""
     wants = Wants()
-    for component in components_of(scenario):
+    for component in components_of(scenario, network):
         component.want(scenario, network, wants)
     for k, event in enumerate(scenario.events):
         event.want(network, wants, ("events", k))
@@ -59,5 +59,7 @@ def structure(instance: ScenarioInstance) -> tuple[Any, ...]:
         (instance.network, instance.needs, instance.spots),
         (scenario.duration_s, scenario.solver_step_s),
         tuple((line, len(cuts)) for line, cuts in instance.cuts.items()),
-        tuple((part, part.structure(scenario)) for part in components_of(scenario)),
+        tuple(
+            (part, part.structure(scenario)) for part in components_of(scenario, instance.network)
+        ),
     )

@@ -39,7 +39,7 @@ class CompiledModel(Assembly):
         """Take every component through its stages. `offsets` is their guess at the start."""
         first, scenarios = instances[0], [instance.scenario for instance in instances]
         self.step_s, self.offsets = first.scenario.solver_step_s, offsets
-        self.structure, self.program = structure(first), program_of(first.scenario)
+        self.structure, self.program = structure(first), program_of(first.scenario, first.network)
         wiring = wire_network(first.network, first.needs, scenarios, [x.cuts for x in instances])
         self.circuit, self.parts, self.memo = wiring.circuit, {}, {}
         build = Build(self, instances, wiring, offsets)

@@ -43,6 +43,8 @@ class Component:
     events: ClassVar[tuple[type[Event], ...]] = ()
     # The attributes that hold an array over lanes, which forks copy and restarts take over.
     lane_arrays: ClassVar[tuple[str, ...]] = ()
+    # Optional built-ins are left out, and cost nothing, unless one of them `is_used`.
+    is_optional: ClassVar[bool] = False
 
     units: Mapping[str, int] = {}  # the row of each one that can be commanded
 
@@ -52,6 +54,11 @@ class Component:
         for event in cls.events:
             for name in type_names(event):
                 EVENTS.add(name, event, None)
+
+    @classmethod
+    def is_used(cls, scenario: Any, network: Network) -> bool:
+        """Say whether a scenario needs this optional component."""
+        return True
 
     @classmethod
     def kinds(cls, scenario: Any) -> Sequence[type]:

@@ -11,6 +11,7 @@ from numba.core.errors import NumbaError
 from ...core.caching import typed_cache
 from ...core.errors import InputError
 from ...core.registry import is_built_in
+from ...network.network import Network
 from ...scenario.schema import BaseScenario
 from ...simd.compiling import gist
 from ...simd.layout import Struct, root_of
@@ -22,10 +23,11 @@ Kinds = tuple[tuple[type[Component], tuple[type, ...]], ...]
 
 
 class Program:
-    """Every built-in component, and the plug-ins that one scenario uses.
+    """The built-in components, and the plug-ins that one scenario uses.
 
-    A kind that a scenario lacks has an empty table, so one compiled loop serves all that use no
-    plug-in. `kinds` gives each component the classes whose kernels it runs.
+    A kind that a scenario lacks has an empty table, so two compiled loops serve all that use no
+    plug-in: one with all optional components, and one with none. `kinds` gives each component the
+    classes whose kernels it runs.
     """
 
     def __init__(self, kinds: Kinds) -> None:
@@ -72,13 +74,19 @@ def _program(kinds: Kinds) -> Program:
     return Program(kinds)
 
 
-def components_of(scenario: BaseScenario) -> tuple[type[Component], ...]:
+def components_of(scenario: BaseScenario, network: Network) -> tuple[type[Component], ...]:
     """Return a scenario's components, each after those that it needs."""
-    return _in_order(tuple(map(COMPONENTS.find, sorted(scenario.sections))))
+    is_full = any(component.is_used(scenario, network) for component in _optional())
+    return _in_order(is_full, tuple(map(COMPONENTS.find, sorted(scenario.sections))))
 
 
 @typed_cache
-def _in_order(plug_ins: tuple[type[Component], ...]) -> tuple[type[Component], ...]:
+def _optional() -> list[type[Component]]:
+    return [component for component in COMPONENTS.built_in() if component.is_optional]
+
+
+@typed_cache
+def _in_order(is_full: bool, plug_ins: tuple[type[Component], ...]) -> tuple[type[Component], ...]:
     ordered: dict[type[Component], None] = {}
 
     def add(component: type[Component]) -> None:
@@ -86,10 +94,12 @@ def _in_order(plug_ins: tuple[type[Component], ...]) -> tuple[type[Component], .
             add(needed)
         ordered.setdefault(component)
 
-    for component in (*COMPONENTS.built_in(), *plug_ins):
+    built_in = (part for part in COMPONENTS.built_in() if is_full or not part.is_optional)
+    for component in (*built_in, *plug_ins):
         add(component)
     return tuple(ordered)
 
 
-def program_of(scenario: BaseScenario) -> Program:
-    return _program(tuple((part, tuple(part.kinds(scenario))) for part in components_of(scenario)))
+def program_of(scenario: BaseScenario, network: Network) -> Program:
+    parts = components_of(scenario, network)
+    return _program(tuple((part, tuple(part.kinds(scenario))) for part in parts))
