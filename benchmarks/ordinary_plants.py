@@ -1,4 +1,4 @@
-"""Try every property of tests/support/ordinary_plants.py on many plants; 2,000 take 15 minutes."""
+"""Try every property of tests/support/ordinary_plants.py on many plants. Each takes about a second."""
 
 import argparse
 import sys

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, get_args
+from typing import Protocol, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
@@ -163,7 +163,7 @@ def members(kind):
         summary = next(filter(None, docstrings), "").partition("\n\n")[0]
         if isinstance(member, property | cached_property):
             yield f"`{name}`", summary
-        elif summary and (inspect.isfunction(member) or isinstance(member, classmethod)):
+        elif summary and inspect.isfunction(getattr(member, "__func__", member)):
             yield call_text(name, getattr(kind, name)), summary
 
 
@@ -190,6 +190,8 @@ def python_api():
         yield from prose(module.__doc__)
         for name in sorted(module.__all__, key=str.casefold):
             path, thing = f"{module.__name__}.{name}", getattr(module, name)
+            if get_origin(thing):  # a type's alias, which the module's docstring explains
+                continue
             if (first := seen.setdefault(thing, path)) == path:
                 yield from public_name(path, thing)
             else:

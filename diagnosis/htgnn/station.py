@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
-from ...twin.core.signals import CHANNELS
 from ..data.spec import Spec
 from . import STATION_CHANNELS
 from .nodes import FREQUENCY
@@ -45,8 +44,8 @@ def _check(spec: Spec) -> None:
         or spec.features
     ):
         raise InputError(
-            f"this method needs windows of {', '.join(CHANNELS)}, as the hess_station recipe "
-            f"makes, but the data has {', '.join(spec.columns):.200}"
+            f"this method needs windows of {', '.join(STATION_CHANNELS)}, as the hess_station "
+            f"recipe makes, but the data has {', '.join(spec.columns):.200}"
         )
     if missing := [name for name in spec.channels if not spec.full_scale.get(name, 0) > 0]:
         raise InputError(f"this method works in per unit, and needs a full_scale for {missing[0]}")

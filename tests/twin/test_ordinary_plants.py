@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ordinary_plants import PROPERTIES, draw
+from ordinary_plants import PROPERTIES, draw, recovery_error
 
 
 @pytest.mark.parametrize("name", PROPERTIES)
@@ -13,3 +13,7 @@ def test_an_ordinary_plant(name, seed):
     measure, limit = PROPERTIES[name]
     error = measure(draw(seed))
     assert error is None or error <= limit
+
+
+def test_a_slow_sensor_does_not_alias_the_frequency_of_an_unbalanced_island():
+    assert recovery_error(draw(43)) < 0.005

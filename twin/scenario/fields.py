@@ -119,6 +119,7 @@ class Timed(Section):
 
     @property
     def end_s(self) -> float | None:
+        """When it ends, if it does."""
         return self.until_s if self.for_s is None else self.at_s + self.for_s
 
     @model_validator(mode="after")

@@ -34,11 +34,13 @@ def _bits(key: int, counter: int) -> np.uint64:
 
 @kernel
 def uniform(key: int, counter: int) -> float:
+    """Return a random number from 0 to 1, which only the key and the counter decide."""
     return float(_bits(key, counter) >> np.uint64(12)) * 2.0**-52
 
 
 @kernel
 def gaussian(key: int, counter: int) -> float:
+    """Return a standard normal number, which only the key and the counter decide."""
     bits = _bits(key, counter)
     share = (float(bits >> np.uint64(12)) + 0.5) * 2.0**-52
     table, position = _BY_PROBABILITY, share * _CELLS

@@ -79,14 +79,17 @@ def _assembled(*kinds: Any) -> Any:
 
 
 def _triple(typing: Any, first: Any, second: Any, third: Any) -> Any:
+    """triple(a, b, c) joins three reals."""
     return _assembled(first, second, third)
 
 
 def _phasor(typing: Any, real: Any, imaginary: Any) -> Any:
+    """phasor(real, imaginary) joins two reals."""
     return _assembled(real, imaginary)
 
 
 def _parts(typing: Any, kind: Any) -> Any:
+    """parts(value) returns the reals of a phasor or a triple."""
     result = types.UniTuple(packs.pack_type(packs.REAL, kind.lanes), kind.parts)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -96,6 +99,7 @@ def _parts(typing: Any, kind: Any) -> Any:
 
 
 def _where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """where(condition, chosen, otherwise) chooses lane by lane."""
     shape = packs.parts_of(packs.common_type(chosen, otherwise))
     result = packs.pack_type(shape, packs.lanes_of(mask, chosen, otherwise))
 
@@ -108,7 +112,7 @@ def _where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return result(mask, chosen, otherwise), emit
 
 
-def _extreme(symbol: str) -> Any:
+def _extreme(symbol: str, name: str) -> Any:
     def define(typing: Any, left: Any, right: Any) -> Any:
         result = packs.common_type(left, right)
 
@@ -120,6 +124,7 @@ def _extreme(symbol: str) -> Any:
 
         return result(left, right), emit
 
+    define.__doc__ = f"{name}(value, bound) returns the {name} of the two, part by part."
     return intrinsic(define)
 
 
@@ -128,6 +133,8 @@ def _zero_like(typing: Any, kind: Any) -> Any:
 
 
 def _sqrt(typing: Any, kind: Any) -> Any:
+    """sqrt(value) returns a real's square root."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes, register = packs.lanes_of(kind), values[0].type
         name = "llvm.sqrt.f64" if lanes == 1 else f"llvm.sqrt.v{lanes}f64"
@@ -173,8 +180,8 @@ if TYPE_CHECKING:
 else:
     triple, phasor, parts = intrinsic(_triple), intrinsic(_phasor), intrinsic(_parts)
     where, sqrt, any_lane = intrinsic(_where), intrinsic(_sqrt), intrinsic(_any_lane)
-    smaller, larger, zero_like = _extreme("<"), _extreme(">"), intrinsic(_zero_like)
-    seldom = intrinsic(_seldom)
+    smaller, larger = _extreme("<", "smaller"), _extreme(">", "larger")
+    seldom, zero_like = intrinsic(_seldom), intrinsic(_zero_like)
 
 
 @kernel
@@ -191,11 +198,13 @@ def total(value: Triple) -> Real:
 
 @kernel
 def conjugate(value: Phasor) -> Phasor:
+    """Return a phasor's complex conjugate."""
     real, imaginary = parts(value)
     return phasor(real, -imaginary)
 
 
 @kernel
 def norm_squared(value: Phasor) -> Real:
+    """Return the square of a phasor's length."""
     real, imaginary = parts(value)
     return real * real + imaginary * imaginary

@@ -75,7 +75,9 @@ def _record(sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Tripl
     tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(to_phases(v))
     tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(to_phases(i))
     tape[w, TRUTH, at, 6], tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 8] = parts(levels)
-    tape[w, TRUTH, at, 9] = sensor.f_hz
+    tape[w, TRUTH, at, 9] = (
+        sensor.f_sum / sensor.summed_ticks if sensor.averages_levels else sensor.f_hz
+    )
 
 
 @kernel
@@ -89,6 +91,11 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
             if sensor.averages_levels:
                 sensor.level_sum += _levels(v, i)
                 sensor.summed_ticks += 1.0
+                # Before the run the meter's window fills, so only its newest value counts.
+                before = (
+                    sensor.f_sum if sensor.tick > 0 else sensor.f_hz * (sensor.summed_ticks - 1.0)
+                )
+                sensor.f_sum = before + sensor.f_hz
     if ticks_left == 0:
         k, delay = int(sensor.samples), int(sensor.delay)
         _record(sensor, tape, w, k, v, i)
@@ -99,7 +106,7 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
             for c in range(CHANNEL_COUNT if k + sensor.lead >= 0 else 0):
                 tape[w, RECEIVED, at, c] = tape[w, TRUTH, at - delay, c]
         sensor.v_sum = sensor.i_sum = sensor.level_sum = zero_like(v)
-        sensor.samples, sensor.summed_ticks = sensor.samples + 1.0, 0.0
+        sensor.samples, sensor.summed_ticks, sensor.f_sum = sensor.samples + 1.0, 0.0, 0.0
 
 
 @rare_kernel

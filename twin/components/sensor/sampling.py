@@ -18,13 +18,13 @@ class Sampling(NamedTuple):
     ticks_per_sample: int
     is_filtered: bool
     wave_ticks: int  # that the waves are averaged over
-    averages_levels: bool  # whether v_v, p_w and q_var are means, and not products of the waves
+    averages_levels: bool  # whether v_v, p_w, q_var and f_hz are means over its ticks
     wave_delay_s: float
     level_delay_s: float
 
     def delay_s(self, channel: str) -> float:
         """Return a channel's delay. That of the frequency leaves out its own mean over a cycle."""
-        if channel == "f_hz":
+        if channel == "f_hz" and not self.averages_levels:
             return self.wave_delay_s / self.wave_ticks
         return self.wave_delay_s if channel in CHANNELS[:6] else self.level_delay_s
 

@@ -33,6 +33,7 @@ class SensorState(Struct):
     v_sum: Triple  # of the ticks since the last sample
     i_sum: Triple
     level_sum: Triple
+    f_sum: Real
     summed_ticks: Real
     tick: Real
     due: Real

@@ -45,6 +45,7 @@ class OperatingPoint(NamedTuple):
 
     @property
     def z_virtual(self) -> Any:
+        """The virtual impedance of the inverter's settings."""
         return self.setting("virtual_r_pu") + 1j * self.setting("virtual_x_pu")
 
 
