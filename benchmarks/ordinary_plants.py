@@ -1,4 +1,4 @@
-"""Try every property of tests/support/ordinary_plants.py on many plants. Each takes about a second."""
+"""Try every property of tests/support/ordinary_plants.py on many plants, a second each."""
 
 import argparse
 import sys

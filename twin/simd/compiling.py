@@ -92,6 +92,7 @@ def _function_traces(function: FunctionType, seen: set[int]) -> Iterator[Any]:
     if function.__module__.partition(".")[0] in _KNOWN_TO_NUMBA:
         yield function.__module__, function.__qualname__
         used = used if is_built_in(function) else []
+        used += [call_python] * ("call_python" in function.__code__.co_names)
     else:
         kernel(function)
         for code in _codes(function.__code__):

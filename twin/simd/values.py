@@ -5,14 +5,16 @@ These names exist only inside functions marked `@kernel`.
 """
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from weakref import WeakSet
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload
 
+from ..core.registry import is_built_in
 from . import packs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -51,8 +53,18 @@ _kernels = WeakSet[Callable[..., Any]]()
 
 def _jitable(function: Function, **options: Any) -> Function:
     if function not in _kernels:
-        _kernels.add(register_jitable(**options, **OPTIONS)(function))
+        _kernels.add(function)
+        source = function if is_built_in(function) else _as_ours(function)
+        overload(function, jit_options=options | OPTIONS, strict=False)(lambda *_, **__: source)
     return function
+
+
+def _as_ours(function: Any) -> Any:
+    """Loading cached code imports its functions' modules, and a worker has no plug-in's."""
+    made_of = function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    copy = FunctionType(function.__code__, *made_of)
+    copy.__module__, copy.__qualname__ = __name__, function.__qualname__
+    return copy
 
 
 def kernel(function: Function) -> Function:

@@ -8,6 +8,7 @@ from ..components.base.assembly import Spot, Wants
 from ..components.base.program import components_of
 from ..components.profiles.curves import Curve
 from ..components.scenario import Scenario
+from ..core.registry import is_built_in
 from ..network.boundary import Outside
 from ..network.network import Element, Network
 from ..network.wiring import Needs
@@ -36,7 +37,8 @@ def bind(
 ) -> ScenarioInstance:
     """Resolve every reference. `applied` holds events that were added during the run."""
     wants = Wants()
-    for component in components_of(scenario, network):
+    # Plug-ins go first, so that a wrong bus is blamed on the device and not on its sensor.
+    for component in sorted(components_of(scenario, network), key=is_built_in):
         component.want(scenario, network, wants)
     for k, event in enumerate(scenario.events):
         event.want(network, wants, ("events", k))
