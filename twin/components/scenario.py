@@ -13,11 +13,12 @@ from ..scenario.units import SECTIONS
 from .base.actions import ATTACKS, EVENTS, Action, Attack, Event, check_event_type
 from .generator import WithGenerators
 from .microgrid_controller.settings import WithController
+from .motor.settings import WithMotors
 from .profiles.settings import WithProfiles
 from .relay import WithRelays
 
 
-class Scenario(WithController, WithRelays, WithProfiles, WithGenerators):
+class Scenario(WithController, WithRelays, WithProfiles, WithMotors, WithGenerators):
     """A network, what is added to it, and what happens to it."""
 
     events: Annotated[list[Annotated[Event, KindFrom(EVENTS)]], EmptyIfBlank] = described(

@@ -111,6 +111,7 @@ class Consumer:
     is_follower: bool
     is_on: bool
     can_generate: bool
+    is_machine: bool  # an induction motor draws its power, and `branch` is only its capacitor
 
 
 @dataclass(slots=True)

@@ -42,12 +42,15 @@ def add_consumers(wiring: Wiring) -> None:
             element not in needs.changed
             and element not in needs.operated
             and not any(map(any, power))
+            and not is_idling(row)
         ):
             continue
         node = wiring.terminal(element, bus, row.in_service)
         # "wye" is pandapower's default. It must not earth a network that is built to have no earth.
         is_delta = row.get("type") == "delta" or (bus_node in unearthed and len(set(power)) == 1)
         is_follower = _can_generate(element, power) or element in needs.constant
+        is_machine = _is_motor(row) and not is_follower
+        is_delta |= is_machine
         if is_follower:
             branch = circuit.add_source(element, "follower", str(row), node, 0, 0)
         else:
@@ -67,8 +70,20 @@ def add_consumers(wiring: Wiring) -> None:
                 is_follower,
                 is_on,
                 _can_generate(element, power),
+                is_machine,
             )
         )
+
+
+def _is_motor(row: Row) -> bool:
+    return row.element.kind == "motor" and row.number("pn_mech_mw") > 0
+
+
+def is_idling(row: Row) -> bool:
+    """Say whether it is a motor that turns with no load, though the power flow gives it nothing."""
+    return (
+        _is_motor(row) and row.number("scaling", 1) > 0 and not row.number("loading_percent", 100)
+    )
 
 
 def check_demand(network: Network, row: Row, demand: Demand, place: Place) -> None:

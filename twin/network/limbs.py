@@ -23,6 +23,10 @@ def limb_power(circuit: Circuit, terms: Array, v_pu: Array) -> tuple[Array, Arra
         size = np.abs(u)
     else:
         limbs = limb_matrices(circuit)
+        # A machine's own branch carries its negative sequence.
+        if machines := [k for k, c in enumerate(circuit.consumers) if c.is_machine]:
+            v_pu = v_pu.copy()
+            v_pu[:, machines, 1:] = 0
         u = (limbs @ SEQUENCES @ v_pu[..., None])[..., 0]
         size = np.abs(u) / np.abs(limbs @ SEQUENCES[:, 0])
     linear, square = terms[:, :, 1] * size, terms[:, :, 2] * size**2

@@ -38,7 +38,7 @@ def _write_consumers(net: Any, model: CompiledModel, v: Any) -> None:
     state = model.part(Loads)
     for k, consumer in enumerate(model.circuit.consumers):
         (kind, key), set_va = consumer.element, state.power[0, k]
-        factor = abs(v[consumer.bus_node] / state.v[0, k, 0]) ** 2
+        factor = 1 if consumer.is_machine else abs(v[consumer.bus_node] / state.v[0, k, 0]) ** 2
         if consumer.is_follower:
             factor = model.memory.get(0, GridFollowingSource.scale, state.follower_rows[k])
         power = set_va * factor * (-1e-6 if kind in GENERATING else 1e-6)

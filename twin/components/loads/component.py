@@ -20,6 +20,7 @@ from ...simd.layout import Struct
 from ...simd.memory import ALL, Memory
 from ...solver.companion import companion
 from ...solver.state import AFTER_CUT, AFTER_JUMP, BranchState, NodeState, SolverState
+from ...solver.steady_state import SteadyState
 from ...solver.step import Stage
 from ..base.actions import Event
 from ..base.assembly import Assembly, Build, Wants
@@ -83,13 +84,14 @@ class Loads(Component):
     """Series R-L or R-C impedances, and grid-following sources for what can generate.
 
     A source holds its power from 85% to 115% of its starting voltage. Profiles change `terms` and
-    `scale` before `stamp`.
+    `scale` before `stamp`. Each consumer is asked for `power`, and its branch takes `drawn`. These
+    differ for an induction motor, whose branch here is only its capacitor.
     """
 
     name = "loads"
     structs = (FollowerTables,)
     events = (LoadStep,)
-    lane_arrays = ("power", "rated_power", "u", "v", "stretch")
+    lane_arrays = ("power", "rated_power", "drawn", "u", "v", "stretch")
 
     @classmethod
     def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
@@ -114,6 +116,7 @@ class Loads(Component):
         self.circuit, consumers = build.circuit, build.circuit.consumers
         self.branches = np.array([c.branch for c in consumers], int)
         self.is_follower = np.array([c.is_follower for c in consumers], bool)
+        self.is_machine = np.array([c.is_machine for c in consumers], bool)
         self.follower_rows = np.cumsum(self.is_follower) - 1
         self.terms = power_terms(self.circuit)
         self.scale = np.ones(self.terms.shape[:2])  # the share of its terms that each starts with
@@ -133,6 +136,7 @@ class Loads(Component):
         u_pu, self.rated_power, _ = limb_power(self.circuit, self.terms, self.v / nominal_v)
         self.u, self.stretch = u_pu * nominal_v, steady.stretch(buses)[..., None]
         self.power = self.rated_power * np.array([c.is_on for c in consumers], bool)[:, None]
+        self.drawn = self.power * ~self.is_machine[:, None]
 
         steady.y[:, self.branches], self._pushing = self._sized(ALL)
         if len(followers := self.branches[self.is_follower]):
@@ -141,9 +145,14 @@ class Loads(Component):
             emf += self.v[:, self.is_follower] * [1, 0, 0]
             steady.v[:, steady.net.start[followers]] = emf * self._is_live[..., None]
 
+    def settle_capacitors(self, steady: SteadyState, power: Array) -> None:
+        """Size the motors' capacitors, from powers over (lane, motor)."""
+        self.drawn[:, self.is_machine] = power[..., None] / self.drawn.shape[-1]
+        steady.y[:, self.branches[self.is_machine]] = self._sized(ALL)[0][:, self.is_machine]
+
     def _sized(self, lanes: Any) -> tuple[Array, Array]:
         """Return each admittance by mode, and what a follower's EMF adds to its voltage."""
-        circuit, power, u, v = self.circuit, self.power[lanes], self.u[lanes], self.v[lanes]
+        circuit, power, u, v = self.circuit, self.drawn[lanes], self.u[lanes], self.v[lanes]
         y = detuned(power.conj() / np.abs(u) ** 2, 1 / self.stretch[lanes])
         y = np.where(y.imag > 0, np.maximum(y.real, _LEAST_LOSS_TANGENT * y.imag) + 1j * y.imag, y)
         is_earthed = np.array([not c.is_delta for c in circuit.consumers], bool)
@@ -190,22 +199,33 @@ class Loads(Component):
         )
 
     def resize(self, memory: Memory, lane: int) -> None:
-        """Make one lane's consumers draw what `power` now says."""
+        """Make one lane's consumers draw what `drawn` now says."""
         lanes = slice(lane, lane + 1)
         y, pushing = self._sized(lanes)
         memory.put(lane, companion(y[0], self.step_angle), self.branches)
         memory.put(lane, {k: x[0] for k, x in self._waveform(pushing, lanes).items()}, ALL)
 
     def change(self, run: Run, power: Array) -> None:
-        """Change one lane's powers in mid-run.
+        """Change one lane's powers in mid-run."""
+        self.power[run.lane] = power
+        self._draw(run, np.where(self.is_machine[:, None], self.drawn[run.lane], power))
+
+    def switch_capacitors(self, run: Run, power: Array) -> None:
+        """Change what one lane's motors' capacitors draw."""
+        drawn = self.drawn[run.lane].copy()
+        drawn[self.is_machine] = power[:, None] / drawn.shape[-1]
+        self._draw(run, drawn)
+
+    def _draw(self, run: Run, power: Array) -> None:
+        """Resize one lane's branches, and have the solver take them up.
 
         An inductor keeps its current, and current that is shed fades. Capacitance that is added
         comes uncharged, as through a breaker.
         """
         memory, lane = run.model.memory, run.lane
-        which = ~self.is_follower & (power != self.power[lane]).any(axis=-1)
+        which = ~self.is_follower & (power != self.drawn[lane]).any(axis=-1)
         rows, lanes = self.branches[which], slice(lane, lane + 1)
-        before, after = (np.abs(x[which]).sum(axis=-1) for x in (self.power[lane], power))
+        before, after = (np.abs(x[which]).sum(axis=-1) for x in (self.drawn[lane], power))
         share = (1 - after / np.maximum(before, after))[:, None]
         u = run.get(NodeState.v, memory.view(BranchState.start)[0, rows])
         if not self.circuit.is_balanced:
@@ -214,7 +234,7 @@ class Loads(Component):
         tail = run.get(BranchState.tail, self.branches)
         tail[self.is_follower] += self._follower_currents(run)
         y_before = self._sized(lanes)[0][0, which]
-        self.power[lane] = power
+        self.drawn[lane] = power
         self.resize(memory, lane)
         tail[self.is_follower] -= self._follower_currents(run)
 
@@ -257,7 +277,7 @@ class Loads(Component):
     def carry_over(self, old: Assembly, new: Assembly, structs: Sequence[type[Struct]]) -> None:
         before, followers = old.part(Loads), []
         for a, b in matched_rows(*((c.element for c in x.circuit.consumers) for x in (old, new))):
-            for name in ("power", "rated_power", "u", "v"):
+            for name in ("power", "rated_power", "drawn", "u", "v"):
                 getattr(self, name)[:, b] = getattr(before, name)[:, a]
             if before.is_follower[a]:
                 followers.append((before.follower_rows[a], self.follower_rows[b]))

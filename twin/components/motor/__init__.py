@@ -1,0 +1,1 @@
+"""Induction motors, for the rows of the table `motor`."""
