@@ -10,6 +10,8 @@ import numpy as np
 
 from ..twin.core.archives import read_parquet
 from ..twin.core.errors import InputError
+from ..twin.io.readings.meter import memory_s
+from ..twin.io.readings.names import reading_of
 from ..twin.io.record import TRUTH_PREFIX
 from ..twin.scenario.monitoring import Expectation
 from ..twin.simulation.binding import ScenarioInstance
@@ -40,6 +42,8 @@ class Judge:
     def __init__(self) -> None:
         self._outlines: dict[int, Outline] = defaultdict(Outline)
         self.observed: ObservedRun | None = None
+        self._recent: Recording | None = None  # readings look back across parts
+        self._read_until_s = -math.inf
 
     def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
         if part.scenario.observers:
@@ -52,15 +56,31 @@ class Judge:
                 raise InputError(
                     f"expect[{row}] needs the whole recording, so it cannot be streamed"
                 )
-            if expected.signal and not expected.matches:
-                t_s = part.times(expected.signal)
-                inside = _inside(expected, t_s)
-                inside[0] &= not part.start_s  # the part before holds that sample
-                values = part.read(expected.signal, expected.truth)
-                self._outlines[row].add(t_s[inside], values[inside])
+        # A later part starts with a sample that the part before holds.
+        self._outline(part, part.start_s or -math.inf, of_readings=False)
+        if any(reading_of(expected.signal or "") for expected in part.scenario.expect):
+            back_s, recent = memory_s(part.network.f_hz), self._recent
+            from_s = max(self._read_until_s - back_s, 0)
+            self._recent = part.following(recent, from_s) if recent else part
+            if part.duration_s > from_s + 2 * back_s:
+                self._outline_readings()
+
+    def _outline_readings(self) -> None:
+        if self._recent and self._recent.duration_s > self._read_until_s:
+            self._outline(self._recent, self._read_until_s, of_readings=True)
+            self._read_until_s = self._recent.duration_s
+
+    def _outline(self, part: Recording, after_s: float, of_readings: bool) -> None:
+        for row, expected in enumerate(part.scenario.expect):
+            signal = None if expected.matches else expected.signal
+            if signal and bool(reading_of(signal)) == of_readings:
+                t_s = part.times(signal)
+                inside = _inside(expected, t_s) & (t_s > after_s + _SAME_TIME_S)
+                self._outlines[row].add(t_s[inside], part.read(signal, expected.truth)[inside])
 
     def outcomes(self, last: Recording, stored: dict[int, Path]) -> list[Outcome]:
         """`stored` gives the file of each expectation with `matches`; others are left out."""
+        self._outline_readings()
         found = []
         for row, expected in enumerate(last.scenario.expect):
             until_s = last.scenario.duration_s if expected.until_s is None else expected.until_s

@@ -15,6 +15,7 @@ from ..twin.hil.roles.linked import LinkedRun
 from ..twin.hil.roles.plant import PlantRun
 from ..twin.hil.run import LiveRun
 from ..twin.hil.subscribers import Finding
+from ..twin.io.readings.names import reading_of
 from ..twin.scenario.monitoring import Expectation
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.template import ScenarioTemplate
@@ -92,8 +93,11 @@ def _obstacle(run: LinkedRun, expected: Expectation) -> str | None:
         return None
     if expected.matches or not expected.signal:
         return "needs a simulated plant, and this one is outside"
-    if expected.signal not in run.about()["receive"]:
-        return f"needs {expected.signal} in hil.receive"
+    needed = [expected.signal]
+    if reading := reading_of(expected.signal):
+        needed = [f"{expected.signal.partition('.')[0]}.{wave}" for wave in reading.waves]
+    if lacking := [signal for signal in needed if signal not in run.about()["receive"]]:
+        return f"needs {', '.join(lacking)} in hil.receive"
     return None
 
 

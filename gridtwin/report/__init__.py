@@ -9,7 +9,7 @@ from ..twin.simulation.recording.recording import Recording, Signal
 from .diagram import lay_out
 from .page import write_page as write_page
 from .verdicts import observer_figure, record_figure
-from .waveforms import dc_figure, sensor_figure
+from .waveforms import dc_figure, readings_figure, sensor_figure
 
 _MOST_PLOTTED_SENSORS = 8
 
@@ -25,6 +25,8 @@ def write_report(
     on_dc = [x.name for x in recording.scenario.sensors if x.device or x.side == "dc"]
     on_ac = [name for name in recording.sensors if name not in on_dc]
     sensors, figures = sorted(on_ac, key=lambda name: name not in attacked), {}
+    if readings := readings_figure(recording):
+        figures["Expected readings"] = readings, False
     if on_dc:
         figures["DC side"] = dc_figure(recording, on_dc), not attacked.isdisjoint(on_dc)
     for name in sensors[:_MOST_PLOTTED_SENSORS]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..twin.components.base.actions import Attack, Event
+from ..twin.io.readings.names import LEAST_SAMPLES_A_CYCLE, reading_of
 from ..twin.simulation.recording.recording import Recording, Signal
 from .page import BLUE, FONT, GREEN, GREY, RED, Figure, axis, packed
 
@@ -16,7 +17,12 @@ PANELS = (
     ("Power (W, var)", ("p_w", "q_var")),
     ("Frequency (Hz)", ("f_hz",)),
 )
-_COLOURS = (BLUE, "#e07b00", GREEN, "#8e44ad", "#c2185b", "#00838f", "#6d4c41", GREY)
+_READING_PANELS = (
+    ("Phase RMS (V)", ("va_rms_v", "vb_rms_v", "vc_rms_v")),
+    ("Phase RMS (A)", ("ia_rms_a", "ib_rms_a", "ic_rms_a")),
+)
+_UNITS = {"v": "V", "a": "A", "pu": "pu", "deg": "degrees", "s": "Hz/s"}
+COLOURS = (BLUE, "#e07b00", GREEN, "#8e44ad", "#c2185b", "#00838f", "#6d4c41", GREY)
 _MOST_POINTS = 6000
 _MOST_SPANS = 40
 _PANEL_PX, _GAP, _LABEL_ROWS = 150, 0.03, 3
@@ -43,8 +49,24 @@ class Span(NamedTuple):
 
 
 def sensor_figure(recording: Recording, sensor: str) -> Figure:
-    panels = {title: {c: f"{sensor}.{c}" for c in channels} for title, channels in PANELS}
+    scenario = recording.scenario
+    rate_hz = scenario.rate_of(scenario.sensors[scenario.sensor_row(sensor)])
+    has_readings = rate_hz >= LEAST_SAMPLES_A_CYCLE * recording.network.f_hz
+    wanted = (*PANELS[:2], *_READING_PANELS * has_readings, *PANELS[2:])
+    panels = {title: {c: f"{sensor}.{c}" for c in channels} for title, channels in wanted}
     return _figure(recording, [sensor], panels)
+
+
+def readings_figure(recording: Recording) -> Figure | None:
+    """Draw each reading that an expectation names."""
+    panels: dict[str, dict[str, str]] = {}
+    for signal in (expected.signal or "" for expected in recording.scenario.expect):
+        if reading := reading_of(signal):
+            kind = reading.kind.upper() if len(reading.kind) == 3 else reading.kind.capitalize()
+            title = f"{kind.replace('Rocof', 'RoCoF')} ({_UNITS[signal.rpartition('_')[2]]})"
+            panels.setdefault(title, {})[signal] = signal
+    sensors = [signal.partition(".")[0] for named in panels.values() for signal in named]
+    return _figure(recording, sensors, panels) if panels else None
 
 
 def dc_figure(recording: Recording, sensors: list[str]) -> Figure:
@@ -77,11 +99,16 @@ def panels_of(
         title: [
             PlottedCurve(label, recording.times(signal), read(signal), read(signal, truth=True))
             for label, signal in labelled.items()
-            if signal in signals
+            if _source_of(signal) in signals
         ]
         for title, labelled in wanted.items()
     }
     return {title: curves for title, curves in panels.items() if curves}
+
+
+def _source_of(signal: str) -> str:
+    reading = reading_of(signal)
+    return f"{signal.partition('.')[0]}.{reading.waves[0]}" if reading else signal
 
 
 def spans_on(recording: Recording, sensors: list[str]) -> list[Span]:
@@ -129,7 +156,7 @@ def figure(
 def _traces(curves: list[PlottedCurve]) -> list[Figure]:
     """Return the truth as wide pale lines, then what was received as thin ones over it."""
     pale, thin = [], []
-    for (label, t_s, received, truth), colour in zip(curves, cycle(_COLOURS)):
+    for (label, t_s, received, truth), colour in zip(curves, cycle(COLOURS)):
         if truth is not None:
             trace = _line(t_s, truth, f"{label} true", colour, 3.5)
             pale.append(trace | {"opacity": 0.3, "showlegend": len(curves) <= 3})

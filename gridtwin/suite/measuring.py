@@ -51,7 +51,7 @@ class Measurer(Examiner):
         for name, measure in self._measures.items():
             try:
                 if isinstance(measure, _Statistic):
-                    draw.scenario.signal_position(measure.signal)
+                    draw.scenario.check_signal(measure.signal)
             except ScenarioError as error:
                 raise InputError(f"the measure {name}: {error}") from None
 

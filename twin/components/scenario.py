@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from ..core.errors import Place, ScenarioError, at_place
+from ..core.errors import Place, ScenarioError, at_place, suggest
+from ..core.signals import COLUMNS
+from ..io.readings.names import READINGS, reading_of
 from ..scenario.distributions import draw, mark_distributions
 from ..scenario.fields import EmptyIfBlank, described
 from ..scenario.kinds import KindFrom, checked_kind
@@ -16,6 +18,8 @@ from .microgrid_controller.settings import WithController
 from .motor.settings import WithMotors
 from .profiles.settings import WithProfiles
 from .relay import WithRelays
+
+_LOWEST_NOMINAL_HZ = 50  # the network is not yet known, so the meter checks again
 
 
 class Scenario(WithController, WithRelays, WithProfiles, WithMotors, WithGenerators):
@@ -41,11 +45,24 @@ class Scenario(WithController, WithRelays, WithProfiles, WithMotors, WithGenerat
             if expected.verdict and not self.observers:
                 raise ScenarioError(("expect", row, "verdict"), "needs an entry under observers")
             if expected.signal:
-                self.signal_position(expected.signal, ("expect", row, "signal"))
+                check = self.signal_position if expected.matches else self.check_signal
+                check(expected.signal, ("expect", row, "signal"))
             if expected.matches and not expected.matches.endswith(".parquet"):
                 raise ScenarioError(("expect", row, "matches"), "should name a .parquet file")
             check_event_type(expected.event, ("expect", row, "event"))
             self.check_within_run(expected.from_s, ("expect", row, "from_s"))
+
+    def check_signal(self, signal: str, place: Place = ()) -> None:
+        """Check the name of a sensor's channel, or of a reading of its waveforms."""
+        sensor, _, name = signal.partition(".")
+        if reading := reading_of(signal):
+            least_hz = reading.least_samples_a_cycle * _LOWEST_NOMINAL_HZ
+            self.check_input(f"{sensor}.{reading.waves[0]}", least_hz, place)
+        elif name.count("_") > 1 and name not in COLUMNS:
+            cause = f"{name!r} is no channel or reading{suggest(name, READINGS)}"
+            raise ScenarioError(place, cause)
+        else:
+            self.signal_position(signal, place)
 
     def check_action(self, action: Action, place: Place) -> None:
         if isinstance(action, Attack):

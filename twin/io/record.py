@@ -11,6 +11,8 @@ import numpy as np
 
 from ..core.errors import InputError, suggest
 from .channels import SIGNALS, FileChannel, own_name
+from .readings.meter import Meter, averaging
+from .readings.names import LINES, PHASES
 from .tables import Values
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 # Of the files that gridtwin writes.
 RECORDING_VERSION = 1
 TRUTH_PREFIX = "truth."
+_ROUNDED_STAMP = 0.1  # of a sample: times this near an even grid are taken to be on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +98,33 @@ class Record:
             return pd.DataFrame(columns)
         block = np.array([*columns.values()]).T  # which pandas takes far sooner than many columns
         return pd.DataFrame(block, columns=list(columns), copy=False)
+
+    def meter(
+        self,
+        sensor: str | None = None,
+        truth: bool = False,
+        f_hz: float | None = None,
+        averaging_s: float = 0.0,
+    ) -> Meter:
+        """Return the readings of its waveforms, or of one sensor's in gridtwin's own files.
+
+        `f_hz` is the nominal frequency, and `averaging_s` the time that a sample is the mean over.
+        """
+        f_hz, prefix = self.f_hz if f_hz is None else f_hz, f"{sensor}." if sensor else ""
+        if not (f_hz and f_hz > 0):
+            raise InputError(f"{self.path}: give its nominal frequency, as in meter(f_hz=50)")
+        names = [x for x in (*PHASES["v"], *LINES, *PHASES["i"]) if self.has(prefix + x)]
+        waves = {x: self.read(prefix + x, truth).astype(float) for x in names or PHASES["v"]}
+        rate_hz = (len(self.t_s) - 1) / self.duration_s
+        if abs(self.t_s * rate_hz - np.arange(len(self.t_s))).max() > _ROUNDED_STAMP:
+            rate_hz = self.rate_hz
+            t_s = np.arange(int(self.duration_s * rate_hz) + 1) / rate_hz
+            waves = {name: np.interp(t_s, self.t_s, wave) for name, wave in waves.items()}
+        if not 0 <= averaging_s * rate_hz < 1.001:
+            raise InputError(f"{self.path}: averaging_s is from 0 to one sample, {1 / rate_hz:g} s")
+        peaks = {name: float(np.fmax.reduce(abs(x), initial=0)) for name, x in waves.items()}
+        full_scale = {x[0]: max(peaks[y] for y in peaks if y[0] == x[0]) for x in peaks}
+        return Meter(str(self.path), waves, rate_hz, f_hz, averaging(averaging_s, f_hz), full_scale)
 
     def scale_request(self, channel: FileChannel, signal: str) -> InputError:
         return InputError(

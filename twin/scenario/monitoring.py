@@ -32,7 +32,7 @@ class Expectation(Section):
 
     from_s: NonNegative = described("The window's start.", 0.0)
     until_s: NonNegative | None = described("The window's end; by default the run's.", None)
-    signal: str | None = described("A signal, such as pcc.v_v.", None)
+    signal: str | None = described("A signal or reading, such as pcc.v_v or pcc.ia_rms_a.", None)
     truth: bool = described("Check the physical value instead of the received one.", False)
     stat: Annotated[Statistic, AnyCase] | None = described(
         "Bound this instead of every sample: mean, rms, std, lowest, highest, peak, span or last.",

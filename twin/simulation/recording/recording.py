@@ -1,6 +1,6 @@
 """What a run leaves behind: each sensor's received and true signals."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from ...components.base.actions import Attack, Event
 from ...components.scenario import Scenario
+from ...core.errors import InputError
 from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
 from ...estimation.operator import Alarm, Operator
+from ...io.readings.meter import Meter, averaging
+from ...io.readings.names import PHASES, reading_of
 from ...io.record import TRUTH_PREFIX
 from ...network.network import Network
 from ...solver.cycles import cycle_rows
@@ -62,9 +65,51 @@ class Recording:
         ) / self.scenario.rate_of(self.scenario.sensors[row])
 
     def read(self, signal: str, truth: bool = False) -> Signal:
-        """Return one signal at its sensor's own rate, as a read-only array."""
+        """Return a signal as a read-only array, or a reading such as `pcc.va_rms_v`."""
+        if reading_of(signal):
+            self.scenario.check_signal(signal)
+            sensor, _, name = signal.partition(".")
+            return self.meter(sensor, truth).read(name)
         row, column = self.scenario.signal_position(signal)
         return self.samples[row][TRUTH if truth else RECEIVED, :, column]
+
+    def meter(self, sensor: str, truth: bool = False) -> Meter:
+        """Return a sensor's RMS values, phasors and harmonics, corrected for its filter."""
+        if (sensor, truth) not in self._meters:
+            scenario, f_hz = self.scenario, self.network.f_hz
+            spec = scenario.sensors[row := scenario.sensor_row(sensor)]
+            if scenario.is_inside(spec):
+                raise InputError(f"sensor {sensor} measures no three-phase waveforms")
+            names = [x for x in (*PHASES["v"], *PHASES["i"]) if x in scenario.channels_of(spec)]
+            window_s = 2 * scenario.sampling_of(spec, f_hz).wave_delay_s
+            self._meters[sensor, truth] = Meter(
+                f"sensor {sensor}",
+                {name: self.read(f"{sensor}.{name}", truth) for name in names},
+                scenario.rate_of(spec),
+                f_hz,
+                averaging(window_s, f_hz, scenario.solver_step_s if window_s else 0.0),
+                {name[0]: self.full_scale_of(f"{sensor}.{name}") for name in names},
+                self.first_samples[row],
+            )
+        return self._meters[sensor, truth]
+
+    @cached_property
+    def _meters(self) -> dict[tuple[str, bool], Meter]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_meters"}
+
+    def following(self, earlier: "Recording", from_s: float) -> "Recording":
+        """Return this part of a run, after the samples from `from_s` on of the part before it."""
+        samples, firsts = [], []
+        for row, sensor in enumerate(self.scenario.sensors):
+            old, new = earlier.first_samples[row], self.first_samples[row]
+            firsts.append(min(max(int(from_s * self.scenario.rate_of(sensor)), old), new))
+            kept = earlier.samples[row][:, firsts[-1] - old : new - old]
+            samples.append(np.concatenate([kept, self.samples[row]], axis=1))
+        start_s = max(from_s, earlier.start_s)
+        return replace(self, start_s=start_s, samples=samples, first_samples=firsts)
 
     def delay_of(self, signal: str) -> float:
         """Return the seconds by which its sensor's filter delays a signal, apart from any link."""

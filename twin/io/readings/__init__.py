@@ -1,0 +1,1 @@
+"""What engineers read off waveforms: RMS, phasors, sequences, harmonics and RoCoF."""

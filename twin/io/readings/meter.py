@@ -1,0 +1,223 @@
+"""A power-quality meter for three-phase waveforms, whether simulated or read from a file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ...core.arrays import Array, Floats
+from ...core.errors import InputError, suggest
+from .harmonics import Cycles, Response, fit, over_cycles, samples_in
+from .names import (
+    LEAST_SAMPLES_A_CYCLE,
+    LINES,
+    PHASES,
+    READINGS,
+    ROCOF_WINDOW_S,
+    SEQUENCES,
+    Reading,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEAST_FITS_A_CYCLE = 32
+# A fault or a phase jump upsets the frequency for two cycles, which a median over five ignores.
+_MEDIAN_CYCLES, _MEDIAN_POINTS = 5, 21
+_TRACKING_PASSES, _TRACKING_STEP_PU, _TRACKING_RANGE_PU = 2, 1e-4, 0.25
+_DEAD_PU, _NO_FUNDAMENTAL_PU = 0.05, 1e-3
+_TO_SEQUENCES = np.exp(2j * np.pi / 3 * np.outer(range(3), range(3))) / 3
+
+
+def memory_s(f_hz: float) -> float:
+    """Return how far back the samples lie that can change a reading."""
+    return ROCOF_WINDOW_S + (_TRACKING_PASSES + 1) * (_MEDIAN_CYCLES + 3) / f_hz
+
+
+def averaging(window_s: float, f_hz: float, step_s: float = 0.0) -> Response:
+    """Return the response of a mean over a window, scaled to be exact at the nominal frequency.
+
+    With `step_s`, the mean is a trapezoidal sum of values that far apart.
+    """
+
+    def gain(f: Floats) -> Floats:
+        return np.sinc(f * window_s) * np.cos(np.pi * f * step_s) / np.sinc(f * step_s)
+
+    nominal = gain(np.array(f_hz))
+    return lambda f: gain(f) / nominal * np.exp(-1j * np.pi * f * window_s)
+
+
+class Meter:
+    """Readings over the last cycle of the actual frequency, with one value for each time in `t_s`.
+
+    `Recording.meter` and `Record.meter` make one. docs/measurements.md lists the readings.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        waves: Mapping[str, Floats],
+        rate_hz: float,
+        f_hz: float,
+        response: Response,
+        full_scale: Mapping[str, float],
+        first_sample: int = 0,
+    ) -> None:
+        self._label, self._waves, self._response = label, waves, response
+        self._rate_hz, self._f_hz, self._full_scale = rate_hz, f_hz, full_scale
+        self._need_samples(LEAST_SAMPLES_A_CYCLE, "a reading")
+        numbers = first_sample + np.arange(len(next(iter(waves.values()))))
+        self.t_s = numbers / rate_hz
+        # Fast waveforms are fitted every few samples, counted so that a run's parts agree.
+        self._hop = hop = max(int(rate_hz / f_hz / _LEAST_FITS_A_CYCLE), 1)
+        self._newest = numbers // hop - first_sample // hop
+        self._ends = np.arange(self._newest[-1] + 1) * hop - first_sample % hop
+        self._fitted: dict[tuple[str, int], Cycles] = {}
+
+    def read(self, name: str) -> Floats:
+        """Return a reading such as `va_rms_v`, `i_negative_a`, `ia_thd_pu` or `f_hz`."""
+        if name == "f_hz":
+            return self._frequency[self._newest]
+        if (reading := READINGS.get(name)) is None:
+            raise InputError(f"{self._label}: {name!r} is no reading{suggest(name, READINGS)}")
+        self._need_samples(reading.least_samples_a_cycle, name)
+        return self._values(reading)[self._newest]
+
+    def phasor(self, wave: str) -> Array:
+        """Return the complex RMS fundamental of, say, `ia_a`, against a nominal cosine."""
+        return self._phasor(wave)[self._newest]
+
+    def sequences(self, quantity: str) -> Array:
+        """Return the zero, positive and negative sequence phasors of `v` or `i`, as three rows."""
+        if quantity not in PHASES:
+            raise InputError(f"{self._label}: sequences are of 'v' or 'i', not of {quantity!r}")
+        return self._sequences(quantity)[:, self._newest]
+
+    def spectrum(self, wave: str, at_s: float | None = None, cycles: int = 10) -> "pd.DataFrame":
+        """Return `f_hz`, `rms` and `share_pu` of the fundamental by order, up to a time."""
+        import pandas as pd
+
+        at_s = float(self.t_s[-1]) if at_s is None else at_s
+        end = int(np.searchsorted(self.t_s, at_s + 0.5 / self._rate_hz))
+        f_hz = float(self._steadied(self._frequency)[self._newest[max(end - 1, 0)]])
+        count = samples_in(cycles * self._rate_hz / f_hz)
+        if cycles < 1 or count > end or not at_s <= self.t_s[-1] + 1 / self._rate_hz:
+            span = f"its samples are from {self.t_s[0]:g} to {self.t_s[-1]:g} s"
+            raise InputError(f"{self._label}: has no {cycles} cycles up to {at_s:g} s; {span}")
+        window = self._wave(wave)[None, end - count : end]
+        rms = abs(fit(window, self._rate_hz / f_hz, f_hz, self._response)[0][0])
+        orders = pd.RangeIndex(len(rms), name="order")
+        share = self._ratio(rms, rms[1], wave)
+        return pd.DataFrame({"f_hz": f_hz * orders, "rms": rms, "share_pu": share}, orders)
+
+    def to_pandas(self, names: Sequence[str]) -> "pd.DataFrame":
+        """Return a table with `t_s` and these readings."""
+        import pandas as pd
+
+        return pd.DataFrame({"t_s": self.t_s} | {name: self.read(name) for name in names})
+
+    def _need_samples(self, count: int, what: str) -> None:
+        if self._rate_hz < count * self._f_hz * (1 - 1e-9):
+            cause = f"{what} needs {count * self._f_hz:g} samples a second, not {self._rate_hz:g}"
+            raise InputError(f"{self._label}: {cause}")
+
+    def _values(self, reading: Reading) -> Floats:
+        kind, of, order = reading
+        if kind == "rocof":
+            back = self._fits_in(ROCOF_WINDOW_S)
+            before = self._frequency[np.maximum(np.arange(len(self._ends)) - back, 0)]
+            return (self._frequency - before) * self._rate_hz / (back * self._hop)
+        if kind in SEQUENCES:
+            return np.asarray(abs(self._sequences(of)[SEQUENCES.index(kind)]))
+        if kind == "unbalance":
+            _, positive, negative = abs(self._sequences(of))
+            return self._ratio(negative, positive, of)
+        if kind == "angle":
+            phasor = self._phasor(of)
+            return np.where(self._is_present(abs(phasor), of), np.angle(phasor, deg=True), np.nan)
+        cycles = self._cycles(of, order)
+        if kind == "thd":
+            return self._ratio(cycles.distortion, abs(cycles.phasors), of)
+        if kind == "rms":
+            return cycles.rms
+        return np.asarray(abs(cycles.phasors) if order else cycles.phasors.real)
+
+    def _is_present(self, rms: Floats, of: str, share: float = _NO_FUNDAMENTAL_PU) -> Array:
+        return math.sqrt(2) * rms > share * self._full_scale[of[0]]
+
+    def _ratio(self, part: Floats, fundamental: Floats, of: str) -> Floats:
+        return part / np.where(self._is_present(fundamental, of), fundamental, np.nan)
+
+    def _wave(self, name: str) -> Floats:
+        if name in self._waves:
+            return self._waves[name]
+        if name in LINES:
+            return self._wave(LINES[name][0]) - self._wave(LINES[name][1])
+        raise InputError(f"{self._label}: has no waveform {name}, only {', '.join(self._waves)}")
+
+    def _fits_in(self, span_s: float) -> int:
+        return max(round(span_s * self._rate_hz / self._hop), 1)
+
+    def _fit(self, wave: str, f_hz: Floats, order: int = 1) -> Cycles:
+        return over_cycles(self._wave(wave), self._rate_hz, self._ends, f_hz, self._response, order)
+
+    def _cycles(self, wave: str, order: int = 1) -> Cycles:
+        if (wave, order) not in self._fitted:
+            self._fitted[wave, order] = self._fit(wave, self._tracked, order)
+        return self._fitted[wave, order]
+
+    def _phasor(self, wave: str) -> Array:
+        cycles = self._cycles(wave)
+        turns = self._tracked * (self._ends - cycles.middles) - self._f_hz * self._ends
+        turns = turns / self._rate_hz - self._f_hz * self.t_s[0]
+        return np.asarray(cycles.phasors * np.exp(2j * np.pi * turns))
+
+    def _sequences(self, quantity: str) -> Array:
+        return np.asarray(_TO_SEQUENCES @ [self._phasor(wave) for wave in PHASES[quantity]])
+
+    @cached_property
+    def _leading(self) -> list[str]:
+        """The waveforms that give the frequency."""
+        groups = ([x for x in g if x in self._waves] for g in (PHASES["v"], LINES, PHASES["i"]))
+        return next(filter(None, groups))
+
+    @cached_property
+    def _frequency(self) -> Floats:
+        return self._turning([self._cycles(wave) for wave in self._leading])
+
+    @cached_property
+    def _tracked(self) -> Floats:
+        """The frequency of each window, in steps, so that many windows share one matrix."""
+        tracked, step_hz = np.full(len(self._ends), self._f_hz), _TRACKING_STEP_PU * self._f_hz
+        for _ in range(_TRACKING_PASSES):
+            fitted = [self._fit(wave, tracked) for wave in self._leading]
+            steady = self._steadied(self._turning(fitted))
+            before, tracked = tracked, self._f_hz + step_hz * np.rint((steady - self._f_hz) / step_hz)
+            if np.array_equal(before, tracked):
+                self._fitted |= {(x, 1): c for x, c in zip(self._leading, fitted, strict=True)}
+                break
+        return tracked
+
+    def _turning(self, fitted: Sequence[Cycles]) -> Floats:
+        """Return the frequency, from how far the phasors have turned in about one cycle."""
+        back, middles = self._fits_in(1 / self._f_hz), fitted[0].middles
+        if len(middles) <= 2 * back:
+            return np.full(len(middles), np.nan)
+        now = np.maximum(np.arange(len(middles)), 2 * back)
+        phasors = np.array([cycles.phasors for cycles in fitted])
+        span_s = (middles[now] - middles[now - back]) / self._rate_hz
+        turned = (phasors[:, now] * phasors[:, now - back].conj()).mean(axis=0)
+        beyond = np.angle(turned * np.exp(-2j * np.pi * self._f_hz * span_s))
+        is_live = self._is_present(abs(phasors).max(axis=0), self._leading[0], _DEAD_PU)
+        span_s[~(is_live[now] & is_live[now - back] & (span_s > 0))] = np.nan
+        return np.asarray(self._f_hz + beyond / (math.tau * span_s))
+
+    def _steadied(self, f_hz: Floats) -> Floats:
+        stride = self._fits_in(_MEDIAN_CYCLES / (_MEDIAN_POINTS - 1) / self._f_hz)
+        reach, band_hz = stride * (_MEDIAN_POINTS - 1), _TRACKING_RANGE_PU * self._f_hz
+        known = np.nan_to_num(f_hz, nan=self._f_hz).clip(self._f_hz - band_hz, self._f_hz + band_hz)
+        recent = sliding_window_view(np.pad(known, (reach, 0), "edge"), reach + 1)[:, ::stride]
+        return np.asarray(np.median(recent, axis=1))
