@@ -25,7 +25,14 @@ def waves(angle):
 
 def record_of(t_s, values, names=("va_v", "vb_v", "vc_v")):
     table = np.vstack([t_s, values]).T
-    np.savetxt(path := Path("waves.csv"), table, "%.12g", ",", comments="", header=",".join(["t_s", *names]))
+    np.savetxt(
+        path := Path("waves.csv"),
+        table,
+        "%.12g",
+        ",",
+        comments="",
+        header=",".join(["t_s", *names]),
+    )
     return gridtwin.read_recording(path)
 
 
@@ -150,7 +157,9 @@ def test_expectations_sweeps_and_reports_take_readings():
 
 def test_a_run_in_parts_is_judged_as_the_whole_is():
     ramp = {"type": "frequency_ramp", "at_s": 0.1, "rate_hz_per_s": -1, "for_s": 2}
-    expect = [{"signal": f"s.{x}", "stat": "mean", "max": 0} for x in ("rocof_hz_per_s", "va_thd_pu")]
+    expect = [
+        {"signal": f"s.{x}", "stat": "mean", "max": 0} for x in ("rocof_hz_per_s", "va_thd_pu")
+    ]
     run = gridtwin.simulate(plant(events=[ramp], expect=expect, duration_s=3))
     whole, parts = Judge(), Judge()
     whole.add(run)

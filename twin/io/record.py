@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.errors import InputError, suggest
 from .channels import SIGNALS, FileChannel, own_name
-from .readings.meter import Meter, averaging
+from .readings.meter import WaveformMeter, averaging
 from .readings.names import LINES, PHASES
 from .tables import Values
 
@@ -105,7 +105,7 @@ class Record:
         truth: bool = False,
         f_hz: float | None = None,
         averaging_s: float = 0.0,
-    ) -> Meter:
+    ) -> WaveformMeter:
         """Return the readings of its waveforms, or of one sensor's in gridtwin's own files.
 
         `f_hz` is the nominal frequency, and `averaging_s` the time that a sample is the mean over.
@@ -124,7 +124,9 @@ class Record:
             raise InputError(f"{self.path}: averaging_s is from 0 to one sample, {1 / rate_hz:g} s")
         peaks = {name: float(np.fmax.reduce(abs(x), initial=0)) for name, x in waves.items()}
         full_scale = {x[0]: max(peaks[y] for y in peaks if y[0] == x[0]) for x in peaks}
-        return Meter(str(self.path), waves, rate_hz, f_hz, averaging(averaging_s, f_hz), full_scale)
+        return WaveformMeter(
+            str(self.path), waves, rate_hz, f_hz, averaging(averaging_s, f_hz), full_scale
+        )
 
     def scale_request(self, channel: FileChannel, signal: str) -> InputError:
         return InputError(

@@ -50,8 +50,8 @@ def averaging(window_s: float, f_hz: float, step_s: float = 0.0) -> Response:
     return lambda f: gain(f) / nominal * np.exp(-1j * np.pi * f * window_s)
 
 
-class Meter:
-    """Readings over the last cycle of the actual frequency, with one value for each time in `t_s`.
+class WaveformMeter:
+    """Readings over the last cycle of the actual frequency, at each time in `t_s`.
 
     `Recording.meter` and `Record.meter` make one. docs/measurements.md lists the readings.
     """
@@ -195,7 +195,10 @@ class Meter:
         for _ in range(_TRACKING_PASSES):
             fitted = [self._fit(wave, tracked) for wave in self._leading]
             steady = self._steadied(self._turning(fitted))
-            before, tracked = tracked, self._f_hz + step_hz * np.rint((steady - self._f_hz) / step_hz)
+            before, tracked = (
+                tracked,
+                self._f_hz + step_hz * np.rint((steady - self._f_hz) / step_hz),
+            )
             if np.array_equal(before, tracked):
                 self._fitted |= {(x, 1): c for x, c in zip(self._leading, fitted, strict=True)}
                 break

@@ -13,7 +13,7 @@ from ...components.scenario import Scenario
 from ...core.errors import InputError
 from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
 from ...estimation.operator import Alarm, Operator
-from ...io.readings.meter import Meter, averaging
+from ...io.readings.meter import WaveformMeter, averaging
 from ...io.readings.names import PHASES, reading_of
 from ...io.record import TRUTH_PREFIX
 from ...network.network import Network
@@ -73,7 +73,7 @@ class Recording:
         row, column = self.scenario.signal_position(signal)
         return self.samples[row][TRUTH if truth else RECEIVED, :, column]
 
-    def meter(self, sensor: str, truth: bool = False) -> Meter:
+    def meter(self, sensor: str, truth: bool = False) -> WaveformMeter:
         """Return a sensor's RMS values, phasors and harmonics, corrected for its filter."""
         if (sensor, truth) not in self._meters:
             scenario, f_hz = self.scenario, self.network.f_hz
@@ -82,7 +82,7 @@ class Recording:
                 raise InputError(f"sensor {sensor} measures no three-phase waveforms")
             names = [x for x in (*PHASES["v"], *PHASES["i"]) if x in scenario.channels_of(spec)]
             window_s = 2 * scenario.sampling_of(spec, f_hz).wave_delay_s
-            self._meters[sensor, truth] = Meter(
+            self._meters[sensor, truth] = WaveformMeter(
                 f"sensor {sensor}",
                 {name: self.read(f"{sensor}.{name}", truth) for name in names},
                 scenario.rate_of(spec),
@@ -94,7 +94,7 @@ class Recording:
         return self._meters[sensor, truth]
 
     @cached_property
-    def _meters(self) -> dict[tuple[str, bool], Meter]:
+    def _meters(self) -> dict[tuple[str, bool], WaveformMeter]:
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
