@@ -14,6 +14,6 @@ events:
   - {type: derate, device: statcom, at_s: 0.7, limit_pu: 0.1}
 expect:
   - {signal: bus.q_var, until_s: 0.19, near: 0, within: 100}
-  - {signal: control.iq_pu, from_s: 0.5, until_s: 0.69, min: 0.2, max: 1}
+  - {signal: bus.v_v, from_s: 0.4, until_s: 0.69, near: 394.3, within: 0.2}  # as at the start
   - {signal: control.iq_pu, from_s: 0.71, near: 0.1, within: 1e-6}
   - {signal: bus.q_var, from_s: 0.8, near: 39e3, within: 1e3}
