@@ -204,7 +204,7 @@ def test_a_kernel_that_does_not_compile_names_its_plug_in():
         def step(state, unit, own, fed):
             return own.no_such_field
 
-    with pytest.raises(InputError, match=r"(?s)Lost does not compile.*no_such.*test_plug_ins"):
+    with pytest.raises(InputError, match=r"(?s)Lost does not compile.*no_such.*_plug_ins"):
         simulate("four_inverters", overrides={"inverters.inv1.control": "lost"})
 
 
