@@ -1,11 +1,10 @@
-"""The central controller, protection and machines."""
+"""The central controller and protection."""
 
 import numpy as np
 import pandapower as pp
 import pytest
-from helpers import empty_network, phasors, two_buses, with_inverter
+from helpers import phasors, two_buses, with_inverter
 from numpy.testing import assert_allclose
-from scipy.integrate import solve_ivp
 from supervision_checks import (
     CURVES,
     FAULTS,
@@ -174,34 +173,3 @@ def test_an_open_loop_inverter_trips_on_voltage_only_when_it_sags():
         with_inverter(two_buses(), [sag], control="modulation", protection=True)
     )
     assert recording.events[-1].at_s == pytest.approx(0.665, abs=0.01)
-
-
-def diesel(**settings):
-    net = empty_network()
-    pp.create_bus(net, 0.4)
-    pp.create_gen(net, 0, 0, sn_mva=0.2, slack=True, xdss_pu=0.15, rdss_ohm=1e-6)
-    pp.create_load(net, 0, 0.06)
-    step = {"type": "load_step", "at_s": 0.5, "load": 0, "p_w": 100e3, "q_var": 40e3}
-    return gridtwin.simulate(
-        {"network": net, "duration_s": 15, "events": [step], "generators": [settings]}
-    )
-
-
-def test_a_machine_follows_its_swing_equation_and_governor():
-    recording = diesel(inertia_s=2, droop_pu=0.05, governor_s=0.4, damping_pu=0)
-    t, p = recording.times("pcc"), recording.read("pcc.p_w") / 200e3
-
-    def slope(time, state):
-        return [(state[1] - np.interp(time, t, p)) / 4, (0.3 - state[0] / 0.05 - state[1]) / 0.4]
-
-    speed = solve_ivp(slope, (0, 15), [0, 0.3], t_eval=t, max_step=2e-3).y[0]
-    assert_allclose(recording.read("pcc.f_hz")[1200:], 50 * (1 + speed[1180:-20]), atol=0.01)
-    assert recording.read("pcc.f_hz")[-1] == pytest.approx(
-        50 * (1 - 0.05 * (p[-1] - 0.3)), abs=1e-3
-    )
-
-
-def test_the_voltage_regulator_shrinks_the_drop_by_its_gain():
-    held, regulated = (400 - diesel(avr_gain=gain).read("pcc.v_v")[-1] for gain in (0, 20))
-    assert held > 10
-    assert regulated == pytest.approx(held / 21, rel=0.05)

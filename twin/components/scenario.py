@@ -13,7 +13,7 @@ from ..scenario.kinds import KindFrom, checked_kind
 from ..scenario.trees import Origin, plain
 from ..scenario.units import SECTIONS
 from .base.actions import ATTACKS, EVENTS, Action, Attack, Event, check_event_type
-from .generator import WithGenerators
+from .generator.settings import WithGenerators
 from .microgrid_controller.settings import WithController
 from .motor.settings import WithMotors
 from .profiles.settings import WithProfiles

@@ -9,6 +9,7 @@ from ..core.arrays import Array
 from ..network.circuit import Supply
 from ..network.modes import space_vector
 from ..simd.layout import Struct
+from ..simd.memory import ALL
 from ..simd.values import Phasor, Triple, conjugate, kernel
 from ..solver.state import SolverState
 from ..solver.steady_state import SteadyState
@@ -31,6 +32,7 @@ class Supplies(Component):
     """Some of the circuit's supplies, with a row for each."""
 
     State: ClassVar[type[Struct]]
+    turning: ClassVar[tuple[str, ...]] = ("rotor",)  # its phasors that turn with the network
 
     def __init__(self, build: Build, supplies: list[Supply]) -> None:
         self.supplies, self.branches = supplies, [supply.branch for supply in supplies]
@@ -59,6 +61,7 @@ class Supplies(Component):
         return self.nodes
 
     def carry_over(self, old: Assembly, new: Assembly, structs: Sequence[type[Struct]]) -> None:
-        new.memory.fill({self.State.field("rotor"): nominal_rotor(old)})
+        for field in map(self.State.field, self.turning):
+            new.memory.fill({field: new.memory.get(0, field, ALL) * nominal_rotor(old)})
         rows = matched_rows(old.part(type(self)).elements, self.elements)
         new.memory.copy_rows(old.memory, old.memory.lane_fields(self.State), rows)

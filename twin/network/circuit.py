@@ -122,6 +122,7 @@ class Supply:
     branch: int
     hold: int
     rating_va: float = math.inf
+    rated_v: float = math.nan
 
 
 @dataclass

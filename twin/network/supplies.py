@@ -117,7 +117,7 @@ def _add_generator(wiring: Wiring, row: Row, all_mw: float) -> None:
     p_w = None if is_slack else _planned_w(wiring, row)
     # A slack generator stands in for a grid: it is earthed.
     supply = _add(wiring, row, y, y if is_slack else 0, row.positive("vm_pu", 1), p_w)
-    supply.rating_va = rating_va
+    supply.rating_va, supply.rated_v = rating_va, volts
     if (options := wiring.network.options).enforce_q_lims and not is_slack:
         low, high = wiring.network.limits_mvar(row)
         limits = 1e6 * (low - options.delta), 1e6 * (high + options.delta)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..components.generator import Generators, GeneratorState
+from ..components.generator.component import Generators
+from ..components.generator.state import GeneratorState
 from ..components.inverter.state import InverterState
 from ..components.loads.component import Loads
 from ..components.loads.following import GridFollowingSource

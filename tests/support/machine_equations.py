@@ -1,0 +1,75 @@
+"""A lone generator on an R-L load, in SciPy.
+
+It shares no form with the twin's model: the windings are an inductance matrix in the rotor's
+frame, and the engine's dead time is a true delay. All is in pu.
+"""
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+OMEGA = 100 * np.pi
+
+
+def _axis(x, x1, x2, leakage, t1, t2):
+    """Return the inductances of the stator and two rotor circuits, and the rotor's resistances."""
+    mutual = x - leakage
+    first = 1 / (1 / (x1 - leakage) - 1 / mutual)
+    second = 1 / (1 / (x2 - leakage) - 1 / (x1 - leakage))
+    r = np.array([(mutual + first) / t1, (second + x1 - leakage) / t2]) / OMEGA
+    return mutual + np.diag([leakage, first, second]), r
+
+
+def load_step(own, r, xd2, before, after, t):
+    """Return the terminal voltage against a nominal rotor, after its load steps at t = 0.
+
+    `own` holds a scenario's settings, and the loads are impedances. Currents flow into the machine.
+    """
+    (l_d, r_d), (l_q, r_q) = (
+        _axis(
+            own[f"x{a}_pu"], own[f"x{a}_transient_pu"], x2, own["leakage_pu"],
+            own[f"t{a}0_transient_s"], own[f"t{a}0_subtransient_s"],
+        )
+        for a, x2 in (("d", xd2), ("q", own["xq_subtransient_pu"]))
+    )  # fmt: skip
+    with_load = np.diag([after.imag, 0, 0])
+    inverse_d, inverse_q = np.linalg.inv(l_d + with_load), np.linalg.inv(l_q + with_load)
+    q_axis = 1 + (r + 1j * own["xq_pu"]) / before
+    v0 = 1j * abs(q_axis) / q_axis
+    i0, mutual = -v0 / before, l_d[0, 1]
+    field0 = (v0 - r * i0).imag - own["xd_pu"] * i0.real
+    p0, q0 = (r + before.real) * abs(i0) ** 2, before.imag * abs(i0) ** 2
+    reset = 1 / own["reset_s"] if own["isochronous"] else 0
+
+    def slopes(time, y, past):
+        d, q, (speed, _, pm, p_set, field, integral, q_slow) = y[:3], y[3:6], y[6:]
+        i, flux = complex(d[0], q[0]), complex(l_d[0] @ d, l_q[0] @ q)
+        stator = -(r + after.real) * i - 1j * speed * (flux + after.imag * i)
+        rotor_d = [r_d[0] * (field / mutual - d[1]), -r_d[1] * d[2]]
+        change_d = inverse_d @ [stator.real, *rotor_d]
+        change_q = inverse_q @ [stator.imag, *(-r_q * q[1:])]
+        v = -after.real * i - after.imag * (complex(change_d[0], change_q[0]) + 1j * speed * i)
+        demand = (1 - past(time - own["delay_s"])[6]) / own["droop_pu"]
+        push = own["avr_gain"] * (1 - abs(v) - own["q_droop_pu"] * (q_slow - q0))
+        controls = [
+            (pm / speed + (flux.conjugate() * i).imag) / (2 * own["inertia_s"]),
+            OMEGA * (speed - 1),
+            (p_set + demand - pm) / own["governor_s"],
+            demand * reset,
+            (integral + push - field) / own["exciter_s"],
+            push / own["avr_reset_s"],
+            (-(v * i.conjugate()).imag - q_slow) / 0.02,
+        ]
+        return [*OMEGA * change_d, *OMEGA * change_q, *controls], v
+
+    start = [i0.real, field0 / mutual, 0, i0.imag, 0, 0, 1, 0, p0, p0, field0, field0, q0]
+    y, past, voltages, span = start, lambda time: start, [], own["delay_s"]
+    for k in range(int(t[-1] / span) + 1):
+        piece = solve_ivp(
+            lambda *at: slopes(*at)[0], (k * span, (k + 1) * span), y, "LSODA",
+            dense_output=True, args=(past,), rtol=1e-7, atol=1e-8,
+        )  # fmt: skip
+        for time in t[(t / span).astype(int) == k]:
+            state = piece.sol(time)
+            voltages.append(slopes(time, state, past)[1] * np.exp(1j * state[7]) / v0)
+        y, past = piece.y[:, -1], piece.sol
+    return np.array(voltages)

@@ -1,0 +1,1 @@
+"""Synchronous generators: their windings, exciter and governor."""
