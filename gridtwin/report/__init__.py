@@ -7,6 +7,7 @@ from typing import Any
 from ..analysis.summary import headline, signal_table, summarise, timeline
 from ..twin.simulation.recording.recording import Recording, Signal
 from .diagram import lay_out
+from .grading import grading_figure
 from .page import write_page as write_page
 from .verdicts import observer_figure, record_figure
 from .waveforms import dc_figure, readings_figure, sensor_figure
@@ -46,6 +47,7 @@ def write_report(
             x["name"]: observer_figure(recording, x, summary["verdicts"])
             for x in summary["observers"]
         },
+        grading=grading_figure(recording),
         figures=figures,
         unplotted=sensors[_MOST_PLOTTED_SENSORS:],
     )

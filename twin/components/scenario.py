@@ -17,7 +17,7 @@ from .generator.settings import WithGenerators
 from .microgrid_controller.settings import WithController
 from .motor.settings import WithMotors
 from .profiles.settings import WithProfiles
-from .relay import WithRelays
+from .relay.settings import WithRelays
 
 _LOWEST_NOMINAL_HZ = 50  # the network is not yet known, so the meter checks again
 

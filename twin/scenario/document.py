@@ -18,7 +18,7 @@ ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
 BUILT_IN_FOLDER = Path(__file__).parents[2] / "scenarios"
 _LONGEST_CHAIN = 20
-_NAMED_LISTS = ("inverters", "sensors", "relays", "devices")
+_NAMED_LISTS = ("inverters", "sensors", "relays", "fuses", "devices")
 
 
 def built_in_scenarios() -> dict[str, Path]:

@@ -21,7 +21,7 @@ from ..base.component import Component, register_component
 from ..base.run import Change, Run
 from ..inverter.component import Inverters
 from ..inverter.state import InverterState
-from ..relay import Relays
+from ..relay.overcurrent import Relays
 from ..sensor.component import Sensors, cycle_values
 from ..switchgear import breaker_order
 from .deciding import (

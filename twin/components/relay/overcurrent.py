@@ -1,32 +1,20 @@
-"""Overcurrent relays. They only raise an alarm; an event then opens the breaker."""
+"""A relay's overcurrent elements, and the order by which any of its elements trips."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
 import numpy as np
-from pydantic import model_validator
 
-from ..core.signals import Tape
-from ..network.modes import to_modes
-from ..network.network import Element, Network
-from ..network.references import resolve
-from ..scenario.fields import (
-    AnyCase,
-    AtElement,
-    EmptyIfBlank,
-    Name,
-    NonNegative,
-    Positive,
-    described,
-)
-from ..scenario.units import refuse_repeated_names
-from ..simd.compiling import Kernel
-from ..simd.layout import Struct, Table
-from ..simd.memory import Memory
-from ..simd.values import (
+from ...core.signals import Tape
+from ...network.modes import to_modes
+from ...network.network import Element, Network
+from ...network.references import resolve
+from ...simd.compiling import Kernel
+from ...simd.layout import Struct
+from ...simd.memory import Memory
+from ...simd.values import (
     Phasor,
-    Real,
     Triple,
     conjugate,
     kernel,
@@ -36,103 +24,39 @@ from ..simd.values import (
     rare_kernel,
     total,
 )
-from ..solver.step import Stage
-from .base.actions import Event
-from .base.assembly import Build, Spot, Wants
-from .base.component import Component, register_component
-from .base.run import Run
-from .inverter.ride_through import RideThrough
-from .sensor.component import Sensors
-from .sensor.recording import received_phases
-from .sensor.settings import WithSensors
-from .sensor.state import SensorTables
-from .switchgear import breaker_order
+from ...solver.step import Stage
+from ..base.actions import Event
+from ..base.assembly import Build, Spot, Wants
+from ..base.component import Component, register_component
+from ..base.run import Run
+from ..inverter.ride_through import RideThrough
+from ..sensor.component import Sensors
+from ..sensor.recording import received_phases
+from ..switchgear import breaker_order
+from .curves import CURVES, HIGHEST_MULTIPLE
+from .reclosing import follow_trip, is_waiting
+from .settings import WithRelays
+from .state import RelayState, RelayTables
 
 INVERSE_TIME, INSTANTANEOUS, EARTH_FAULT = 1, 2, 3
 _MEMORY_BELOW_PU = 0.1  # a close fault leaves no voltage to tell the direction by
-_HIGHEST_MULTIPLE = 20.0  # the curves are flat above this
-# IEC 60255-151: t = TMS * seconds / (multiple ** exponent - 1).
-_CURVES = {
-    "standard": (0.14, 0.02),
-    "very": (13.5, 1.0),
-    "extremely": (80.0, 2.0),
-    "long": (120.0, 1.0),
-}
 _DIRECTIONS = {"both": 0, "forward": 1, "reverse": -1}
 _CAUSES = {INVERSE_TIME: "inverse time", INSTANTANEOUS: "instantaneous", EARTH_FAULT: "earth fault"}
-_LEAST_RATE_HZ = 600.0
 
 
-class Relay(AtElement):
-    """An overcurrent relay. It opens the element named here, or else its sensor's."""
-
-    name: Name = described("A name for its trips.")
-    sensor: Name = described("The sensor whose received samples it acts on.")
-    pickup_a: Positive | None = described("RMS phase current at which inverse time starts.", None)
-    tms: Positive = described("Its time multiplier.", 0.1)
-    instantaneous_a: Positive | None = described("RMS phase current that trips at once.", None)
-    earth_pickup_a: Positive | None = described("RMS residual current for inverse time.", None)
-    earth_tms: Positive = described("Its time multiplier.", 0.1)
-    curve: Annotated[Literal["standard", "very", "extremely", "long"], AnyCase] = described(
-        "The IEC 60255 inverse curve.", "standard"
-    )
-    direction: Annotated[Literal["both", "forward", "reverse"], AnyCase] = described(
-        "Forward is the sensor's positive direction.", "both"
-    )
-    breaker_s: NonNegative = described("From the trip to the contacts' parting.", 0.0)
-
-    @model_validator(mode="after")
-    def _check_elements(self) -> Self:
-        if not self.given("pickup_a", "instantaneous_a", "earth_pickup_a"):
-            self.at_most_one("pickup_a", "instantaneous_a", "earth_pickup_a", required=True)
-        return self
+@kernel
+def window_change(tape: Tape, w: int, first_row: int, k: int, window: int, column: int) -> Triple:
+    """Return three phases of sample k, less those of the sample that leaves the window."""
+    phases = received_phases(tape, w, first_row + k, column)
+    if k >= window:
+        phases = phases - received_phases(tape, w, first_row + k - window, column)
+    return phases
 
 
-class WithRelays(WithSensors):
-    """A scenario's relays."""
-
-    relays: Annotated[list[Relay], EmptyIfBlank] = described("Overcurrent relays.", [])
-
-    def check(self) -> None:
-        super().check()
-        refuse_repeated_names("relays", self.relays, set())
-        for row, relay in enumerate(self.relays):
-            self.check_input(f"{relay.sensor}.ia_a", _LEAST_RATE_HZ, ("relays", row, "sensor"))
-            if relay.inverter:
-                self.inverter_row(relay.inverter, ("relays", row, "inverter"))
-
-
-class RelayState(Struct):
-    """One relay, with its sliding Fourier transform."""
-
-    sensor: int
-    window: int  # samples a cycle
-    lag: float  # samples by which the measured current trails a fault
-    samples: Real
-    pickup_a: Real
-    earth_pickup_a: Real
-    instantaneous_a: Real
-    tms: Real
-    earth_tms: Real
-    exponent: Real
-    curve_samples: Real
-    direction: Real
-    phase_done: Real
-    earth_done: Real
-    high_samples: Real
-    is_latched: Real
-    alarm: Real
-    polarising: Phasor
-    v_cosine: Triple  # RMS fundamentals, by phase
-    v_sine: Triple
-    i_cosine: Triple
-    i_sine: Triple
-
-
-class RelayTables(SensorTables):
-    """The solver's state, with the relays."""
-
-    relays: Table[RelayState]
+@kernel
+def fourier_weights(k: int, window: int) -> tuple[float, float]:
+    angle, to_rms = math.tau * (k % window) / window, math.sqrt(2) / window
+    return to_rms * math.cos(angle), to_rms * math.sin(angle)
 
 
 @kernel
@@ -152,9 +76,12 @@ def _faces(relay: RelayState, v: Phasor, i: Phasor) -> bool:
 def _progress(relay: RelayState, done: float, multiple: float, tms: float) -> tuple[float, bool]:
     """Return the share of its time that an inverse element has run, and whether it is up."""
     if multiple <= 1:
-        return 0.0, False
-    excess: float = min(multiple, _HIGHEST_MULTIPLE) ** relay.exponent - 1
-    rate = excess / (relay.curve_samples * tms)
+        if relay.reset_samples == 0:
+            return 0.0, False
+        unwound = (1 - multiple * multiple) / (relay.reset_samples * tms)
+        return max(min(done, 1.0) - unwound, 0.0), False
+    excess: float = min(multiple, HIGHEST_MULTIPLE) ** relay.exponent - 1
+    rate = excess / ((relay.curve_samples + relay.added_samples * excess) * tms)
     return done + rate, done + rate * relay.lag >= 1
 
 
@@ -192,24 +119,16 @@ def _watch(lane: RelayTables, tape: Tape, w: int) -> None:
         sensor = lane.sensors[relay.sensor]
         while relay.samples < sensor.samples:
             k = int(relay.samples)
-            row = sensor.first_row + k
-            v, i = received_phases(tape, w, row, 0), received_phases(tape, w, row, 3)
-            if k >= relay.window:
-                v, i = (
-                    v - received_phases(tape, w, row - relay.window, 0),
-                    i - received_phases(tape, w, row - relay.window, 3),
-                )
-            angle, to_rms = (
-                math.tau * (k % relay.window) / relay.window,
-                math.sqrt(2) / relay.window,
-            )
-            cosine, sine = to_rms * math.cos(angle), to_rms * math.sin(angle)
+            v = window_change(tape, w, sensor.first_row, k, relay.window, 0)
+            i = window_change(tape, w, sensor.first_row, k, relay.window, 3)
+            cosine, sine = fourier_weights(k, relay.window)
             relay.v_cosine, relay.v_sine = relay.v_cosine + cosine * v, relay.v_sine + sine * v
             relay.i_cosine, relay.i_sine = relay.i_cosine + cosine * i, relay.i_sine + sine * i
             verdict = _judge(lane, relay) if k >= relay.window - 1 else 0
-            if verdict and not relay.is_latched:
-                relay.alarm, lane.is_alarmed = float(verdict), 1.0
-            relay.is_latched = 1.0 if verdict else 0.0
+            if not verdict:
+                relay.is_latched = 0.0
+            elif not (relay.is_latched or relay.is_restrained):
+                relay.alarm, relay.is_latched, lane.is_alarmed = float(verdict), 1.0, 1.0
             relay.samples += 1.0
 
 
@@ -228,12 +147,22 @@ def _opened(scenario: WithRelays, network: Network, spots: Sequence[Spot], row: 
     return element
 
 
+def trip_order(run: Run, row: int, why: str) -> Event:
+    """Return the event by which a relay opens its element."""
+    instance = run.instance
+    relay = instance.scenario.relays[row]
+    element = _opened(instance.scenario, instance.network, instance.spots, row)
+    why += follow_trip(run, row, relay, element) if relay.reclosing else ""
+    return breaker_order(
+        element, run.time_s + relay.breaker_s, "open", f"relay {relay.name}, {why}"
+    )
+
+
 @register_component
 class Relays(Component):
     """Inverse-time, instantaneous and earth-fault overcurrent elements, which may be directional.
 
-    At M times its pickup, an inverse element trips after t = TMS k / (M^a - 1) seconds, with k
-    and a of IEC 60255-151. Currents are RMS fundamentals over the last cycle, as received.
+    Currents are RMS fundamentals over the last cycle, as received.
     """
 
     name, needs = "relays", (Sensors, RideThrough)
@@ -267,7 +196,9 @@ class Relays(Component):
         rows = [first.sensor_row(relay.sensor) for relay in first.relays]
         rates = np.array([first.rate_of(first.sensors[row]) for row in rows])
         delays_s = [first.sampling_of(first.sensors[row], f_hz).wave_delay_s for row in rows]
-        curves = np.array([[_CURVES[relay.curve] for relay in lane] for lane in lanes])
+        curves = np.array([[CURVES[relay.curve] for relay in lane] for lane in lanes])
+        is_timed = [[relay.timed_reset for relay in lane] for lane in lanes]
+        multipliers = np.array([[relay.multipliers() for relay in lane] for lane in lanes])
         window = np.round(rates / f_hz)
         memory.fill(
             {
@@ -276,19 +207,21 @@ class Relays(Component):
                 own.lag: 0.5 * window + delays_s * rates,
                 own.curve_samples: curves[..., 0] * rates,
                 own.exponent: curves[..., 1],
+                own.added_samples: curves[..., 2] * rates,
+                own.reset_samples: curves[..., 3] * rates * is_timed,
+                own.tms: multipliers[..., 0],
+                own.earth_tms: multipliers[..., 1],
                 own.direction: [[_DIRECTIONS[relay.direction] for relay in lane] for lane in lanes],
             }
         )
-        fields: Any = own.pickup_a, own.earth_pickup_a, own.instantaneous_a, own.tms, own.earth_tms
+        fields: Any = own.pickup_a, own.earth_pickup_a, own.instantaneous_a
         memory.fill(
             {f: [[getattr(r, f.name) or math.inf for r in lane] for lane in lanes] for f in fields}
         )
 
     def alarms(self, run: Run) -> Iterable[Event]:
-        instance = run.instance
-        for row, relay in enumerate(instance.scenario.relays):
+        for row, relay in enumerate(run.instance.scenario.relays):
             if alarm := int(run.get(RelayState.alarm, row)):
                 run.put({RelayState.alarm: 0}, row)
-                element = _opened(instance.scenario, instance.network, instance.spots, row)
-                cause = f"relay {relay.name}, {_CAUSES[alarm]}"
-                yield breaker_order(element, run.time_s + relay.breaker_s, "open", cause)
+                if not (relay.reclosing and is_waiting(run, row)):
+                    yield trip_order(run, row, _CAUSES[alarm])

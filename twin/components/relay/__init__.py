@@ -1,0 +1,1 @@
+"""Protection: relays, reclosers and fuses. They raise an alarm, and an event then opens."""
