@@ -107,4 +107,5 @@ def _curves(own: Relay | Fuse, high_a: float, recording: Recording) -> Iterator[
 
 def _above(pickup_a: float, high_a: float) -> Signal:
     """Return currents that crowd towards the pickup, where a curve is steepest."""
-    return pickup_a * (1 + np.append(1e-9, np.geomspace(1e-4, high_a / pickup_a - 1, 150)))
+    excess: Signal = np.append(1e-9, np.geomspace(1e-4, high_a / pickup_a - 1, 150))
+    return pickup_a * (1 + excess)

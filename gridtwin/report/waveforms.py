@@ -24,6 +24,7 @@ _READING_PANELS = (
 _UNITS = {"v": "V", "a": "A", "pu": "pu", "deg": "degrees", "s": "Hz/s"}
 COLOURS = (BLUE, "#e07b00", GREEN, "#8e44ad", "#c2185b", "#00838f", "#6d4c41", GREY)
 _MOST_POINTS = 6000
+_MOST_METERED = 40_001  # samples; beyond this, RMS values would slow every report
 _MOST_SPANS = 40
 _PANEL_PX, _GAP, _LABEL_ROWS = 150, 0.03, 3
 _LEGEND: Figure = {"x": 1.01, "yanchor": "top", "font": {"size": 11}}
@@ -52,6 +53,7 @@ def sensor_figure(recording: Recording, sensor: str) -> Figure:
     scenario = recording.scenario
     rate_hz = scenario.rate_of(scenario.sensors[scenario.sensor_row(sensor)])
     has_readings = rate_hz >= LEAST_SAMPLES_A_CYCLE * recording.network.f_hz
+    has_readings &= len(recording.times(sensor)) <= _MOST_METERED
     wanted = (*PANELS[:2], *_READING_PANELS * has_readings, *PANELS[2:])
     panels = {title: {c: f"{sensor}.{c}" for c in channels} for title, channels in wanted}
     return _figure(recording, [sensor], panels)

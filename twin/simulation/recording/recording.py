@@ -81,6 +81,8 @@ class Recording:
             if scenario.is_inside(spec):
                 raise InputError(f"sensor {sensor} measures no three-phase waveforms")
             names = [x for x in (*PHASES["v"], *PHASES["i"]) if x in scenario.channels_of(spec)]
+            if truth and np.array_equal(*self.samples[row][..., : COLUMNS["v_v"]]):
+                return self.meter(sensor)
             window_s = 2 * scenario.sampling_of(spec, f_hz).wave_delay_s
             self._meters[sensor, truth] = WaveformMeter(
                 f"sensor {sensor}",
