@@ -21,6 +21,8 @@ from .relay.settings import WithRelays
 
 _LOWEST_NOMINAL_HZ = 50  # the network is not yet known, so the meter checks again
 
+_IN_CODE = Origin("the action", Path())
+
 
 class Scenario(WithController, WithRelays, WithProfiles, WithMotors, WithGenerators):
     """A network, what is added to it, and what happens to it."""
@@ -75,7 +77,7 @@ class Scenario(WithController, WithRelays, WithProfiles, WithMotors, WithGenerat
 
 def validate_action(action: Mapping[str, Any], seed: int, stream: str) -> Event | Attack:
     """Draw and check an event or attack that is given in code."""
-    tree, _ = plain(action, Origin("the action", Path()))
+    tree, _ = plain(action, _IN_CODE)
     checked: Event | Attack = checked_kind(
         draw(mark_distributions(tree, stream=stream), seed), EVENTS, ATTACKS
     )

@@ -68,6 +68,8 @@ EmptyIfBlank = BeforeValidator(lambda value: [] if value is None else value)
 
 def described(text: str, default: Any = ..., **bounds: Any) -> Any:
     """Declare a setting, with the text that editors and the reference page show."""
+    if isinstance(default, list | dict) and not default:  # pydantic would deep-copy it each time
+        return Field(default_factory=type(default), description=text, **bounds)
     return Field(default, description=text, **bounds)
 
 

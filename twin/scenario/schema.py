@@ -74,7 +74,7 @@ class BaseScenario(Section):
     @model_validator(mode="before")
     @classmethod
     def _check_sections(cls, tree: Any) -> Any:
-        for key in sorted(tree.keys() - cls.model_fields.keys()) if isinstance(tree, dict) else ():
+        for key in sorted(tree.keys() - cls.__pydantic_fields__) if isinstance(tree, dict) else ():
             if (component := SECTIONS.get(key)) is None:
                 raise unknown_key(key, [*cls.model_fields, *SECTIONS])
             tree = tree | {key: _checked_list(component.Settings, key, tree[key] or [])}

@@ -48,7 +48,7 @@ class SetPoints(Section):
     @model_validator(mode="before")
     @classmethod
     def _check_added_keys(cls, tree: Any) -> Any:
-        for key in tree.keys() - cls.model_fields.keys() if isinstance(tree, dict) else ():
+        for key in tree.keys() - cls.__pydantic_fields__.keys() if isinstance(tree, dict) else ():
             if key not in PLUG_IN_SET_POINTS:
                 raise unknown_key(key, [*cls.model_fields, *PLUG_IN_SET_POINTS])
             checked = validate(PLUG_IN_SET_POINTS[key], {key: tree[key]})
@@ -56,16 +56,20 @@ class SetPoints(Section):
         return tree
 
 
+_KEYS = tuple(SetPoints.model_fields)
+
+
 class SetPointChange(SetPoints):
     """One or more set-points, and no other key."""
 
     @property
     def changes(self) -> dict[str, float]:
-        given = {key: getattr(self, key) for key in self.given(*SetPoints.model_fields)}
+        values = self.__dict__
+        given = {key: values[key] for key in _KEYS if values[key] is not None}
         return given | (self.model_extra or {})
 
     @model_validator(mode="after")
     def _check_changes(self) -> Self:
         if not self.changes:
-            raise ScenarioError((), f"needs one of {', '.join(SetPoints.model_fields)}")
+            raise ScenarioError((), f"needs one of {', '.join(_KEYS)}")
         return self

@@ -71,6 +71,8 @@ def plain(value: Any, origin: Origin, start: Place = ()) -> tuple[Any, Origins]:
         if len(origins) > MOST_VALUES or len(place) > DEEPEST:
             cause = f"holds more than {MOST_VALUES:,} values or {DEEPEST} levels"
             raise InputError(f"{here.label}: {spell(place[:1])} {cause}")
+        if type(value) in (str, float, int):
+            return value
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         if isinstance(value, Mapping) and not is_pandapower_net(value):

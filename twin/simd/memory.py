@@ -60,11 +60,15 @@ class Memory:
             headers += [(offset, size), (offset + 1, count)]
             size += aligned(count * rows.size, _CACHE_LINE_SLOTS)
         self._views: dict[FieldOf, Array] = {}
-        spare = np.zeros(blocks * size + _CACHE_LINE_SLOTS)
-        skip = -spare.ctypes.data // SLOT_BYTES % _CACHE_LINE_SLOTS
-        self.data = spare[skip : skip + blocks * size].reshape(blocks, size)
+        self.data = _aligned_zeros(blocks, size)
         slots, values = zip(*headers, strict=True)
         self.data.view(np.int64)[:, slots] = values
+
+    def __copy__(self) -> "Memory":
+        memory = object.__new__(Memory)
+        vars(memory).update(vars(self), data=_aligned_zeros(*self.data.shape), _views={})
+        memory.data[...] = self.data
+        return memory
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Memory, (self.structs, self.width, self.blocks, self.counts), self.data
@@ -173,6 +177,12 @@ class Memory:
         before, after = (ALL, ALL) if pairs is None else np.array(pairs, int).reshape(-1, 2).T
         for field in fields:
             self.view(field)[:, :, after] = old.view(field)[:, :, before]
+
+
+def _aligned_zeros(blocks: int, size: int) -> Floats:
+    spare = np.zeros(blocks * size + _CACHE_LINE_SLOTS)
+    skip = -spare.ctypes.data // SLOT_BYTES % _CACHE_LINE_SLOTS
+    return spare[skip : skip + blocks * size].reshape(blocks, size)
 
 
 def _as_parts(value: Array, parts: int) -> Array:

@@ -164,7 +164,7 @@ class Inverter(Unit):
     @model_validator(mode="before")
     @classmethod
     def _check_added_keys(cls, tree: Any) -> Any:
-        for key in sorted(tree.keys() - cls.model_fields.keys()) if isinstance(tree, dict) else ():
+        for key in sorted(tree.keys() - cls.__pydantic_fields__) if isinstance(tree, dict) else ():
             control = str(_control(tree.get("control", cls.model_fields["control"].default)))
             if key not in (added := LAWS.find(control, ("control",)).Settings.model_fields):
                 raise unknown_key(key, [*cls.model_fields, *added])
