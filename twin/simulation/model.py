@@ -35,14 +35,20 @@ class CompiledModel(Assembly):
 
     parts: dict[type, Component]
 
-    def build(self, instances: Sequence[ScenarioInstance], width: int, offsets: Offsets) -> Build:
+    def build(
+        self,
+        instances: Sequence[ScenarioInstance],
+        width: int,
+        offsets: Offsets,
+        kept: dict[str, Any],
+    ) -> Build:
         """Take every component through its stages. `offsets` is their guess at the start."""
         first, scenarios = instances[0], [instance.scenario for instance in instances]
         self.step_s, self.offsets = first.scenario.solver_step_s, offsets
         self.structure, self.program = structure(first), program_of(first.scenario, first.network)
         wiring = wire_network(first.network, first.needs, scenarios, [x.cuts for x in instances])
         self.circuit, self.parts, self.memo = wiring.circuit, {}, {}
-        build = Build(self, instances, wiring, offsets)
+        build = Build(self, instances, wiring, offsets, kept)
         for component in self.program.kinds:
             self.parts[component] = component(build)
         for part in self.parts.values():
@@ -145,9 +151,10 @@ class CompiledModel(Assembly):
 def settled_model(instances: Sequence[ScenarioInstance], width: int) -> CompiledModel:
     """Build a model until its start stands still, as a controller, DC side or boundary moves it."""
     offsets: Offsets | None = {}
+    kept: dict[str, Any] = {}
     for _ in range(_MOST_ROUNDS):
         model = CompiledModel()
-        offsets = _corrected(model, model.build(instances, width, offsets or {}))
+        offsets = _corrected(model, model.build(instances, width, offsets or {}, kept))
         if offsets is None:
             for part in model.parts.values():
                 part.refuse_start()

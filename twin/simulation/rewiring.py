@@ -11,7 +11,7 @@ from .model import CompiledModel
 def rewired(old: CompiledModel, instance: ScenarioInstance) -> CompiledModel:
     """Return a model of one lane whose circuit refines another's, in that one's present state."""
     new = CompiledModel()
-    new.build([instance], 1, old.offsets)
+    new.build([instance], 1, old.offsets, {})
     new.tapes, new.program = old.tapes, old.program
     new.memory = new.memory.resized({x: n for x, n in old.memory.counts.items() if x.grows})
     new.place_tapes()

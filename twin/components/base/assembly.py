@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -131,11 +131,19 @@ class Build:
         instances: Sequence[Drawn],
         wiring: Wiring,
         offsets: Mapping[type, Array],
+        kept: dict[str, Any],
     ) -> None:
         self.model, self.instances, self.first = model, instances, instances[0]
         self.scenarios = [instance.scenario for instance in instances]
         self.wiring, self.circuit, self.step_s = wiring, wiring.circuit, model.step_s
-        self._offsets = offsets
+        self._offsets, self._kept = offsets, kept
+
+    def once(self, work: Callable[["Build"], Part]) -> Part:
+        """Do work that depends only on the settings, unless an earlier round of settling has."""
+        if (key := work.__qualname__) not in self._kept:
+            self._kept[key] = work(self)
+        result: Part = self._kept[key]
+        return result
 
     def offsets(self, component: object, count: int) -> Array:
         """Return what a component's last `correction` gave, or zeros the first time."""

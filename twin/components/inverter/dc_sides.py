@@ -115,13 +115,18 @@ class DcSides(Component):
                 SolverState.is_fresh: 1,
             }
         )
+        memory.fill(build.once(self._device_fields))
+
+    def _device_fields(self, build: Build) -> dict[Any, Array]:
         lanes = [
             [self._fields(x, bus, build.step_s) for bus in lane for x in bus]
             for lane in self._buses
         ]
+        table = {}
         for field in {field for fields in lanes[0] for field in fields}:
             zero = (0, 0, 0) if field == DcDeviceState.emf_curve else 0
-            memory.fill({field: [[fields.get(field, zero) for fields in lane] for lane in lanes]})
+            table[field] = np.array([[x.get(field, zero) for x in lane] for lane in lanes])
+        return table
 
     def _fields(self, device: DcDevice, bus: list[DcDevice], step_s: float) -> dict[Any, Any]:
         own, tier = DcDeviceState, [other for other in bus if other.tier == device.tier]

@@ -201,7 +201,7 @@ class WithInverters(BaseScenario):
 
     @property
     def devices(self) -> Sequence[Unit]:
-        return [*self.dc_devices, *super().devices]
+        return [*self.dc_devices, *self.bus_devices] if self.model_extra else self.dc_devices
 
     @property
     def units(self) -> Sequence[Unit]:

@@ -120,12 +120,12 @@ class WithSensors(WithInverters):
         refuse_repeated_names("sensors", self.sensors, set())
         step_s = self.solver_step_s
         for row, sensor in enumerate(self.sensors):
-            if self.rate_of(sensor) * step_s > 1 + 1e-9:
+            if (sensor.rate_hz or 0) * step_s > 1 + 1e-9:
                 cause = f"is above the solver's {1 / step_s:g} steps a second; shorten step_s"
                 raise ScenarioError(("sensors", row, "rate_hz"), cause)
             if sensor.device:
                 self.device(sensor.device, ("sensors", row, "device"))
-                if not self.channels_of(sensor):
+                if sensor.side == "internal" and not self.channels_of(sensor):
                     raise ScenarioError(("sensors", row, "side"), f"{sensor.device} has no signals")
             elif sensor.inverter:
                 self.check_inverter(
