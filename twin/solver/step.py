@@ -94,7 +94,7 @@ def _stepper(stages: Stages) -> Kernel:
         state.step += taken
         return taken
 
-    return rare_kernel(run)
+    return kernel(run)
 
 
 def parts_of_loop(stages: Stages) -> dict[str, Kernel]:

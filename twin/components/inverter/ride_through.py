@@ -22,7 +22,6 @@ from ...simd.values import (
     larger,
     parts,
     phasor,
-    rare_kernel,
     seldom,
     smaller,
     total,
@@ -107,7 +106,7 @@ def _measure(state: TripTables, meter: TripMeter) -> None:
     meter.highest = larger(larger(a, b), c)
 
 
-@rare_kernel
+@kernel
 def _watch(state: TripTables) -> None:
     """Advance every ride-through timer, and raise the alarm if one runs out."""
     for meter in state.trip_meters:

@@ -110,7 +110,7 @@ def _convert(state: DcTables, device: DcDeviceState, is_settling: bool) -> None:
     device.charge = device.level * device.level if device.is_quadratic else device.level
 
 
-@rare_kernel
+@kernel
 def drive_dc_bus(state: DcTables, bus: DcBusState, is_settling: bool) -> None:
     unit, dt = state.inverters[bus.inverter], state.step_s
     v, i = at_bridge(state, unit)
