@@ -37,7 +37,9 @@ class Laws:
         self._rating_va = np.array([unit.rating_va for unit in units], float)
         self._forms = np.array([unit.law.is_forming for unit in units], bool)
         self._is_ordered = np.tile(self._forms & bool(plans.scenario.controller), 2)
-        has_law = [not u.law.is_open_loop and u.bridge != "blocked" for u in units]
+        has_law = [
+            not u.law.is_open_loop and u.bridge != "blocked" and not u.grid_code for u in units
+        ]
         is_solar = [u.dc and all(d.is_source for d in u.dc.devices) for u in units]
         self._has_law = np.array(has_law + has_law, bool)
         self._has_law[: len(units)] &= ~np.array([bool(x) for x in is_solar], bool)

@@ -286,11 +286,15 @@ class Inverters(Component):
         gated = compress(zip(self.terminals.tolist(), self.laws, strict=True), is_gated)
         return [node for node, law in gated if law.holds_voltage()]
 
+    def law_row(self, row: int) -> int:
+        """Return an inverter's row in its law's table."""
+        return self._law_rows[self.laws[row]].index(row)
+
     def _cell(self, row: int, field: FieldOf) -> Cell:
         law = self.laws[row]
         if field.struct is InverterState:
             return Cell(field, row)
-        return Cell(law.State.field(field.name), self._law_rows[law].index(row))
+        return Cell(law.State.field(field.name), self.law_row(row))
 
     def cell(self, unit: str, key: str) -> Cell | None:
         if (row := self.units.get(unit)) is None:

@@ -5,6 +5,7 @@ The meter is a second-order generalised integrator on each mode, with a frequenc
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +37,10 @@ from ..base.component import Component, register_component
 from ..base.run import Run
 from .component import Inverters
 from .events import Trip
-from .settings import TripStage, WithInverters
+from .grid_code.events import GridCodeTrip
+from .settings import WithInverters
 from .state import InverterTables
+from .trip_stages import TripStage
 
 VOLTAGE, FREQUENCY, DC_VOLTAGE = range(3)
 _GAIN = math.sqrt(2)
@@ -133,9 +136,26 @@ def _protect(state: TripTables) -> None:
         _watch(state)
 
 
-def _stages_of(scenario: WithInverters) -> list[tuple[int, TripStage]]:
-    """Return each stage with its inverter's row."""
-    return [(row, x) for row, unit in enumerate(scenario.inverters) for x in unit.protection]
+class _Guard(NamedTuple):
+    """A stage, with its inverter's row."""
+
+    row: int
+    stage: TripStage
+    is_of_grid_code: bool
+
+    def timer_s(self, f_hz: float) -> float:
+        """A grid code gives clearing times, which include the meter's lag."""
+        lag_s = {"v_pu": 0.5 / f_hz, "df_hz": 1 / _LOCKING_RATE}.get(self.stage.of, 0.0)
+        return max(self.stage.for_s - lag_s * self.is_of_grid_code, 0.0)
+
+
+def _guards_of(scenario: WithInverters) -> list[_Guard]:
+    guards = []
+    for row, unit in enumerate(scenario.inverters):
+        guards += [_Guard(row, stage, False) for stage in unit.protection]
+        if unit.grid_code:
+            guards += [_Guard(row, stage, True) for stage in unit.grid_code.stages]
+    return guards
 
 
 @register_component
@@ -155,14 +175,19 @@ class RideThrough(Component):
 
     @classmethod
     def want(cls, scenario: WithInverters, network: Network, wants: Wants) -> None:
-        wants.operated |= {Element("inverter", u.name) for u in scenario.inverters if u.protection}
+        wants.operated |= {
+            Element("inverter", u.name) for u in scenario.inverters if u.protection or u.grid_code
+        }
 
     @classmethod
     def structure(cls, scenario: WithInverters) -> Hashable:
-        return tuple((row, stage.of) for row, stage in _stages_of(scenario))
+        return tuple((guard.row, guard.stage.of) for guard in _guards_of(scenario))
 
     def __init__(self, build: Build) -> None:
-        self._inverter_rows = [row for row, _ in _stages_of(build.first.scenario)]
+        self._inverter_rows = [guard.row for guard in _guards_of(build.first.scenario)]
+
+    def meter_of(self, inverter_row: int) -> int:
+        return sorted(set(self._inverter_rows)).index(inverter_row)
 
     def rows(self) -> Mapping[type[Struct], int]:
         return {TripMeter: len(set(self._inverter_rows)), TripStageState: len(self._inverter_rows)}
@@ -172,9 +197,16 @@ class RideThrough(Component):
             return
         steady, inverters = build.steady, build.model.part(Inverters)
         guarded, meters = np.unique(rows, return_inverse=True)
-        nodes, per_volt = inverters.terminals[guarded], 1 / inverters.sizes.bus_v[guarded]
+        # A grid code goes on watching the bus after the breaker has opened.
+        nodes = np.where(
+            [inverters.settings[k].grid_code is None for k in guarded],
+            inverters.terminals[guarded],
+            [build.circuit.bus_nodes[inverters.buses[k]] for k in guarded],
+        )
+        per_volt = 1 / inverters.sizes.bus_v[guarded]
         v = steady.mode_voltages[:, nodes] * per_volt[:, None]
-        lanes = [[stage for _, stage in _stages_of(scenario)] for scenario in build.scenarios]
+        guards = [_guards_of(scenario) for scenario in build.scenarios]
+        lanes = [[guard.stage for guard in lane] for lane in guards]
         limits = np.array(
             [[s.above if s.below is None else s.below for s in lane] for lane in lanes]
         )
@@ -186,6 +218,7 @@ class RideThrough(Component):
                 TripMeter.cosine: v.real,
                 TripMeter.sine: v.imag,
                 TripMeter.speed: steady.flow.speed[:, nodes],
+                TripMeter.is_locked: 1,
                 TripStageState.meter: meters,
                 TripStageState.inverter: rows,
                 TripStageState.quantity: [_QUANTITIES[stage.of] for stage in lanes[0]],
@@ -193,15 +226,17 @@ class RideThrough(Component):
                     [1 if s.below is None else -1 for s in lane] for lane in lanes
                 ],
                 TripStageState.limit: limits * unit,
-                TripStageState.for_s: [[stage.for_s for stage in lane] for lane in lanes],
+                TripStageState.for_s: [
+                    [guard.timer_s(build.circuit.f_hz) for guard in lane] for lane in guards
+                ],
             }
         )
 
     def alarms(self, run: Run) -> Iterable[Event]:
         scenario, tripped = run.instance.scenario, set()
-        timers = run.get(TripStageState.timer_s, ALL)
-        for timer_s, (row, stage) in zip(timers, _stages_of(scenario), strict=True):
-            if timer_s > stage.for_s and row not in tripped:
+        run_out = run.get(TripStageState.timer_s, ALL) > run.get(TripStageState.for_s, ALL)
+        for is_out, (row, stage, can_return) in zip(run_out, _guards_of(scenario), strict=True):
+            if is_out and row not in tripped:
                 tripped.add(row)
                 limit = (
                     f"above {stage.above:g}" if stage.below is None else f"below {stage.below:g}"
@@ -210,4 +245,5 @@ class RideThrough(Component):
                     scenario.inverters[row].name,
                     f"{stage.of} {limit} for {stage.for_s:g} s",
                 )
-                yield Trip(type="trip", at_s=run.time_s, inverter=name, cause=cause)
+                kind = GridCodeTrip if can_return else Trip
+                yield kind(type="trip", at_s=run.time_s, inverter=name, cause=cause)

@@ -18,46 +18,19 @@ from ...scenario.fields import (
     Share,
     described,
     folded,
-    one_of,
 )
 from ...scenario.kinds import unknown_key
 from ...scenario.schema import DEFAULT_STEP_S, BaseScenario
 from ...scenario.units import Unit, refuse_repeated_names, row_named
 from ...scenario.validation import validate
+from .controls.grid_following import GridFollowing
 from .controls.law import LAWS, ControlLaw
 from .dc.device import DcDevice, DcSide
+from .grid_code.settings import GridCode, OnOrOff
+from .trip_stages import DEFAULT_STAGES, TripStage
 
 LONGEST_INVERTER_STEP_S = 250e-6
 _STEPS_PER_CARRIER = 20
-
-
-class TripStage(Section):
-    """An inverter trips when a quantity stays past a limit."""
-
-    of: Annotated[Literal["v_pu", "df_hz", "dc_pu"], AnyCase] = described(
-        "The worst phase's voltage, measured frequency above nominal, or DC voltage."
-    )
-    below: Number | None = described("The lower limit.", None)
-    above: Number | None = described("The upper limit.", None)
-    for_s: NonNegative = described("How long it rides through.")
-
-    _check_limit = one_of("below", "above")
-
-
-DEFAULT_STAGES = [
-    {"of": "v_pu", "below": 0.45, "for_s": 0.16},
-    {"of": "v_pu", "below": 0.7, "for_s": 10},
-    {"of": "v_pu", "above": 1.1, "for_s": 2},
-    {"of": "v_pu", "above": 1.2, "for_s": 0.16},
-    {"of": "df_hz", "below": -3.5, "for_s": 0.16},
-    {"of": "df_hz", "above": 2, "for_s": 0.16},
-    {"of": "dc_pu", "below": 0.6, "for_s": 0.1},
-    {"of": "dc_pu", "above": 1.25, "for_s": 0.01},
-]
-
-
-def _transformer(value: Any) -> Any:
-    return ({} if value else None) if isinstance(value, bool) else value
 
 
 def _protection(value: Any) -> Any:
@@ -142,12 +115,15 @@ class Inverter(Unit):
     filter: Annotated[Filter, BeforeValidator(_filter)] = described(
         "lc, l, or a mapping of its values.", Filter()
     )
-    transformer: Annotated[Transformer | None, BeforeValidator(_transformer)] = described(
+    transformer: Annotated[Transformer | None, OnOrOff] = described(
         "true for an earthed transformer, or a mapping of its values.", None
     )
     dc: DcSide | None = described("Its DC bus and devices; by default, a stiff source.", None)
     protection: Annotated[list[TripStage], BeforeValidator(_protection)] = described(
         "true for the default ride-through stages, or a list of stages.", []
+    )
+    grid_code: GridCode | None = described(
+        "The functions of IEEE 1547-2018, for control: grid_following.", None
     )
 
     @property
@@ -176,6 +152,9 @@ class Inverter(Unit):
             _ = self.law_settings
         if self.modulation_pu is not None and not law.is_open_loop:
             raise ScenarioError(("modulation_pu",), "needs control: modulation")
+        if self.grid_code and law is not GridFollowing:
+            cause = f"needs control: grid_following; to trip a {self.control} unit, use protection"
+            raise ScenarioError(("grid_code",), cause)
         if self.angle_deg and self.modulation_pu is None:
             raise ScenarioError(("angle_deg",), "needs modulation_pu beside it")
         return self

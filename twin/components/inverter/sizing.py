@@ -12,7 +12,7 @@ from .settings import Inverter, Transformer
 
 FILTER_PU = {"l_h": 0.1, "r_ohm": 0.005, "c_f": 0.05, "damping_ohm": 0.5}
 _HIGHEST_DEFAULT_V = 690.0
-_TRANSFORMER_TURN = cmath.rect(1, math.radians(30))  # YNd1: the bus leads the inverter
+TRANSFORMER_TURN = cmath.rect(1, math.radians(30))  # YNd1: the bus leads the inverter
 _OWN = (
     "rating_va", "p_w", "q_var", "v_pu", "f_hz", "inertia_s", "droop_pu", "q_droop_pu",
     "virtual_r_pu", "virtual_x_pu", "current_limit_pu", "modulation_pu", "angle_deg", "dc_v",
@@ -65,7 +65,7 @@ class Sizes:
         has_capacitor = np.array([unit.filter.type == "lc" for unit in units], bool)
         self.z_inductor = self.r_ohm + 1j * omega * self.l_per_step * self._step_s
         self.y_capacitor = has_capacitor / (damping_ohm - 1j / (omega * c_f))
-        self.ratio = np.where(has_transformer, _TRANSFORMER_TURN, 1) * bus_v / self.rated_v
+        self.ratio = np.where(has_transformer, TRANSFORMER_TURN, 1) * bus_v / self.rated_v
         self.z_transformer = (given["r_pu"] + 1j * given["x_pu"]) * has_transformer
         self.z_virtual = given["virtual_r_pu"] + 1j * given["virtual_x_pu"]
 

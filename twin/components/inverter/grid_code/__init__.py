@@ -1,0 +1,1 @@
+"""The grid-support functions of IEEE 1547-2018, for grid-following inverters."""
