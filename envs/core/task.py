@@ -93,7 +93,7 @@ class Task(ABC):
         self.scenario = scenario = self.instance.scenario
         beyond = scenario.controller and scenario.controller.grid_sensor
         self.ac_sensors: list[Sensor] = [
-            s for s in scenario.sensors if not s.device and s.side != "dc" and s.name != beyond
+            s for s in scenario.sensors if not scenario.is_inside(s) and s.name != beyond
         ]
         # The sensors that stand for the plant's health.
         self.vital = [s for s in self.ac_sensors if s.inverter] or self.ac_sensors

@@ -35,7 +35,7 @@ def graded_devices(recording: Recording) -> list[Graded]:
     sensors = {
         tuple(spots[x.name]): x.name
         for x in scenario.sensors
-        if x.side == "bus" and scenario.rate_of(x) >= LEAST_SAMPLES_A_CYCLE * network.f_hz
+        if scenario.is_at_bus(x) and scenario.rate_of(x) >= LEAST_SAMPLES_A_CYCLE * network.f_hz
     }
     found: list[tuple[str, Relay | Fuse, str | None, int]] = [
         ("relay", x, x.sensor, spots[x.sensor].bus) for x in scenario.relays if x.has_overcurrent

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..twin.core.signals import CHANNELS, DC_CHANNELS
 from ..twin.scenario.fields import Timed
 from ..twin.simulation.recording.recording import Recording
 from .expectations import Judge
@@ -101,7 +102,8 @@ def signal_table(summary: dict[str, Any]) -> list[list[str]]:
     rows = [["signal", "start", "end", "min", "max", "true min", "true max"]]
     first_dc = next((name for name in summary["signals"] if name.endswith(".vdc_v")), None)
     for name, sides in summary["signals"].items():
-        if name.endswith(HEADLINE_CHANNELS) or name == first_dc:
+        is_added = name.partition(".")[2] not in (*CHANNELS, *DC_CHANNELS)  # by a plug-in
+        if name.endswith(HEADLINE_CHANNELS) or name == first_dc or is_added:
             values = [sides["received"][key] for key in ("start", "end", "min", "max")]
             values += [sides["truth"][key] for key in ("min", "max")]
             digits = {"hz": 3, "v": 1, "pu": 4}.get(name.rpartition("_")[2], 0)

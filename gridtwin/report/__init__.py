@@ -10,7 +10,7 @@ from .diagram import lay_out
 from .grading import grading_figure
 from .page import write_page as write_page
 from .verdicts import observer_figure, record_figure
-from .waveforms import dc_figure, readings_figure, sensor_figure
+from .waveforms import dc_figure, devices_figure, readings_figure, sensor_figure
 
 _MOST_PLOTTED_SENSORS = 8
 
@@ -23,13 +23,17 @@ def write_report(
 ) -> None:
     """Write the one-line diagram, verdicts, and true against received waveforms."""
     summary, attacked = summary or summarise(recording), recording.attacked_sensors()
-    on_dc = [x.name for x in recording.scenario.sensors if x.device or x.side == "dc"]
-    on_ac = [name for name in recording.sensors if name not in on_dc]
+    scenario = recording.scenario
+    own = [x.name for x in scenario.sensors if x.side == "internal"]
+    on_dc = [x.name for x in scenario.sensors if scenario.is_inside(x) and x.name not in own]
+    on_ac = [x.name for x in scenario.sensors if not scenario.is_inside(x)]
     sensors, figures = sorted(on_ac, key=lambda name: name not in attacked), {}
     if readings := readings_figure(recording):
         figures["Expected readings"] = readings, False
     if on_dc:
         figures["DC side"] = dc_figure(recording, on_dc), not attacked.isdisjoint(on_dc)
+    if own:
+        figures["Inside devices"] = devices_figure(recording, own), not attacked.isdisjoint(own)
     for name in sensors[:_MOST_PLOTTED_SENSORS]:
         figures[f"Sensor {name}"] = sensor_figure(recording, name), name in attacked
     write_page(

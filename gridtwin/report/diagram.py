@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..twin.components.inverter.dc_sides import DcShort
 from ..twin.components.inverter.events import OpenSwitch, Trip
@@ -174,10 +174,11 @@ def _scenario_marks(
         if isinstance(event, OpenSwitch | Trip | DcShort)
     }
     attacked = recording.attacked_sensors()
-    at_bus = {u.name: int(network.find("bus", u.bus).element.key) for u in scenario.inverters}
+    units: list[Any] = [*scenario.inverters, *scenario.bus_devices]
+    at_bus = {unit.name: int(network.find("bus", unit.bus).element.key) for unit in units}
     named = [Mark("inverter", *points[bus], name, name in failed) for name, bus in at_bus.items()]
     for sensor, spot in zip(scenario.sensors, bind(0, scenario, network).spots, strict=True):
-        if not sensor.device:
+        if not (sensor.device and scenario.is_inside(sensor)):
             named.append(Mark("sensor", *points[spot.bus], sensor.name, sensor.name in attacked))
     marks: dict[tuple[str, float, float], Mark] = {}
     for mark in named:  # several on one bus share a symbol

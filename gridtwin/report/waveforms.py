@@ -82,6 +82,16 @@ def dc_figure(recording: Recording, sensors: list[str]) -> Figure:
     return _figure(recording, sensors, panels, panel_px=260)
 
 
+def devices_figure(recording: Recording, sensors: list[str]) -> Figure:
+    """Draw the signals that plug-in devices give of themselves."""
+    panels: dict[str, dict[str, str]] = {}
+    for signal in recording.signals:
+        sensor, _, channel = signal.partition(".")
+        if sensor in sensors:
+            panels.setdefault(channel, {})[sensor] = signal
+    return _figure(recording, sensors, panels)
+
+
 def _figure(
     recording: Recording,
     sensors: list[str],

@@ -137,6 +137,22 @@ def test_a_recording_of_them_is_saved(alone, tmp_path):
     assert_array_equal(stored, alone.read("control.iq_pu"))
 
 
+def test_the_operator_counts_a_metered_device_among_the_injections():
+    meters = [{"name": f"cable{k}", "line": f"cable{k}"} for k in range(1, 5)]
+    twin = Twin(ALL | {"sensors": ALL["sensors"] + meters, "attacks": []})
+    twin.advance(0.6)
+    estimate = twin.estimate()
+    assert not estimate.alarms
+    assert "bus.q_var" in twin.estimator.signals
+
+
+def test_the_report_shows_a_device_and_its_own_signals(alone, tmp_path):
+    gridtwin.write_report(alone, tmp_path / "run.html")
+    page = (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("Sensor bus", "Inside devices", "control.iq_pu"))
+    assert "DC side" not in page
+
+
 def test_an_environment_plays_them():
     env = gymnasium.make("gridtwin.envs:gridtwin/Control-v0", scenario=ALL)
     env.reset(seed=0)

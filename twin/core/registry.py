@@ -35,6 +35,12 @@ def plug_in_sources(kinds: Iterable[type]) -> list[bytes]:
     return [Path(file).read_bytes() for file in files if file and Path(file).is_file()]
 
 
+def suggest_kind(name: str, known: Iterable[str]) -> str:
+    """As `suggest`, for a name that may belong to a plug-in that was not loaded."""
+    hint = suggest(name, known)
+    return hint if hint.endswith("?") else f"{hint}; load a plug-in's file with --code"
+
+
 class Registry(Generic[Kind]):
     """Built-in kinds register themselves when the modules of the `homes` packages are imported.
 
@@ -71,7 +77,7 @@ class Registry(Generic[Kind]):
 
     def find(self, name: str, place: Place = ()) -> Kind:
         if (kind := self.get(name)) is None:
-            cause = f"{name!r} is an unknown {self.what}{suggest(name, self)}"
+            cause = f"{name!r} is an unknown {self.what}{suggest_kind(name, self)}"
             raise ScenarioError(place, cause)
         return kind
 

@@ -31,7 +31,7 @@ class JacobianLayout(NamedTuple):
     columns: Array
 
 
-class Elimination(NamedTuple):
+class EliminationPlan(NamedTuple):
     """An order of the states that keeps the gain matrix's factor sparse."""
 
     turns: Array  # of each state
@@ -39,7 +39,7 @@ class Elimination(NamedTuple):
     later: Array  # the later turns that it is coupled to, rising
 
 
-def elimination_for(layout: JacobianLayout) -> Elimination:
+def elimination_for(layout: JacobianLayout) -> EliminationPlan:
     """Let SuperLU order and factor a matrix of the gain's pattern, in which nothing can cancel."""
     shape = len(layout.starts) - 1, 2 * len(layout.nominal_v)
     rows = csr_array((np.ones(len(layout.columns)), layout.columns, layout.starts), shape)
@@ -49,7 +49,7 @@ def elimination_for(layout: JacobianLayout) -> Elimination:
     lower = factors.L.sorted_indices()
     later = np.delete(lower.indices, lower.indptr[:-1])  # all but the diagonal
     starts = lower.indptr - np.arange(len(lower.indptr))
-    return Elimination(factors.perm_c.astype(int), starts.astype(int), later.astype(int))
+    return EliminationPlan(factors.perm_c.astype(int), starts.astype(int), later.astype(int))
 
 
 @compiled
@@ -88,7 +88,7 @@ def linearise(
 @inlined
 def _normal_equations(
     layout: JacobianLayout,
-    order: Elimination,
+    order: EliminationPlan,
     anchors: Array,
     slopes: Array,
     misses: Array,
@@ -110,7 +110,7 @@ def _normal_equations(
 
 
 @inlined
-def _solve(order: Elimination, gain: Array, step: Array) -> bool:
+def _solve(order: EliminationPlan, gain: Array, step: Array) -> bool:
     """Factor the gain's upper half and turn the right side into the step, both in place."""
     _, starts, later = order
     for k in range(len(step)):
@@ -130,7 +130,7 @@ def _solve(order: Elimination, gain: Array, step: Array) -> bool:
 
 
 @inlined
-def _invert(order: Elimination, gain: Array, shares: Array) -> None:
+def _invert(order: EliminationPlan, gain: Array, shares: Array) -> None:
     """Turn the factor into the inverse's entries at the same places, by Takahashi's recurrence."""
     _, starts, later = order
     for k in range(len(shares) - 1, -1, -1):
@@ -172,7 +172,7 @@ def _normalise(
 @compiled
 def fit_rows(
     layout: JacobianLayout,
-    order: Elimination,
+    order: EliminationPlan,
     admittances: Array,
     weights: Array,
     anchors: Array,

@@ -47,7 +47,7 @@ class MeasurementModel:
     ) -> None:
         if len(network.tables["bus"]) > MOST_BUSES:
             raise ScenarioError(("monitor",), f"state estimation takes at most {MOST_BUSES} buses")
-        on_ac = [k for k, s in enumerate(scenario.sensors) if not s.device and s.side == "bus"]
+        on_ac = [k for k, s in enumerate(scenario.sensors) if scenario.is_at_bus(s)]
         measured = frozenset(e for k in on_ac if (e := spots[k].element) and e.kind in _SERIES)
         needs = Needs(frozenset(), measured, frozenset(), frozenset())
         self._circuit = circuit = wire_network(network, needs, [scenario], [{}]).circuit

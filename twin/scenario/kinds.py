@@ -7,7 +7,7 @@ from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
 from ..core.errors import InputError, ScenarioError, suggest
-from ..core.registry import Registry
+from ..core.registry import Registry, suggest_kind
 from .fields import Section
 from .validation import validate
 
@@ -33,7 +33,7 @@ def checked_kind(tree: Any, *registries: Registry[Any]) -> Any:
     known = (registry.get(name) for registry in sorted(registries, key=lambda x: not x.has(name)))
     if (model := next(filter(None, known), None)) is None:
         names = [other for registry in registries for other in registry]
-        raise ScenarioError(("type",), f"{tree['type']!r} is unknown{suggest(name, names)}")
+        raise ScenarioError(("type",), f"{tree['type']!r} is unknown{suggest_kind(name, names)}")
     return validate(model, tree)
 
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, model_validator
 
 from ..core.errors import Place, ScenarioError, at_place, suggest
+from ..core.registry import suggest_kind
 from .agents import Agents
 from .changes import Boundary, Grid, LoadChange, OpenElement
 from .fields import EmptyIfBlank, LinkSettings, Positive, Section, described
 from .hil import Hil
-from .kinds import unknown_key
 from .monitoring import Expectation, Monitor
 from .observers import ObserverSettings
 from .tasks import Episode, TaskSettings
@@ -76,7 +76,8 @@ class BaseScenario(Section):
     def _check_sections(cls, tree: Any) -> Any:
         for key in sorted(tree.keys() - cls.__pydantic_fields__) if isinstance(tree, dict) else ():
             if (component := SECTIONS.get(key)) is None:
-                raise unknown_key(key, [*cls.model_fields, *SECTIONS])
+                hint = suggest_kind(key, [*cls.model_fields, *SECTIONS])
+                raise ScenarioError((key,), f"unknown key{hint}")
             tree = tree | {key: _checked_list(component.Settings, key, tree[key] or [])}
         return tree
 

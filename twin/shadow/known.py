@@ -54,7 +54,7 @@ class Plans:
         self.places = [
             (row, channel)
             for row, sensor in enumerate(scenario.sensors)
-            if not sensor.device and sensor.side == "bus"
+            if scenario.is_at_bus(sensor)
             for channel in READINGS
             if channel in scenario.channels_of(sensor)
         ]

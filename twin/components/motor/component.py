@@ -24,7 +24,7 @@ from .machine import MotorState, MotorTables, drive_motors
 from .operating_point import (
     ROTOR_SHARE,
     SAFE_SHARE,
-    OperatingPoint,
+    MotorPoint,
     least_var,
     locked_share,
     operating_point,
@@ -215,7 +215,7 @@ def _admittances(z: Array, is_connected: Array) -> Array:
     return np.asarray((is_connected / z)[..., None] * [1, 1, 0])
 
 
-def _holding(point: OperatingPoint, constant_share: Array) -> dict[Any, Array]:
+def _holding(point: MotorPoint, constant_share: Array) -> dict[Any, Array]:
     """Return the parameters with which a motor comes to rest at an operating point."""
     return {
         MotorState.magnetising_s: point.magnetising_s,

@@ -16,7 +16,7 @@ _FITTED_SHARE = 0.45
 _LEAST_MAGNETISING_SHARE = 0.008
 
 
-class OperatingPoint(NamedTuple):
+class MotorPoint(NamedTuple):
     """A steady state, in the units of `MotorState`."""
 
     i: Array
@@ -38,7 +38,7 @@ def least_var(p_w: Array, v: Array, z: Array) -> Array:
     return np.asarray(base * (0.5 - np.sqrt(0.25 - (p_w / base) ** 2 - _LEAST_MAGNETISING_SHARE)))
 
 
-def operating_point(power: Array, v: Array, z: Array, frequency_pu: Array) -> OperatingPoint:
+def operating_point(power: Array, v: Array, z: Array, frequency_pu: Array) -> MotorPoint:
     """Fit a motor to a power. One that it cannot draw gives a load beyond its pull-out torque."""
     overload = np.maximum(locked_share(power, v, z) / _FITTED_SHARE, 1)
     p_w, q_var = power.real / overload, power.imag / overload
@@ -47,4 +47,4 @@ def operating_point(power: Array, v: Array, z: Array, frequency_pu: Array) -> Op
     flux = (v - (z - rotor_ohm) * i) / (1j * frequency_pu)
     speed = frequency_pu - rotor_ohm * (i / flux).imag
     torque_w = overload * np.maximum((flux.conj() * i).imag, 0)
-    return OperatingPoint(i, flux, speed, (i / flux).real, torque_w)
+    return MotorPoint(i, flux, speed, (i / flux).real, torque_w)

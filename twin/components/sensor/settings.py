@@ -84,6 +84,10 @@ class WithSensors(WithInverters):
             return isinstance(self.device(sensor.device), DcDevice)
         return sensor.side in ("dc", "internal")
 
+    def is_at_bus(self, sensor: Sensor) -> bool:
+        """Say whether a sensor measures the three phases at a bus of the network."""
+        return sensor.side == "bus" and not self.is_inside(sensor)
+
     def channels_of(self, sensor: Sensor) -> tuple[str, ...]:
         if self.is_inside(sensor):
             return self.own_signals_of(sensor.device) if sensor.device else DC_CHANNELS

@@ -35,7 +35,7 @@ class Station(NamedTuple):
         return ["VA", "VB", "VC", *["IA", "IB", "IC", "P", "Q"] * self.has_current]
 
 
-class Reading(NamedTuple):
+class StationValues(NamedTuple):
     """One station's values in a data frame."""
 
     phasors: Sequence[complex]  # RMS
@@ -67,7 +67,7 @@ def configuration_frame(
     return frame(kind, stamp, body + struct.pack(">h", rate_hz))
 
 
-def data_frame(stamp: Stamp, readings: Sequence[Reading]) -> bytes:
+def data_frame(stamp: Stamp, readings: Sequence[StationValues]) -> bytes:
     body = b""
     for phasors, f_hz, hz_per_s, analogs in readings:
         values = [*(x for phasor in phasors for x in cmath.polar(phasor)), f_hz, hz_per_s, *analogs]

@@ -87,7 +87,7 @@ class Pmu(End):
             readings = [self._reading(feed, k, time_s) for k in range(len(self._stations))]
             self._broadcast(stamp, c37118.data_frame(stamp, readings))
 
-    def _reading(self, feed: Feed, k: int, time_s: float) -> c37118.Reading:
+    def _reading(self, feed: Feed, k: int, time_s: float) -> c37118.StationValues:
         station, rate_hz, nominal_hz = self._stations[k], self._rates_hz[k], self._f_hz
         count = feed.sample_count(station.name)
         first = max(math.ceil((time_s - 0.5 / nominal_hz) * rate_hz - 1e-6), 0)
@@ -105,7 +105,7 @@ class Pmu(End):
         before_hz, self._f_before[k] = self._f_before[k], f_hz
         slope = 0.0 if math.isnan(before_hz) else (f_hz - before_hz) * self.rate_hz
         powers = rows[:, [COLUMNS["p_w"], COLUMNS["q_var"]]].mean(axis=0).tolist()
-        return c37118.Reading(
+        return c37118.StationValues(
             (real + 1j * imaginary).tolist(), f_hz, slope, powers * station.has_current
         )
 

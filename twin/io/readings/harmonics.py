@@ -17,7 +17,7 @@ _NUMBERS_AT_ONCE = 1 << 20
 _LONGEST_KEPT = 512
 
 
-class Cycles(NamedTuple):
+class CycleWindows(NamedTuple):
     """One waveform over each of some windows."""
 
     phasors: Array  # RMS, of the order asked for, at the window's middle
@@ -56,9 +56,9 @@ def fit(windows: Floats, per_cycle: float, f_hz: float, response: Response) -> t
 
 def over_cycles(
     wave: Floats, rate_hz: float, ends: Integers, f_hz: Floats, response: Response, order: int
-) -> Cycles:
+) -> CycleWindows:
     """Fit the cycle up to each end, at that end's frequency. Earlier ends get the first cycle."""
-    found = Cycles(np.full(len(ends), np.nan, complex), *np.full((3, len(ends)), np.nan))
+    found = CycleWindows(np.full(len(ends), np.nan, complex), *np.full((3, len(ends)), np.nan))
     for own_hz, rows in _alike(f_hz, rate_hz):
         if (count := samples_in(rate_hz / own_hz)) > len(wave):
             continue

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...core.arrays import Array, Floats
 from ...core.errors import InputError, suggest
-from .harmonics import Cycles, Response, fit, over_cycles, samples_in
+from .harmonics import CycleWindows, Response, fit, over_cycles, samples_in
 from .names import (
     LEAST_SAMPLES_A_CYCLE,
     LINES,
@@ -75,7 +75,7 @@ class WaveformMeter:
         self._hop = hop = max(int(rate_hz / f_hz / _LEAST_FITS_A_CYCLE), 1)
         self._newest = numbers // hop - first_sample // hop
         self._ends = np.arange(self._newest[-1] + 1) * hop - first_sample % hop
-        self._fitted: dict[tuple[str, int], Cycles] = {}
+        self._fitted: dict[tuple[str, int], CycleWindows] = {}
 
     def read(self, name: str) -> Floats:
         """Return a reading such as `va_rms_v`, `i_negative_a`, `ia_thd_pu` or `f_hz`."""
@@ -161,10 +161,10 @@ class WaveformMeter:
     def _fits_in(self, span_s: float) -> int:
         return max(round(span_s * self._rate_hz / self._hop), 1)
 
-    def _fit(self, wave: str, f_hz: Floats, order: int = 1) -> Cycles:
+    def _fit(self, wave: str, f_hz: Floats, order: int = 1) -> CycleWindows:
         return over_cycles(self._wave(wave), self._rate_hz, self._ends, f_hz, self._response, order)
 
-    def _cycles(self, wave: str, order: int = 1) -> Cycles:
+    def _cycles(self, wave: str, order: int = 1) -> CycleWindows:
         if (wave, order) not in self._fitted:
             self._fitted[wave, order] = self._fit(wave, self._tracked, order)
         return self._fitted[wave, order]
@@ -204,7 +204,7 @@ class WaveformMeter:
                 break
         return tracked
 
-    def _turning(self, fitted: Sequence[Cycles]) -> Floats:
+    def _turning(self, fitted: Sequence[CycleWindows]) -> Floats:
         """Return the frequency, from how far the phasors have turned in about one cycle."""
         back, middles = self._fits_in(1 / self._f_hz), fitted[0].middles
         if len(middles) <= 2 * back:
