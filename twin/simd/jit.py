@@ -33,7 +33,15 @@ def can_cache() -> bool:
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """On a full disk, the compiled code still runs."""
+    """With a full disk or an outdated cache, the compiled code still runs."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, ImportError):  # an older release's index names what is now gone
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
