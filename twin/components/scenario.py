@@ -18,13 +18,16 @@ from .microgrid_controller.settings import WithController
 from .motor.settings import WithMotors
 from .profiles.settings import WithProfiles
 from .relay.settings import WithRelays
+from .saturation.settings import WithTransformers
 
 _LOWEST_NOMINAL_HZ = 50  # the network is not yet known, so the meter checks again
 
 _IN_CODE = Origin("the action", Path())
 
 
-class Scenario(WithController, WithRelays, WithProfiles, WithMotors, WithGenerators):
+class Scenario(
+    WithController, WithRelays, WithProfiles, WithMotors, WithTransformers, WithGenerators
+):
     """A network, what is added to it, and what happens to it."""
 
     events: Annotated[list[Annotated[Event, KindFrom(EVENTS)]], EmptyIfBlank] = described(

@@ -125,6 +125,17 @@ class Supply:
     rated_v: float = math.nan
 
 
+class Core(NamedTuple):
+    """A transformer's core, as seen from the terminal of its low-voltage winding."""
+
+    element: Element
+    node: int
+    limbs: Array  # from the node's modes to each limb's voltage, as that of a star
+    rated_v: float
+    base_ohm: float
+    leakage_pu: float
+
+
 @dataclass
 class Circuit:
     """Nodes, branches, breakers and sources, with a value for each lane where lanes differ."""
@@ -139,6 +150,7 @@ class Circuit:
     injections: list[Injection] = field(default_factory=list)
     consumers: list[Consumer] = field(default_factory=list)
     supplies: list[Supply] = field(default_factory=list)
+    cores: list[Core] = field(default_factory=list)
     bus_nodes: dict[int, int] = field(default_factory=dict)
     terminals: dict[tuple[Element, int], int] = field(default_factory=dict)  # by element and bus
     cut_nodes: dict[Element, list[int]] = field(default_factory=dict)

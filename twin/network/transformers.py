@@ -4,7 +4,8 @@ import cmath
 import math
 import re
 
-from .circuit import Circuit, Node
+from .circuit import Circuit, Core, Node
+from .limbs import DELTA, WYE
 from .network import Row
 from .taps import tap_factor, tapped
 from .windings import Pair, Tee, add_pair
@@ -14,6 +15,7 @@ _GROUP = re.compile(r"(yn|y|d|zn|z)0?(yn|y|d|zn|z|a)(\d*)(?:(yn|y|d|zn|z)(\d*))?
 _LOW_VOLTAGE_V = 1000.0
 _CORE_RETURN_PERCENT = 1000.0  # zero-sequence magnetising over leakage, for a three-limb core
 _SIDES = ("hv", "mv", "lv")
+_DELTA_LIMBS, _FLOATING_LIMBS = DELTA * [1, 1, 0] / math.sqrt(3), WYE * [1, 1, 0]
 
 
 def add_transformers(wiring: Wiring) -> None:
@@ -59,6 +61,7 @@ def _two_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
         _clock(shift * wiring.has_angles),
         (high_ohm, low_ohm),
     )
+    _add_core(circuit, row, pair, windings, abs(z))
     return [pair]
 
 
@@ -100,7 +103,22 @@ def _three_winding(wiring: Wiring, row: Row, nodes: list[int]) -> list[Pair]:
                  Tee(z_zero / 2, z_zero / 2), _clock(shift), (a[3], b[3]))
         )  # fmt: skip
     _place_core(wiring, row, pairs, star_node)
+    leakage_pu = abs(between[2]) * ratings[2] / min(ratings[0], ratings[2])
+    _add_core(circuit, row, pairs[2], windings, leakage_pu)
     return pairs
+
+
+def _add_core(circuit: Circuit, row: Row, pair: Pair, windings: list[str], z_pu: float) -> None:
+    """Say how the limbs lie across the last winding's terminal, for a model of saturation."""
+    if windings[-1] not in ("y", "yn"):
+        limbs = _DELTA_LIMBS
+    else:
+        # Only a solid earth and a delta keep a shift of the star point from passing for flux.
+        is_held = windings[-1] == "yn" and "d" in windings and not pair.neutrals_ohm[1]
+        limbs = WYE if is_held else _FLOATING_LIMBS
+    node, volts = pair.nodes[1], abs(pair.volts[1])
+    rated_v = max(volts, circuit.nodes[node].nominal_v)
+    circuit.cores.append(Core(row.element, node, limbs, rated_v, volts**2 / pair.rating_va, z_pu))
 
 
 def _place_core(wiring: Wiring, row: Row, pairs: list[Pair], star_node: int) -> None:

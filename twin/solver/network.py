@@ -70,6 +70,8 @@ def solve(state: SolverState, is_partial: bool, history_share: Real, emf_share: 
     for branch in state.branches:
         start = nodes[branch.start]
         if seldom(is_partial or branch.turns != NONE):
+            if branch.turns != NONE and state.turns[branch.turns].is_idle:
+                continue
             h = _next_history(branch, across(state, branch))
             branch.h = h = _part_way(branch.h, h, history_share)
             _inject(state, branch, h)

@@ -38,6 +38,8 @@ class MatrixBlock(Struct):
 class Turns(MatrixBlock):
     """The ideal transformer at a branch's start."""
 
+    is_idle: bool  # its branch carries nothing in any lane, so a step skips it
+
 
 class Elimination(Struct):
     """One term of an elimination: `target` loses `left` times the transpose of `right`."""

@@ -73,14 +73,14 @@ def _stepper(stages: Stages) -> Kernel:
     measure = _joined(stages, "state", Stage.MEASURE)
 
     def run(state: SolverState, steps: int) -> int:
-        """Take `steps` steps, or stop after one that raises an alarm. Return how many."""
-        is_damped = any_lane(state.damped_steps > 0.0)
+        """Take `steps` steps, or stop at an alarm or a change of the matrix. Return how many."""
         taken = 0
-        while taken < steps and not any_lane(state.is_alarmed > 0.0):
+        while taken < steps and not any_lane(state.is_alarmed + state.is_stale > 0.0):
             taken += 1
             drive(state)
             # After a discontinuity the trapezoid would ring. A damped lane takes two
             # backward-Euler half steps instead, and the others wait for the second.
+            is_damped = any_lane(state.damped_steps > 0.0)
             half = where(state.damped_steps > 0.0, 0.5, 0.0)
             for is_last in range(0 if is_damped else 1, 2):
                 history_share = where(is_last > 0, 1.0 - half, half)
@@ -90,7 +90,6 @@ def _stepper(stages: Stages) -> Kernel:
             measure(state)
             if is_damped:
                 state.damped_steps = larger(state.damped_steps - 1.0, 0.0)
-                is_damped = any_lane(state.damped_steps > 0.0)
         state.step += taken
         return taken
 

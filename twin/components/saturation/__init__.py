@@ -1,0 +1,1 @@
+"""Saturation of transformers' cores."""
