@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 import gridtwin
 
 PEAK_A = 1e6 / 11e3 * np.sqrt(2 / 3)
+SATURABLE = {"transformers": [{"saturation": True}]}
 LINEAR = {"transformers": [{"saturation": False}]}
 SENSORS = [
     {"name": side, "trafo": "t", "bus": bus, "rate_hz": 20e3, "sampling": "instant"}
@@ -33,7 +34,7 @@ def substation(group="Dyn", shift=150, s_sc_mva=200, vm_pu=1.0, load_mw=0.0, **c
 
 
 def study(net, duration_s=0.1, **keys):
-    return {"network": net, "duration_s": duration_s, "sensors": SENSORS} | keys
+    return {"network": net, "duration_s": duration_s, "sensors": SENSORS} | SATURABLE | keys
 
 
 def closing(at_s=0.005):

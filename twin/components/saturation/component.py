@@ -1,8 +1,9 @@
-"""The saturable core of every transformer, at the terminal of its low-voltage winding."""
+"""The saturable core of a transformer, at the terminal of its low-voltage winding."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from ...solver.state import BranchState
 from ...solver.step import Stage
 from ..base.assembly import Assembly, Build, Wants
 from ..base.component import Component, matched_rows, register_component
+from ..switchgear import Breaker
 from .limbs import AMPERES_PER_FLUX, BUSY, CoreState, CoreTables, watch_cores
-from .settings import Transformer, WithTransformers
+from .settings import CoreSettings, WithTransformers
 
 _KNEE_MARGIN = 1.1  # over the starting flux
 _NEVER_PU = 1e9
@@ -35,9 +37,12 @@ class Cores(Component):
     structs = (CoreTables,)
 
     @classmethod
-    def is_used(cls, scenario: WithTransformers, network: Network) -> bool:
-        tables = network.tables
-        return bool(scenario.transformers or tables.get("trafo") or tables.get("trafo3w"))
+    def is_used(cls, scenario: Any, network: Network) -> bool:
+        return _saturates(scenario)
+
+    @classmethod
+    def structure(cls, scenario: Any) -> Hashable:
+        return _saturates(scenario)
 
     @classmethod
     def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
@@ -49,7 +54,7 @@ class Cores(Component):
             settings.element_in(network, ("transformers", k))
 
     def __init__(self, build: Build) -> None:
-        self.cores = build.circuit.cores
+        self.cores = build.circuit.cores if _saturates(build.first.scenario) else []
         self.elements = [core.element for core in self.cores]
         self.integrators: list[int] = []
         self.branches: list[int] = []
@@ -110,7 +115,7 @@ class Cores(Component):
         memory.fill(integrating, self.integrators)
 
     def _note_assumptions(
-        self, build: Build, settings: list[Transformer], start_pu: Array, knee_pu: Array
+        self, build: Build, settings: list[CoreSettings], start_pu: Array, knee_pu: Array
     ) -> None:
         assumptions = build.circuit.assumptions
         for element, own, is_dead in zip(self.elements, settings, start_pu[0] == 0, strict=True):
@@ -132,6 +137,13 @@ class Cores(Component):
         new.memory.fill({CoreState.busy: BUSY})
 
 
-def _numbers(settings: Transformer) -> tuple[float, float, float]:
+def _saturates(scenario: Any) -> bool:
+    """Say whether a scenario has settings of cores, or energises a transformer."""
+    closings = (x for x in scenario.events if isinstance(x, Breaker) and x.state == "closed")
+    is_energising = any(x.trafo is not None or x.trafo3w is not None for x in closings)
+    return bool(scenario.transformers) or is_energising
+
+
+def _numbers(settings: CoreSettings) -> tuple[float, float, float]:
     knee_pu = settings.knee_pu if settings.saturation else _NEVER_PU
     return knee_pu, settings.saturated_x_pu or 0, settings.residual_flux_pu

@@ -10,7 +10,7 @@ from ...scenario.fields import EmptyIfBlank, Number, Positive, Reference, Sectio
 from ...scenario.schema import BaseScenario
 
 
-class Transformer(Section):
+class CoreSettings(Section):
     """Settings of a transformer's core. An entry that names none applies to every one."""
 
     trafo: Reference | None = described("A two-winding transformer.", None)
@@ -39,20 +39,20 @@ class Transformer(Section):
         return None
 
 
-_DEFAULT = Transformer()
+_DEFAULT = CoreSettings()
 
 
 class WithTransformers(BaseScenario):
     """A scenario's settings of transformers."""
 
-    transformers: Annotated[list[Transformer], EmptyIfBlank] = described(
+    transformers: Annotated[list[CoreSettings], EmptyIfBlank] = described(
         "Settings of transformers' cores.", []
     )
 
-    def core_settings(self, network: Network, element: Element) -> Transformer:
+    def core_settings(self, network: Network, element: Element) -> CoreSettings:
         """Return what the entries say of one transformer. Later ones win."""
         given: dict[str, Any] = {}
         for entry in self.transformers:
             if entry.element_in(network) in (None, element):
                 given |= entry.model_dump(exclude_unset=True)
-        return Transformer.model_construct(**given) if given else _DEFAULT
+        return CoreSettings.model_construct(**given) if given else _DEFAULT
