@@ -5,8 +5,8 @@ from .state import SolverState
 
 # A PLL may stray this far from nominal, in pu.
 PLL_RANGE = 0.1
-_PLL_PROPORTIONAL = 70.0  # rad/s per pu; with the next, 8 Hz and a damping ratio of 0.7
-_PLL_INTEGRAL = 2500.0
+PLL_PROPORTIONAL = 70.0  # rad/s per pu; with the next, 8 Hz and a damping ratio of 0.7
+PLL_INTEGRAL = 2500.0
 
 
 @kernel
@@ -30,9 +30,17 @@ def waveform(cosine: Triple, sine: Triple, rotor: Phasor) -> Triple:
 
 
 @kernel
+def lock_phase_with(
+    state: SolverState, integral: Real, v_q: Real, kp: Real, ki: Real
+) -> tuple[Real, Real]:
+    """Like `lock_phase`, with these proportional and integral gains."""
+    per_omega = state.step_s / state.step_angle
+    integral += state.step_s * ki * per_omega * v_q
+    integral = clip(integral, -PLL_RANGE, PLL_RANGE)
+    return integral, integral + kp * per_omega * v_q
+
+
+@kernel
 def lock_phase(state: SolverState, integral: Real, v_q: Real) -> tuple[Real, Real]:
     """Return a PLL's new integrator and its speed, both in pu above nominal."""
-    per_omega = state.step_s / state.step_angle
-    integral += state.step_s * _PLL_INTEGRAL * per_omega * v_q
-    integral = clip(integral, -PLL_RANGE, PLL_RANGE)
-    return integral, integral + _PLL_PROPORTIONAL * per_omega * v_q
+    return lock_phase_with(state, integral, v_q, PLL_PROPORTIONAL, PLL_INTEGRAL)

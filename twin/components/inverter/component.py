@@ -218,6 +218,7 @@ class Inverters(Component):
             return
         steady, sizes, given, unit = build.steady, self.sizes, self.sizes.given, InverterState
         is_floating = steady.flow.is_floating[self.terminals]
+        x_step = sizes.l_per_step / sizes.base_ohm
         memory.fill(
             {
                 unit.source: [steady.source_rows[bridge] for bridge in self.bridges],
@@ -243,7 +244,9 @@ class Inverters(Component):
                 unit.is_gated: self.works,
                 unit.z_transformer: self._z_transformer,
                 unit.z_filter: self._z_bridge / sizes.base_ohm,
-                unit.x_step: sizes.l_per_step / sizes.base_ohm,
+                unit.x_step: x_step,
+                unit.current_gain: build.step_s * given["current_bandwidth_per_s"] * x_step,
+                unit.integral_share: build.step_s * given["current_corner_per_s"],
                 unit.speed: self._speed,
                 unit.half_dc_v: sizes.half_dc_v,
                 unit.per_half_dc_v: 1 / sizes.half_dc_v,

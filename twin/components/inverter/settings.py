@@ -23,6 +23,7 @@ from ...scenario.kinds import unknown_key
 from ...scenario.schema import DEFAULT_STEP_S, BaseScenario
 from ...scenario.units import Unit, refuse_repeated_names, row_named
 from ...scenario.validation import validate
+from ...solver.rotation import PLL_INTEGRAL, PLL_PROPORTIONAL
 from .controls.grid_following import GridFollowing
 from .controls.law import LAWS, ControlLaw
 from .dc.device import DcDevice, DcSide
@@ -106,6 +107,16 @@ class Inverter(Unit):
     virtual_r_pu: Positive = described("Virtual resistance.", 0.15, le=2)
     virtual_x_pu: Positive = described("Virtual reactance.", 0.3, le=2)
     current_limit_pu: Positive = described("Limit on the bridge current's amplitude.", 1.2, le=10)
+    current_bandwidth_per_s: Positive = described(
+        "The current loop's bandwidth in rad/s: its proportional gain over the filter's L.", 4000.0
+    )
+    current_corner_per_s: NonNegative = described(
+        "Its integral gain over its proportional gain.", 200.0, le=4000
+    )
+    pll_kp_per_s: Positive = described(
+        "The grid-following PLL's proportional gain, in rad/s per pu.", PLL_PROPORTIONAL, le=4000
+    )
+    pll_ki_per_s2: NonNegative = described("Its integral gain.", PLL_INTEGRAL, le=4e6)
     modulation_pu: Share | None = described(
         "Amplitude of the open-loop reference; by default what delivers p_w and q_var.", None
     )
@@ -201,7 +212,7 @@ class WithInverters(BaseScenario):
         refuse_repeated_names("inverters", self.inverters, names)
         for row, unit in enumerate(self.inverters):
             longest_s = 0.25 / unit.carrier_hz if unit.bridge == "switching" else math.inf
-            longest_s = min(longest_s, LONGEST_INVERTER_STEP_S)
+            longest_s = min(longest_s, LONGEST_INVERTER_STEP_S, 1 / unit.current_bandwidth_per_s)
             if step_s > longest_s * 1.001:
                 cause = f"is {step_s:g}, too long for {unit.name}; use {longest_s:g} or less"
                 raise ScenarioError(("step_s",), cause)

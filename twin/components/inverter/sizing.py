@@ -16,6 +16,7 @@ TRANSFORMER_TURN = cmath.rect(1, math.radians(30))  # YNd1: the bus leads the in
 _OWN = (
     "rating_va", "p_w", "q_var", "v_pu", "f_hz", "inertia_s", "droop_pu", "q_droop_pu",
     "virtual_r_pu", "virtual_x_pu", "current_limit_pu", "modulation_pu", "angle_deg", "dc_v",
+    "pll_kp_per_s", "pll_ki_per_s2", "current_bandwidth_per_s", "current_corner_per_s",
     "damping_ratio", "carrier_hz", *(f"filter.{key}" for key in FILTER_PU),
 )  # fmt: skip
 _OF_TRANSFORMER = ("voltage_v", "x_pu", "r_pu")

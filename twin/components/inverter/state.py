@@ -45,6 +45,8 @@ class InverterState(Struct):
     z_transformer: Phasor
     z_filter: Phasor
     x_step: Real  # L/dt in pu
+    current_gain: Real
+    integral_share: Real  # of the proportional term, which the integrator takes in a step
     rotor: Phasor
     speed: Real  # pu above nominal
     # Bridge.

@@ -18,8 +18,6 @@ from ....solver.state import SolverState
 from ..state import InverterState
 from .law import Feedback, LawState
 
-_BANDWIDTH = 4000.0  # rad/s
-_INTEGRAL_CORNER = 200.0  # rad/s
 _INTEGRAL_LIMIT_PU = 0.25
 # Feeding all of the voltage forward at once oscillates on weak grids, so the rest goes slowly.
 _DIRECT_FEED_FORWARD = 0.7
@@ -52,9 +50,8 @@ def track_current(
     speed: Real,
 ) -> Triple:
     """Turn the rotor at `speed`, and return the legs' references for a `wanted` current."""
-    dt = state.step_s
-    push = (dt * _BANDWIDTH * unit.x_step) * (wanted - fed.i)
-    integral = own.integral + dt * _INTEGRAL_CORNER * push
+    push = unit.current_gain * (wanted - fed.i)
+    integral = own.integral + unit.integral_share * push
     own.integral = clip(integral, -_INTEGRAL_LIMIT_PU, _INTEGRAL_LIMIT_PU)
     push += own.integral + (1.0 - _DIRECT_FEED_FORWARD) * (unit.v_slow - fed.v)
     # The loop alone overshoots when the voltage collapses, so also limit the current it would give.

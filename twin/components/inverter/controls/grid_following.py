@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....simd.values import Real, Triple, conjugate, norm_squared, parts, where
-from ....solver.rotation import lock_phase
+from ....solver.rotation import lock_phase_with
 from ....solver.state import SolverState
 from ..state import InverterState
 from .current_loop import CurrentLoopState, limited, track_current
@@ -20,11 +20,13 @@ class GridFollowingState(CurrentLoopState):
     """A current loop, and its phase-locked loop."""
 
     pll_integral: Real
+    pll_kp: Real
+    pll_ki: Real
 
 
 @register_control_law
 class GridFollowing(ControlLaw):
-    """A phase-locked loop (PLL) of 8 Hz, and a current that integrates the error in power.
+    """A phase-locked loop (PLL), and a current that integrates the error in power.
 
     In pu of the rating: di/dt = 40/s (S_set - S)*, where S = P + jQ. Below 0.4 pu of voltage both
     coast. It gives no voltage support.
@@ -39,6 +41,8 @@ class GridFollowing(ControlLaw):
             InverterState.rotor: rotor,
             own.i_wanted: point.i / rotor,
             own.pll_integral: point.speed,
+            own.pll_kp: point.setting("pll_kp_per_s"),
+            own.pll_ki: point.setting("pll_ki_per_s2"),
         }
 
     @staticmethod
@@ -47,8 +51,8 @@ class GridFollowing(ControlLaw):
     ) -> Triple:
         # In a deep fault the unit sees mostly its own voltage drop, so it coasts instead.
         is_live = where(norm_squared(unit.v_slow) > _LOCKED_ABOVE_PU**2, 1.0, 0.0)
-        own.pll_integral, unit.speed = lock_phase(
-            state, own.pll_integral, is_live * parts(fed.v)[1]
+        own.pll_integral, unit.speed = lock_phase_with(
+            state, own.pll_integral, is_live * parts(fed.v)[1], own.pll_kp, own.pll_ki
         )
         error = conjugate(fed.wanted - fed.power)
         wanted = own.i_wanted + (state.step_s * _POWER_BANDWIDTH * is_live) * error
