@@ -37,7 +37,7 @@ from ..base.component import Component, register_component
 from ..base.run import Run
 from .component import Inverters
 from .events import Trip
-from .grid_code.events import GridCodeTrip
+from .grid_code_events import GridCodeTrip
 from .settings import WithInverters
 from .state import InverterTables
 from .trip_stages import TripStage

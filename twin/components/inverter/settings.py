@@ -27,7 +27,7 @@ from ...solver.rotation import PLL_INTEGRAL, PLL_PROPORTIONAL
 from .controls.grid_following import GridFollowing
 from .controls.law import LAWS, ControlLaw
 from .dc.device import DcDevice, DcSide
-from .grid_code.settings import GridCode, OnOrOff
+from .grid_code_settings import GridCode, OnOrOff
 from .trip_stages import DEFAULT_STAGES, TripStage
 
 LONGEST_INVERTER_STEP_S = 250e-6

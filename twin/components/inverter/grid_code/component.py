@@ -21,13 +21,13 @@ from ..component import Inverters
 from ..controls.grid_following import GridFollowingState
 from ..dc_sides import DcSides
 from ..events import Trip
+from ..grid_code_events import GridCodeTrip, Return
+from ..grid_code_settings import FrequencyDroop, ReturnToService, VoltWatt
 from ..ride_through import RideThrough, TripMeter
 from ..settings import Inverter, WithInverters
 from ..sizing import TRANSFORMER_TURN
 from ..state import InverterState
-from .events import GridCodeTrip, Return
 from .islanding import ISLAND_LEVEL, PROBE_GAIN, RESTING_LEVEL
-from .settings import FrequencyDroop, ReturnToService, VoltWatt
 from .starting import next_guess, search_size
 from .state import GridCodeState, GridCodeTables
 from .steering import settle, steer

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from ....core.errors import Place, ScenarioError
-from ....network.network import Element, Network
-from ...base.assembly import Wants
-from ...base.run import Change
-from ..events import InverterEvent, Trip
-from ..settings import WithInverters
+from ...core.errors import Place, ScenarioError
+from ...network.network import Element, Network
+from ..base.assembly import Wants
+from ..base.run import Change
+from .events import InverterEvent, Trip
+from .settings import WithInverters
 
 # Both events act as the two ends of one timed trip, so that the return mends no other fault.
 _TOKEN = -1

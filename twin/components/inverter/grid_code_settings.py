@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ....core.caching import typed_cache
-from ....core.errors import ScenarioError
-from ....scenario.fields import IsNumber, NonNegative, Positive, Section, described, folded
-from ..trip_stages import TripStage
+from ...core.caching import typed_cache
+from ...core.errors import ScenarioError
+from ...scenario.fields import IsNumber, NonNegative, Positive, Section, described, folded
+from .trip_stages import TripStage
 
 OnOrOff = BeforeValidator(lambda x: ({} if x else None) if isinstance(x, bool) else x)
 _Signed = Annotated[float, Field(ge=-1, le=1), IsNumber]
