@@ -1,6 +1,7 @@
 """What a scenario changes in its network before the run: grids, loads and what is left out."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
@@ -8,23 +9,57 @@ from ..core.errors import ScenarioError
 from .fields import (
     AtConsumer,
     AtElement,
+    EmptyIfBlank,
+    IsNumber,
     NonNegative,
     Number,
     Positive,
     Reference,
     Section,
+    Share,
     described,
     one_of,
 )
 
 
+class Harmonic(Section):
+    """A balanced wave at a multiple of the fundamental frequency."""
+
+    order: Annotated[int, IsNumber] = described("The multiple.", ge=2, le=50)
+    angle_deg: Number = described("Its cosine's angle when phase a's fundamental peaks.", 0.0)
+
+
+class VoltageHarmonic(Harmonic):
+    """A harmonic in the voltage behind a grid's impedance."""
+
+    v_pu: Share = described("Its size, as a share of the fundamental.")
+
+
+class CurrentHarmonic(Harmonic):
+    """A harmonic in the current that a load draws."""
+
+    i_pu: Share = described("Its size, as a share of the fundamental.")
+
+
+def _check_orders(harmonics: Sequence[Harmonic]) -> None:
+    orders = [harmonic.order for harmonic in harmonics]
+    for k, order in enumerate(orders):
+        if order in orders[:k]:
+            raise ScenarioError(("harmonics", k, "order"), f"repeats order {order}")
+
+
 class Grid(Section):
-    """Changes the strength of an external grid, or plays a recorded voltage into it."""
+    """Changes an external grid's strength, distorts its voltage, or plays a recording into it."""
 
     ext_grid: Reference | None = described("The external grid; by default, every one.", None)
     s_sc_va: Positive | None = described("Short-circuit power.", None)
     rx: NonNegative | None = described("Resistance over reactance.", None)
     impedance_scale: Positive = described("A factor on its impedance.", 1.0)
+    harmonics: Annotated[tuple[VoltageHarmonic, ...], EmptyIfBlank] = described(
+        "Background harmonics of its voltage.", ()
+    )
+    unbalance_pu: Share | None = described("Its negative over its positive sequence.", None)
+    unbalance_angle_deg: Number = described("How far that negative sequence leads in phase a.", 0.0)
     recording: str | None = described(
         "A COMTRADE, CSV or Parquet file, beside the scenario, whose voltages it follows.", None
     )
@@ -34,6 +69,17 @@ class Grid(Section):
     nominal_v: Positive | None = described(
         "The recording's nominal line voltage, which is scaled to the bus's.", None
     )
+
+    @property
+    def is_distorted(self) -> bool:
+        return bool(self.harmonics) or self.unbalance_pu is not None
+
+    @model_validator(mode="after")
+    def _check_distortion(self) -> Self:
+        _check_orders(self.harmonics)
+        if self.unbalance_angle_deg and self.unbalance_pu is None:
+            raise ScenarioError(("unbalance_angle_deg",), "needs unbalance_pu beside it")
+        return self
 
     @model_validator(mode="after")
     def _check_recording(self) -> Self:
@@ -81,10 +127,20 @@ class LoadChange(Demand):
     constant_power: bool = described(
         "Hold its power as the voltage moves, unlike an impedance.", False
     )
+    harmonics: Annotated[tuple[CurrentHarmonic, ...], EmptyIfBlank] = described(
+        "Harmonic currents that a `load` draws.", ()
+    )
 
     @property
     def is_general(self) -> bool:
-        return self.constant_power or self.scale is not None
+        return self.constant_power or self.scale is not None or bool(self.harmonics)
+
+    @model_validator(mode="after")
+    def _check_harmonics(self) -> Self:
+        _check_orders(self.harmonics)
+        if self.harmonics and self.target and self.load is None:
+            raise ScenarioError(("harmonics",), f"are for a load, not for this {self.target[0]}")
+        return self
 
 
 class Boundary(AtElement):
