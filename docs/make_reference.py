@@ -42,7 +42,7 @@ def table(heads, rows):
 def default_text(field):
     if field.is_required():
         return "required"
-    if field.default_factory or field.default is None or isinstance(field.default, BaseModel):
+    if field.default_factory or field.default in (None, ()) or isinstance(field.default, BaseModel):
         return ""
     return f"`{str(field.default).lower()}`" if field.default != "" else ""
 

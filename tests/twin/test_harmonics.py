@@ -115,7 +115,9 @@ def test_a_load_draws_its_spectrum_in_an_unbalanced_network():
     check_currents(run(net, 0.14, **LOAD), 0.03)
 
 
-@pytest.mark.parametrize(("columns", "keys"), [({"type": "delta"}, {}), ({}, {"constant_power": True})])
+@pytest.mark.parametrize(
+    ("columns", "keys"), [({"type": "delta"}, {}), ({}, {"constant_power": True})]
+)
 def test_a_load_without_a_neutral_draws_no_triplens(columns, keys):
     recording = run(one_bus(**columns), 0.14, loads=[{"load": 0, "harmonics": CURRENTS} | keys])
     i = spectrum(recording, "i", 0.03)
@@ -133,6 +135,18 @@ def test_harmonics_stop_without_a_supply_and_return_with_it(element):
     check_currents(recording, 0.6)
 
 
+@pytest.mark.parametrize("keys", [{"s_sc_va": 1e6}, {"impedance_scale": 4}])
+def test_a_step_of_grid_strength_follows_the_circuits_transient_and_ends(keys):
+    step = {"type": "grid_strength", "at_s": 0.02, "until_s": 0.16} | keys
+    recording = run(one_bus(), 0.3, events=[step])
+    z, t = LOAD_OHM + 4 * GRID_OHM, np.arange(202, 600) / 1e4 - 0.02
+    decay = np.exp(-100 * np.pi * t * z.real / z.imag)
+    expected = (EMF / z * np.exp(100j * np.pi * t) + (PEAK_A - EMF / z) * decay).real
+    assert_allclose(phases(recording, "m", "i")[0, 202:600], expected, atol=0.05)
+    assert_allclose(spectrum(recording, "v", 0.05)[1, 0], EMF * LOAD_OHM / z, rtol=1e-5)
+    assert_allclose(spectrum(recording, "v", 0.19)[1, 0], PEAK_V, rtol=1e-5)
+
+
 def test_lanes_agree_with_single_runs():
     size, when = {"uniform": [0, 0.1]}, {"uniform": [0.01, 0.04]}
     scenario = study(
@@ -140,24 +154,28 @@ def test_lanes_agree_with_single_runs():
         0.08,
         grids=[{"harmonics": [{"order": 5, "v_pu": size}], "unbalance_pu": size}],
         loads=[{"harmonics": [{"order": 7, "i_pu": size, "angle_deg": {"uniform": [0, 90]}}]}],
-        events=[{"type": "grid_sag", "at_s": when, "for_s": 0.02, "v_pu": 0.5, "phases": "a"}],
+        events=[
+            {"type": "grid_sag", "at_s": when, "for_s": 0.02, "v_pu": 0.5, "phases": "a"},
+            {"type": "grid_strength", "at_s": when, "impedance_scale": {"uniform": [0.5, 3]}},
+        ],
     )
     assert lane_mismatch(scenario, n=8) < 1e-9
 
 
 def test_harmonics_survive_a_fork_and_an_unforeseen_event():
     sag = {"type": "grid_sag", "at_s": 0.02, "until_s": 0.1, "v_pu": 0.7}
+    events = [sag, {"type": "grid_strength", "at_s": 0.01, "until_s": 0.12, "impedance_scale": 5}]
     fault = {"type": "short_circuit", "line": 0, "for_s": 0.03, "r_ohm": 1}
     net = two_buses(load_va=LOAD_VA, km=0.05)
-    twin = gridtwin.Twin(study(net, 0.15, events=[sag], **GRID, **LOAD))
+    twin = gridtwin.Twin(study(net, 0.15, events=events, **GRID, **LOAD))
     twin.advance(0.05)
     fork = twin.fork()
     fork.apply(fault)
     fork.advance(0.1)
     twin = pickle.loads(pickle.dumps(twin))
     twin.advance(0.1)
-    assert mismatch(twin.recording(), run(net, 0.15, events=[sag], **GRID, **LOAD)) < 1e-12
-    planned = run(net, 0.15, events=[sag, fault | {"at_s": 0.05}], **GRID, **LOAD)
+    assert mismatch(twin.recording(), run(net, 0.15, events=events, **GRID, **LOAD)) < 1e-12
+    planned = run(net, 0.15, events=[*events, fault | {"at_s": 0.05}], **GRID, **LOAD)
     assert_allclose(phases(fork.recording(), "m", "i"), phases(planned, "m", "i"), atol=1)
 
 
@@ -165,11 +183,12 @@ def test_harmonics_survive_a_fork_and_an_unforeseen_event():
     ("keys", "message"),
     [
         ({"grids": [{"harmonics": VOLTAGES * 2}]}, "repeats order 3"),
+        ({"events": [{"type": "grid_strength"}]}, "needs one of s_sc_va"),
         ({"grids": [{"unbalance_angle_deg": 5}]}, "needs unbalance_pu"),
         ({"loads": [{"sgen": 0, "harmonics": CURRENTS}]}, "are for a load"),
         ({"loads": [{"harmonics": [{"order": 49, "i_pu": 0.1}]}], "step_s": 1e-4}, "5.1e-05"),
     ],
 )
-def test_an_impossible_spectrum_is_refused(keys, message):
+def test_an_impossible_setting_is_refused(keys, message):
     with pytest.raises(gridtwin.InputError, match=message):
         run(one_bus(), 0.1, **keys)

@@ -5,11 +5,21 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
+import numpy as np
+
 from ..core.errors import Place, ScenarioError
 from ..network.modes import CLARKE
 from ..network.network import Element, Network
 from ..network.references import named_grid, resolve
-from ..scenario.fields import NonNegative, Number, Reference, described, phase_letters
+from ..scenario.fields import (
+    NonNegative,
+    Number,
+    Positive,
+    Reference,
+    described,
+    one_of,
+    phase_letters,
+)
 from ..scenario.schema import BaseScenario
 from ..simd.compiling import Kernel
 from ..simd.layout import Struct, Table
@@ -17,11 +27,11 @@ from ..simd.memory import Memory
 from ..simd.values import Phasor, Real, Triple, kernel
 from ..solver.network import current
 from ..solver.rotation import turned, waveform
-from ..solver.state import SolverState
+from ..solver.state import BranchState, SolverState
 from ..solver.step import Stage
 from .base.actions import Event
-from .base.assembly import Build, Wants
-from .base.component import register_component
+from .base.assembly import Assembly, Build, Wants
+from .base.component import matched_rows, register_component
 from .base.run import Change
 from .supplies import Supplies, metered
 
@@ -64,7 +74,7 @@ def _drive(state: GridTables) -> None:
 
 
 class GridEvent(Event):
-    """An event that acts on the EMF behind a grid's impedance."""
+    """An event that acts on an external grid."""
 
     ext_grid: Reference | None = described("The external grid; by default, every one.", None)
 
@@ -128,6 +138,33 @@ class FrequencyRamp(GridEvent):
         run.put({GridState.ramp: ramp}, row)
 
 
+class GridStrength(GridEvent):
+    """Steps the grid's impedance, at the same R/X, and leaves the voltage behind it as it is."""
+
+    type: Literal["grid_strength"]
+    s_sc_va: Positive | None = described("The new short-circuit power.", None)
+    impedance_scale: Positive | None = described(
+        "Instead, a factor on the impedance at the start.", None, ge=1e-6, le=1e6
+    )
+
+    _check_strength = one_of("s_sc_va", "impedance_scale")
+
+    def check(self, scenario: BaseScenario) -> None:
+        if scenario.boundary:
+            raise ScenarioError((), "cannot step a grid's strength in a scenario with a boundary")
+
+    def disturb(self, change: Change, row: int, element: Element) -> None:
+        if element.kind != "ext_grid":
+            return
+        run, grids = change.run, change.run.model.part(GridSources)
+        volts = run.model.circuit.nodes[grids.nodes[row]].nominal_v
+        start_va = volts**2 * abs(grids.y[run.lane, row])
+        wanted = start_va / self.s_sc_va if self.s_sc_va else self.impedance_scale
+        scale = change.layered((element, "strength"), grids.impedance_scale[run.lane, row], wanted)
+        grids.scale_impedance(run.model.memory, run.lane, row, scale)
+        run.damp()
+
+
 @register_component
 class GridSources(Supplies):
     """Ideal three-phase EMFs behind their short-circuit impedances.
@@ -138,8 +175,8 @@ class GridSources(Supplies):
 
     name, State = "grid_sources", GridState
     structs = (GridTables,)
-    events = (GridSag, PhaseJump, FrequencyRamp)
-    lane_arrays = ("emf", "y")
+    events = (GridSag, PhaseJump, FrequencyRamp, GridStrength)
+    lane_arrays = ("emf", "y", "impedance_scale")
 
     @classmethod
     def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
@@ -154,6 +191,7 @@ class GridSources(Supplies):
         circuit = build.circuit
         super().__init__(build, [x for x in circuit.supplies if x.element.kind != "gen"])
         self.y = circuit.stacked([circuit.branches[branch].y for branch in self.branches])
+        self.impedance_scale = np.ones(self.y.shape)  # on 1 / y
 
     def load(self, build: Build, memory: Memory) -> None:
         self.emf, _, self.start_va = self.start_phasors(build.steady)
@@ -169,3 +207,17 @@ class GridSources(Supplies):
                 GridState.sine: -self.emf.imag,
             }
         )
+
+    def scale_impedance(self, memory: Memory, lane: int, row: int, scale: float) -> None:
+        """Give one lane's grid a multiple of its starting impedance. Its current goes on."""
+        branch, ratio = self.branches[row], self.impedance_scale[lane, row] / scale
+        for field in (BranchState.g_wanted, BranchState.h_from_u):
+            memory.put(lane, {field: memory.get(lane, field, branch) * ratio}, branch)
+        memory.put(lane, {SolverState.is_stale: 1})
+        self.impedance_scale[lane, row] = scale
+
+    def carry_over(self, old: Assembly, new: Assembly, structs: Sequence[type[Struct]]) -> None:
+        super().carry_over(old, new, structs)
+        before = old.part(GridSources)
+        for a, b in matched_rows(before.elements, self.elements):
+            self.scale_impedance(new.memory, 0, b, before.impedance_scale[0, a])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Array
+from ...network.circuit import Consumer
 from ...network.modes import CLARKE
 from ...network.network import Element, Network
 from ...scenario.schema import BaseScenario
@@ -20,7 +21,11 @@ from ..base.run import Run
 from ..grid_source import GridSag, GridSources, GridState
 from ..loads.component import Loads
 from .spectra import Spectrum, check_spectra, grid_spectrum, load_spectrum
-from .waves import SOURCE_OHM, DistortingLoad, GridWave, HarmonicTables, LoadWave, Wave, drive_waves
+from .waves import DistortingLoad, GridWave, HarmonicTables, LoadWave, Wave, drive_waves
+
+# Of a load's power. A bare current source on an inductive network leaves the trapezoid ringing.
+_DAMPING_PU = 1e-3
+_LEAST_POWER_VA = 1.0
 
 
 class _Waves(NamedTuple):
@@ -52,7 +57,13 @@ def _read(
             keys += [(element, order) for order in orders]
             lanes = [spectrum_of(scenario, network, element) for scenario in build.scenarios]
             phasors += [[lane[order] for lane in lanes] for order in lanes[0]]
-    return _Waves(keys, np.array(phasors, complex).reshape(-1, build.circuit.lanes, 3).swapaxes(0, 1))
+    return _Waves(
+        keys, np.array(phasors, complex).reshape(-1, build.circuit.lanes, 3).swapaxes(0, 1)
+    )
+
+
+def _has_neutral(consumer: Consumer) -> bool:
+    return not (consumer.is_delta or consumer.is_follower)
 
 
 def _positive_sequence(modes: Array) -> Array:
@@ -104,7 +115,7 @@ class Harmonics(Component):
         self.elements = list(dict.fromkeys(element for element, _ in self.currents.keys))
         self.consumers = [consumers[element] for element in self.elements]
         for row, (element, order) in enumerate(self.currents.keys):
-            if order % 3 == 0 and (consumers[element].is_delta or consumers[element].is_follower):
+            if order % 3 == 0 and not _has_neutral(consumers[element]):
                 self.currents.phasors[:, row] = 0
                 circuit.assumptions["no neutral, and so no triplen harmonics,"].append(element)
 
@@ -115,7 +126,13 @@ class Harmonics(Component):
         ]
 
     def settle(self, build: Build) -> None:
-        build.steady.y[:, self.branches] = 1 / SOURCE_OHM
+        steady, loads = build.steady, build.model.part(Loads)
+        for consumer, branch in zip(self.consumers, self.branches, strict=True):
+            row = build.circuit.consumers.index(consumer)
+            power_va = np.maximum(np.abs(loads.rated_power[:, row]).sum(axis=-1), _LEAST_POWER_VA)
+            g = _DAMPING_PU * power_va / build.circuit.nodes[consumer.node].nominal_v ** 2
+            steady.y[:, branch] = np.outer(g, [1, 1, _has_neutral(consumer)])
+            steady.v[:, steady.net.start[branch]] = steady.v[:, consumer.node]
 
     def rows(self) -> Mapping[type[Struct], int]:
         return {

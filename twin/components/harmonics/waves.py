@@ -20,7 +20,6 @@ from ...solver.network import current, plus_drawn
 from ...solver.rotation import PLL_RANGE, turned, waveform
 from ..grid_source import GridTables
 
-SOURCE_OHM = 1e9  # an EMF behind this is a current source
 _ONSET_S = 0.02
 _FILTER_TIME_S = 0.01
 _FREQUENCY_TIME_S = 8 * _FILTER_TIME_S
@@ -61,6 +60,7 @@ class DistortingLoad(Struct):
     gate: Real
     rotor: Phasor
     size: Real
+    drawn: Triple  # by phase
 
 
 class HarmonicTables(GridTables):
@@ -116,9 +116,13 @@ def drive_waves(state: HarmonicTables) -> None:
         state.sources[grid.source].emf += to_modes(added * level)
     for own in state.distorting_loads:
         _track(state, own)
-        source = state.sources[own.source]
-        source.emf = zero_like(source.emf)
+        own.drawn = zero_like(own.drawn)
     for wave in state.load_waves:
         load = state.distorting_loads[wave.owner]
-        drawn = _phases(wave, load.rotor) * (load.size * level)
-        state.sources[load.source].emf -= to_modes(drawn * SOURCE_OHM)
+        load.drawn += _phases(wave, load.rotor)
+    for own in state.distorting_loads:
+        source = state.sources[own.source]
+        branch = state.branches[source.branch]
+        g, _, _ = parts(branch.g)
+        # The conductance then sees only the voltage's change over a step, and so damps ringing.
+        source.emf = state.nodes[branch.end].v - to_modes(own.drawn * (own.size * level / g))
