@@ -78,7 +78,9 @@ def models_in(annotation):
 def nested(model, path, seen, level="##"):
     """Yield a section for each model under this one's keys, titled by where it stands."""
     model.model_rebuild()
-    for key, field in sorted(model.model_fields.items()):
+    for key, field in (
+        sorted(model.model_fields.items()) if not path else model.model_fields.items()
+    ):
         for inner in models_in(field.annotation):
             if inner not in seen:
                 seen.add(inner)

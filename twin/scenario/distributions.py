@@ -1,7 +1,6 @@
 """Random values in a scenario: `{uniform: [0, 1]}` and its kin, wherever a value can stand."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from hashlib import blake2b
 from statistics import NormalDist
 from typing import Annotated, Any, NamedTuple
@@ -33,7 +32,6 @@ class Random(NamedTuple):
     stream: str
 
 
-@lru_cache(maxsize=4096)  # settling a model builds it several times
 def stream_key(seed: int, stream: str) -> int:
     """Return the key of one part's random stream; no other part's draws can move it."""
     digest = blake2b(f"{seed}/{stream}".encode(), digest_size=8).digest()

@@ -115,9 +115,6 @@ class Sensors(Component):
     def load(self, build: Build, memory: Memory) -> None:
         self._load_places(build, memory)
         self._load_sampling(build, memory)
-        keys = [
-            [stream_key(x.seed, f"noise/{s.name}") for s in self._settings] for x in build.instances
-        ]
         lanes, own = len(build.instances), SensorState
         memory.fill(
             {
@@ -125,7 +122,7 @@ class Sensors(Component):
                 own.jitter: self._jitter,
                 own.loss: self._loss,
                 own.newest: -self._delays - 1,
-                own.key: keys,
+                own.key: build.once(self._noise_keys),
                 own.is_ideal: (self._noise == 0) & (self._quantum == 0),
                 ChannelState.substitute: np.nan,
                 ChannelState.noise: (self.full_scale * self._noise[..., None]).reshape(lanes, -1),
@@ -134,6 +131,10 @@ class Sensors(Component):
                 ),
             }
         )
+
+    def _noise_keys(self, build: Build) -> list[list[int]]:
+        names = [f"noise/{sensor.name}" for sensor in self._settings]
+        return [[stream_key(x.seed, name) for name in names] for x in build.instances]
 
     def _load_places(self, build: Build, memory: Memory) -> None:
         node_rows, sizes = build.steady.node_rows, [len(shares) for shares in self._shares]
