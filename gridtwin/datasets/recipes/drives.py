@@ -8,12 +8,12 @@ time is in radians of the nominal frequency.
 import cmath
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ...twin.components.grid_source import GridState
-from ...twin.components.inverter.controls.modulation import ModulationState
+from ...twin.components.inverter.controls.law import LAWS
 from ...twin.components.inverter.state import InverterState
 from ...twin.core.arrays import Array
 from ...twin.core.signals import COLUMNS, TRUTH
@@ -168,7 +168,7 @@ def run_drives(
     model, state = batch.model, np.array(drives, DRIVE)
     memory, tick_s = model.memory, _STEPS_A_TICK * model.step_s
     # A speed of -1 stills the source's own rotor, so that its gain is the EMF's space vector.
-    grid, law = GridState, ModulationState
+    grid, law = GridState, cast(Any, LAWS.find("modulation").State)
     memory.fill(
         {grid.speed: -1, grid.rotor: 1, grid.cosine: [VOLTS, 0, 0], grid.sine: [0, VOLTS, 0]}
     )

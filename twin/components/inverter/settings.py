@@ -24,7 +24,6 @@ from ...scenario.schema import DEFAULT_STEP_S, BaseScenario
 from ...scenario.units import Unit, refuse_repeated_names, row_named
 from ...scenario.validation import validate
 from ...solver.rotation import PLL_INTEGRAL, PLL_PROPORTIONAL
-from .controls.grid_following import GridFollowing
 from .controls.law import LAWS, ControlLaw
 from .dc.device import DcDevice, DcSide
 from .grid_code_settings import GridCode, OnOrOff
@@ -163,7 +162,7 @@ class Inverter(Unit):
             _ = self.law_settings
         if self.modulation_pu is not None and not law.is_open_loop:
             raise ScenarioError(("modulation_pu",), "needs control: modulation")
-        if self.grid_code and law is not GridFollowing:
+        if self.grid_code and not law.takes_grid_code:
             cause = f"needs control: grid_following; to trip a {self.control} unit, use protection"
             raise ScenarioError(("grid_code",), cause)
         if self.angle_deg and self.modulation_pu is None:

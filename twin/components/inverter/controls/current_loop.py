@@ -30,6 +30,14 @@ class CurrentLoopState(LawState):
     integral: Phasor
 
 
+class GridFollowingState(CurrentLoopState):
+    """A current loop, and its phase-locked loop."""
+
+    pll_integral: Real
+    pll_kp: Real
+    pll_ki: Real
+
+
 @kernel
 def limited(current: Phasor, limit: Real) -> Phasor:
     """Shorten a phasor to `limit`, keeping its angle."""

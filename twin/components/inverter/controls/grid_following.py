@@ -5,23 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ....simd.values import Real, Triple, conjugate, norm_squared, parts, where
+from ....simd.values import Triple, conjugate, norm_squared, parts, where
 from ....solver.rotation import lock_phase_with
 from ....solver.state import SolverState
 from ..state import InverterState
-from .current_loop import CurrentLoopState, limited, track_current
+from .current_loop import GridFollowingState, limited, track_current
 from .law import ControlLaw, Feedback, OperatingPoint, register_control_law
 
 _LOCKED_ABOVE_PU = 0.4
 _POWER_BANDWIDTH = ControlLaw.power_bandwidth
-
-
-class GridFollowingState(CurrentLoopState):
-    """A current loop, and its phase-locked loop."""
-
-    pll_integral: Real
-    pll_kp: Real
-    pll_ki: Real
 
 
 @register_control_law
@@ -33,6 +25,7 @@ class GridFollowing(ControlLaw):
     """
 
     name, State = "grid_following", GridFollowingState
+    takes_grid_code = True
 
     @staticmethod
     def start(point: OperatingPoint) -> Mapping[Any, Any]:

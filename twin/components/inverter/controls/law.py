@@ -70,6 +70,7 @@ class ControlLaw:
     is_forming: ClassVar[bool] = False
     # It sets the bridge's voltage with no feedback, so it has no current limit.
     is_open_loop: ClassVar[bool] = False
+    takes_grid_code: ClassVar[bool] = False  # only a law whose State is `GridFollowingState` can
     # In rad/s, with which it follows a set-point if it is not forming.
     power_bandwidth: ClassVar[float] = 40.0
 

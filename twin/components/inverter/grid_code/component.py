@@ -18,7 +18,7 @@ from ...base.assembly import Assembly, Build
 from ...base.component import Component, register_component
 from ...base.run import Run
 from ..component import Inverters
-from ..controls.grid_following import GridFollowingState
+from ..controls.current_loop import GridFollowingState
 from ..dc_sides import DcSides
 from ..events import Trip
 from ..grid_code_events import GridCodeTrip, Return
@@ -76,7 +76,7 @@ class GridCodes(Component):
     """
 
     name, needs = "grid_codes", (Inverters, DcSides, RideThrough)
-    structs = (GridCodeTables, GridCodeState)
+    structs = (GridCodeTables, GridCodeState, GridFollowingState)
     events = (Return,)
     is_optional = True
 

@@ -18,7 +18,7 @@ from ....simd.values import (
     sqrt,
     where,
 )
-from ..controls.grid_following import GridFollowingState
+from ..controls.current_loop import GridFollowingState
 from ..ride_through import TripMeter
 from ..state import InverterState
 from .islanding import ISLAND_LEVEL, probe
