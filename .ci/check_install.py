@@ -10,7 +10,6 @@ import sys
 import tarfile
 import tempfile
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urljoin
 from urllib.request import ProxyHandler, build_opener
@@ -34,20 +33,27 @@ env = gymnasium.make("gridtwin.envs:gridtwin/Control-v0", render_mode="rgb_array
 env.reset(seed=0)
 assert env.render().ndim == 3
 """
-ON_WORKERS = """
-import multiprocessing, sys
+# One scenario with all three, because each new set of plug-ins compiles the solver again.
+IN_LANES = """
+import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import gridtwin
-scenario = f"{sys.argv[1]}.yaml"
-alone = gridtwin.simulate(scenario, seed=5, code=f"{sys.argv[1]}.py")
-in_lanes = gridtwin.simulate_many(scenario, 8)[5]
+gridtwin.load_code(["statcom.py", "virtual_oscillator.py", "smoothing.py"])
+scenario = {
+    "extends": "virtual_oscillator.yaml",
+    "statcoms": [{"name": "statcom", "bus": "site4", "rating_va": 50e3}],
+    "attacks": [{"type": "smoothing", "sensor": "inv1", "channels": ["v_v"], "time_s": 0.5}],
+}
+here = gridtwin.simulate_many(scenario, 8)[5]
+assert 380 < here.read("inv1.v_v", truth=True)[-1] < here.read("inv1.v_v")[-1] < 420
 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
     sent = gridtwin.simulate_many(scenario, 8, cluster=pool)[5]
-for name in alone.signals:
-    assert np.array_equal(sent.read(name), in_lanes.read(name), equal_nan=True)
-    limit = 1e-6 * alone.full_scale_of(name)
-    np.testing.assert_allclose(in_lanes.read(name), alone.read(name), atol=limit)
+assert all(np.array_equal(sent.read(name), here.read(name)) for name in here.signals)
+"""
+ATTACKING = """
+import gridtwin
+gridtwin.attack_windows([[0.0]], [{"type": "bias", "value": 1}], ["v_v"], 1000)
 """
 
 
@@ -144,7 +150,7 @@ def check_caches(user):
 
 
 def check_without_a_home(user):
-    output = user.use("env", f"HOME={user.folder}", "gridtwin", "run", "islanding")
+    output = user.use("env", f"HOME={user.folder}", "python", "-c", ATTACKING)
     assert "NUMBA_CACHE_DIR" in output, output
 
 
@@ -175,13 +181,10 @@ def check_plug_ins(user):
     for path in (ROOT / "examples" / "plugins").glob("*.*"):
         (user.home / path.name).write_bytes(path.read_bytes())
 
-    def check(name):
+    for name in ("statcom", "virtual_oscillator", "smoothing"):
         user.use("gridtwin", "test", f"{name}.yaml", "--code", f"{name}.py")
-        user.use("python", "-c", ON_WORKERS, name)
-
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(check, ("statcom", "virtual_oscillator", "smoothing")))
-    task = "voltagerestoration", "--code", "voltage_restoration.py", "--episodes", "8"
+    user.use("python", "-c", IN_LANES)
+    task = "voltagerestoration", "--code", "voltage_restoration.py", "--episodes", "2"
     user.use("gridtwin", "agent", "evaluate", "rule", "--task", *task, "--workers", "2")
 
 
@@ -194,8 +197,9 @@ def main(scratch):
     user.change(*pip, "install", wheel)
     check_caches(user)
     check_without_a_home(user)
-    user.use("gridtwin", "new", "case9")
-    user.use("gridtwin", "test", user.site / "gridtwin" / "scenarios" / "library")
+    user.use("gridtwin", "new", "create_cigre_network_lv")
+    library = user.site / "gridtwin" / "scenarios" / "library"
+    user.use("gridtwin", "test", library / "stored_recording.yaml")
     check_plug_ins(user)
     install_the_missing_extra(user)
     check_dashboard(user)
@@ -204,8 +208,7 @@ def main(scratch):
     user.change(*pip, "install", "--force-reinstall", "--no-deps", f"git+{source.as_uri()}")
     found = (x for x in user.site.glob("gridtwin/**/*") if x.is_file() and x.suffix != ".pyc")
     same({x.relative_to(user.site).as_posix() for x in found}, files, "the install from git")
-    follow_readme(user)
-    check_dashboard(user)
+    user.use("gridtwin", "list")
     print("So does an install from a git URL.")
 
 

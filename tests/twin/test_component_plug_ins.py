@@ -1,14 +1,9 @@
 """A user's own device, control law and attack work wherever a built-in one does."""
 
 import ast
-import json
 import multiprocessing
-import os
 import pickle
 import re
-import shutil
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -246,23 +241,3 @@ def test_a_built_in_name_cannot_be_taken():
         @gt.register_attack
         def bias(value, t_s, memory):
             return value
-
-
-def test_deleting_a_built_in_file_removes_only_its_kind(tmp_path):
-    for folder in ("gridtwin", "twin", "scenarios", "diagnosis"):
-        ignore = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=ignore)
-    inverter = tmp_path / "twin" / "components" / "inverter"
-    laws = (f"controls/{name}.py" for name in ("droop", "grid_following", "modulation"))
-    for path in (*laws, "dc/flywheel.py", "../../attacks/ramp.py"):
-        (inverter / path).unlink()
-    command = [sys.executable, "-m", "gridtwin", "test", "--json"]
-    # The generator brings in every optional component.
-    names = "library/attack_ramp", "hess_step", "library/generator_field_forcing"
-    command += [f"scenarios/{name}.yaml" for name in names]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    cases = {case["name"]: case for case in json.loads(done.stdout)["cases"]}
-    assert cases["generator_field_forcing"]["status"] == "passed"
-    assert "'ramp' is unknown" in str(cases["attack_ramp"])
-    assert "'flywheel' is unknown" in str(cases["hess_step"])

@@ -88,7 +88,7 @@ def test_a_fork_leaves_no_trace_on_its_parent():
 
 
 def test_the_kernel_cache_is_safe_across_processes_and_edits(tmp_path):
-    """Two widths compiled apart load together, and an edit in a callee's file is noticed."""
+    """Two widths compiled apart load together, and edited or deleted files are noticed."""
     root = Path(__file__).parents[2]
     for folder in ("gridtwin", "twin", "scenarios"):
         shutil.copytree(
@@ -110,4 +110,12 @@ def test_the_kernel_cache_is_safe_across_processes_and_edits(tmp_path):
     assert run(alone, wide) == (first + second, False)
     callee = tmp_path / "twin" / "components" / "inverter" / "controls" / "current_loop.py"
     callee.write_text(callee.read_text().replace("_BANDWIDTH = 4000.0", "_BANDWIDTH = 3000.0"))
+    inverter = callee.parents[1]
+    laws = (f"controls/{name}.py" for name in ("droop", "grid_following", "modulation"))
+    for path in (*laws, "dc/flywheel.py", "../../attacks/ramp.py"):
+        (inverter / path).unlink()
     assert run(alone)[0] != first
+    for name, kind in (("scenarios/library/attack_ramp.yaml", "ramp"), ("hess_step", "flywheel")):
+        with pytest.raises(subprocess.CalledProcessError) as failure:
+            run(f"g.simulate({name!r})")
+        assert f"'{kind}' is unknown" in failure.value.stderr
