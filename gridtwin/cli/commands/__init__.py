@@ -11,12 +11,12 @@ FAILED, BAD_INPUT = 1, 2
 CORES = os.cpu_count() or 1
 
 
-def _load_plug_ins(files: list[Path] | None) -> list[Path] | None:
+def _load_plug_ins(files: list[Path] | None) -> list[Path]:
     if files:
         from ...twin.core.code import load_code
 
         load_code(files)
-    return files
+    return files or []  # an old typer cannot convert None a second time
 
 
 # The files run as the option is parsed, so a command only has to declare it.
