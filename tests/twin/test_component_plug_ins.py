@@ -132,13 +132,13 @@ def test_a_recording_of_them_is_saved(alone, tmp_path):
     assert_array_equal(stored, alone.read("control.iq_pu"))
 
 
-def test_the_operator_counts_a_metered_device_among_the_injections():
+def test_the_operator_uses_the_sensor_of_a_device_and_raises_no_alarm():
     meters = [{"name": f"cable{k}", "line": f"cable{k}"} for k in range(1, 5)]
     twin = Twin(ALL | {"sensors": ALL["sensors"] + meters, "attacks": []})
     twin.advance(0.6)
     estimate = twin.estimate()
     assert not estimate.alarms
-    assert "bus.q_var" in twin.estimator.signals
+    assert "bus.v_v" in twin.estimator.signals
 
 
 def test_the_report_shows_a_device_and_its_own_signals(alone, tmp_path):
