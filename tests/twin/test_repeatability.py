@@ -109,7 +109,7 @@ def test_the_kernel_cache_is_safe_across_processes_and_edits(tmp_path):
     assert was_compiled
     assert run(alone, wide) == (first + second, False)
     callee = tmp_path / "twin" / "components" / "inverter" / "controls" / "current_loop.py"
-    callee.write_text(callee.read_text().replace("_BANDWIDTH = 4000.0", "_BANDWIDTH = 3000.0"))
+    callee.write_text(callee.read_text().replace("_FORWARD = 0.7", "_FORWARD = 0.6"))
     inverter = callee.parents[1]
     laws = (f"controls/{name}.py" for name in ("droop", "grid_following", "modulation"))
     for path in (*laws, "dc/flywheel.py", "../../attacks/ramp.py"):
