@@ -173,6 +173,7 @@ def test_tshark_decodes_our_synchrophasors(tmp_path):
     for name, signal in (("VA", "va_v"), ("VC", "vc_v"), ("IB", "ib_a")):
         size, angle = re.search(rf'"{name} *",\s*([\d.]+)[VA] ∠\s*(-?[\d.]+)°', text).groups()
         wanted = recording.read(f"inv1.{signal}")[:40] @ turns
+        wanted *= cmath.rect(1, math.tau * 50 * recording.delay_of(f"inv1.{signal}"))
         assert cmath.rect(float(size), math.radians(float(angle))) == pytest.approx(wanted, 1e-4)
     assert re.search(r"Actual frequency value: 50\b", text)
     assert float(re.search(r'"P *", ([\d.]+)', text)[1]) == pytest.approx(60e3, rel=1e-4)
