@@ -1,11 +1,12 @@
-"""Try every property of tests/support/ordinary_plants.py on many plants, a second each."""
+"""Try every property of tests/support/plant_properties.py on many plants, a second each."""
 
 import argparse
 import sys
 import warnings
 
 import support_path  # noqa: F401
-from ordinary_plants import PROPERTIES, draw
+from ordinary_plants import draw
+from plant_properties import PROPERTIES
 from timing.tables import table
 
 import gridtwin

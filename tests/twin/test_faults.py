@@ -6,7 +6,8 @@ import pytest
 from breaker_checks import EMF, OPENED, ringing_after_opening, run
 from helpers import TURN, empty_network, phases, phasors, two_buses
 from numpy.testing import assert_allclose
-from ordinary_plants import THREE_WINDINGS, TWO_WINDINGS, draw, earth_fault_error
+from ordinary_plants import THREE_WINDINGS, TWO_WINDINGS, draw
+from plant_properties import earth_fault_error
 
 import gridtwin
 

@@ -3,7 +3,8 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ordinary_plants import PROPERTIES, draw, recovery_error
+from ordinary_plants import draw
+from plant_properties import PROPERTIES, recovery_error
 
 
 @pytest.mark.parametrize("name", PROPERTIES)
