@@ -23,7 +23,7 @@ def simulate(
 ) -> Recording:
     """Run a scenario to its end.
 
-    `progress` is told the share that is done, and `code` names plug-in files to run first.
+    `progress` is told the share that is done, and `code` names plug-in files and FMUs to load.
     """
     load_code(code)
     if not (template := template_of(scenario, overrides)).has_agents:
@@ -45,7 +45,7 @@ def simulate_many(
     """Run seeds `seed` to `seed + n - 1` on `workers` threads, and return them in order.
 
     `cluster` is a Dask scheduler's address, a client or a cluster, to run them on instead.
-    `code` names plug-in files to run first.
+    `code` names plug-in files and FMUs to load.
     """
     load_code(code)
     if not (template := template_of(scenario, overrides)).has_agents:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..analysis.expectations import Judge, check_before_run
 from ..analysis.outcome import Outcome
-from ..twin.core.errors import DivergenceError, InputError
+from ..twin.core.errors import ControllerError, DivergenceError, InputError
 from ..twin.scenario.document import Document
 from ..twin.simulation.binding import ScenarioInstance, structure
 from ..twin.simulation.recording.recording import Recording
@@ -113,6 +113,8 @@ class PieceRunner:
                 return
             if isinstance(error, DivergenceError):
                 got = f"divergence at {error.where}"
+                if isinstance(error, ControllerError):
+                    got = f"a failure of {error.where} ({error.cause})"
                 group[0].run.failed = [Outcome(False, "a run to the end", got, error.time_s)]
             else:
                 group[0].run.error = described(error)

@@ -13,6 +13,7 @@ from ..scenario.kinds import KindFrom, checked_kind
 from ..scenario.trees import Origin, plain
 from ..scenario.units import SECTIONS
 from .base.actions import ATTACKS, EVENTS, Action, Attack, Event, check_event_type
+from .fmu.settings import WithFmus
 from .generator.settings import WithGenerators
 from .microgrid_controller.settings import WithController
 from .motor.settings import WithMotors
@@ -26,7 +27,7 @@ _IN_CODE = Origin("the action", Path())
 
 
 class Scenario(
-    WithController, WithRelays, WithProfiles, WithMotors, WithTransformers, WithGenerators
+    WithController, WithFmus, WithRelays, WithProfiles, WithMotors, WithTransformers, WithGenerators
 ):
     """A network, what is added to it, and what happens to it."""
 

@@ -1,4 +1,4 @@
-"""Running a user's plug-in files. A scenario never names code; only its user does."""
+"""Running a user's plug-in files, and allowing FMUs. A scenario alone never runs code."""
 
 import sys
 import traceback
@@ -10,29 +10,48 @@ from types import ModuleType
 
 from .errors import InputError
 from .guard import reading
+from .registry import pass_on
 
 Code = str | PathLike[str] | Iterable[str | PathLike[str]] | None
 
 _sources: dict[str, bytes] = {}  # of each module, as last run
+_allowed: set[str] = set()  # the digests of FMUs
 
 
 def load_code(code: Code) -> None:
     """Run one or more Python files, so that what they register can be used.
 
-    A file that has not changed since it was last loaded is not run again.
+    A file that has not changed since it was last loaded is not run again. Naming an .fmu file lets
+    this process's scenarios load it, for as long as its content stays the same.
     """
     for path in map(Path, [code] if isinstance(code, str | PathLike) else code or ()):
-        if path.suffix != ".py":
-            raise InputError(f"{path}: a plug-in is a Python file, whose name ends in .py")
+        if path.suffix.lower() not in (".py", ".fmu"):
+            raise InputError(f"{path}: a plug-in is a Python file, whose name ends in .py, or an .fmu")
         reading([path])
         try:
             source = path.read_bytes()
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         name = f"plug_in_{blake2b(bytes(path.resolve()), digest_size=6).hexdigest()}"
-        if _sources.get(name) != source:
+        if path.suffix.lower() == ".fmu":
+            _allow(native_digest(source))
+        elif _sources.get(name) != source:
             _run(path, name, source)
             _sources[name] = source
+
+
+def native_digest(content: bytes) -> str:
+    return blake2b(content, digest_size=32).hexdigest()
+
+
+def is_allowed(digest: str) -> bool:
+    """Say whether the user has named a file of native code with this content."""
+    return digest in _allowed
+
+
+def _allow(digest: str) -> None:
+    _allowed.add(digest)
+    pass_on("native code", digest, _allow, digest)
 
 
 def _run(path: Path, name: str, source: bytes) -> None:

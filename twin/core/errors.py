@@ -40,6 +40,24 @@ class DivergenceError(RuntimeError):
         return f"{text}; {self.cause}" if self.cause else text
 
 
+class ControllerError(DivergenceError):
+    """A controller from outside, such as an FMU, failed. `where` names it."""
+
+    def __str__(self) -> str:
+        return f"{self.where} failed at {self.time_s:.6g} s (seed {self.seed}): {self.cause}"
+
+
+class ComponentFailure(InputError):
+    """What a component raises to end its run. The batch adds the time and the recording."""
+
+    def __init__(self, who: str, cause: str) -> None:
+        super().__init__(who, cause)
+        self.who, self.cause = who, cause
+
+    def __str__(self) -> str:
+        return f"{self.who} failed: {self.cause}"
+
+
 @contextmanager
 def at_place(*keys: str | int) -> Iterator[None]:
     """Put these keys before the place of any `ScenarioError` raised inside."""

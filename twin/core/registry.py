@@ -27,6 +27,11 @@ def registrations() -> list[Registration]:
     return list(_registrations.values())
 
 
+def pass_on(what: str, name: str, again: Callable[[Any], Any], given: Any) -> None:
+    """Have other processes make this call before they work for this one."""
+    _registrations[what, name] = again, given
+
+
 def plug_in_sources(kinds: Iterable[type]) -> list[bytes]:
     """Return the files that define the plug-ins among these classes, and their own bases."""
     own = (base for kind in kinds for base in kind.__mro__ if not is_built_in(base))
@@ -62,7 +67,7 @@ class Registry(Generic[Kind]):
             if name in self._kinds and is_built_in(self._kinds[name]):
                 raise InputError(f"a built-in {self.what} is named {name!r}; choose another name")
             if again:
-                _registrations[self.what, name] = again, kind
+                pass_on(self.what, name, again, kind)
         self._kinds[name] = kind
 
     def has(self, name: str) -> bool:

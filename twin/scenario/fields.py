@@ -15,7 +15,7 @@ from pydantic import (
 from ..core.errors import ScenarioError, suggest
 from ..core.signals import COLUMNS
 
-_LARGEST = 1e15
+LARGEST = 1e15
 
 
 def _not_boolean(value: Any) -> Any:
@@ -26,8 +26,8 @@ def _not_boolean(value: Any) -> Any:
 
 def _not_huge(value: float) -> float:
     # As a bound on the type, this would override a field's own, tighter bound.
-    if abs(value) > _LARGEST:
-        raise ValueError(f"is {value:g}; numbers are limited to {_LARGEST:g} in size")
+    if abs(value) > LARGEST:
+        raise ValueError(f"is {value:g}; numbers are limited to {LARGEST:g} in size")
     return value
 
 

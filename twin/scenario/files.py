@@ -30,6 +30,7 @@ FILE_KEYS = {
     ("profiles", "file"),
     ("grids", "recording"),
     ("episode", "file"),
+    ("fmus", "file"),
     ("observers", "observers"),
     ("observers", "model"),
     ("expect", "matches"),

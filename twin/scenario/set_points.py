@@ -1,12 +1,13 @@
 """What an inverter or another device can be told while it runs."""
 
-from collections.abc import Iterable
-from typing import Any, Self
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, Self, get_args
 
 from pydantic import ConfigDict, create_model, model_validator
 
 from ..core.errors import ScenarioError
-from .fields import NonNegative, Number, Positive, Section, Share, described
+from .fields import LARGEST, NonNegative, Number, Positive, Section, Share, described
 from .kinds import unknown_key
 from .validation import validate
 
@@ -57,6 +58,23 @@ class SetPoints(Section):
 
 
 _KEYS = tuple(SetPoints.model_fields)
+
+
+def bounds_of(key: str) -> tuple[float, float]:
+    """Return the least and the greatest value of a set-point, for kernels to check."""
+    low, high = -LARGEST, LARGEST
+    for rule in _rules(PLUG_IN_SET_POINTS.get(key, SetPoints).model_fields[key]):
+        above, below = getattr(rule, "gt", -math.inf), getattr(rule, "lt", math.inf)
+        low = max(low, getattr(rule, "ge", low), math.nextafter(above, math.inf))
+        high = min(high, getattr(rule, "le", high), math.nextafter(below, -math.inf))
+    return low, high
+
+
+def _rules(declared: Any) -> Iterator[Any]:
+    """Yield the constraints of a field, and those inside its type."""
+    yield from getattr(declared, "metadata", ())
+    for part in get_args(getattr(declared, "annotation", declared)):
+        yield from _rules(part)
 
 
 class SetPointChange(SetPoints):

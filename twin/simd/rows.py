@@ -210,6 +210,17 @@ def _real_at(typing: Any, kind: RowType, slot: Any) -> Any:
     return result(kind, types.int64), emit
 
 
+def _put_real_at(typing: Any, kind: RowType, slot: Any, value: Any) -> Any:
+    """Write that `Real`, in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        root = context.make_helper(builder, kind, values[0])
+        builder.store(values[2], _slot(builder, root.start, builder.add(values[1], root.lane)))
+        return context.get_dummy_value()
+
+    return types.none(kind, types.int64, types.float64), emit
+
+
 def _as_array(typing: Any, kind: TableType) -> Any:
     """View one lane of a table whose only field is a `Real`."""
     result = types.Array(types.float64, 1, "A")
@@ -237,11 +248,13 @@ if TYPE_CHECKING:
     def lane(row: Row, index: int) -> Row: ...
     def lane_count(row: object) -> int: ...
     def real_at(root: object, slot: int) -> float: ...
+    def put_real_at(root: object, slot: int, value: float) -> None: ...
     def as_array(table: object) -> Floats: ...
 
 else:
     lane, lane_count = intrinsic(_lane), intrinsic(_lane_count)
     real_at, as_array = intrinsic(_real_at), intrinsic(_as_array)
+    put_real_at = intrinsic(_put_real_at)
 
 
 def root_reader(struct: type[Struct], width: int) -> Any:

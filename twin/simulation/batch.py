@@ -1,6 +1,5 @@
 """Lanes of one model running through their events."""
 
-import copy
 import heapq
 import math
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ import numpy as np
 
 from ..components.base.actions import Action
 from ..components.base.run import Moment
-from ..core.errors import DivergenceError, ScenarioError
+from ..core.errors import ComponentFailure, ControllerError, DivergenceError, ScenarioError
 from ..core.signals import ON_STEP
 from ..solver.state import SolverState
 from ..solver.step import DIVERGED, FINISHED
@@ -86,7 +85,8 @@ class Batch:
             part.rewired(run)
 
     def copied(self) -> "Batch":
-        batch, width = copy.copy(self), self.model.memory.width
+        batch, width = object.__new__(Batch), self.model.memory.width
+        vars(batch).update(vars(self))
         batch.model = model = self.model.copied(max(map(self.clock, range(len(self.lanes)))))
         batch.agendas = [list(agenda) for agenda in self.agendas]
         batch.lanes = [run.copied(model, batch.agendas[run.lane // width]) for run in self.lanes]
@@ -95,6 +95,11 @@ class Batch:
 
     def __deepcopy__(self, memo: Any) -> "Batch":
         return self.copied()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for run in self.lanes:
+            run.attach()
 
     def advance(self, steps: int, workers: int = 1) -> None:
         model, goal, left = self.model, self.step + steps, self._steps
@@ -144,7 +149,11 @@ class Batch:
             )
         for run in runs:
             if run.get(SolverState.is_alarmed):
-                run.answer_alarms(goal - left - run.origin)
+                try:
+                    run.answer_alarms(goal - left - run.origin)
+                except ComponentFailure as failure:
+                    kept = run.instance.seed, self.recording(run.lane, run.step)
+                    raise ControllerError(run.time_s, failure.who, *kept, failure.cause) from None
         return goal - left
 
     def _divergence(self, run: RunState) -> DivergenceError:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..components.base.actions import Event
 from ..components.base.assembly import Spot, Wants
 from ..components.base.program import components_of
+from ..components.fmu.package import Package
 from ..components.profiles.curves import Curve
 from ..components.scenario import Scenario
 from ..core.registry import is_built_in
@@ -27,6 +28,7 @@ class ScenarioInstance(NamedTuple):
     curves: tuple[Curve, ...] = ()  # of its profiles, then of its recorded grids
     outside: Outside | None = None  # with a boundary, `network` is only the inside
     inputs: Inputs | None = None
+    fmus: tuple[Package, ...] = ()
 
     def __deepcopy__(self, memo: Any) -> "ScenarioInstance":
         return self  # it never changes, and lanes know their network by its identity

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..components.fmu.package import Package, open_package
 from ..components.profiles.curves import Curve, Sheet, read_curve
 from ..components.profiles.playback import Playbacks
 from ..components.profiles.settings import Profile
@@ -40,6 +41,7 @@ class ScenarioTemplate:
         self._sheets: dict[object, Sheet] = {}
         self._curves: dict[object, Curve] = {}
         self._read_inputs: dict[object, Inputs] = {}
+        self._packages: dict[object, Package] = {}
         self._playbacks = Playbacks(self.document)
         with self.document.locating():
             self._tree = mark_distributions(
@@ -127,8 +129,15 @@ class ScenarioTemplate:
         )
         network, played = self._playbacks.bind(scenario, network)
         return bind(seed, scenario, network)._replace(
-            curves=curves + played, outside=outside, inputs=self._inputs(scenario)
+            curves=curves + played, outside=outside, inputs=self._inputs(scenario),
+            fmus=tuple(self._package(k, fmu.file) for k, fmu in enumerate(scenario.fmus)),
         )
+
+    def _package(self, row: int, name: str) -> Package:
+        if (row, name) not in self._packages:
+            path = self.document.origin_of(place := ("fmus", row, "file")).folder / name
+            self._packages[row, name] = open_package(path, name, place)
+        return self._packages[row, name]
 
     def _inputs(self, scenario: Scenario) -> Inputs | None:
         if scenario.episode is None:

@@ -50,7 +50,7 @@ class Twin:
     overrides
         Values to replace, as `{"inverters.inv1.p_w": 5e4}`.
     code
-        Python files to run first, which register plug-ins.
+        Python files to run first, which register plug-ins, and the FMUs that may be loaded.
     """
 
     def __init__(
@@ -281,7 +281,7 @@ class Twin:
         batch, lane = self._batch, self._batch.lanes[0]
         old, refinements = lane.instance, [*self._refinements, event]
         new = bind(old.seed, old.scenario, old.network, refinements)._replace(
-            curves=old.curves, outside=old.outside, inputs=old.inputs
+            curves=old.curves, outside=old.outside, inputs=old.inputs, fmus=old.fmus
         )
         if (new.needs, new.cuts) != (old.needs, old.cuts):
             batch.rewire(new)

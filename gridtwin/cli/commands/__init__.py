@@ -26,7 +26,7 @@ CodeOption = Annotated[
         "--code",
         metavar="FILE",
         callback=_load_plug_ins,
-        help="Run this Python file of plug-ins first; may be repeated.",
+        help="Run this Python file of plug-ins first, or allow this FMU; may be repeated.",
     ),
 ]
 EncodingOption = Annotated[

@@ -87,7 +87,14 @@ class Run:
         run.model, run.agenda = model, agenda
         run.stacks = {key: dict(stack) for key, stack in self.stacks.items()}
         run.keeps = {kind: _with_own_containers(own) for kind, own in self.keeps.items()}
+        run.attach()
         return run
+
+    def attach(self) -> None:
+        """Let what it keeps outside the solver's memory put its address in a new copy of that."""
+        for own in self.keeps.values():
+            if hasattr(own, "attach"):
+                own.attach(self)
 
 
 def _with_own_containers(owner: Kept) -> Kept:

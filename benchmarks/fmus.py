@@ -1,0 +1,33 @@
+"""The table of docs/fmus.md: the example VSG as an FMU, beside the built-in law. It takes 10 s."""
+
+import time
+from tempfile import TemporaryDirectory
+
+import support_path  # noqa: F401
+from fmu_cases import BUILT_IN, build_example, example_error
+from timing.tables import table
+
+import gridtwin
+
+SECONDS = 4
+FINE = {"step_s": 50e-6, "sensors.bus.rate_hz": 20e3, "sensors.bridge.rate_hz": 20e3}
+
+
+def speed(scenario, runs, overrides):
+    """Return simulated seconds for each second of CPU time, with the set-up."""
+    times = []
+    for _ in range(5):
+        start = time.process_time()
+        gridtwin.simulate_many(scenario, runs, overrides=overrides | {"duration_s": SECONDS})
+        times.append(time.process_time() - start)
+    return runs * SECONDS / min(times)
+
+
+with TemporaryDirectory() as folder:
+    scenario = build_example(folder)
+    row = table("rate", "runs", "error", "FMU, times real time", "built in", "ratio")
+    for rate, own, overrides in (("10 kHz", {}, {}), ("20 kHz", {"fmus.0.interval_s": 50e-6}, FINE)):
+        error = example_error(scenario, overrides | own)
+        for runs in (1, 8):
+            fmu, built_in = (speed(scenario, runs, overrides | more) for more in (own, BUILT_IN))
+            row(rate, runs, f"{error:.0e}", f"{fmu:.0f}", f"{built_in:.0f}", f"{fmu / built_in:.2f}")

@@ -1,0 +1,1 @@
+"""Controllers that are Functional Mock-up Units (FMUs), called from the kernel."""
