@@ -26,8 +26,13 @@ def speed(scenario, runs, overrides):
 with TemporaryDirectory() as folder:
     scenario = build_example(folder)
     row = table("rate", "runs", "error", "FMU, times real time", "built in", "ratio")
-    for rate, own, overrides in (("10 kHz", {}, {}), ("20 kHz", {"fmus.0.interval_s": 50e-6}, FINE)):
+    for rate, own, overrides in (
+        ("10 kHz", {}, {}),
+        ("20 kHz", {"fmus.0.interval_s": 50e-6}, FINE),
+    ):
         error = example_error(scenario, overrides | own)
         for runs in (1, 8):
             fmu, built_in = (speed(scenario, runs, overrides | more) for more in (own, BUILT_IN))
-            row(rate, runs, f"{error:.0e}", f"{fmu:.0f}", f"{built_in:.0f}", f"{fmu / built_in:.2f}")
+            row(
+                rate, runs, f"{error:.0e}", f"{fmu:.0f}", f"{built_in:.0f}", f"{fmu / built_in:.2f}"
+            )

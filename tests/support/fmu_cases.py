@@ -47,7 +47,10 @@ def build_probe(path, version, flags=SAVES, *options):
     command = ["cc", "-shared", "-fPIC", f"-DFMI={version}", *options, f"-I{headers}"]
     subprocess.run([*command, source, "-o", library, "-lm"], check=True)
     variables = "".join(_variable(version, k, *x) for k, x in enumerate(_VARIABLES))
-    token, flags = "guid" if version == 2 else "instantiationToken", flags.format(s="sS"[version - 2])
+    token, flags = (
+        "guid" if version == 2 else "instantiationToken",
+        flags.format(s="sS"[version - 2]),
+    )
     folder = "linux64" if version == 2 else f"{platform.machine()}-linux"
     with ZipFile(path, "w") as fmu:
         fmu.write(library, f"binaries/{folder}/probe.so")
@@ -69,7 +72,9 @@ def build_example(folder):
 def example_error(scenario, overrides=None):
     """Return the worst signal's RMS difference from the built-in VSG, over its own RMS."""
     ours, wanted = (
-        gridtwin.simulate(scenario, overrides=(overrides or {}) | more).to_pandas().filter(regex="^b")
+        gridtwin.simulate(scenario, overrides=(overrides or {}) | more)
+        .to_pandas()
+        .filter(regex="^b")
         for more in ({}, BUILT_IN)
     )
     return float(np.sqrt(((ours - wanted) ** 2).mean() / (wanted**2).mean()).max())

@@ -102,7 +102,11 @@ def test_parameters_scales_and_the_first_inputs_reach_it(probes, version):
 
 
 def test_arrays_and_singles_pass_beside_doubles(probes):
-    inputs = {"single_u": "raw.v_v", "array_u": ["raw.va_v", "raw.vb_v", "raw.vc_v"], "u": "raw.f_hz"}
+    inputs = {
+        "single_u": "raw.v_v",
+        "array_u": ["raw.va_v", "raw.vb_v", "raw.vc_v"],
+        "u": "raw.f_hz",
+    }
     outputs = {"array_y": ["inv1.q_var", "inv2.q_var"], "single_y": "inv3.q_var", "y": "inv4.q_var"}
     twin = Twin(plant(probes[3], inputs=inputs, outputs=outputs, parameters={"gain": 2}))
     wanted = twin.read(["raw.vc_v", "raw.va_v", "raw.v_v", "raw.f_hz"]) * [1, 1, 2, 2]
@@ -120,7 +124,13 @@ def test_attacks_reach_its_inputs_and_its_outputs(probes):
     attacks = [
         {"type": "replacement", "sensor": "raw", "channels": "v_v", "value": 50, "at_s": 0.01},
         {"type": "denial", "inverter": "inv1", "at_s": 0.005, "until_s": 0.0205},
-        {"type": "forged_command", "inverter": "inv1", "q_var": -1e3, "at_s": 0.03, "for_s": 0.0105},
+        {
+            "type": "forged_command",
+            "inverter": "inv1",
+            "q_var": -1e3,
+            "at_s": 0.03,
+            "for_s": 0.0105,
+        },
     ]
     twin = Twin(plant(probes[2], {"attacks": attacks}, parameters={"gain": 100}))
     q_var = by_step(twin, 900)[[300, 500, 700, 899]]
@@ -190,14 +200,19 @@ def test_it_runs_on_through_an_event_that_rebuilds_the_circuit(probes):
 
 
 def test_an_environment_starts_each_episode_with_a_new_instance(probes):
-    scenario = plant(probes[2], {"task": {"signals": ["raw.q_var"]}} and None, outputs={"clock": "inv1.q_var"})
-    envs = gymnasium.make_vec("gridtwin.envs:Control-v0", 3, scenario=scenario)
-    actions = np.zeros(envs.action_space.shape, np.float32)
-    episodes = []
-    for _ in range(2):
-        envs.reset(seed=1)
-        episodes.append([envs.step(actions)[0] for _ in range(3)])
-    np.testing.assert_array_equal(*episodes)
+    def episodes(gain):
+        fmu = {"file": str(probes[2]), "outputs": {"y": "inv1.f_hz"}}
+        fmu["parameters"] = {"u": 50, "gain": gain, "fail_at": 0.015}
+        scenario = {"extends": "island_control", "fmus": [fmu]}
+        envs = gymnasium.make_vec("gridtwin.envs:gridtwin/Control-v0", 3, scenario=scenario)
+        actions = np.zeros(envs.action_space.shape, np.float32)
+        for _ in range(2):
+            envs.reset(seed=1)
+            yield [envs.step(actions)[0] for _ in range(10)]
+
+    (first, second), (other, _) = episodes(1), episodes(1.01)
+    np.testing.assert_array_equal(first, second)
+    assert not np.allclose(first, other)
 
 
 def test_workers_are_sent_the_file_and_the_permission(probes):
@@ -222,29 +237,35 @@ def test_a_failure_ends_the_run_with_the_name_and_time_and_keeps_the_recording(
 ):
     twin = Twin(plant(probes[version], parameters={"fail_at": 0.042, "how": how}))
     for _ in range(2):
-        with pytest.raises(DivergenceError, match=rf"probe{version}\.fmu failed at 0.042 s.*{cause}"):
+        with pytest.raises(
+            DivergenceError, match=rf"probe{version}\.fmu failed at 0.042 s.*{cause}"
+        ):
             twin.advance(0.1)
     table = twin.recording().to_pandas()
     assert table.t_s.iloc[-1] == pytest.approx(0.042) and table.notna().all(axis=None)
 
 
 def test_a_warning_is_no_failure(probes):
-    assert gridtwin.simulate(plant(probes[2], parameters={"fail_at": 0, "how": 1})).duration_s == 0.1
+    assert (
+        gridtwin.simulate(plant(probes[2], parameters={"fail_at": 0, "how": 1})).duration_s == 0.1
+    )
 
 
 def test_a_set_point_out_of_its_range_ends_the_run(probes):
     assert bounds_of("droop_pu") == (1e-4, 1) and bounds_of("v_pu")[0] > 0
     with pytest.raises(DivergenceError, match=r"at 0 s.*y is 2\.5, which inv1\.v_pu cannot take"):
-        gridtwin.simulate(plant(probes[2], inputs={}, outputs={"y": "inv1.v_pu"}, parameters={"u": 2.5}))
+        gridtwin.simulate(
+            plant(probes[2], inputs={}, outputs={"y": "inv1.v_pu"}, parameters={"u": 2.5})
+        )
 
 
 def test_commands_need_code_and_keep_what_a_failed_run_recorded(cli, tmp_path):
     marker = tmp_path / "loaded"
-    (header := tmp_path / "mark.h").write_text(
-        f'#include <stdio.h>\n__attribute__((constructor)) void mark() {{ fopen("{marker}", "w"); }}'
-    )
+    mark = f'__attribute__((constructor)) void mark() {{ fopen("{marker}", "w"); }}'
+    (header := tmp_path / "mark.h").write_text(f"#include <stdio.h>\n{mark}")
     build_probe(tmp_path / "own.fmu", 2, SAVES, "-include", header)
     scenario = plant("own.fmu", parameters={"fail_at": {"uniform": [0.04, 0.05]}})
+    scenario["expect"] = [{"signal": "raw.v_v", "min": 300}]
     (tmp_path / "own.yaml").write_text(json.dumps(scenario))
     code, _, errors = cli("run", "own.yaml")
     assert (code, marker.exists()) == (2, False) and "--code own.fmu" in errors
@@ -297,6 +318,8 @@ def test_a_file_that_cannot_be_used_says_why(probes, tmp_path, old, new, message
     path = shutil.copy(probes[2], tmp_path / "bad.fmu")
     with ZipFile(probes[2]) as good, ZipFile(path, "w") as bad:
         for name in good.namelist():
-            bad.writestr(name.replace(old, new), good.read(name).replace(old.encode(), new.encode()))
+            bad.writestr(
+                name.replace(old, new), good.read(name).replace(old.encode(), new.encode())
+            )
     with pytest.raises(InputError, match=rf"bad\.fmu.*{message}"):
         Twin(plant(path), code=path)

@@ -26,7 +26,9 @@ def load_code(code: Code) -> None:
     """
     for path in map(Path, [code] if isinstance(code, str | PathLike) else code or ()):
         if path.suffix.lower() not in (".py", ".fmu"):
-            raise InputError(f"{path}: a plug-in is a Python file, whose name ends in .py, or an .fmu")
+            raise InputError(
+                f"{path}: a plug-in is a Python file, whose name ends in .py, or an .fmu"
+            )
         reading([path])
         try:
             source = path.read_bytes()

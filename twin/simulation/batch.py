@@ -41,6 +41,7 @@ class Batch:
             RunState(model, k, x, self.agendas[k // width]) for k, x in enumerate(instances)
         ]
         self.switched: set[int] = set()  # lanes in which a breaker may have moved
+        self.idle: Sequence[int] = ()  # lanes that only fill a block, and that nobody reads
         self.has_command_link = False  # whether any lane's commands may be delayed or lost
         self._steps = np.zeros(len(self.agendas), int)
         self._longest_call = max(
@@ -152,6 +153,9 @@ class Batch:
                 try:
                     run.answer_alarms(goal - left - run.origin)
                 except ComponentFailure as failure:
+                    if run.lane in self.idle:
+                        run.put({SolverState.is_alarmed: 0})
+                        continue
                     kept = run.instance.seed, self.recording(run.lane, run.step)
                     raise ControllerError(run.time_s, failure.who, *kept, failure.cause) from None
         return goal - left

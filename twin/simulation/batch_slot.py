@@ -39,7 +39,7 @@ class BatchSlot:
         self._active = [k for k, run in enumerate(self.runs) if run != IDLE]
         places = [(self.runs[k], *divmod(k, width)) for k in self._active]
         self.places: Integers = np.array(places, int).reshape(-1, 3)
-        self._idle = [k for k, run in enumerate(self.runs) if run == IDLE]
+        self.batch.idle = [k for k, run in enumerate(self.runs) if run == IDLE]
 
     def taps(self, names: tuple[str, ...]) -> Taps:
         model = self.batch.model
@@ -51,7 +51,7 @@ class BatchSlot:
         batch = self.batch
         if batch.model.memo is not self._memo:  # an applied event has rebuilt the circuit
             self._memo, self._taps = batch.model.memo, self.taps(self.names)
-        for k in self._idle:
+        for k in batch.idle:
             if batch.clock(k) + self.steps > self._longest:
                 batch.restart(k, *self._spare)
         if batch.has_command_link:

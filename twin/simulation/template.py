@@ -129,7 +129,9 @@ class ScenarioTemplate:
         )
         network, played = self._playbacks.bind(scenario, network)
         return bind(seed, scenario, network)._replace(
-            curves=curves + played, outside=outside, inputs=self._inputs(scenario),
+            curves=curves + played,
+            outside=outside,
+            inputs=self._inputs(scenario),
             fmus=tuple(self._package(k, fmu.file) for k, fmu in enumerate(scenario.fmus)),
         )
 

@@ -97,14 +97,22 @@ class Fmus(Component):
     @classmethod
     def structure(cls, scenario: WithFmus) -> Hashable:
         return tuple(
-            (x.file, x.interval_s, *x.wires("inputs"), *x.wires("outputs"), _longest_trip_s(scenario))
+            (
+                x.file,
+                x.interval_s,
+                *x.wires("inputs"),
+                *x.wires("outputs"),
+                _longest_trip_s(scenario),
+            )
             for x in scenario.fmus
         )
 
     def __init__(self, build: Build) -> None:
         scenario: WithFmus = build.first.scenario
         self._lanes = [_ports(x.scenario, x.fmus) for x in build.instances] if scenario.fmus else []
-        self._intervals_s = np.array([_interval_s(scenario, *x) for x in enumerate(build.first.fmus)])
+        self._intervals_s = np.array(
+            [_interval_s(scenario, *x) for x in enumerate(build.first.fmus)]
+        )
 
     def settle(self, build: Build) -> None:
         """Every unit can be asked for its fields by now."""
@@ -150,7 +158,9 @@ class Fmus(Component):
             links, step_s = [scenario.commands for scenario in build.scenarios], build.step_s
             memory.fill(
                 {
-                    own.key: [[stream_key(x.seed, f"fmu/{k}") for k in rows] for x in build.instances],
+                    own.key: [
+                        [stream_key(x.seed, f"fmu/{k}") for k in rows] for x in build.instances
+                    ],
                     own.period: [[1 / (x.rate_hz * step_s) if x.rate_hz else 0] for x in links],
                     own.delay: [[x.delay_s / step_s] for x in links],
                     own.jitter: [[x.jitter_s / step_s] for x in links],
@@ -199,17 +209,23 @@ class Fmus(Component):
             return
         scenario, packages = run.instance.scenario, run.instance.fmus
         instances = run.kept(Instances)
-        for k, (package, ports) in enumerate(zip(packages, _ports(scenario, packages), strict=True)):
+        for k, (package, ports) in enumerate(
+            zip(packages, _ports(scenario, packages), strict=True)
+        ):
             try:
                 instances.own.append(Instance(package, ports))
             except ComponentFailure as failure:
-                raise ScenarioError(("fmus", k), f"{failure.who} fails at 0 s: {failure.cause}") from None
+                raise ScenarioError(
+                    ("fmus", k), f"{failure.who} fails at 0 s: {failure.cause}"
+                ) from None
             _note_slow_sensors(run, package, ports, self._intervals_s[k])
         instances.attach(run)
 
     def alarms(self, run: Run) -> Iterable[Event]:
-        for instance in run.kept(Instances).own if self._lanes else ():
-            instance.check()
+        for row, instance in enumerate(run.kept(Instances).own if self._lanes else ()):
+            if failure := instance.fault():
+                run.put({FmuState.block: 0}, row)  # an idle lane runs on without it
+                raise failure
         return ()
 
 
@@ -223,7 +239,7 @@ def _ports(scenario: WithFmus, packages: Sequence[Package]) -> list[Ports]:
 
 def _targets(model: Assembly, outputs: Sequence[Wire], row: int) -> list[_Target]:
     """Return each output's field, and then those that change with them, as a device's mode does."""
-    own, beside = [], {}
+    own, beside = [], dict[Cell, _Target]()
     for wire in outputs:
         owner, _, key = wire.name.partition(".")
         cells = model.set_point_cells(owner, {key: _PROBE})

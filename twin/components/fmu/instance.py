@@ -137,19 +137,22 @@ class Instance:
         said = "".join(f" ({text.decode(errors='replace').strip()})" for text in self._messages)
         return ComponentFailure(f"the FMU {self.package.name}", cause + said)
 
-    def check(self) -> None:
-        """Raise what the kernel has found wrong, if anything."""
+    def fault(self) -> ComponentFailure | None:
+        """Return what the kernel has found wrong, if anything."""
         fault, detail = self.block[[FAULT, DETAIL]].tolist()
         if fault == BAD_OUTPUT:
             wire = self.ports.outputs[detail]
             kind = np.float32 if wire.is_single else np.float64
             value = wire.scale * float(np.frombuffer(self._values, kind, 1, wire.offset)[0])
             text = "NaN" if np.isnan(value) else f"{value:g}"
-            raise self.failure(f"its output {wire.variable} is {text}, which {wire.name} cannot take")
+            return self.failure(
+                f"its output {wire.variable} is {text}, which {wire.name} cannot take"
+            )
         if fault == ENDED:
-            raise self.failure("it asked to end the simulation")
+            return self.failure("it asked to end the simulation")
         if fault:
-            raise self.failure(f"{_CALLS[fault]} returned {_status(detail)}")
+            return self.failure(f"{_CALLS[fault]} returned {_status(detail)}")
+        return None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes through the serialised state, since a plain one is its instance's own."""

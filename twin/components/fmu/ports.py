@@ -13,12 +13,9 @@ from .settings import Fmu
 
 _SINGLE = "Float32"
 _WIRED_TYPES = ("Real", "Float64", _SINGLE)
-_NUMBER_TYPES = {
-    "Real": "float64",
-    "Integer": "int32",
-    **{f"Float{bits}": f"float{bits}" for bits in (32, 64)},
-    **{f"{kind}{bits}": f"{kind}{bits}".lower() for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)},
-}  # fmt: skip
+_INTEGERS = [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
+_NUMBER_TYPES = {name: name.lower() for name in ("Float32", "Float64", *_INTEGERS)}
+_NUMBER_TYPES |= {"Real": "float64", "Integer": "int32"}
 
 
 class Wire(NamedTuple):
