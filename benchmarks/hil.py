@@ -1,4 +1,4 @@
-"""The table of docs/hil.md, on loopback. It takes three and a half minutes, on two idle cores."""
+"""The table of docs/hil.md, on loopback. It takes four and a half minutes, on two idle cores."""
 
 import argparse
 import json
@@ -34,14 +34,18 @@ SHORT_S = 2
 def lockstep(folder, seconds):
     seconds = min(seconds, SHORT_S)
     run, speed = external_vsg(folder, seconds)
-    paced, _ = external_vsg(folder, seconds, PATIENT | {"hil.lockstep": False})
     return {
         "lockstep_nrmse": vsg_nrmse(HilRecord(run.journal.path), seconds),
         "lockstep_times_real_time": speed,
-        "paced_vsg_nrmse": vsg_nrmse(HilRecord(paced.journal.path), seconds),
-        "paced_vsg_missed": paced.pacer.missed,
-        "paced_vsg_ticks": paced.pacer.ticks,
     }
+
+
+def vsg(folder, seconds):
+    """The example as it is shipped, in paced lock-step."""
+    run, speed = external_vsg(folder, seconds, {"hil.wait_s": 60})
+    figures = run.summary()["pacing"] | {"wall_s": seconds / speed, "run_s": seconds}
+    figures["nrmse"] = vsg_nrmse(HilRecord(run.journal.path), seconds)
+    return {f"vsg_{key}": value for key, value in figures.items()}
 
 
 def meter(folder, seconds):
@@ -125,14 +129,17 @@ def paced(folder, seconds):
     return figures | {"highest_rate_hz": next(held, 0)}
 
 
-PARTS = {part.__name__: part for part in (lockstep, monitor, coupled, paced)}
+PARTS = {part.__name__: part for part in (lockstep, vsg, monitor, coupled, paced)}
 
 # Each row of the table: its case, its figure, and its cell with keys of --json in braces.
 ROWS = [
     ("VSG in lock-step", "error", "{lockstep_nrmse:.0e}"),
     ("", "speed against real time", "{lockstep_times_real_time}"),
-    ("VSG, paced", "error", "{paced_vsg_nrmse:.2g}"),
-    ("", "deadlines missed", "{paced_vsg_missed:,} of {paced_vsg_ticks:,}"),
+    ("VSG in real time", "error", "{vsg_nrmse:.0e}"),
+    ("", "wall time", "{vsg_wall_s} for {vsg_run_s}"),
+    ("", "late answers waited for", "{vsg_awaited:,} of {vsg_ticks:,}"),
+    ("", "greatest lag", "{vsg_greatest_lag_s}"),
+    ("", "lag of the last tick", "{vsg_drift_s}"),
     ("Meter", "samples lost", "{monitor_lost:,} of {monitor_samples:,}"),
     ("", "share of a core, without the observer's process", "{monitor_cores:.0%}"),
     ("Faults", "named through a rewritten file", "{faults_named_by_file:.1%} of {faults}"),

@@ -16,7 +16,7 @@ events:
 hil:
   role: plant
   rate_hz: 10e3
-  lockstep: true
+  max_lag_s: 10  # a current loop cannot do without answers, so a busy machine may fall behind
   udp: {}
   send: [bus.va_v, bus.vb_v, bus.vc_v, bridge.ia_a, bridge.ib_a, bridge.ic_a, bus.p_w, bus.q_var]
   receive: [inv1.ma_pu, inv1.mb_pu, inv1.mc_pu]

@@ -18,7 +18,7 @@ from gridtwin.hil import HilRecord, open_hil, replay_hil
 EXAMPLES = Path(__file__).parents[2] / "examples" / "hil"
 PEERS = Path(__file__).with_name("hil_peers.py")
 FRESH_SEED = 7_000_000
-PATIENT = {"hil.watchdog_s": 30, "hil.wait_s": 60}
+PATIENT = {"hil.watchdog_s": 30, "hil.wait_s": 60, "hil.lockstep": True}
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from itertools import accumulate
 
 # The system wakes a sleeper late, so the last stretch before a deadline is spun.
 _SPIN_S = 250e-6
+_EASED_SHARE = 0.2  # of each interval, by which an eased run catches up
 _SWITCH_INTERVAL_S = 50e-6
 _FINEST_S, _BINS_PER_DECADE, _DECADES = 1e-7, 50, 12
 
@@ -31,11 +32,19 @@ class Pacer:
         self.ticks = self.missed = 0
         self.lateness_s = self.worst_lateness_s = 0.0
         self._counts = [0] * (_BINS_PER_DECADE * _DECADES)
-        self._origin_s = math.nan
+        self._origin_s, self._owed_s = math.nan, 0.0
 
     def anchor(self, time_s: float) -> None:
         """Make this time of the run stand for now: at the start, after a pause, at a new speed."""
-        self._origin_s = self._clock() - time_s / self.speed
+        self._origin_s, self._owed_s = self._clock() - time_s / self.speed, 0.0
+
+    def ease(self, lag_s: float) -> None:
+        """Make up this lag little by little, since a burst of ticks would outrun the peer."""
+        self._owed_s = lag_s
+
+    @property
+    def is_easing(self) -> bool:
+        return self._owed_s > 0
 
     def left_s(self, time_s: float) -> float:
         """Return the wall time until a time of the run is due."""
@@ -43,9 +52,11 @@ class Pacer:
 
     def wait(self, time_s: float) -> None:
         clock, deadline_s = self._clock, self._origin_s + time_s / self.speed
-        if (nap_s := deadline_s - clock() - _SPIN_S) > 0:
+        if owed_s := self._owed_s:
+            self._owed_s = owed_s = max(owed_s - _EASED_SHARE * self.interval_s / self.speed, 0.0)
+        if (nap_s := deadline_s + owed_s - clock() - _SPIN_S) > 0:
             self._sleep(nap_s)
-        while (late_s := clock() - deadline_s) < 0:
+        while (late_s := clock() - deadline_s) < owed_s:
             pass
         self.ticks += 1
         self.missed += late_s * self.speed >= self.interval_s

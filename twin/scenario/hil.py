@@ -54,7 +54,7 @@ def _named(value: Any) -> Any:
 
 
 def _word(value: Any) -> Any:
-    return folded(value).replace("-", "_") if isinstance(value, str) else value
+    return folded(value).replace("-", "_").replace(".", "_") if isinstance(value, str) else value
 
 
 Address = Annotated[str, BeforeValidator(_address)]
@@ -63,7 +63,16 @@ WireType = Annotated[
     Literal["uint8", "int16", "uint16", "int32", "uint32", "float32", "float64"], AnyCase
 ]
 ByteOrder = Annotated[Literal["little", "big"], AnyCase]
-Preset = Literal["gridtwin", "opal_rt", "gtnet", "typhoon", "simulink", "villas", "villas_sequence"]
+Preset = Literal[
+    "gridtwin",
+    "opal_rt",
+    "gtnet",
+    "typhoon",
+    "simulink",
+    "villas_binary",
+    "villas",
+    "villas_sequence",
+]
 
 
 class Signal(Section):
@@ -99,7 +108,8 @@ class HeaderField(Section):
     """One field before a UDP packet's values."""
 
     name: Annotated[
-        Literal["magic", "device", "sequence", "time", "seconds", "nanoseconds", "length"], AnyCase
+        Literal["magic", "device", "sequence", "time", "seconds", "nanoseconds", "length", "count"],
+        AnyCase,
     ] = described("What it holds.")
     type: WireType = described("Its type.")
     value: Annotated[int, Field(ge=0, lt=2**32)] = described("For magic and device.", 0)
@@ -123,6 +133,20 @@ class Udp(Section):
     type: WireType | None = described("Of each value.", None)
     byte_order: ByteOrder | None = described("Of header and values.", None)
     alignment: Literal[1, 2, 4, 8] = described("Each field is padded to this many bytes.", 1)
+    vectorize: int = described(
+        "With villas_binary: the samples in a sent packet.", 1, ge=1, le=4000
+    )
+
+    @property
+    def repeats_header(self) -> bool:
+        """Whether each sample of a packet has a header of its own."""
+        return self.preset == "villas_binary"
+
+    @model_validator(mode="after")
+    def _check_vectorize(self) -> Self:
+        if self.vectorize > 1 and not self.repeats_header:
+            raise ScenarioError(("vectorize",), "needs preset: villas_binary")
+        return self
 
 
 class Modbus(Section):
@@ -183,6 +207,12 @@ class Hil(Section):
         ge=0.01,
     )
     lockstep: bool = described("Wait for each answer, and not for the clock.", False)
+    grace_s: NonNegative = described(
+        "In real time: the longest wait for a peer that answers each sample; 0 never waits.",
+        0.1,
+        le=60,
+    )
+    max_lag_s: Positive = described("How far such waits may put the run behind the clock.", 0.5)
     udp: Udp | None = described("UDP; `{}` takes the defaults.", None)
     modbus_server: ModbusServer | None = described("Be a Modbus TCP server.", None)
     modbus_client: ModbusClient | None = described("Be a Modbus TCP client.", None)
@@ -224,6 +254,9 @@ class Hil(Section):
         for key in ("lockstep", "delay_s", "c37118"):
             if getattr(self, key) and not self.holds_plant:
                 raise ScenarioError((key,), "needs role: plant or coupled")
+        if self.udp and self.udp.vectorize > 1 and (self.lockstep or not self.holds_plant):
+            cause = "holds samples back, so it needs role: plant or coupled, and no lockstep"
+            raise ScenarioError(("udp", "vectorize"), cause)
         if self.lockstep and not self.udp:
             raise ScenarioError(("lockstep",), "needs udp")
         for key in ("udp", "modbus_server", "c37118"):

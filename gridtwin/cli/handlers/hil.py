@@ -178,6 +178,11 @@ def _text(summary: dict[str, Any]) -> str:
                 for key in ("median", "p99", "worst")
             )
         )
+    if pacing and (pacing["awaited"] or pacing["given_up"]):
+        lines.append(
+            f"Waited for {pacing['awaited']} late answers, and gave up {pacing['given_up']} times. "
+            f"The greatest lag behind the clock was {1e3 * pacing['greatest_lag_s']:.3g} ms."
+        )
     lines += [
         f"{'passed' if x['passed'] else 'FAILED'}: {x['text']}" for x in summary["expectations"]
     ]

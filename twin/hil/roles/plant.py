@@ -4,6 +4,7 @@ import cmath
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ...core.errors import DivergenceError, ScenarioError
 from ..journal import COMMANDED, HilRecord
@@ -11,6 +12,7 @@ from ..run import CHORES_EVERY_S, TwinRun
 from ..signals import BOUNDARY_POWER, THEVENIN, TIME, Wire, breaker_of
 from ..transports.link import Frame, MapRow
 from ..transports.pmu import Pmu
+from .answers import AnswerWatch
 from .linked import Bench, LinkedRun
 from .safety import Limiter, limit_of
 
@@ -21,7 +23,7 @@ _SAME_OUTPUT = 1e-6
 class PlantRun(LinkedRun, TwinRun):
     """Each tick applies the newest commands, advances one interval, and sends what is measured.
 
-    An answer to the sample at t acts from t on, if it comes before the next tick.
+    An answer to the sample at t acts from t on, if it comes before the next tick or is waited for.
     """
 
     safe_state = "commands take their safe values"
@@ -48,12 +50,19 @@ class PlantRun(LinkedRun, TwinRun):
         own = {k: meter for k, w in enumerate(signals.sent) if (meter := self._meter(w))}
         self._meters = list(own.items())
         self._sensed = tuple(w.name for k, w in enumerate(signals.sent) if k not in own)
-        self._has_sent = False
+        self._has_sent = self._is_due = False
+        self._answers = self.pacer and AnswerWatch(settings, self.pacer, link.is_stamped)
         is_patient = settings.wait_s if settings.wait_s is not None else not settings.modbus_server
         self._is_starting = bool(wires and is_patient)
 
     def map_rows(self) -> dict[str, list[MapRow]]:
         return super().map_rows() | {"c37118": self.pmu.rows() if self.pmu else []}
+
+    def summary(self) -> dict[str, Any]:
+        summary = super().summary()
+        if self._answers:
+            summary["pacing"] |= self._answers.figures()
+        return summary
 
     def replay(self, record: HilRecord) -> None:
         super().replay(record)
@@ -83,35 +92,68 @@ class PlantRun(LinkedRun, TwinRun):
         if not self._has_sent:
             self._has_sent = True
             self._send(self._measure())
-        now_s, slack_s, link = self.twin.time_s, 0.25 * self.interval_s, self.link
-        if self.settings.lockstep or self._is_starting:
-            if not (frame := self.peer.take(CHORES_EVERY_S, (now_s - slack_s, now_s + slack_s))):
-                self.peer.prompt()
-                self._check_silence()
-                return
-            self._hear(frame)
-            if self._is_starting:
-                self._is_starting = False
-                self._anchor()
-            if self.pacer:
-                return
-            for _ in range(0 if link.is_stamped else _MOST_FRAMES_A_TICK):
-                if not self.peer.take(0):
-                    break
-                link.drop("late", "one sample was answered twice")
-        elif self._has_waited():
-            span_s = now_s - self.settings.late_s - slack_s, now_s + slack_s
-            for _ in range(_MOST_FRAMES_A_TICK):
-                if not (frame := self.peer.take(0, span_s)):
-                    self._check_silence()
-                    break
-                self._hear(frame)
+        if self._answers and not self._is_starting:
+            is_ready = self._has_kept_pace(self._answers)
         else:
-            return
-        if self._step():
+            is_ready = self._has_answer()
+        if is_ready and self._step():
             self._send(self._measure())
             if self.pmu:
                 self.pmu.publish(self.feed)
+
+    def _has_answer(self) -> bool:
+        """Wait for the answer to the newest sample: in lock-step, and before a paced run starts."""
+        now_s, slack_s, link = self.twin.time_s, 0.25 * self.interval_s, self.link
+        if not (frame := self.peer.take(CHORES_EVERY_S, (now_s - slack_s, now_s + slack_s))):
+            self.peer.prompt()
+            self._check_silence()
+            return False
+        self._hear(frame)
+        if self._is_starting:
+            self._is_starting = False
+            self._anchor()
+        if self._answers:
+            self._answers.is_answered = True
+            return False
+        for _ in range(0 if link.is_stamped else _MOST_FRAMES_A_TICK):
+            if not self.peer.take(0):
+                break
+            link.drop("late", "one sample was answered twice")
+        return True
+
+    def _has_kept_pace(self, answers: AnswerWatch) -> bool:
+        """Wait for the clock, and then briefly for an answer that is owed."""
+        due_s = self.twin.time_s + self.interval_s
+        if not self._is_due:
+            if not self._has_waited():
+                return False
+            self._is_due = True
+            self._listen(answers, 0.0)
+        if answers.is_owed and self.health.state == "live":
+            left_s = answers.wait_left_s(due_s)
+            self._listen(answers, min(max(left_s, 0.0), CHORES_EVERY_S))
+            if answers.is_owed and left_s > 0:
+                self.peer.prompt()
+                return False
+            if answers.is_owed:
+                self._notice("pace", f"{answers.give_up(due_s)}, so it no longer waits for answers")
+        self._is_due = False
+        if self.health.state != "waiting":  # a peer that is yet to appear keeps its trust
+            answers.close_tick(due_s)
+        return True
+
+    def _listen(self, answers: AnswerWatch, wait_s: float) -> None:
+        """Hear all that has come, or else what comes first within this time."""
+        now_s, slack_s = self.twin.time_s, 0.25 * self.interval_s
+        span_s = now_s - self.settings.late_s - slack_s, now_s + slack_s
+        for _ in range(_MOST_FRAMES_A_TICK):
+            if not (frame := self.peer.take(wait_s, span_s)):
+                self._check_silence()
+                return
+            self._hear(frame)
+            answers.is_answered |= frame.time_s is None or frame.time_s > now_s - slack_s
+            if wait_s:
+                return
 
     def _take(self, frame: Frame) -> None:
         self._in_transit.append((self._ticks + self._delay, frame.values))

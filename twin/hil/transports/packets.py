@@ -40,6 +40,16 @@ PRESETS = {
     "gtnet": _Preset([], "float32", "big", most_values=300),
     "typhoon": _Preset([], "float32"),
     "simulink": _Preset([], "float64"),
+    "villas_binary": _Preset(
+        [
+            ("magic", "uint8", 0x20),  # version 2, and the type of data
+            ("device", "uint8", 0),
+            ("count", "uint16", 0),
+            *((name, "uint32", 0) for name in ("sequence", "seconds", "nanoseconds")),
+        ],
+        "float32",
+        "big",
+    ),
     "villas": _Preset([], "float32"),
     "villas_sequence": _Preset(
         [(name, "uint32", 0) for name in ("sequence", "seconds", "nanoseconds")], "float32"
@@ -55,7 +65,8 @@ class PacketLayout:
     """A header, then one sample of every signal; or, if `takes_many`, any number of samples."""
 
     def __init__(self, settings: Udp, wires: Sequence[Wire], takes_many: bool = False) -> None:
-        preset, self._wires, self._takes_many = PRESETS[settings.preset], wires, takes_many
+        preset, self._wires = PRESETS[settings.preset], wires
+        self._repeats_header, self._takes_many = settings.repeats_header, takes_many
         usual = [
             HeaderField.model_validate({"name": name, "type": kind, "value": value})
             for name, kind, value in preset.header
@@ -67,7 +78,8 @@ class PacketLayout:
             [(w.spec.type or kind, w.spec.byte_order or order, w.factor) for w in wires],
             settings.alignment,
         )
-        if len(wires) > preset.most_values or self.header.size + self.body.size > LARGEST_BYTES:
+        self.size = self.header.size + self.body.size
+        if len(wires) > preset.most_values or self.size > LARGEST_BYTES:
             cause = f"{len(wires)} signals are too many for one {settings.preset} packet"
             raise ScenarioError(wires[-1].place[:2], cause)
         self._at = at = {str(field.name): k for k, field in enumerate(self.fields)}
@@ -77,11 +89,12 @@ class PacketLayout:
             [(re.sub("^int", "uint", f.type), order, 1.0) for f in self.fields],
             settings.alignment,
         ).struct
+        sizes = {"length": self.body.size, "count": len(wires)}
         self._blank: list[float] = [
-            (self.body.size if field.name == "length" else field.value) % span
+            sizes.get(field.name, field.value) % span
             for field, span in zip(self.fields, self._spans, strict=True)
         ]
-        self._magic, self._length = at.get("magic"), at.get("length")
+        self._magic, self._length, self._count = map(at.get, ("magic", "length", "count"))
         self._sequence, self._time = at.get("sequence"), at.get("time")
         self._has_date = "seconds" in at or "nanoseconds" in at
         self.sequence_span = 0 if self._sequence is None else self._spans[self._sequence]
@@ -100,6 +113,15 @@ class PacketLayout:
                     head[at] = value % self._spans[at]
         return self._head.pack(*head) + self.body.pack(values)
 
+    def frames(self, data: bytes) -> list[Frame]:
+        """Return a packet's one frame, or one for each sample if the header is repeated."""
+        if not self._repeats_header:
+            return [self.unpack(data)]
+        if len(data) % (size := self.size):
+            cause = f"a packet has {len(data)} bytes, and not a multiple of {size}"
+            raise Malformed("short", cause)
+        return [self.unpack(data[start : start + size]) for start in range(0, len(data), size)]
+
     def unpack(self, data: bytes) -> Frame:
         start, each = self.header.size, self.body.size
         size = len(data) - start
@@ -110,6 +132,9 @@ class PacketLayout:
             raise Malformed("invalid", "a packet has the wrong magic number")
         if self._length is not None and head[self._length] != size:
             raise Malformed("invalid", f"a packet's header does not count its {size} bytes")
+        if self._count is not None and head[self._count] != len(values):
+            cause = f"a packet's header counts {head[self._count]} values, and not {len(values)}"
+            raise Malformed("invalid", cause)
         time_s = None if self._time is None else head[self._time]
         if not (are_sound(values) and abs(time_s or 0) < 1e10):
             raise Malformed("invalid", "a packet holds NaN, or a number beyond all bounds")

@@ -1,9 +1,11 @@
 """UDP, with one peer at a time."""
 
 import socket
+from collections import deque
 from collections.abc import Sequence
 from select import select
 
+from ...core.errors import ScenarioError
 from ...scenario.hil import Udp, split_address
 from ..signals import SignalMap
 from .link import Doorkeeper, Frame, Link, MapRow, bound
@@ -31,6 +33,11 @@ class UdpLink(Link):
         self._target = split_address(settings.peer) if settings.peer else None
         self._source: tuple[str, int] | None = None
         self._sender: tuple[str, int] | None = None
+        self._unread = deque[Frame]()  # of the newest packet
+        self._unsent: dict[int, bytes] = {}  # by sequence, until they fill a packet
+        if settings.vectorize * self._out.size > LARGEST_BYTES:
+            cause = f"at most {LARGEST_BYTES // self._out.size} of these samples fit in a packet"
+            raise ScenarioError(("hil", "udp", "vectorize"), cause)
 
     def rows(self) -> dict[str, list[MapRow]]:
         return {"send": self._out.rows(), "receive": self._in.rows()}
@@ -42,13 +49,23 @@ class UdpLink(Link):
 
     def send(self, sequence: int, time_s: float, values: Sequence[float]) -> None:
         if self._target and values:
+            is_repeated = sequence in self._unsent  # so the run is waiting for an answer
+            self._unsent[sequence] = self._out.pack(sequence, time_s, values)
+            if is_repeated or len(self._unsent) >= self._settings.vectorize:
+                self._flush()
+
+    def _flush(self) -> None:
+        if self._target and self._unsent:
             try:
-                self._socket.sendto(self._out.pack(sequence, time_s, values), self._target)
+                self._socket.sendto(b"".join(self._unsent.values()), self._target)
                 self.health.sent += 1
             except OSError as error:
                 self.complaint = f"a packet could not be sent: {error.strerror}"
+        self._unsent.clear()
 
     def receive(self, wait_s: float) -> Frame | None:
+        if self._unread:
+            return self._unread.popleft()
         for _ in range(_MOST_DROPS_A_CALL):
             if not select([self._socket], [], [], wait_s)[0]:
                 return None
@@ -61,15 +78,15 @@ class UdpLink(Link):
                 self.drop("strangers", "a packet from {}:{} was refused".format(*source))
                 continue
             try:
-                frame = self._in.unpack(data) if data else None
+                self._unread.extend(self._in.frames(data) if data else ())
             except Malformed as error:
                 self.drop(*error.args)
                 continue
             self._sender = source
             if not self._settings.peer:
                 self._target = source
-            if frame:
-                return frame
+            if self._unread:
+                return self._unread.popleft()
         return None
 
     def adopt_peer(self) -> None:
@@ -79,4 +96,5 @@ class UdpLink(Link):
         self._source = None
 
     def close(self) -> None:
+        self._flush()
         self._socket.close()
