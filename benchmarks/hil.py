@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 
 import support_path  # noqa: F401
 from hil_cases import (
-    PATIENT,
     PEERS,
     coupled_errors,
     external_vsg,

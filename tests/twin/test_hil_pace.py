@@ -33,7 +33,7 @@ def peer(run, control):
         try:
             yield
         finally:
-            link.shutdown(2)
+            run.link._socket.sendto(b"", link.getsockname())
             thread.join()
 
 
