@@ -11,17 +11,17 @@ import pandas as pd
 
 from ...twin.core.spreadsheets import as_written
 from ...twin.io.channels import from_heading, identified
-from ...twin.io.clock import unit_of_time
+from ...twin.io.clock_names import unit_of_time
 from ...twin.io.layout import words
 from ...twin.io.tables import DataTable, Values
 from .classes import MOST_CLASSES
 from .dataset import SPLITS, Dataset, concatenate, row_keys
-from .spec import Spec
+from .spec import Floats32, Spec
 
 _LABEL_WORDS = {"label", "class", "fault", "target", "condition"}
 # These number or date the rows. In a table sorted by class, they would give the class away.
 _BOOKKEEPING = {"", "id", "index", "row", "seed", "split", "date", "time", "timestamp"}
-_SPLIT_WORDS = {name: name for name in SPLITS} | {
+SPLIT_WORDS = {name: name for name in SPLITS} | {
     "training": "train", "val": "validation", "valid": "validation", "testing": "test"
 }  # fmt: skip
 _LEAST_COUNTED_ROWS = 5
@@ -36,7 +36,7 @@ def read_labelled(
     features: Sequence[str] | None = None,
     encoding: str = "utf-8",
 ) -> Dataset:
-    """Read a CSV or Parquet table, and deal its rows into splits, the same way every time.
+    """Read a table, and deal its rows into splits, the same way every time.
 
     The features are those named, or else all numeric columns but counters, times, codes of the
     class and `ignore`. A column `split`, as `gridtwin dataset` writes it, is kept to.
@@ -52,41 +52,50 @@ def labelled_rows(
 ) -> Dataset:
     """Do as `read_labelled`, on a table that is open already."""
     labelled = label_column(table, label)
-    labels = _labels(table, labelled)
+    labels = labels_in(table, labelled)
     if features is None:
-        left_out = {labelled, *map(table.find, ignore)}
-        columns = [k for k in range(len(table.headings)) if k not in left_out]
-        features = [
-            table.headings[k]
-            for k in columns
-            if _is_feature(table, k)
-            and not (_is_clock(labels, table, k) or _is_code_of(labels, table, k))
-        ]
-    if not features:
-        raise table.error("has no numeric column beside its labels")
-    with np.errstate(over="ignore"):
-        x = np.array([table.checked_numbers(table.find(name)) for name in features], np.float32).T
-    for row, column in np.argwhere(np.isinf(x))[:1]:
-        raise table.error(f"{features[column]} is too large for single precision", row)
+        features = feature_names(table, labels, {labelled, *map(table.find, ignore)})
+    x = feature_rows(table, features)
     data = Dataset.from_arrays(x, labels, features=features)
-    if not (splits := _own_splits(table)):
+    if not (splits := own_splits(table)):
         return data
     if any(seeds := _cells_under(table, "seed")):
         data = data.changed(seed=pd.factorize(np.array(seeds))[0])
     return data.changed(split=splits)
 
 
+def feature_names(table: DataTable, labels: np.ndarray, left_out: set[int]) -> list[str]:
+    names = [
+        name
+        for k, name in enumerate(table.headings)
+        if k not in left_out
+        and _is_feature(table, k)
+        and not (_is_clock(labels, table, k) or _is_code_of(labels, table, k))
+    ]
+    if not names:
+        raise table.error("has no numeric column beside its labels")
+    return names
+
+
+def feature_rows(table: DataTable, features: Sequence[str]) -> Floats32:
+    with np.errstate(over="ignore"):
+        x = np.array([table.checked_numbers(table.find(name)) for name in features], np.float32).T
+    for row, column in np.argwhere(np.isinf(x))[:1]:
+        raise table.error(f"{features[column]} is too large for single precision", row)
+    return x
+
+
 def with_classes(data: Dataset, spec: Spec) -> Dataset:
     """Return the rows under another spec, whose classes must include theirs in any letter case."""
-    spelling = {_folded(name): name for name in spec.classes}
-    names = np.array([spelling.get(_folded(name), name) for name in data.spec.classes])
+    spelling = {folded(name): name for name in spec.classes}
+    names = np.array([spelling.get(folded(name), name) for name in data.spec.classes])
     return replace(data, y=spec.class_numbers(names[data.y]), spec=spec)
 
 
 def with_training_rows(data: Dataset, more: Dataset) -> Dataset:
     """Add rows, such as synthetic ones, to the training split. Copies of held-out rows stay out."""
-    known = {_folded(name) for name in data.spec.classes}
-    new = tuple(name for name in more.spec.classes if _folded(name) not in known)
+    known = {folded(name) for name in data.spec.classes}
+    new = tuple(name for name in more.spec.classes if folded(name) not in known)
     spec = data.spec.model_copy(update={"classes": data.spec.classes + new})
     more, is_held_out = with_classes(more, spec), (data.rows["split"] != "train").to_numpy()
     if data.source and more.source:  # two simulations of one seed share their operating point
@@ -98,19 +107,24 @@ def with_training_rows(data: Dataset, more: Dataset) -> Dataset:
     return replace(joined, rows=joined.rows.fillna({"attack": ""}))
 
 
-def label_column(table: DataTable, label: str | None) -> int:
+def label_columns(table: DataTable, label: str | None) -> list[int]:
+    """Return the columns that may hold the classes."""
     if label:
-        return table.find(label)
+        return [table.find(label)]
     columns = range(len(table.headings))
     texts = [k for k in columns if not (table.is_numeric(k) or _is_bookkeeping(table, k))]
     named = [k for k in columns if " ".join(words(table.headings[k])) in _LABEL_WORDS]
-    if len(found := named or texts) != 1:
-        choices = ", ".join(table.headings[k] for k in found or columns)
+    return named or texts
+
+
+def label_column(table: DataTable, label: str | None) -> int:
+    if len(found := label_columns(table, label)) != 1:
+        choices = ", ".join([table.headings[k] for k in found] or table.headings)
         raise table.error(f"name the column of classes with --label, from {choices:.300}")
     return found[0]
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
@@ -168,22 +182,23 @@ def _are_even(steps: Values) -> bool:
 
 def _is_code_of(labels: np.ndarray, table: DataTable, column: int) -> bool:
     """Say whether a column such as `fault_code` only repeats the class, and so gives it away."""
-    if not any(word in _folded(table.headings[column]) for word in _LABEL_WORDS):
+    if not any(word in folded(table.headings[column]) for word in _LABEL_WORDS):
         return False
     values = pd.Series(table.numbers(column))
     is_whole = (values % 1 == 0).all()
-    return bool(is_whole and values.groupby(labels).nunique().max() == 1 < values.nunique())
+    is_telling = values.nunique() > 1 or (labels == labels[0]).all()  # a file may be of one class
+    return bool(is_whole and values.groupby(labels).nunique().max() == 1 and is_telling)
 
 
 def _cells_under(table: DataTable, heading: str) -> list[str]:
-    found = (k for k, name in enumerate(table.headings) if _folded(name) == heading)
+    found = (k for k, name in enumerate(table.headings) if folded(name) == heading)
     return next(map(table.cells, found), [])
 
 
-def _own_splits(table: DataTable) -> list[str]:
+def own_splits(table: DataTable) -> list[str]:
     """Return each row's split; or nothing, if no column `split` names any."""
     cells = _cells_under(table, "split")
-    meanings = {cell: _SPLIT_WORDS.get(_folded(cell), "") for cell in set(cells)}
+    meanings = {cell: SPLIT_WORDS.get(folded(cell), "") for cell in set(cells)}
     splits = [meanings[cell] for cell in cells]
     if not any(splits):
         return []
@@ -193,7 +208,7 @@ def _own_splits(table: DataTable) -> list[str]:
     return splits
 
 
-def _labels(table: DataTable, column: int) -> np.ndarray:
+def labels_in(table: DataTable, column: int) -> np.ndarray:
     """Return each row's class. Names that differ only in letter case are one, spelled as first."""
     codes, names = pd.factorize(np.array(table.cells(column), object))
     names, heading = np.array(list(map(as_written, names)), object), table.headings[column]
@@ -203,4 +218,4 @@ def _labels(table: DataTable, column: int) -> np.ndarray:
         cause = f"has {len(names):,} different values, but classes are limited to {MOST_CLASSES:,}"
         raise table.error(f"{heading} {cause}")
     spelling: dict[str, str] = {}
-    return np.array([spelling.setdefault(_folded(name), name) for name in names])[codes]
+    return np.array([spelling.setdefault(folded(name), name) for name in names])[codes]

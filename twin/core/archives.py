@@ -15,6 +15,10 @@ def allowed_bytes(packed_bytes: int) -> int:
     return _FREE_BYTES + _LARGEST_RATIO * packed_bytes
 
 
+def allowed_table_bytes(packed_bytes: int) -> int:
+    return _FREE_TABLE_BYTES + _LARGEST_RATIO * packed_bytes
+
+
 class Allowance:
     """What a zip, with all the zips inside it, may still unpack to."""
 
@@ -42,6 +46,6 @@ def read_parquet(path: Path, columns: list[str] | None = None, **options: Any) -
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         chunks = (group.column(k) for group in groups for k in range(group.num_columns))
         size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
-        if size > (most := _FREE_TABLE_BYTES + _LARGEST_RATIO * path.stat().st_size):
+        if size > (most := allowed_table_bytes(path.stat().st_size)):
             raise ValueError(f"it unpacks to more than {most:,} bytes")
         return file.read(columns)

@@ -1,21 +1,14 @@
 """The columns of a table that tell the time, and their seconds."""
 
-import re
 import warnings
 from typing import NamedTuple
 
 import numpy as np
 
+from .clock_names import unit_of_time
 from .layout import STAMP
+from .rounding import unrounded
 from .tables import DataTable, Values
-
-_SECONDS_IN = {"s": 1.0, "sec": 1.0, "secs": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3}
-_SECONDS_IN |= {"us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6, "ns": 1e-9}
-_ELAPSED = re.compile(
-    r"(?:t|time|timestamp|elapsed|x-axis|source|x)(?:[ _/]*| in )"
-    rf"[\[(]?({'|'.join(_SECONDS_IN)})[\])]?|(seconds?)",
-    re.IGNORECASE,
-)
 
 
 class Clock(NamedTuple):
@@ -23,12 +16,6 @@ class Clock(NamedTuple):
 
     columns: list[int]
     unit_s: float | None  # None for dates and times of day
-
-
-def unit_of_time(heading: str) -> float | None:
-    """Return the seconds in the unit of a heading such as `t_s` or `Time (ms)`."""
-    found = _ELAPSED.fullmatch(heading)
-    return _SECONDS_IN[(found[1] or found[2]).lower()] if found else None
 
 
 def find_clock(table: DataTable) -> Clock | None:
@@ -42,13 +29,14 @@ def find_clock(table: DataTable) -> Clock | None:
     return None
 
 
-def read_clock(table: DataTable, clock: Clock) -> Values:
-    """Return seconds from the first row, which must rise."""
+def read_clock(table: DataTable, clock: Clock, is_sampled: bool = False) -> Values:
+    """Return seconds from the first row, which must rise. Samples' stamps may be rounded."""
     column = clock.columns[0]
     times = table.numbers(column) if clock.unit_s else _dates(table, clock.columns)
     if (is_missing := np.isnan(times)).any():
         k = int(is_missing.argmax())
         raise table.error(f"{table.headings[column]} is {table.cell(column, k)!r}, not a time", k)
+    times = unrounded(times) if is_sampled else times
     if (is_early := times[1:] <= times[:-1]).any():
         k = int(is_early.argmax()) + 1
         raise table.error(f"the time {table.cell(column, k)!r} is not one after the row before", k)

@@ -12,6 +12,7 @@ import numpy as np
 from ..core.errors import InputError
 from .channels import FileChannel
 from .record import Record
+from .rounding import unrounded
 from .tables import LARGEST_FILE_BYTES, Values, file_size
 from .units import in_si
 
@@ -210,7 +211,7 @@ def _times(cfg: Any, stamps_s: Values) -> tuple[Values, list[str]]:
     if cfg.timestamp_critical or not np.all(rates > 0):
         for k in np.flatnonzero(~(stamped > 0))[:1]:
             raise _Fault(f"has no sample rate, and the time stamp of sample {k + 2} does not rise")
-        return stamps_s - stamps_s[0], []
+        return unrounded(stamps_s - stamps_s[0]), []
     if np.any(counts < 0):
         raise _Fault("the last samples of its rates do not rise")
     steps = np.repeat(1 / rates, counts)

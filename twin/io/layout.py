@@ -4,9 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse, islice
+from itertools import chain, dropwhile, filterfalse, islice
 from typing import NamedTuple
 from unicodedata import normalize
+
+from .scopes import Row, ScopeLayout, find_scope, may_be_scope
 
 STAMP = re.compile(
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?!\d)|\d{1,2}:\d\d"
@@ -21,11 +23,9 @@ SHOWS_MARK = {
 }
 _COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?]$|#{3,}$)")  # but no spreadsheet's error
 _LONG_UNIT = re.compile(r"[\[(]|(second|volt|ampere)s?$", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ']*(e[-+]?\d+)?", re.IGNORECASE)
 
 _SAMPLED_ROWS = 8
-
-Row = tuple[int, list[str]]  # a line's number and its cells
 
 
 class CsvLayout(NamedTuple):
@@ -36,6 +36,7 @@ class CsvLayout(NamedTuple):
     headings: list[str]
     first_line: int
     numeric: frozenset[int]
+    scope: ScopeLayout | None = None
 
 
 def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -53,11 +54,13 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
         line = reader.line_num + 1
 
 
-def find_layout(lines: list[str]) -> CsvLayout | None:
+def find_layout(lines: list[str], separator: str | None = None) -> CsvLayout | None:
     """Return None if there is no row of numbers."""
     filled = (x for x in reversed(lines) if x.strip("`,;|\t \r\n") and x[0] not in "#`")
     sample = list(islice(filled, _SAMPLED_ROWS))
-    separator = _separator(sample, filled)
+    separator = separator or _separator(sample, filled)
+    if may_be_scope(lines) and (scope := find_scope(rows := list(rows_of(lines, separator)))):
+        return _of_scope(scope, rows, separator)
     last = [cells for _, cells in rows_of(reversed(sample), separator)]
     if not (shapes := Counter(filter(None, map(_shape, last)))):
         return None
@@ -93,6 +96,23 @@ def find_layout(lines: list[str]) -> CsvLayout | None:
     )
 
 
+def text_layout(lines: list[str], separator: str | None = None) -> CsvLayout | None:
+    """Lay out a list that may hold no numbers, under its first row of several cells."""
+    separator = separator or max(",;\t|", key="".join(lines).count)
+    rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, rows_of(lines, separator)))
+    if len(rows) < 2:
+        return None
+    return CsvLayout(separator, None, rows[0][1], rows[1][0], frozenset())
+
+
+def _of_scope(scope: ScopeLayout, rows: list[Row], separator: str) -> CsvLayout:
+    numeric = frozenset([*scope.times, *scope.channels])
+    body = (cells for line, cells in rows if line >= scope.first_line)
+    mark = _decimal_mark({x[k] for x in body for k in numeric if k < len(x)})
+    headings = [scope.channels.get(k, ("the time",))[0] for k in range(scope.width)]
+    return CsvLayout(separator, mark, headings, scope.first_line, numeric, scope)
+
+
 def words(heading: str) -> list[str]:
     return re.findall(r"[^\W_]+", heading.casefold())
 
@@ -110,7 +130,7 @@ def _separator(sample: list[str], earlier: Iterable[str]) -> str:
 
 def _shape(cells: list[str]) -> frozenset[int]:
     cells = [cell.strip(' "\r\n') for cell in cells]
-    return frozenset(k for k, x in enumerate(cells) if _NUMBER.fullmatch(x) or STAMP.match(x))
+    return frozenset(k for k, x in enumerate(cells) if NUMBER.fullmatch(x) or STAMP.match(x))
 
 
 def _is_data(cells: list[str], usual: frozenset[int]) -> bool:
@@ -145,14 +165,14 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
     if names is last or not (is_units and len(names) == len(last) > 1 and all(names[1:])):
         return list(last)
     return [
-        name if words(name)[-1:] == words(unit) else f"{name} {unit}".strip()
+        name if words(name)[-1:] == words(unit) or unit == "-" else f"{name} {unit}".strip()
         for name, unit in zip(names, last, strict=True)
     ]
 
 
 def are_numbers(cells: Iterable[str]) -> bool:
     given = list(filterfalse(MISSING.fullmatch, cells))
-    return 2 * len([*filterfalse(STAMP.match, filter(_NUMBER.fullmatch, given))]) >= len(given)
+    return 2 * len([*filterfalse(STAMP.match, filter(NUMBER.fullmatch, given))]) >= len(given)
 
 
 def _decimal_mark(cells: set[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""Recordings from COMTRADE, CSV and Parquet files."""
+"""Recordings from COMTRADE files, and from tables in any format."""
 
 import json
 import re
@@ -12,7 +12,8 @@ import numpy as np
 from ..core.errors import InputError, suggest
 from ..core.versions import check_version
 from .channels import CHOSEN, SIGNALS, FileChannel, from_heading, identified
-from .clock import Clock, find_clock, read_clock, unit_of_time
+from .clock import Clock, find_clock, read_clock
+from .clock_names import BARE_TIME, unit_of_time
 from .comtrade import read_comtrade
 from .layout import words
 from .record import RECORDING_VERSION, TRUTH_PREFIX, Record
@@ -21,6 +22,7 @@ from .units import in_si
 
 Choice = str | Sequence[str] | Mapping[str, str] | None
 
+COMTRADE_SUFFIXES = (".cfg", ".cff", ".dat")
 _SCALED = re.compile(r"(-?)(?:((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?) *\* *)?(.*)", re.DOTALL)
 _LONGEST_UNNAMED_STEP_S = 0.01
 _SPREADSHEET_DAYS = (30_000, 70_000)  # dates, as days since 1900
@@ -32,13 +34,15 @@ def read_recording(
     *,
     rate_hz: float | None = None,
     encoding: str = "utf-8",
+    table: str | None = None,
 ) -> Record:
     """Read primary values in SI units, on a time axis that starts at zero.
 
     Parameters
     ----------
     path
-        A COMTRADE `.cfg`, `.dat` or `.cff` file, a `.parquet` file, or a CSV file.
+        A COMTRADE `.cfg`, `.dat` or `.cff` file; a `.parquet`, `.mat`, `.tdms` or `.xlsx` file;
+        or a CSV file.
     channels
         Says which channel is which signal, where names, phases and units leave a doubt:
         `{"ia_a": "CH1"}` or `"ia_a=CH1,ib_a=CH2"`, a list of channels, or a sensor's name.
@@ -47,17 +51,31 @@ def read_recording(
         The sample rate of a table, in place of a column of times.
     encoding
         Of a CSV file, or of the names in a COMTRADE file.
+    table
+        The sheet, TDMS group or MATLAB variables to read, if the file holds several tables.
     """
-    path, pairs = Path(path), _pairs(channels)
+    path = Path(path)
+    if path.suffix.lower() not in COMTRADE_SUFFIXES:
+        return record_of(DataTable(path, encoding=encoding, table=table), channels, rate_hz)
+    _check_rate(rate_hz)
+    return _named(read_comtrade(path, encoding), _pairs(channels))
+
+
+def record_of(table: DataTable, channels: Choice, rate_hz: float | None) -> Record:
+    """Do as `read_recording`, on a table that is open already."""
+    _check_rate(rate_hz)
+    pairs = _pairs(channels)
+    return _named(_read_table(table, [x for x in pairs if unit_of_time(x[0])], rate_hz), pairs)
+
+
+def _check_rate(rate_hz: float | None) -> None:
     if rate_hz is not None and not 0 < rate_hz < np.inf:
         raise InputError(f"rate_hz is {rate_hz}, but should be a positive number")
-    if path.suffix.lower() in (".cfg", ".cff", ".dat"):
-        record = read_comtrade(path, encoding)
-    else:
-        table = DataTable(path, encoding=encoding)
-        record = _read_table(table, [x for x in pairs if unit_of_time(x[0])], rate_hz)
+
+
+def _named(record: Record, pairs: list[tuple[str, str]]) -> Record:
     if len(record.t_s) < 2:
-        raise InputError(f"{path}: holds fewer than two samples")
+        raise InputError(f"{record.path}: holds fewer than two samples")
     truth = {
         channel.label.removeprefix(TRUTH_PREFIX): channel.values
         for channel in record.channels
@@ -138,13 +156,13 @@ def _as_signal(record: Record, channel: FileChannel, key: str, is_scaled: bool) 
 
 def _read_table(table: DataTable, named: list[tuple[str, str]], rate_hz: float | None) -> Record:
     _check_version(table)
-    notes: list[str] = []
+    notes = list(table.notes)
     clock = Clock([table.find(named[0][1])], unit_of_time(named[0][0])) if named else None
     clock = clock or find_clock(table) or _unnamed_clock(table, notes, is_needed=not rate_hz)
     if rate_hz:
         t_s = np.arange(len(table), dtype=np.float64) / rate_hz
     elif clock:
-        t_s = read_clock(table, clock)
+        t_s = read_clock(table, clock, is_sampled=True)
     else:
         raise table.error(
             "has no column of times; name it with channels, as t_s=NAME, or give rate_hz"
@@ -156,7 +174,9 @@ def _read_table(table: DataTable, named: list[tuple[str, str]], rate_hz: float |
             continue
         if table.is_numeric(k):
             values = table.checked_numbers(k, allow_missing=True)
-            channels.append(from_heading(heading, values)._replace(number=k + 1))
+            channels.append(
+                from_heading(heading, values)._replace(label=table.labels[k], number=k + 1)
+            )
         else:
             notes.append(f"The column {heading!r} is not numbers, and is left out.")
     return Record(table.path, t_s, channels, notes=tuple(notes))
@@ -165,7 +185,7 @@ def _read_table(table: DataTable, named: list[tuple[str, str]], rate_hz: float |
 def _unnamed_clock(table: DataTable, notes: list[str], is_needed: bool) -> Clock | None:
     """Take `Time` without a unit as seconds, if that makes it a waveform's."""
     for k, heading in enumerate(table.headings):
-        if re.fullmatch("t|time|tout|timestamp", heading, re.IGNORECASE) and table.is_numeric(k):
+        if BARE_TIME.fullmatch(heading) and table.is_numeric(k):
             times = table.numbers(k)[:100]
             may_be_days = _SPREADSHEET_DAYS[0] < times[0] < _SPREADSHEET_DAYS[1]
             if is_needed and (may_be_days or np.any(np.diff(times) > _LONGEST_UNNAMED_STEP_S)):

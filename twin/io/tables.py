@@ -1,4 +1,4 @@
-"""Tables in CSV and Parquet files, as people and loggers save them."""
+"""Tables in CSV, Excel, Parquet, MAT and TDMS files, as people and instruments save them."""
 
 import codecs
 import csv
@@ -18,17 +18,23 @@ from numpy.typing import NDArray
 
 from ..core.errors import InputError, suggest
 from ..core.spreadsheets import as_written
+from . import foreign, workbook
 from .layout import (
     DOUBTFUL,
     MISSING,
     SHOWS_MARK,
     CsvLayout,
-    Row,
     are_numbers,
     find_layout,
     rows_of,
+    text_layout,
     words,
 )
+from .matlab.signals import read_mat
+from .scopes import Row, ScopeLayout
+from .series import heading as with_unit
+from .series import several_tables
+from .tdms import read_tdms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,17 +42,26 @@ if TYPE_CHECKING:
 Values = NDArray[np.float64]
 
 LARGEST_FILE_BYTES = 2_000_000_000
+_ARRAY_READERS = {".mat": read_mat, ".tdms": read_tdms}
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+BINARY_SUFFIXES = (*_PARQUET_SUFFIXES, *_ARRAY_READERS, *workbook.SUFFIXES)
 _SAMPLED_LINES, _SAMPLED_CELLS = 100, 1000
+_SETTINGS_ROWS = 20
 _THREADED_BYTES = 1 << 20  # a smaller file is one block, and threads only delay it
 _NO_MARK = "\x01"  # as a decimal mark, it lets only whole numbers pass
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}([{0}]\d{{2,3}})*[{0}]\d{{3}}([{1}]\d*)?"
 _FOOTER = re.compile(r"(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 
+class _RowError(Exception):
+    """A cause, and the row that it is in."""
+
+
 class DataTable:
     """A file's `headings` and its columns, which the methods take by position.
 
     Every fault is raised as `refusal(message)`, where the message names the file and the line.
+    `table` chooses among several in one file, and `is_text` says that rows need no numbers.
     """
 
     def __init__(
@@ -55,11 +70,17 @@ class DataTable:
         refusal: Callable[[str], InputError] = InputError,
         largest_bytes: int = LARGEST_FILE_BYTES,
         encoding: str = "utf-8",
+        table: str | None = None,
+        is_text: bool = False,
     ) -> None:
         import pyarrow as pa
 
         self.path, self._refusal = Path(path), refusal
         self._layout: CsvLayout | None = None
+        self._content: bytes | None = None  # the text, if it is small or was a sheet
+        self._find_layout = text_layout if is_text else find_layout
+        self.labels: list[str] = []  # the headings, without any unit that was given apart
+        self.notes: list[str] = []
         self.metadata: dict[bytes, bytes] = {}  # a Parquet file's
         try:
             "".encode(encoding)
@@ -67,23 +88,24 @@ class DataTable:
             raise self.error(f"{encoding!r} is not an encoding, such as cp1252 or utf-16") from None
         self._encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         try:
-            size = file_size(self.path)
-            if size > largest_bytes:
-                raise self.error(f"should be a file of at most {largest_bytes:,} bytes")
-            is_parquet = self.path.suffix.lower() in (".parquet", ".pq")
-            self._columns = (
-                self._read_parquet(largest_bytes) if is_parquet else self._read_csv(size)
-            )
+            self._columns = self._read(largest_bytes, table)
+        except _RowError as error:
+            raise self.error(*error.args) from None
+        except InputError as error:
+            raise self.error(str(error)) from None
         except UnicodeError:
             cause = f"not CSV text in {encoding.upper()}; save it so, or give its encoding"
-            raise self.error(cause) from None
+            raise self.error(foreign.by_content(self.path, foreign.RECORDS) or cause) from None
         except csv.Error as error:
             raise self.error(f"not CSV text: {error}") from None
         except (OSError, pa.ArrowException) as error:
             raise self.error(str(getattr(error, "strerror", None) or error)) from None
         self.headings: list[str] = list(map(as_written, self._columns.column_names))
         if not len(self):
-            raise self.error("holds no rows of numbers")
+            raise self.error(". ".join(["holds no rows of numbers", *self.notes[:1]]))
+        if self._layout and self._layout.scope:
+            self._keep_samples(self._layout.scope)
+        self.labels = self.labels or self.headings
 
     def __len__(self) -> int:
         return int(self._columns.num_rows)
@@ -205,29 +227,67 @@ class DataTable:
         columns = filter(self.is_numeric, range(len(self.headings)))
         return set().union(*(_marks_shown(self._digits(k)) for k in columns))
 
+    def _read(self, largest_bytes: int, table: str | None) -> Any:
+        suffix, size = self.path.suffix.lower(), file_size(self.path)
+        if cause := foreign.by_suffix(self.path, foreign.RECORDS):
+            raise InputError(cause)
+        if size > largest_bytes:
+            raise InputError(f"should be a file of at most {largest_bytes:,} bytes")
+        if suffix in _ARRAY_READERS:
+            columns, self.labels, self.notes = _ARRAY_READERS[suffix](
+                self.path, table, largest_bytes
+            )
+            return columns
+        if suffix in workbook.SUFFIXES:
+            self._content, self._encoding = _sheet(self.path, table, largest_bytes), "utf-8"
+            return self._read_csv(",")
+        if suffix in _PARQUET_SUFFIXES:
+            return self._read_parquet(largest_bytes)
+        self._content = self.path.read_bytes() if size < _THREADED_BYTES else None
+        return self._read_csv()
+
+    def _keep_samples(self, scope: ScopeLayout) -> None:
+        """Leave an oscilloscope's channels, after one column of seconds."""
+        import pyarrow as pa
+
+        times = [self.checked_numbers(k) for k in scope.times] or [np.arange(float(len(self)))]
+        if not all(np.array_equal(times[0], other) for other in times[1:]):
+            raise self.error("its channels have different times; save each by itself")
+        values = [self.checked_numbers(k, allow_missing=True) for k in scope.channels]
+        named = [("t_s", ""), *scope.channels.values()]
+        self.labels, self.headings = [x[0] for x in named], [with_unit(*x) for x in named]
+        self._columns = pa.table([times[0] * scope.unit_s, *values], self.headings)
+        assert self._layout
+        self._layout = self._layout._replace(numeric=frozenset(range(len(named))))
+        if scope.announced not in (0, len(self)):
+            self.notes.append(f"It holds {len(self):,} of its {scope.announced:,} samples.")
+
     def _read_parquet(self, largest_bytes: int) -> Any:
         from pyarrow import parquet
 
         with parquet.ParquetFile(self.path) as file:
             if file.metadata.num_rows * file.metadata.num_columns > largest_bytes / 4:
-                raise self.error(f"holds more than {largest_bytes // 4:,} values")
+                raise InputError(f"holds more than {largest_bytes // 4:,} values")
             self.metadata = file.metadata.metadata or {}
             table = file.read()
         return table.drop_columns(  # pandas's row numbers
             [x.name for x in table.schema if x.name == "__index_level_0__" and x.type == "int64"]
         )
 
-    def _read_csv(self, size: float) -> Any:
+    def _lines(self) -> io.TextIOWrapper:
+        file = self.path.open("rb") if self._content is None else io.BytesIO(self._content)
+        return io.TextIOWrapper(file, self._encoding, newline="")
+
+    def _read_csv(self, separator: str | None = None) -> Any:
         import pyarrow as pa
 
-        small = self.path.read_bytes() if size < _THREADED_BYTES else None
-        with self.path.open("rb") if small is None else io.BytesIO(small) as file:
-            lines = io.TextIOWrapper(file, self._encoding, newline="")
-            self._layout = layout = find_layout(list(islice(lines, _SAMPLED_LINES)))
+        with self._lines() as lines:
+            self._layout = layout = self._find_layout([*islice(lines, _SAMPLED_LINES)], separator)
         if layout is None:
-            raise self.error("holds no rows of numbers")
+            cause = foreign.by_content(self.path, foreign.RECORDS)
+            raise InputError(cause or "holds no rows of numbers")
         try:
-            source = self.path if small is None else pa.py_buffer(small)
+            source = self.path if self._content is None else pa.py_buffer(self._content)
             table = _read_regular(source, layout, self._encoding)
         except pa.ArrowInvalid:  # ragged rows, comments, or numbers that need cleaning
             width = len(layout.headings)
@@ -235,7 +295,7 @@ class DataTable:
             columns += [("",) * len(columns[0])] * (width - len(columns))
             for row, cell in enumerate(map("".join, zip(*columns[width:], strict=True))):
                 if cell:
-                    raise self.error(
+                    raise _RowError(
                         f"has more than the {width} cells of the first row", row
                     ) from None
             sampled = (islice(filter(None, x), _SAMPLED_CELLS) for x in columns[:width])
@@ -246,7 +306,7 @@ class DataTable:
 
     def _rows(self) -> Iterator[Row]:
         assert self._layout
-        with self.path.open(encoding=self._encoding, newline="") as file:
+        with self._lines() as file:
             for row in rows_of(file, self._layout.separator):
                 if row[0] >= self._layout.first_line:
                     yield row
@@ -261,6 +321,25 @@ def file_size(path: Path) -> float:
     """A folder, a pipe or a device has no end."""
     status = path.stat()
     return status.st_size if S_ISREG(status.st_mode) else math.inf
+
+
+def _sheet(path: Path, table: str | None, largest_bytes: int) -> bytes:
+    """Return, as CSV text, the sheet that is named or else the only one with rows of numbers."""
+
+    def choose(names: list[str]) -> list[str]:
+        if table is not None and table not in names:
+            raise InputError(f"has no sheet {table!r}{suggest(table, names)}")
+        return names if table is None else [table]
+
+    sheets = workbook.read_sheets(path, choose, largest_bytes)
+    counts = {name: workbook.rows_of_numbers(rows) for name, rows in sheets.items()}
+    most = max(counts.values(), default=0)
+    # A few settings beside a long table are no table.
+    if len(names := [x for x in counts if counts[x] >= min(max(most / 10, 1), _SETTINGS_ROWS)]) > 1:
+        raise several_tables(names)
+    if not names:
+        raise InputError("holds no rows of numbers")
+    return workbook.as_csv(sheets[names[0]])
 
 
 def _marks_shown(cells: "pd.Series[str]") -> set[str]:

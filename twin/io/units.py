@@ -18,7 +18,7 @@ _RELATIVE = re.compile(
     re.IGNORECASE,
 )
 _UNSCALED = re.compile(
-    rf"raw|adc|digits?|bits?|div|db\w*|(?-i:MA|[np]A)|[{_TIMES}/] ?\d[\d.,]*|\w+ sec(ondary)?\.?",
+    rf"raw|adc|digits?|bits?|div|db\w*|(?-i:M ?A|[np]A)|[{_TIMES}/] ?\d[\d.,]*|\w+ sec(ondary)?\.?",
     re.IGNORECASE,
 )
 _FACTOR = re.compile(rf"(?<![^\W_{_TIMES}])\d|[{_TIMES}]\d|/")
@@ -26,7 +26,7 @@ _FACTOR = re.compile(rf"(?<![^\W_{_TIMES}])\d|[{_TIMES}]\d|/")
 
 def in_si(unit: str) -> tuple[str, float] | None:
     """Return a unit without its prefix, and the prefix's factor."""
-    unit = unit.strip()
+    unit = re.sub(r"^(\w) (?=\w)", r"\1", unit.strip())  # as in `k A`
     found = _PREFIXED.fullmatch(unit.casefold())
     if not found or unit == "MA":  # which a recorder that writes capitals means as mA
         return None

@@ -1,19 +1,25 @@
-"""Networks from JSON files, from `pandapower.networks`, and from live objects.
+"""Networks from files, from `pandapower.networks`, and from live objects.
 
-`pandapower.from_json` imports whatever module a file names, so files are read here as data only.
+pandapower's `from_json` and `from_excel` import whatever module a file names, so files are read
+here as data only.
 """
 
 import json
 import re
 from functools import lru_cache, partial
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import ScenarioError
+from ..core.errors import InputError, ScenarioError
+from ..io import foreign, workbook
 from ..scenario.trees import is_pandapower_net
+from . import matpower
+from .excel import read_excel
 from .named import named_network
 from .network import Network
 from .options import read_options
+from .splines import settle_splines
 
 LARGEST_FILE_BYTES = 200_000_000
 _DATA_CLASSES = re.compile(
@@ -22,10 +28,10 @@ _DATA_CLASSES = re.compile(
     r"|shapely[\w.]*\.(Point|LineString|Polygon)"
 )
 _EMPTY_TABLE = re.compile(r'^\{\}$|"index": ?\[\]')
-# These are never opened. The last four hold Python objects by design.
+# These are no part of the circuit. The last five hold Python objects by design.
 _IGNORED_TABLES = re.compile(
     r"_.*|res_.*|.*_geodata|.*_cost|measurement|group"
-    r"|controller|output_writer|protection|.*characteristic"
+    r"|controller|output_writer|protection|.*characteristic|.*characteristic_spline"
 )
 
 
@@ -36,7 +42,7 @@ def read_network(spec: Any, folder: Path) -> Network:
     if isinstance(spec, dict) and isinstance(spec.get("name"), str):
         return _from_name(json.dumps(spec, sort_keys=True, default=repr))
     if not isinstance(spec, str | Path):
-        raise _error("should be a JSON file, a name in pandapower.networks, or a pandapowerNet")
+        raise _error("should be a file, a name in pandapower.networks, or a pandapowerNet")
     if isinstance(spec, str) and spec.isidentifier() and not (folder / spec).is_file():
         return _from_name(json.dumps({"name": spec}))
     return _from_file(folder / spec)
@@ -66,6 +72,7 @@ def _from_object(net: Any, label: str) -> Network:
         if hasattr(type(table), "columns") and _is_wanted(network, kind, len(table.index) > 0):
             values = table.to_numpy(dtype=object, na_value=None).tolist()
             network.add_table(kind, table.index.tolist(), table.columns.tolist(), values)
+    settle_splines(network, net.get("characteristic", {}).get("object", {}))
     return network
 
 
@@ -77,19 +84,60 @@ def _from_name(call: str) -> Network:
 def _from_file(path: Path) -> Network:
     if path.suffix.lower() in (".p", ".pkl", ".pickle"):
         raise _error(f"{path}: a pickle can run code; save the network with pandapower.to_json")
+    is_case = path.suffix.lower() in (".m", ".mat")
+    largest = matpower.LARGEST_FILE_BYTES if is_case else LARGEST_FILE_BYTES
     try:
-        if path.stat().st_size > LARGEST_FILE_BYTES or not path.is_file():
-            raise _error(f"{path}: a network is a file of at most {LARGEST_FILE_BYTES:,} bytes")
-        return _from_json(path.read_bytes(), path.name)
+        if path.stat().st_size > largest or not path.is_file():
+            raise _error(f"{path}: a network is a file of at most {largest:,} bytes")
+        content = path.read_bytes()
+        if is_case or path.suffix.lower() in workbook.SUFFIXES:
+            return (_from_case if is_case else _from_excel)(path, blake2b(content).digest())
+        if not re.match(rb"\W*\{", content[:64].replace(b"\0", b"")) and (
+            cause := foreign.by_suffix(path, foreign.NETWORKS)
+            or foreign.by_content(path, foreign.NETWORKS)
+        ):
+            raise InputError(cause)
+        return _from_json(content, path.name)
     except ScenarioError:
         raise
+    except InputError as error:
+        raise _error(f"{path}: {error}") from None
     except OSError as error:
         raise _error(f"{path}: {error.strerror}") from None
     except json.JSONDecodeError as error:
         raise _error(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"not a network as pandapower.to_json writes it ({type(error).__name__}: {error})"
+        cause = f"not a network as pandapower writes it ({type(error).__name__}: {error})"
         raise _error(f"{path}: {cause}") from None
+
+
+@lru_cache(maxsize=4)
+def _from_case(path: Path, digest: bytes) -> Network:
+    net, notes = matpower.read_matpower(path)
+    network = _from_object(net, path.name)
+    network.notes += notes
+    return network
+
+
+@lru_cache(maxsize=4)
+def _from_excel(path: Path, digest: bytes) -> Network:
+    tables, label = read_excel(path, LARGEST_FILE_BYTES), path.name
+    about = tables.pop("parameters").first()
+    if "f_hz" not in about or "sn_kva" in about:
+        raise InputError("its parameters are not as pandapower 2 or 3 saves them, with f_hz")
+    network = _network(label, about["f_hz"])
+    network.format_version = str(about.get("format_version", about.get("version", "")))
+    if saved := tables.pop("user_pf_options", None):
+        network.options = read_options(saved.first(), label)
+    for kind, table in tables.items():
+        if _is_wanted(network, kind, bool(table.rows)):
+            network.add_table(kind, *table)
+    settle_splines(network, _objects(*tables.get("characteristic", ([], [], []))))
+    return network
+
+
+def _objects(index: list[int], columns: list[str], rows: list[list[Any]]) -> dict[int, Any]:
+    return {key: row[columns.index("object")] for key, row in zip(index, rows, strict=True)}
 
 
 def _plain(value: Any) -> Any:
@@ -129,4 +177,8 @@ def _from_json(text: bytes, label: str) -> Network:
             except json.JSONDecodeError:
                 raise _error(f"{label}: the {kind} table is not valid JSON") from None
             network.add_table(kind, table["index"], table["columns"], table["data"])
+    if any(row.get("tap_dependent_impedance") for row in network.rows("trafo", "trafo3w")):
+        curves = json.loads(content.get("characteristic", {}).get("_object", "{}"))
+        parts = (curves.get(part, []) for part in ("index", "columns", "data"))
+        settle_splines(network, _objects(*parts))
     return network

@@ -21,8 +21,6 @@ def at_step(network: Network, row: Row, table: str, column: str) -> Row:
 
 def tapped(network: Network, row: Row) -> Row:
     """Return a transformer's row with the impedances of its tap."""
-    if row.get("tap_dependent_impedance"):
-        raise row.error("cannot be modelled: its impedance follows a spline of pandapower 2")
     if row.get("tap_dependency_table"):
         return at_step(network, row, "trafo_characteristic_table", "tap_pos")
     return row

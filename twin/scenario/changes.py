@@ -61,9 +61,10 @@ class Grid(Section):
     unbalance_pu: Share | None = described("Its negative over its positive sequence.", None)
     unbalance_angle_deg: Number = described("How far that negative sequence leads in phase a.", 0.0)
     recording: str | None = described(
-        "A COMTRADE, CSV or Parquet file, beside the scenario, whose voltages it follows.", None
+        "A recording's file, beside the scenario, whose voltages it follows.", None
     )
     channels: str | None = described("Which those are, as in va_v=U1,vb_v=U2,vc_v=U3.", None)
+    table: str | None = described("Its sheet, group or variables, if it has several.", None)
     encoding: str = described("The recording's encoding, such as cp1252.", "utf-8")
     start_s: NonNegative = described("Where in the recording the run starts.", 0.0)
     nominal_v: Positive | None = described(
@@ -83,7 +84,7 @@ class Grid(Section):
 
     @model_validator(mode="after")
     def _check_recording(self) -> Self:
-        given = self.given("channels", "nominal_v") + ["start_s"] * bool(self.start_s)
+        given = self.given("channels", "table", "nominal_v") + ["start_s"] * bool(self.start_s)
         if given and self.recording is None:
             raise ScenarioError((given[0],), "needs a recording beside it")
         return self

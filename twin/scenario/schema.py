@@ -35,7 +35,7 @@ class BaseScenario(Section):
     version: Literal[1] = described("The format's version.", VERSION)
     description: str = described("A line for `gridtwin list` and reports.", "")
     network: Any = described(
-        "A pandapower JSON file beside this one, a name in pandapower.networks, "
+        "A pandapower or MATPOWER file beside this one, a name in pandapower.networks, "
         "or a mapping of `name` and that function's arguments."
     )
     duration_s: Positive = described("Length of the run.", 1.0, le=1e6)

@@ -151,8 +151,8 @@ class ScenarioTemplate:
 
     def _curve(self, row: int, profile: Profile, duration_s: float) -> Curve:
         path = self.document.origin_of(("profiles", row, "file")).folder / profile.file
-        if (sheet := (row, path, profile.encoding)) not in self._sheets:
-            self._sheets[sheet] = Sheet(path, ("profiles", row), profile.encoding)
+        if (sheet := (row, path, profile.encoding, profile.table)) not in self._sheets:
+            self._sheets[sheet] = Sheet(path, ("profiles", row), profile.encoding, profile.table)
         if (key := (row, profile, duration_s)) not in self._curves:
             if len(self._curves) > _MOST_KEPT_CURVES:
                 self._curves = {}

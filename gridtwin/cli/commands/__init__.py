@@ -32,6 +32,10 @@ CodeOption = Annotated[
 EncodingOption = Annotated[
     str, typer.Option(help="The text encoding of a CSV file or of COMTRADE names.")
 ]
+TableOption = Annotated[
+    str | None,
+    typer.Option(help="The sheet, TDMS group or MATLAB variables, if a file holds several tables."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ScenarioArgument = Annotated[
     str, typer.Argument(help="A YAML file, or a name from `gridtwin list`.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, CodeOption, EncodingOption, Seed, SetOption, show
+from . import AsJson, CodeOption, EncodingOption, Seed, SetOption, TableOption, show
 
 app = typer.Typer()
 
@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def calibrate(
     scenario: Annotated[str, typer.Argument(help="The plant, with the disturbance as events.")],
-    recording: Annotated[Path, typer.Argument(help="A COMTRADE, CSV or Parquet record of it.")],
+    recording: Annotated[Path, typer.Argument(help="A record of it, as `diagnose` reads.")],
     fit: Annotated[
         list[str] | None,
         typer.Option(
@@ -34,6 +34,7 @@ def calibrate(
         float | None, typer.Option(help="The sample rate of a table without times.")
     ] = None,
     encoding: EncodingOption = "utf-8",
+    table: TableOption = None,
     seed: Seed = 0,
     settings: SetOption = None,
     code: CodeOption = None,
@@ -52,5 +53,5 @@ def calibrate(
 
     reading(record_files(recording))
     paths = output_paths(scenario, out, plot)
-    record = read_recording(recording, channels, rate_hz=rate_hz, encoding=encoding)
+    record = read_recording(recording, channels, rate_hz=rate_hz, encoding=encoding, table=table)
     show(*fit_and_write(scenario, record, fit or [], sensor, seed, settings or [], *paths), as_json)

@@ -5,14 +5,16 @@ from typing import Annotated
 
 import typer
 
-from . import AsJson, CodeOption, EncodingOption, show
+from . import AsJson, CodeOption, EncodingOption, TableOption, show
 
 app = typer.Typer()
 
 
 @app.command()
 def diagnose(
-    file: Annotated[Path, typer.Argument(help="A COMTRADE, CSV or Parquet recording.")],
+    file: Annotated[
+        Path, typer.Argument(help="A COMTRADE, CSV, Parquet, MAT, TDMS or Excel file.")
+    ],
     model: Annotated[
         str, typer.Option("--model", "-m", help="A shipped model's name, or a model file.")
     ],
@@ -24,6 +26,7 @@ def diagnose(
         float | None, typer.Option(help="The sample rate of a table without times.")
     ] = None,
     encoding: EncodingOption = "utf-8",
+    table: TableOption = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
     code: CodeOption = None,
     as_json: AsJson = False,
@@ -38,4 +41,4 @@ def diagnose(
     """
     from ..handlers.diagnose import diagnose_file
 
-    show(*diagnose_file(file, model, channels, rate_hz, encoding, out), as_json)
+    show(*diagnose_file(file, model, channels, rate_hz, encoding, table, out), as_json)

@@ -14,6 +14,7 @@ from . import (
     ScenarioArgument,
     Seed,
     SetOption,
+    TableOption,
     show,
 )
 
@@ -24,6 +25,10 @@ Sizes = Annotated[
     str,
     typer.Option(help="Shares of the data that a report trains on again for its curve, or none."),
 ]
+Channels = Annotated[
+    list[str] | None, typer.Option(help="Which channel of the records is which, as ia_a=CH1.")
+]
+RateHz = Annotated[float | None, typer.Option(help="The sample rate of records without times.")]
 _SIZES = "0.05,0.1,0.2"
 
 
@@ -76,7 +81,9 @@ def dataset(
 def train(
     data: Annotated[
         list[Path],
-        typer.Argument(help="A dataset's folder or a labelled table, and any more to train on."),
+        typer.Argument(
+            help="A dataset, a labelled table, a folder of records, or a file for each class."
+        ),
     ],
     method: Annotated[
         str | None, typer.Option("--method", "-m", help="By default, one that suits the data.")
@@ -90,6 +97,15 @@ def train(
     ignore: Annotated[
         list[str] | None, typer.Option(help="A table's column to leave out; may be repeated.")
     ] = None,
+    table: TableOption = None,
+    channels: Channels = None,
+    rate_hz: RateHz = None,
+    window_s: Annotated[
+        float | None, typer.Option(help="The length of records' windows. [default: two cycles]")
+    ] = None,
+    f_hz: Annotated[
+        float | None, typer.Option(help="The records' nominal frequency; by default it is found.")
+    ] = None,
     seed: Seed = 0,
     settings: SetOption = None,
     sizes: Sizes = _SIZES,
@@ -98,21 +114,20 @@ def train(
 ) -> None:
     """Train a diagnoser, and test it on data that was held out.
 
-    Only the first of DATA is tested on, so give real rows first and synthetic ones after.
+    A folder of records has a folder or a file for each class, and is split by record. Of several
+    labelled tables, only the first is tested on, so give real rows first and synthetic ones after.
 
     \b
     Examples:
       gridtwin train windows --method cnn --out cnn.model
       gridtwin train real.csv synthetic.csv --label fault
+      gridtwin train records --channels ia_a=CH1,ib_a=CH2,ic_a=CH3
     """
+    from ...diagnosis.data.records import RecordOptions
     from ..handlers.models import train_model
 
-    show(
-        *train_model(
-            data, method, out or [], label, ignore or [], encoding, seed, settings or [], sizes
-        ),
-        as_json,
-    )
+    options = RecordOptions(label, ignore or [], encoding, table, channels, rate_hz, window_s, f_hz)
+    show(*train_model(data, method, out or [], options, seed, settings or [], sizes), as_json)
 
 
 @app.command()
@@ -124,10 +139,13 @@ def evaluate(
         str | None, typer.Option(help="Simulate this one, not the one that the model names.")
     ] = None,
     data: Annotated[
-        Path | None, typer.Option(help="Test on a labelled table, or a dataset's test split.")
+        Path | None, typer.Option(help="Test on a table, on records, or on a dataset's test split.")
     ] = None,
     label: Label = None,
     encoding: EncodingOption = "utf-8",
+    table: TableOption = None,
+    channels: Channels = None,
+    rate_hz: RateHz = None,
     seed: Seed = 0,
     settings: SetOption = None,
     sizes: Sizes = _SIZES,
@@ -144,6 +162,7 @@ def evaluate(
     Example:
       gridtwin evaluate fomads --seed 1 --out report.html
     """
+    from ...diagnosis.data.records import RecordOptions
     from ..handlers.models import evaluate_model
 
     show(
@@ -153,8 +172,7 @@ def evaluate(
             cases,
             scenario,
             data,
-            label,
-            encoding,
+            RecordOptions(label, (), encoding, table, channels, rate_hz),
             seed,
             settings or [],
             sizes,

@@ -12,7 +12,7 @@ app = typer.Typer()
 
 @app.command()
 def synth(
-    table: Annotated[Path, typer.Argument(help="A CSV or Parquet table, or a dataset's folder.")],
+    table: Annotated[Path, typer.Argument(help="A labelled table, or a dataset's folder.")],
     label: Annotated[str | None, typer.Option(help="The column of classes.")] = None,
     encoding: EncodingOption = "utf-8",
     per_class: Annotated[

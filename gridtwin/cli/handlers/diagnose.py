@@ -20,13 +20,14 @@ def diagnose_file(
     channels: list[str] | None,
     rate_hz: float | None,
     encoding: str,
+    table: str | None,
     page: Path | None,
 ) -> tuple[dict[str, Any], str]:
     """Return the result, and that as text."""
     reading(record_files(path))
     if page:
         check_output(page, PAGES)
-    record = read_recording(path, channels, rate_hz=rate_hz, encoding=encoding)
+    record = read_recording(path, channels, rate_hz=rate_hz, encoding=encoding, table=table)
     with progress_bar("Diagnosing") as progress:
         found = diagnose_record(record, Observer(model), bool(channels), progress)
     rate_hz = 1 / float(found.t_s[1])

@@ -19,9 +19,10 @@ from ...datasets.generation import (
 from ...datasets.writing import write_dataset, write_table
 from ...diagnosis.core.diagnoser import Diagnoser, load_model, train
 from ...diagnosis.data.dataset import SPLITS, Dataset
-from ...diagnosis.data.labelled import read_labelled, with_classes, with_training_rows
+from ...diagnosis.data.labelled import with_classes
+from ...diagnosis.data.records import RecordOptions
 from ...diagnosis.data.spec import Source, Spec
-from ...diagnosis.shards import count_rows, load_dataset
+from ...diagnosis.shards import count_rows
 from ...suite.command_line import command_line
 from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import MODEL, PAGES, TABLES
@@ -30,6 +31,7 @@ from ...twin.core.outputs import check_output
 from ...twin.parallel.choosing import processes_for
 from ...twin.scenario.document import Document, built_in_scenarios
 from ..terminal import CommandResult, aligned, parse_setting, plain_settings, progress_bar
+from .labelled_data import fitted, is_dataset, read_for_training
 
 _SHARDS_WORTH_A_PROCESS = 8  # starting one takes about as long as a few shards
 
@@ -83,9 +85,7 @@ def train_model(
     paths: list[Path],
     method: str | None,
     outputs: list[Path],
-    label: str | None,
-    ignore: list[str],
-    encoding: str,
+    options: RecordOptions,
     seed: int,
     settings: list[str],
     sizes: str,
@@ -96,9 +96,7 @@ def train_model(
     if all(path.suffix.lower() == ".html" for path in outputs):
         outputs = [Path(f"{paths[0].resolve().stem}.model"), *outputs]
         check_output(outputs[0], MODEL, is_named=False)
-    shares, data = _shares(sizes), _read(paths[0], label, ignore, encoding=encoding)
-    for path in paths[1:]:
-        data = with_training_rows(data, _fitted(path, label, encoding, data.spec))
+    shares, (data, notes) = _shares(sizes), read_for_training(paths, options)
     with progress_bar("Training") as progress:
         model = train(data, method, seed, progress, _nested(settings))
     for path in outputs:
@@ -106,14 +104,16 @@ def train_model(
             model.save(path)
     test, pages = data.split("test"), [x for x in outputs if x.suffix.lower() == ".html"]
     tests = {"test": test} if len(test) else {}
-    result = evaluation.results(model, tests) | {"files": list(map(str, outputs))}
+    result = evaluation.results(model, tests) | {"files": list(map(str, outputs)), "notes": notes}
     for path in pages:
         _report(model, tests, result, lambda: data, shares, path)
-    held_out = f"Tested on {len(test):,} held-out rows of {paths[0]}:\n{_table(result)}"
+    origin = "" if len(paths) > 1 and notes else f" of {paths[0]}"
+    held_out = f"Tested on {len(test):,} held-out rows{origin}:\n{_table(result)}"
     return result, "\n".join(
         [
             f"Trained {model.name} on {(data.rows['split'] == 'train').sum():,} rows",
             _described(data.spec),
+            *notes,
             f"\n{held_out if tests else 'Too few rows to hold any out for a test.'}\n",
             *(f"Wrote {path}" for path in outputs),
         ]
@@ -126,8 +126,7 @@ def evaluate_model(
     cases: int,
     scenario: str | None,
     path: Path | None,
-    label: str | None,
-    encoding: str,
+    options: RecordOptions,
     seed: int,
     settings: list[str],
     sizes: str,
@@ -141,8 +140,8 @@ def evaluate_model(
     if path and (scenario or settings or cluster is not None):
         raise InputError("--data simulates nothing, so it excludes --scenario, --set and --cluster")
     if path:
-        data = with_classes(_fitted(path, label, encoding, model.spec), model.spec)
-        tests, source = {"test": data.split("test") if path.is_dir() else data}, None
+        data = with_classes(fitted(path, options, model.spec), model.spec)
+        tests, source = {"test": data.split("test") if is_dataset(path) else data}, None
         if not len(tests["test"]):
             raise InputError(f"{path}: is too small to have a test split")
     else:
@@ -187,28 +186,6 @@ def _report(
             curves["size"] = evaluation.size_curve(model, training_data(), test, shares, progress)
     result["curves"] = curves
     write_evaluation(model, tests, result, _lines(result["figures"]), page)
-
-
-def _read(path: Path, label: str | None, ignore: list[str], encoding: str) -> Dataset:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder; `gridtwin dataset` simulates data")
-    return (
-        load_dataset(path)
-        if path.is_dir()
-        else read_labelled(path, label, ignore, encoding=encoding)
-    )
-
-
-def _fitted(path: Path, label: str | None, encoding: str, spec: Spec) -> Dataset:
-    """Read data that has to have the columns of a spec."""
-    if path.is_file() and spec.features:
-        return read_labelled(path, label, features=spec.features, encoding=encoding)
-    data = _read(path, label, [], encoding)
-    try:
-        spec.check_fit(data.spec.model_copy(update={"classes": spec.classes}))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return data
 
 
 def _nested(settings: list[str]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from ...twin.core.file_kinds import CSV, TABLES, head
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output
 from ...twin.core.spreadsheets import inert
-from ...twin.io.tables import DataTable
+from ...twin.io.tables import BINARY_SUFFIXES, DataTable
 
 _LARGEST_WHOLE = 2**53
 _VALIDATION_SHARE = 0.1
@@ -32,7 +32,7 @@ class Original:
     def __init__(self, path: Path, label: str | None, ignore: Sequence[str], encoding: str) -> None:
         self.path, self.is_dataset = path, path.is_dir()
         # New rows keep a CSV file's encoding, so that `train` reads both with one --encoding.
-        is_text = not self.is_dataset and path.suffix.lower() != ".parquet"
+        is_text = not self.is_dataset and path.suffix.lower() not in BINARY_SUFFIXES
         self._encoding = encoding if is_text else "utf-8"
         reading([path])
         if self.is_dataset:

@@ -40,10 +40,10 @@ class Curve(NamedTuple):
 class Sheet(DataTable):
     """A table whose faults are those of the scenario key that names it."""
 
-    def __init__(self, path: Path, place: Place, encoding: str) -> None:
+    def __init__(self, path: Path, place: Place, encoding: str, table: str | None) -> None:
         self.place = place
         refusal = partial(ScenarioError, (*place, "file"))
-        super().__init__(path, refusal, LARGEST_FILE_BYTES, encoding)
+        super().__init__(path, refusal, LARGEST_FILE_BYTES, encoding, table)
 
 
 def read_curve(sheet: Sheet, profile: Profile, duration_s: float) -> Curve:

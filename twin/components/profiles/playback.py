@@ -60,10 +60,9 @@ class Playbacks:
         return network, tuple(curves)
 
     def _record(self, folder: Path, grid: Grid) -> Record:
-        if (
-            key := (folder / str(grid.recording), grid.channels, grid.encoding)
-        ) not in self._records:
-            self._records[key] = read_recording(*key[:2], encoding=grid.encoding)
+        key = folder / str(grid.recording), grid.channels, grid.encoding, grid.table
+        if key not in self._records:
+            self._records[key] = read_recording(*key[:2], encoding=grid.encoding, table=grid.table)
         return self._records[key]
 
 

@@ -15,10 +15,11 @@ from ...scenario.schema import BaseScenario
 
 
 class Profile(AtConsumer):
-    """A load's or sgen's active power, or a PV device's irradiance, from a CSV file."""
+    """A load's or sgen's active power, or a PV device's irradiance, from a table in a file."""
 
     device: Name | None = described("A PV device, instead of an element.", None)
     file: str = described("The file, beside the scenario.")
+    table: str | None = described("Its sheet, group or variables, if it has several.", None)
     column: str | None = described("The column's heading; needed if there are several.", None)
     encoding: str = described("The file's encoding, such as cp1252.", "utf-8")
     interval_s: Positive | None = described("Time between rows, if the file has no times.", None)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...core.errors import InputError
 from ...io.channels import from_heading, identified
-from ...io.clock import unit_of_time
+from ...io.clock_names import unit_of_time
 from ...io.record import Record
 from ...io.tables import DataTable, Values
 from ...scenario.hil import WatchedFile

@@ -1,0 +1,1 @@
+"""MATLAB's MAT-files, read as data."""
