@@ -18,6 +18,7 @@ from .generator.settings import WithGenerators
 from .microgrid_controller.settings import WithController
 from .motor.settings import WithMotors
 from .profiles.settings import WithProfiles
+from .rectifier.settings import WithRectifiers
 from .relay.settings import WithRelays
 from .saturation.settings import WithTransformers
 
@@ -27,7 +28,14 @@ _IN_CODE = Origin("the action", Path())
 
 
 class Scenario(
-    WithController, WithFmus, WithRelays, WithProfiles, WithMotors, WithTransformers, WithGenerators
+    WithController,
+    WithFmus,
+    WithRelays,
+    WithProfiles,
+    WithMotors,
+    WithTransformers,
+    WithGenerators,
+    WithRectifiers,
 ):
     """A network, what is added to it, and what happens to it."""
 

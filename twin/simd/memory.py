@@ -105,6 +105,10 @@ class Memory:
                 value = value.reshape(self.blocks, self.width, *value.shape[1:])
             view[:, :, rows] = value
 
+    def add(self, field: Any, values: Array, rows: Any = ALL) -> None:
+        """Add to a `Triple` field in all lanes, from values over (lane, row, 3)."""
+        self.view(field)[:, :, rows] += values.reshape(self.blocks, self.width, *values.shape[1:])
+
     def reals(self, field: Any) -> Array:
         """Return a `Real` field over (lane, row)."""
         view = self.view(field)

@@ -66,7 +66,7 @@ def solve(state: SolverState, is_partial: bool, history_share: Real, emf_share: 
     The history of a backward-Euler half step lies halfway between two trapezoidal ones, and its
     matrix is the same. A share of zero repeats the last solution.
     """
-    nodes, blocks, unknowns = state.nodes, state.blocks, state.unknowns
+    nodes = state.nodes
     for branch in state.branches:
         start = nodes[branch.start]
         if seldom(is_partial or branch.turns != NONE):
@@ -91,7 +91,13 @@ def solve(state: SolverState, is_partial: bool, history_share: Real, emf_share: 
             emf = _part_way(inner.v, emf, emf_share)
         inner.v = emf
         nodes[branch.end].injected += branch.g * emf
+    substitute(state)
 
+
+@kernel
+def substitute(state: SolverState) -> None:
+    """Turn the nodes' injected currents into their voltages."""
+    nodes, blocks, unknowns = state.nodes, state.blocks, state.unknowns
     for k in range(unknowns, len(blocks)):
         edge = blocks[k]
         later = nodes[edge.row]

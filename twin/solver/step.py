@@ -22,6 +22,7 @@ _STEPS_BETWEEN_CHECKS = 64
 # Each compiled copy of `advance` has its own of these.
 _root: Any = None
 _start: Any = None
+_factorised: Any = None
 _run: Any = None
 _attend: Any = None
 _publish: Any = None
@@ -30,14 +31,17 @@ _publish: Any = None
 class Stage(Enum):
     """When a component's kernel is called.
 
-    The first five take `(state)` and work on all lanes at once. The rest take `(lane, tape, w)`
-    and work on one, whose samples are `tape[w]`. A kernel that sets `is_alarmed` ends the call.
+    Those up to MEASURE take `(state)` and work on all lanes at once. The rest take
+    `(lane, tape, w)` and work on one, whose samples are `tape[w]`. A kernel that sets
+    `is_alarmed` ends the call.
     """
 
     START = "once, before the first sample"
+    FACTORISED = "after each change of the matrix"
     SUPPLY = "at each step, for what the next stage needs"
     DRIVE = "at each step, to set voltage sources for the end of the step"
     PROTECT = "at each step, after the sources are set"
+    CORRECT = "after each solution; it also takes the share of a step that each lane has made"
     MEASURE = "at each step, after the circuit is solved"
     SAMPLE = "when `due`, to record and deliver samples"
     FORGE = "then, to change whole samples"
@@ -70,6 +74,7 @@ def _joined(stages: Stages, parameters: str, *names: Stage) -> Kernel:
 
 def _stepper(stages: Stages) -> Kernel:
     drive = _joined(stages, "state", Stage.SUPPLY, Stage.DRIVE, Stage.PROTECT)
+    correct = _joined(stages, "state, share", Stage.CORRECT)
     measure = _joined(stages, "state", Stage.MEASURE)
 
     def run(state: SolverState, steps: int) -> int:
@@ -87,6 +92,7 @@ def _stepper(stages: Stages) -> Kernel:
                 if any_lane(state.fading_steps > 0.0):
                     inject_tails(state, history_share)
                 solve(state, is_damped, history_share, where(is_last > 0, 1.0, half))
+                correct(state, history_share)
             measure(state)
             if is_damped:
                 state.damped_steps = larger(state.damped_steps - 1.0, 0.0)
@@ -101,6 +107,7 @@ def parts_of_loop(stages: Stages) -> dict[str, Kernel]:
     sampling = Stage.SAMPLE, Stage.FORGE, Stage.TAMPER, Stage.DECIDE
     return {
         "_start": _joined(stages, "state", Stage.START),
+        "_factorised": _joined(stages, "state", Stage.FACTORISED),
         "_run": _stepper(stages),
         "_attend": _joined(stages, "lane, tape, w", *sampling),
         "_publish": _joined(stages, "lane, tape, w", Stage.PUBLISH),
@@ -151,6 +158,7 @@ def advance(data: Floats, tape: Tape, steps: Integers, first: int, end: int) -> 
             quiet = _switch(state, min(left, _STEPS_BETWEEN_CHECKS))
             if any_lane(state.is_stale > 0.0):
                 factorise(state)
+                _factorised(state)
                 state.is_stale = zero_like(state.is_stale)
             taken = _run(state, quiet)
             left, unchecked = left - taken, unchecked + taken

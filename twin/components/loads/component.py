@@ -117,6 +117,7 @@ class Loads(Component):
         self.branches = np.array([c.branch for c in consumers], int)
         self.is_follower = np.array([c.is_follower for c in consumers], bool)
         self.is_machine = np.array([c.is_machine for c in consumers], bool)
+        self.is_replaced = self.is_machine.copy()  # another component draws its power
         self.follower_rows = np.cumsum(self.is_follower) - 1
         self.terms = power_terms(self.circuit)
         self.scale = np.ones(self.terms.shape[:2])  # the share of its terms that each starts with
@@ -136,7 +137,7 @@ class Loads(Component):
         u_pu, self.rated_power, _ = limb_power(self.circuit, self.terms, self.v / nominal_v)
         self.u, self.stretch = u_pu * nominal_v, steady.stretch(buses)[..., None]
         self.power = self.rated_power * np.array([c.is_on for c in consumers], bool)[:, None]
-        self.drawn = self.power * ~self.is_machine[:, None]
+        self.drawn = self.power * ~self.is_replaced[:, None]
 
         steady.y[:, self.branches], self._pushing = self._sized(ALL)
         if len(followers := self.branches[self.is_follower]):
@@ -208,7 +209,7 @@ class Loads(Component):
     def change(self, run: Run, power: Array) -> None:
         """Change one lane's powers in mid-run."""
         self.power[run.lane] = power
-        self._draw(run, np.where(self.is_machine[:, None], self.drawn[run.lane], power))
+        self._draw(run, np.where(self.is_replaced[:, None], self.drawn[run.lane], power))
 
     def switch_capacitors(self, run: Run, power: Array) -> None:
         """Change what one lane's motors' capacitors draw."""

@@ -14,6 +14,7 @@ from ...network.network import Network
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct
 from ...simd.memory import Memory
+from ...solver.ripple import Ripple
 from ...solver.state import BranchState
 from ...solver.step import Stage
 from ..base.assembly import Assembly, Build, Wants
@@ -88,6 +89,7 @@ class Cores(Component):
         has_mode = wiring.any(axis=1)
 
         v, warp = steady.mode_voltages[:, nodes] * has_mode, math.tan(0.5 * steady.step_angle)
+        self._has_mode, self._warp = has_mode, warp
         flux = v / (1j * steady.stretch(nodes)[..., None])
         start_pu = np.abs(wiring @ flux[..., None]).max(axis=(2, 3)) / rated
         self._note_assumptions(build, lanes[0], start_pu, knee_pu)
@@ -113,6 +115,14 @@ class Cores(Component):
             BranchState.h_from_h: 1,
         }
         memory.fill(integrating, self.integrators)
+
+    def start_with(self, memory: Memory, ripple: Ripple) -> None:
+        """Add the flux of harmonics to that of the fundamental."""
+        if self.cores:
+            nodes = [core.node for core in self.cores]
+            per_volt = 1 / (1j * ripple.stretch[:, :, nodes, None]) - self._warp
+            history = (ripple.v[:, :, nodes] * per_volt).real.sum(axis=1) * self._has_mode
+            memory.add(BranchState.h, AMPERES_PER_FLUX * history, self.integrators)
 
     def _note_assumptions(
         self, build: Build, settings: list[CoreSettings], start_pu: Array, knee_pu: Array

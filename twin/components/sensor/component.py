@@ -8,28 +8,41 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.errors import ScenarioError
 from ...core.signals import CHANNEL_COUNT, COLUMNS, ON_STEP, PROBED_COLUMNS
+from ...network.circuit import Circuit
 from ...network.network import Network
 from ...scenario.distributions import stream_key
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct
 from ...simd.memory import Memory
 from ...solver.cycles import samples_in_cycle
+from ...solver.ripple import Ripple
 from ...solver.state import NONE, SolverState
-from ...solver.steady_state import SteadyState
 from ...solver.step import Stage
 from ...solver.tape import Tapes
 from ..base.assembly import Assembly, Build, Wants
 from ..base.component import Component, Metering, register_component
 from ..inverter.component import Inverters
 from ..inverter.dc_sides import DcSides
+from .errors import WAVES
 from .measuring import integrate_sensors
 from .placing import full_scales, place_sensor, rows_by_owner
 from .recording import publish, sample
 from .sampling import Sampling
-from .settings import Sensor, WithSensors, spots_of
-from .state import ChannelState, CurrentTerm, PastPhasor, Probe, SensorState, SensorTables
+from .settings import WithSensors, load_unit, spots_of
+from .state import (
+    ChannelState,
+    CurrentTerm,
+    PastPhasor,
+    Probe,
+    SensorState,
+    SensorTables,
+    TransducerState,
+)
+from .transducers import Transducers, coefficients, longest_lag
 
+_EXACT = Transducers()
 _MOST_CYCLES_BEFORE = 50  # of steady state, for a slow sensor's first sample
 
 
@@ -55,7 +68,10 @@ class Sensors(Component):
 
     @classmethod
     def structure(cls, scenario: WithSensors) -> Hashable:
-        return tuple((s.name, s.rate_hz, s.sampling, s.side, s.device) for s in scenario.sensors)
+        return tuple(
+            (s.name, s.rate_hz, s.sampling, s.side, s.device, s.has_errors)
+            for s in scenario.sensors
+        )
 
     def __init__(self, build: Build) -> None:
         scenario: WithSensors = build.first.scenario
@@ -74,14 +90,16 @@ class Sensors(Component):
         delay_s, jitter_s, self._loss, self._noise, bits = table.transpose(2, 0, 1)
         self._delays, self._jitter = np.ceil(np.array([delay_s, jitter_s]) * self._rates - ON_STEP)
         self._quantum = np.where(np.isnan(bits), 0, 2.0 ** (1 - bits))
-        leads = self._delays.max(axis=0).astype(int) + self._leads
+        self._errs = np.array([sensor.has_errors for sensor in self._settings])
+        self._history = self._leads + self._errs * longest_lag(self._rates / f_hz)
+        leads = self._delays.max(axis=0).astype(int) + self._history
         steps = [sampling.steps_per_sample for sampling in samplings]
         build.model.tapes = Tapes(len(build.instances), list(map(float, steps)), leads.tolist())
 
     def settle(self, build: Build) -> None:
         """Every unit is in the circuit by now."""
         circuit, owned = build.circuit, rows_by_owner(build.circuit)
-        self._meterings = [self._metering(build.model, sensor) for sensor in self._settings]
+        self._meterings = [self._metering(build, row) for row in range(len(self._settings))]
         pairs = zip(build.first.spots, self._meterings, strict=True)
         places = [place_sensor(circuit, owned, spot, inside) for spot, inside in pairs]
         self.nodes, self._shares = [node for node, _ in places], [shares for _, shares in places]
@@ -94,14 +112,17 @@ class Sensors(Component):
             if inside and "vdc_v" in inside.cells:
                 self.nominal_v[:, row] = inside.full_scale["vdc_v"]
 
-    @staticmethod
-    def _metering(model: Assembly, sensor: Sensor) -> Metering | None:
-        if (unit := sensor.inverter or sensor.device) is None:
+    def _metering(self, build: Build, row: int) -> Metering | None:
+        sensor, element = self._settings[row], build.first.spots[row].element
+        if element is None or not (sensor.inverter or sensor.device or sensor.side == "dc"):
             return None
-        found: Metering = next(
-            filter(None, (x.metering(unit, sensor.side) for x in model.parts.values()))
-        )
-        return found
+        unit = sensor.inverter or sensor.device or load_unit(element)
+        for part in build.model.parts.values():
+            found: Metering | None = part.metering(unit, sensor.side)
+            if found:
+                return found
+        cause = f"is dc, but {build.first.network[element]} is not listed under rectifiers"
+        raise ScenarioError(("sensors", row, "side"), cause)
 
     def rows(self) -> Mapping[type[Struct], int]:
         return {
@@ -109,6 +130,7 @@ class Sensors(Component):
             CurrentTerm: sum(map(len, self._shares)),
             Probe: len(self._probed),
             ChannelState: len(self._settings) * CHANNEL_COUNT,
+            TransducerState: WAVES * int(self._errs.sum()),
             PastPhasor: int(self._windows.sum()),
         }
 
@@ -123,7 +145,8 @@ class Sensors(Component):
                 own.loss: self._loss,
                 own.newest: -self._delays - 1,
                 own.key: build.once(self._noise_keys),
-                own.is_ideal: (self._noise == 0) & (self._quantum == 0),
+                own.is_ideal: (self._noise == 0) & (self._quantum == 0) & ~self._errs,
+                own.first_transducer: NONE,
                 ChannelState.substitute: np.nan,
                 ChannelState.noise: (self.full_scale * self._noise[..., None]).reshape(lanes, -1),
                 ChannelState.quantum: (self.full_scale * self._quantum[..., None]).reshape(
@@ -131,6 +154,29 @@ class Sensors(Component):
                 ),
             }
         )
+        if len(rows := np.flatnonzero(self._errs)):
+            self._load_transducers(build, memory, rows)
+
+    def _load_transducers(self, build: Build, memory: Memory, rows: Array) -> None:
+        sensors = [[scenario.sensors[row] for row in rows] for scenario in build.scenarios]
+        lanes = [[x or _EXACT for s in lane for x in (s.voltage, s.current)] for lane in sensors]
+        per_cycle = np.repeat(self._rates[rows] / build.circuit.f_hz, WAVES)
+        full_scale = self.full_scale[:, rows, :WAVES].reshape(len(lanes), -1)
+        own = TransducerState
+        fields = own.lag, own.gain_now, own.gain_before, own.offset, own.limit
+        memory.fill(dict(zip(fields, coefficients(lanes, per_cycle, full_scale), strict=True)))
+        memory.fill({SensorState.first_transducer: WAVES * np.arange(len(rows))}, rows)
+
+    def start_with(self, build: Build, memory: Memory, ripple: Ripple) -> None:
+        """Add harmonics to the first sample, which a filter takes from before the run."""
+        speed = 1 + build.steady.flow.speed[:, None, self.nodes]
+        angle = build.steady.step_angle * ripple.orders[:, None] * speed
+        response = (
+            self._response(angle, build.steady.step_angle) * np.c_[self._sampling.is_filtered]
+        )
+        i = self._currents(build.circuit, ripple.v, ripple.through, ripple.drawn)
+        memory.add(SensorState.v_ripple, (ripple.v[:, :, self.nodes] * response).real.sum(axis=1))
+        memory.add(SensorState.i_ripple, (i * response).real.sum(axis=1))
 
     def _noise_keys(self, build: Build) -> list[list[int]]:
         names = [f"noise/{sensor.name}" for sensor in self._settings]
@@ -162,7 +208,7 @@ class Sensors(Component):
 
     def _load_sampling(self, build: Build, memory: Memory) -> None:
         steady, sampling, own, windows = build.steady, self._sampling, SensorState, self._windows
-        first_sample, ticks = -self._delays - self._leads, sampling.ticks_per_sample
+        first_sample, ticks = -self._delays - self._history, sampling.ticks_per_sample
         tick = np.minimum(
             -self._delays * ticks - windows - 1,
             first_sample * ticks - np.minimum(ticks, _MOST_CYCLES_BEFORE * windows) + 1,
@@ -171,9 +217,9 @@ class Sensors(Component):
         start_angle = steady.step_angle * (1 + steady.flow.speed[:, self.nodes])
         tick_gain = 1 / self._tick_area(steady.step_angle)
         tick_gain[self._probed] = 1 / self._steps_per_tick[self._probed]
-        filtered = np.exp(-0.5j * start_angle * self._steps_per_tick) * self._tick_area(start_angle)
-        response = np.where(sampling.is_filtered, filtered * tick_gain, 1)[..., None]
-        v, i = steady.mode_voltages[:, self.nodes] * response, self._currents(steady) * response
+        response = self._response(start_angle, steady.step_angle)
+        v = steady.mode_voltages[:, self.nodes] * response
+        i = self._currents(build.circuit, steady.mode_voltages, *steady.currents) * response
         memory.fill(
             {
                 own.first_phasor: np.cumsum(windows) - windows,
@@ -204,24 +250,29 @@ class Sensors(Component):
             }
         )
 
+    def _response(self, angle: Array, nominal: float) -> Array:
+        """Return what the filters make of waves that turn by this angle a step."""
+        filtered = np.exp(-0.5j * angle * self._steps_per_tick) * self._tick_area(angle)
+        gain = 1 / self._tick_area(nominal)
+        return np.where(self._sampling.is_filtered, filtered * gain, 1)[..., None]
+
     def _tick_area(self, step_angle: Array | float) -> Array:
         """Return the amplitude of a unit sinusoid's trapezoidal sum over one tick."""
         return np.asarray(
             np.sin(0.5 * step_angle * self._steps_per_tick) / np.tan(0.5 * step_angle)
         )
 
-    def _currents(self, steady: SteadyState) -> Array:
-        v, (through, drawn) = steady.mode_voltages, steady.currents
-        i = np.zeros((len(v), len(self._settings), 3), complex)
+    def _currents(self, circuit: Circuit, v: Array, through: Array, drawn: Array) -> Array:
+        i = np.zeros((*v.shape[:-2], len(self._settings), 3), complex)
         for row, shares in enumerate(self._shares):
             for share in shares:
                 if share.breaker == NONE:
-                    i[:, row] += (
-                        share.sign * (drawn if share.is_at_start else through)[:, share.branch]
-                    )
+                    currents = drawn if share.is_at_start else through
+                    i[..., row, :] += share.sign * currents[..., share.branch, :]
                 else:
-                    breaker = steady.circuit.breakers[share.breaker]
-                    i[:, row] += share.sign * breaker.y * (v[:, breaker.start] - v[:, breaker.end])
+                    breaker = circuit.breakers[share.breaker]
+                    u = v[..., breaker.start, :] - v[..., breaker.end, :]
+                    i[..., row, :] += share.sign * breaker.y * u
         return i
 
 

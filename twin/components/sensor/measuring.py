@@ -6,7 +6,7 @@ the tick rate, which is where anything that would alias to a steady value lies.
 
 import math
 
-from ...network.modes import to_modes, to_phases
+from ...network.modes import space_vector, to_modes, to_phases
 from ...simd.rows import real_at
 from ...simd.values import (
     Phasor,
@@ -18,6 +18,7 @@ from ...simd.values import (
     parts,
     phasor,
     seldom,
+    total,
     triple,
     zero_like,
 )
@@ -61,6 +62,13 @@ def integrate_sensors(state: SensorTables) -> None:
             v, i = measure(state, sensor)
             sensor.v_area += v
             sensor.i_area += i
+
+
+@kernel
+def levels(v: Triple, i: Triple) -> Triple:
+    """Return v_v, p_w and q_var."""
+    q = parts(space_vector(v) * conjugate(space_vector(i)))[1]
+    return triple(math.sqrt(norm_squared(space_vector(v))), total(v * i), q)
 
 
 @kernel

@@ -9,29 +9,29 @@ from ...network.modes import space_vector, to_phases
 from ...simd.noise import gaussian
 from ...simd.values import (
     Triple,
-    conjugate,
     kernel,
-    norm_squared,
     parts,
     phasor,
     rare_kernel,
-    total,
     triple,
     zero_like,
 )
 from ...solver.rotation import waveform
 from ...solver.state import NONE
+from .errors import measured
 from .links import newest_arrived
-from .measuring import area_after, measure, track_frequency
+from .measuring import area_after, levels, measure, track_frequency
 from .state import SensorState, SensorTables
 
 
 @kernel
 def as_sent(lane: SensorTables, row: int, tape: Tape, w: int, k: int, c: int) -> float:
-    """Return sample k as the sensor sends it: noisy and quantised."""
+    """Return sample k as the sensor sends it: with its errors, noisy and quantised."""
     sensor, channel = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + c]
     value: float = tape[w, TRUTH, sensor.first_row + k, c]
     if not sensor.is_ideal:
+        if sensor.first_transducer != NONE:
+            value = measured(lane, sensor, tape, w, sensor.first_row + k, c)
         value += channel.noise * gaussian(int(sensor.key), k * CHANNEL_COUNT + c)
         if channel.quantum > 0:
             value = channel.quantum * np.rint(value / channel.quantum)
@@ -54,13 +54,6 @@ def _deliver(lane: SensorTables, row: int, tape: Tape, w: int, k: int) -> None:
 
 
 @kernel
-def _levels(v: Triple, i: Triple) -> Triple:
-    """Return v_v, p_w and q_var."""
-    q = parts(space_vector(v) * conjugate(space_vector(i)))[1]
-    return triple(math.sqrt(norm_squared(space_vector(v))), total(v * i), q)
-
-
-@kernel
 def _record(sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Triple) -> None:
     at = sensor.first_row + k
     if sensor.probe != NONE:
@@ -71,10 +64,10 @@ def _record(sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Tripl
         return
     if sensor.wave_ticks > 1:
         v, i = sensor.v_sum * sensor.wave_gain, sensor.i_sum * sensor.wave_gain
-    levels = sensor.level_sum / sensor.summed_ticks if sensor.averages_levels else _levels(v, i)
+    means = sensor.level_sum / sensor.summed_ticks if sensor.averages_levels else levels(v, i)
     tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(to_phases(v))
     tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(to_phases(i))
-    tape[w, TRUTH, at, 6], tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 8] = parts(levels)
+    tape[w, TRUTH, at, 6], tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 8] = parts(means)
     tape[w, TRUTH, at, 9] = (
         sensor.f_sum / sensor.summed_ticks if sensor.averages_levels else sensor.f_hz
     )
@@ -89,7 +82,7 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
         if sensor.ticks_per_sample > 1 and ticks_left < sensor.ticks_per_sample:
             sensor.v_sum, sensor.i_sum = sensor.v_sum + v, sensor.i_sum + i
             if sensor.averages_levels:
-                sensor.level_sum += _levels(v, i)
+                sensor.level_sum += levels(v, i)
                 sensor.summed_ticks += 1.0
                 # Before the run the meter's window fills, so only its newest value counts.
                 before = (
@@ -105,6 +98,8 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
             at = sensor.first_row + k
             for c in range(CHANNEL_COUNT if k + sensor.lead >= 0 else 0):
                 tape[w, RECEIVED, at, c] = tape[w, TRUTH, at - delay, c]
+                if sensor.first_transducer != NONE:
+                    tape[w, RECEIVED, at, c] = measured(lane, sensor, tape, w, at - delay, c)
         sensor.v_sum = sensor.i_sum = sensor.level_sum = zero_like(v)
         sensor.samples, sensor.summed_ticks, sensor.f_sum = sensor.samples + 1.0, 0.0, 0.0
 
@@ -137,6 +132,8 @@ def sample(lane: SensorTables, tape: Tape, w: int) -> None:
                 rotor = phasor(math.cos(angle), math.sin(angle))
                 v = waveform(sensor.v_cosine, sensor.v_sine, rotor)
                 i = waveform(sensor.i_cosine, sensor.i_sine, rotor)
+                if moment == 0:
+                    v, i = v + sensor.v_ripple, i + sensor.i_ripple
             _take_tick(lane, row, tape, w, v, i)
             sensor.tick += 1.0
             sensor.due = np.floor(sensor.tick * sensor.steps_per_tick + ON_STEP)

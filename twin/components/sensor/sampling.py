@@ -8,7 +8,7 @@ from ...core.signals import CHANNELS
 _LEAST_TICKS_PER_CYCLE = 32
 # Samples a cycle. Below the first, a mean over a whole sample would erase the fundamental. Below
 # the second, products of filtered waves would alias.
-LEAST_FOR_WAVES, _LEAST_FOR_PRODUCTS = 3, 12
+LEAST_FOR_WAVES, LEAST_FOR_PRODUCTS = 3, 12
 
 
 class Sampling(NamedTuple):
@@ -37,7 +37,7 @@ class Sampling(NamedTuple):
         ticks = 1 if is_inside else min(math.ceil(_LEAST_TICKS_PER_CYCLE / per_cycle), int(steps))
         is_filtered = steps > 1 and not is_instant
         wave_ticks = ticks if is_filtered and per_cycle >= LEAST_FOR_WAVES else 1
-        averages_levels = is_filtered and ticks > 1 and per_cycle < _LEAST_FOR_PRODUCTS
+        averages_levels = is_filtered and ticks > 1 and per_cycle < LEAST_FOR_PRODUCTS
         delay_s = 0.5 / rate_hz * is_filtered
         return cls(
             steps, ticks, is_filtered, wave_ticks, averages_levels, delay_s * wave_ticks / ticks,

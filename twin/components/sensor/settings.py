@@ -25,6 +25,7 @@ from ..base.assembly import Spot
 from ..inverter.dc.device import DcDevice
 from ..inverter.settings import WithInverters
 from .sampling import Sampling
+from .transducers import Transducers
 
 DEFAULT_RATE_HZ = 2000.0
 
@@ -49,11 +50,18 @@ class Sensor(LinkSettings, AtElement):
         "Resolution across plus and minus full scale.", None
     )
     full_scale: dict[ChannelName, Positive] = described("Full scale of any channel, by name.", {})
+    voltage: Transducers | None = described("Errors and saturation of its voltages.", None)
+    current: Transducers | None = described("Errors and saturation of its currents.", None)
     side: Annotated[Literal["bus", "bridge", "dc", "internal"], AnyCase] = described(
         "On an inverter: at its bus, between bridge and filter, or on its DC bus. "
+        "On a rectifier: at its bus, or on its DC load. "
         "On a plug-in device: at its bus, or its own signals.",
         "bus",
     )
+
+    @property
+    def has_errors(self) -> bool:
+        return self.voltage is not None or self.current is not None
 
     @model_validator(mode="after")
     def _check_place(self) -> Self:
@@ -63,8 +71,10 @@ class Sensor(LinkSettings, AtElement):
             raise ScenarioError((), "needs a bus, or an element such as line or inverter")
         if self.side == "internal" and self.device is None:
             raise ScenarioError(("side",), "internal needs a device")
-        if self.side in ("bridge", "dc") and self.inverter is None:
-            raise ScenarioError(("side",), f"{self.side} needs an inverter")
+        if self.side == "bridge" and self.inverter is None:
+            raise ScenarioError(("side",), "bridge needs an inverter")
+        if self.side == "dc" and self.inverter is None and self.load is None:
+            raise ScenarioError(("side",), "dc needs an inverter, or a load that is a rectifier")
         return self
 
 
@@ -119,6 +129,16 @@ class WithSensors(WithInverters):
                 place, f"sensor {sensor.name} needs a rate_hz of at least {least_hz:g}"
             )
 
+    def _check_errors(self, sensor: Sensor, place: Place) -> None:
+        channels = self.channels_of(sensor)
+        for key, wave, level in (("voltage", "va_v", "vdc_v"), ("current", "ia_a", "idc_a")):
+            if (errors := getattr(sensor, key)) is None or wave in channels:
+                continue
+            if sensor.side == "internal" or level not in channels:
+                raise ScenarioError((*place, key), f"sensor {sensor.name} measures no {key}")
+            if any(errors.phase_error_deg) or any(len(set(x)) > 1 for x in errors.numbers):
+                raise ScenarioError((*place, key), f"sensor {sensor.name} is on DC, with no phases")
+
     def check(self) -> None:
         super().check()
         refuse_repeated_names("sensors", self.sensors, set())
@@ -135,6 +155,13 @@ class WithSensors(WithInverters):
                 self.check_inverter(
                     sensor.inverter, sensor.side == "dc", ("sensors", row, "inverter")
                 )
+            if sensor.has_errors:
+                self._check_errors(sensor, ("sensors", row))
+
+
+def load_unit(element: Element) -> str:
+    """Name a load for `Component.metering`, unlike any inverter or device."""
+    return f"{element.kind}:{element.key}"
 
 
 def spots_of(scenario: WithSensors, network: Network) -> tuple[Spot, ...]:

@@ -14,6 +14,7 @@ class SensorState(Struct):
     first_term: int
     end_term: int
     first_phasor: int
+    first_transducer: int  # NONE, unless it has errors
     first_row: int  # of sample 0 in the tape
     is_filtered: int  # like the next three, see `Sampling`
     ticks_per_sample: int
@@ -56,6 +57,8 @@ class SensorState(Struct):
     v_sine: Triple
     i_cosine: Triple
     i_sine: Triple
+    v_ripple: Triple  # what harmonics add to the filter's value at t = 0
+    i_ripple: Triple
 
 
 class CurrentTerm(Struct):
@@ -92,6 +95,16 @@ class ChannelState(Struct):
     received: Real
 
 
+class TransducerState(Struct):
+    """The errors of one voltage or current."""
+
+    lag: Real  # samples back to the one that `gain_before` weights
+    gain_now: Real
+    gain_before: Real
+    offset: Real
+    limit: Real
+
+
 class PastPhasor(Struct):
     """One tick of the frequency meter's window."""
 
@@ -105,4 +118,5 @@ class SensorTables(SolverState):
     terms: Table[CurrentTerm]
     probes: Table[Probe]
     channels: Table[ChannelState]
+    transducers: Table[TransducerState]
     past_phasors: Table[PastPhasor]

@@ -1,0 +1,1 @@
+"""Six-pulse diode rectifiers."""
