@@ -33,18 +33,20 @@ def _drive(state: GeneratorTables) -> None:
         source = state.sources[own.source]
         branch = state.branches[source.branch]
         v, amperes = state.nodes[branch.end].v, current(state, branch)
+        # Each solution waits for the EMF, so as little as possible stands between it and the
+        # current. The controls and the shaft come after, and act from the next step on.
+        vector, rotor = space_vector(amperes), turned(state, own.rotor, own.speed)
+        flux = magnetise(own, vector * (conjugate(own.rotor) * own.per_amp))
+        # As a difference of fluxes, the EMF has no DC part to spoil a fault current's offset.
+        rest = own.borrowed_ohm * vector - own.emf_per_change * own.flux
+        source.emf = three_wire(flux * (own.emf_per_change * rotor) + rest)
+        torque = parts(conjugate(own.flux) * vector)[1] * own.per_amp
+        own.rotor, own.flux = rotor, flux * rotor
         own.power = metered(state, own.power, v, amperes)
         excite(own, sqrt(norm_squared(space_vector(v))) * own.per_volt)
         govern(own)
-        i = space_vector(amperes) * own.per_amp
         driving = own.p_mechanical / larger(1.0 + own.speed, _FULL_POWER_ABOVE_PU)
-        # Turning before the speed moves keeps the division out of the way of the next solution.
-        rotor = turned(state, own.rotor, own.speed)
-        own.speed += own.mobility * (driving - parts(conjugate(own.flux) * i)[1])
-        flux = magnetise(own, i * conjugate(own.rotor)) * rotor
-        # As a difference of fluxes, the EMF has no DC part to spoil a fault current's offset.
-        emf = own.emf_per_change * (flux - own.flux) + own.borrowed_ohm * space_vector(amperes)
-        own.rotor, own.flux, source.emf = rotor, flux, three_wire(emf)
+        own.speed += own.mobility * (driving - torque)
 
 
 @register_component

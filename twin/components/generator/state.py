@@ -27,10 +27,10 @@ class GeneratorState(Struct):
     damper: Triple  # the dampers' flux
     transient_rate: Triple
     damper_rate: Triple
-    x_field: Triple  # x - x'
-    x_damper: Triple  # x' - xl
-    x_salient: Triple  # x'', less the smaller of the two
-    coupling: Triple  # (x' - x'') / (x' - xl)²
+    transient_yield: Triple  # with the next two, the flux that 1 pu of current takes in a step
+    damper_yield: Triple
+    stator_yield: Triple
+    coupling: Triple  # (x - x') (x' - x'') / (x' - xl)²
     transient_share: Triple  # (x'' - xl) / (x' - xl)
 
     field_v: Real

@@ -29,12 +29,15 @@ def magnetise(own: GeneratorState, i: Phasor) -> Phasor:
     """Advance the rotor's circuits, and return the stator's flux. Both are in the rotor's frame."""
     i_d, i_q = parts(i)
     axes = triple(i_d, i_q, 0.0)
-    induced = own.transient - own.damper - own.x_damper * axes
-    reaction = own.x_field * (axes + own.coupling * induced)
-    own.transient += own.transient_rate * (triple(own.field_v, 0.0, 0.0) - own.transient - reaction)
-    own.damper += own.damper_rate * induced
-    flux = own.damper + own.transient_share * (own.transient - own.damper) - own.x_salient * axes
-    flux_d, flux_q, _ = parts(flux)
+    # First as if the stator were open. What the current takes from each flux comes last.
+    induced = own.transient - own.damper
+    excited = triple(own.field_v, 0.0, 0.0) - own.transient - own.coupling * induced
+    transient = own.transient + own.transient_rate * excited
+    damper = own.damper + own.damper_rate * induced
+    own.transient = transient - own.transient_yield * axes
+    own.damper = damper - own.damper_yield * axes
+    open_flux = damper + own.transient_share * (transient - damper)
+    flux_d, flux_q, _ = parts(open_flux - own.stator_yield * axes)
     return phasor(flux_d, flux_q)
 
 
@@ -97,10 +100,10 @@ class Windings(NamedTuple):
             own.damper: damper,
             own.transient_rate: self.transient_rate,
             own.damper_rate: self.damper_rate,
-            own.x_field: x_field,
-            own.x_damper: x_damper,
-            own.x_salient: salient,
-            own.coupling: (1 - share) / x_damper,
+            own.transient_yield: self.transient_rate * x_field * share,
+            own.damper_yield: self.damper_rate * x_damper,
+            own.stator_yield: salient + self.yielding,
+            own.coupling: x_field * (1 - share) / x_damper,
             own.transient_share: share,
         }
         fields: dict[Any, Any] = {
