@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from ..twin.components.base.actions import Event
 from ..twin.core.arrays import Array
 from ..twin.core.errors import DivergenceError, InputError
 from ..twin.network.network import Element, Network
-from ..twin.scenario.document import ScenarioSource
 from ..twin.simulation.binding import ScenarioInstance, bind, structure
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.runs import run_alike
@@ -20,6 +19,7 @@ from ..twin.simulation.template import ScenarioTemplate
 from ..twin.solver.compiled import BATCH_WIDTH
 from .comparison import Trace
 from .parameters import Parameter
+from .records import plays_a_voltage
 
 Run = dict[str, Array]  # each signal, reduced as its trace is
 RunOrError = Run | InputError | DivergenceError
@@ -33,15 +33,16 @@ class Candidates:
 
     def __init__(
         self,
-        source: ScenarioSource,
-        overrides: Mapping[str, Any],
+        template: ScenarioTemplate,
         base: ScenarioInstance,
         parameters: list[Parameter],
         traces: list[Trace],
     ) -> None:
-        self._source, self._overrides, self._base = source, dict(overrides), base
-        self._parameters, self._traces = parameters, traces
-        self._end_s = max(trace.t_s[-1] for trace in traces) + 1 / base.network.f_hz
+        self._template, self.base = template, base
+        self.parameters, self.traces = parameters, traces
+        self.is_in_phase = plays_a_voltage(base)
+        end_s = max(trace.t_s[-1] for trace in traces) + 1 / base.network.f_hz
+        self._end_s = base.scenario.duration_s if self.is_in_phase else end_s
         self.lead_s = 0.0  # the run's time at the record's start
         self.full_scale: dict[str, float] = {}
         self.count = 0
@@ -51,33 +52,34 @@ class Candidates:
 
         Events move with it, so that each meets the point on the wave that it met in the plant.
         """
-        step_s = self._base.scenario.solver_step_s
-        self.lead_s = step_s * round(angle / (math.tau * self._base.network.f_hz * step_s))
+        step_s = self.base.scenario.solver_step_s
+        self.lead_s = step_s * round(angle / (math.tau * self.base.network.f_hz * step_s))
 
     def template(self, values: Array, **more: Any) -> ScenarioTemplate:
-        pairs = zip(self._parameters, values.tolist(), strict=True)
+        pairs = zip(self.parameters, values.tolist(), strict=True)
         changes = {parameter.key: value for parameter, value in pairs if not parameter.cell}
-        return ScenarioTemplate(self._source, self._overrides | changes | more)
+        return ScenarioTemplate(self._template.document, changes | more, like=self._template)
 
-    def network(self, values: Array) -> Network:
+    def network(self, values: Array, base: Network) -> Network:
         changes: dict[Element, dict[str, float]] = defaultdict(dict)
-        for parameter, value in zip(self._parameters, values.tolist(), strict=True):
+        for parameter, value in zip(self.parameters, values.tolist(), strict=True):
             if parameter.cell:
                 changes[parameter.cell[0]][parameter.cell[1]] = value
-        return self._base.network.changed(changes) if changes else self._base.network
+        return base.changed(changes) if changes else base
 
     def run(self, candidates: Sequence[Array]) -> list[RunOrError]:
         """Return each one's run, or why it has none."""
         outcomes: dict[int, RunOrError] = {}
         networks: dict[bytes, Network] = {}
         alike: dict[object, dict[int, ScenarioInstance]] = defaultdict(dict)
-        in_network = [bool(parameter.cell) for parameter in self._parameters]
+        in_network = [bool(parameter.cell) for parameter in self.parameters]
         for k, values in enumerate(candidates):
-            network = networks.setdefault(values[in_network].tobytes(), self.network(values))
+            network = self.network(values, self.base.network)
+            network = networks.setdefault(values[in_network].tobytes(), network)
             try:
-                duration_s = max(self._end_s, self._base.scenario.duration_s)
+                duration_s = max(self._end_s, self.base.scenario.duration_s)
                 template = self.template(values, duration_s=duration_s)
-                draw = self._probed(template.draw(self._base.seed), network)
+                draw = self._probed(template.draw(self.base.seed), network)
                 alike[structure(draw)][k] = draw
             except InputError as error:
                 outcomes[k] = error
@@ -101,7 +103,7 @@ class Candidates:
 
     def _probed(self, draw: ScenarioInstance, network: Network) -> ScenarioInstance:
         """Add a fast, ideal sensor beside each recorded one, and move events by the lead."""
-        scenario, recorded = draw.scenario, {x.signal.partition(".")[0] for x in self._traces}
+        scenario, recorded = draw.scenario, {x.signal.partition(".")[0] for x in self.traces}
         ideal = {"noise_pu": 0.0, "bits": None, "jitter_s": 0.0, "loss_pu": 0.0}
         ideal["rate_hz"] = min(_PROBE_HZ, 1 / scenario.solver_step_s)
         probes = [
@@ -117,7 +119,7 @@ class Candidates:
             }
         )
         bound = bind(draw.seed, scenario, network)
-        return bound._replace(curves=draw.curves, outside=self._base.outside)
+        return bound._replace(curves=draw.curves, outside=self.base.outside)
 
     def _delayed(self, event: Event) -> Event:
         until_s = event.until_s and max(event.until_s + self.lead_s, 0)
@@ -127,13 +129,13 @@ class Candidates:
 
     def _reduced(self, recording: Recording) -> Run:
         run, rate_hz = {}, recording.scenario.rate_of(recording.scenario.sensors[-1])
-        for trace in self._traces:
+        for trace in self.traces:
             probe, t_s = trace.signal.replace(".", _PROBE + ".", 1), trace.t_s + self.lead_s
             t_s = t_s + recording.delay_of(probe) - _record_delay_s(recording, trace)
             t_s = t_s + (t_s < 0) / recording.network.f_hz  # before the run, a cycle later will do
             samples = map_coordinates(recording.read(probe), [t_s * rate_hz], mode="nearest")
-            run[trace.signal] = trace.reduced(np.asarray(samples))
-            self.full_scale[trace.signal] = recording.full_scale_of(probe)
+            run[trace.name] = trace.reduced(np.asarray(samples))
+            self.full_scale[trace.name] = recording.full_scale_of(probe)
         return run
 
 

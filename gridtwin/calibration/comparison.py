@@ -18,7 +18,8 @@ _FEWEST_BLOCKS = 4
 class Trace:
     """One measured signal. A wave becomes RMS phasors, and anything else becomes means."""
 
-    def __init__(self, signal: str, t_s: Array, values: Array, f_hz: float) -> None:
+    def __init__(self, signal: str, t_s: Array, values: Array, f_hz: float, tag: str = "") -> None:
+        self.name = signal + tag
         self.signal, self.is_wave = signal, signal.partition(".")[2] in _WAVES
         blocks = np.floor(2 * f_hz * t_s + 1e-6).astype(int)
         is_kept = np.isfinite(values)
@@ -30,7 +31,9 @@ class Trace:
         )
         if len(self.blocks) < _FEWEST_BLOCKS:
             need = f", at {2 * _FEWEST_FOR_A_PHASOR * f_hz:g} samples a second or more"
-            raise InputError(f"{signal} needs at least two cycles of numbers{need * self.is_wave}")
+            raise InputError(
+                f"{self.name} needs at least two cycles of numbers{need * self.is_wave}"
+            )
         self.rate_hz = 1 / float(np.median(np.diff(self.t_s)))
         self.block_s = self._mean(self.t_s)
         self._rotor = np.exp(-1j * math.tau * f_hz * self.t_s)
@@ -57,15 +60,21 @@ class Mismatch(NamedTuple):
 
 
 def mismatch(
-    traces: list[Trace], run: Mapping[str, Array], deviations: Mapping[str, float]
+    traces: list[Trace],
+    run: Mapping[str, Array],
+    deviations: Mapping[str, float],
+    is_in_phase: bool,
 ) -> Mismatch:
-    """Compare block by block. A record's own phase, and its steady drift, are no error."""
-    waves = [trace for trace in traces if trace.is_wave]
+    """Compare block by block.
+
+    A record's own phase, and its steady drift, are no error, unless the run `is_in_phase` with it.
+    """
+    waves = [trace for trace in traces if trace.is_wave and not is_in_phase]
     size = 1 + max(trace.blocks[-1] for trace in traces)
     pull, weight, angle = np.zeros(size, complex), np.zeros(size), np.zeros(0)
     for trace in waves:
-        scale = deviations[trace.signal] ** -2
-        pull[trace.blocks] += scale * trace.measured * run[trace.signal].conj()
+        scale = deviations[trace.name] ** -2
+        pull[trace.blocks] += scale * trace.measured * run[trace.name].conj()
         weight[trace.blocks] += scale * np.abs(trace.measured) ** 2
     if waves:
         blocks = np.flatnonzero(weight)
@@ -74,7 +83,7 @@ def mismatch(
         angle = root * turn - trend @ np.linalg.lstsq(trend, root * turn)[0]
     rotor = np.exp(1j * np.angle(pull))
     return Mismatch(
-        {x.signal: x.measured - run[x.signal] * rotor[x.blocks] ** x.is_wave for x in traces}, angle
+        {x.name: x.measured - run[x.name] * rotor[x.blocks] ** x.is_wave for x in traces}, angle
     )
 
 
@@ -82,4 +91,4 @@ def lead_angle(traces: list[Trace], run: Mapping[str, Array]) -> float:
     """Return the angle by which the record's waves lead the run's as it starts."""
     waves = [trace for trace in traces if trace.is_wave]
     volts = [trace for trace in waves if trace.signal.endswith("_v")]
-    return float(np.angle(sum(np.vdot(run[x.signal][:2], x.measured[:2]) for x in volts or waves)))
+    return float(np.angle(sum(np.vdot(run[x.name][:2], x.measured[:2]) for x in volts or waves)))

@@ -1,6 +1,6 @@
 """Weighted least squares over the parameters, and how well the record pins each of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,7 @@ from scipy.optimize import least_squares
 from ..twin.core.arrays import Array
 from ..twin.core.errors import InputError
 from .candidates import Candidates, Run, RunOrError
-from .comparison import Trace, lead_angle, mismatch
-from .parameters import Parameter
+from .comparison import Mismatch, lead_angle, mismatch
 
 # Shares of a parameter's scale.
 _STEP = 0.005
@@ -18,6 +17,7 @@ _PRIOR = 3.0  # so wide that it only keeps what the record cannot see from wande
 _DETERMINED = 0.05
 _SETTLED = 1e-4
 
+_CONFIDENCE = 1.96  # deviations to either side, for 95%
 _LEAST_NOISE_PU = 1e-5
 _TIMES = (".at_s", ".until_s", ".for_s")
 _SHIFTS_S = np.arange(-16, 16) * 0.4e-3
@@ -40,18 +40,22 @@ class Fitted(NamedTuple):
 class ParameterFit:
     """Works in x, which is each parameter's change over its scale, plus one."""
 
-    def __init__(
-        self, candidates: Candidates, parameters: list[Parameter], traces: list[Trace]
-    ) -> None:
-        self._candidates, self._parameters, self._traces = candidates, parameters, traces
+    def __init__(self, each: list[Candidates]) -> None:
+        """`each` holds the scenario of one record. All have the same parameters."""
+        self._each, self.traces = each, [trace for own in each for trace in own.traces]
+        self._parameters = parameters = each[0].parameters
         self._start, self._scale, low, high = np.array(
             [(p.start, p.scale, p.low, p.high) for p in parameters]
         ).T
         self._low, self._high = (1 + (x - self._start) / self._scale for x in (low, high))
         self._x = np.ones(len(parameters))
-        candidates.start_at_angle(lead_angle(traces, self._run()))
+        unshifted = self._run()
+        for own in each:
+            if not own.is_in_phase:
+                own.start_at_angle(lead_angle(own.traces, unshifted))
         self.before = self.after = self._run()
-        self._deviations = dict(candidates.full_scale)
+        self._full_scale = {name: x for own in each for name, x in own.full_scale.items()}
+        self._deviations = dict(self._full_scale)
 
     @property
     def values(self) -> Array:
@@ -76,6 +80,8 @@ class ParameterFit:
         # What the record leaves open goes back to its start, the worst first. That may pin others.
         while is_free.any():
             variances = _covariance(jacobian[:, is_free]).diagonal()
+            # A rough value still beats a start that the record rules out.
+            variances = variances * ((self._x[is_free] - 1) ** 2 < _CONFIDENCE**2 * variances)
             if variances.max() <= _DETERMINED**2:
                 break
             is_free[np.flatnonzero(is_free)[variances.argmax()]] = False
@@ -84,27 +90,38 @@ class ParameterFit:
             self.after = self._run()
             if is_free.any():
                 self._improve(is_free)
-        margins = 1.96 * np.sqrt(covariance.diagonal()) * self._scale
+        margins = _CONFIDENCE * np.sqrt(covariance.diagonal()) * self._scale
         rows = zip(self._parameters, self.values.tolist(), margins.tolist(), doubts, strict=True)
         return [Fitted(p.key, p.start, value, margin, doubt) for p, value, margin, doubt in rows]
 
     def errors(self, run: Run) -> dict[str, float]:
         """Return the RMS difference from the record, in each signal's unit."""
-        by_signal = mismatch(self._traces, run, self._deviations).by_signal
+        by_signal = self._mismatch(run).by_signal
         return {name: float(np.sqrt(np.mean(np.abs(x) ** 2))) for name, x in by_signal.items()}
 
     def _values(self, x: Array) -> Array:
         return np.asarray(self._start + (x - 1) * self._scale)
 
+    def _runs(self, points: list[Array]) -> list[RunOrError]:
+        """Return each point's signals in all records, or the first error."""
+        return [
+            _joined(runs) for runs in zip(*(own.run(points) for own in self._each), strict=True)
+        ]
+
+    def _mismatch(self, run: Run) -> Mismatch:
+        found = [mismatch(x.traces, run, self._deviations, x.is_in_phase) for x in self._each]
+        by_signal = {name: x for own in found for name, x in own.by_signal.items()}
+        return Mismatch(by_signal, np.concatenate([own.angle for own in found]))
+
     def _run(self) -> Run:
-        if isinstance(outcome := self._candidates.run([self.values])[0], Exception):
+        if isinstance(outcome := self._runs([self.values])[0], Exception):
             raise outcome
         return outcome
 
     def _residuals(self, outcome: RunOrError) -> Array:
         if isinstance(outcome, Exception):  # the optimiser then takes a shorter step
             return self._residuals(self.after) * np.nan
-        by_signal, angle = mismatch(self._traces, outcome, self._deviations)
+        by_signal, angle = self._mismatch(outcome)
         scaled = [x / self._deviations[name] for name, x in by_signal.items()]
         parts = [x.real for x in scaled] + [x.imag for x in scaled if np.iscomplexobj(x)]
         return np.concatenate([*parts, angle])
@@ -116,18 +133,18 @@ class ParameterFit:
                 points = np.tile(self._x, (len(_SHIFTS_S), 1))
                 points[:, k] += _SHIFTS_S / self._scale[k]
                 points = points.clip(self._low, self._high)
-                outcomes = self._candidates.run([self._values(point) for point in points])
+                outcomes = self._runs([self._values(point) for point in points])
                 costs = [np.sum(self._residuals(outcome) ** 2) for outcome in outcomes]
                 self._x = points[np.nanargmin(costs)]
 
     def _improve(self, is_free: Array) -> Array:
         """Weigh each signal by its present error, fit, and return the residuals' Jacobian."""
-        errors, full_scale = self.errors(self.after), self._candidates.full_scale
+        errors, full_scale = self.errors(self.after), self._full_scale
         self._deviations = {
-            x.signal: max(
-                errors[x.signal] / np.sqrt(1 + x.is_wave), _LEAST_NOISE_PU * full_scale[x.signal]
+            x.name: max(
+                errors[x.name] / np.sqrt(1 + x.is_wave), _LEAST_NOISE_PU * full_scale[x.name]
             )
-            for x in self._traces
+            for x in self.traces
         }
 
         def whole(free: Array) -> Array:
@@ -136,7 +153,7 @@ class ParameterFit:
             return x
 
         def residuals(free: Array) -> Array:
-            outcome = self._candidates.run([self._values(whole(free))])[0]
+            outcome = self._runs([self._values(whole(free))])[0]
             return np.append(self._residuals(outcome), (free - 1) / _PRIOR)
 
         def jacobian(free: Array) -> Array:
@@ -159,7 +176,7 @@ class ParameterFit:
         """Central differences, or one-sided where the plant has no solution on the other side."""
         steps = _STEP * np.eye(len(x))[is_free]
         points = [x + sign * step for step in steps for sign in (1, -1)]
-        outcomes = self._candidates.run([self._values(point) for point in points])
+        outcomes = self._runs([self._values(point) for point in points])
         columns = []
         for k, pair in enumerate(zip(outcomes[::2], outcomes[1::2], strict=True)):
             sound = sum(not isinstance(outcome, Exception) for outcome in pair)
@@ -168,9 +185,7 @@ class ParameterFit:
                 raise InputError(f"cannot fit {key}: {pair[0]}")
             above, below = (
                 self._residuals(
-                    self._candidates.run([self._values(x)])[0]
-                    if isinstance(outcome, Exception)
-                    else outcome
+                    self._runs([self._values(x)])[0] if isinstance(outcome, Exception) else outcome
                 )
                 for outcome in pair
             )
@@ -193,6 +208,15 @@ class ParameterFit:
         kinship[k] = 0
         others = np.flatnonzero(kinship >= min(_TANGLED, kinship.max()))
         return f"its effect is like that of {', '.join(self._parameters[j].key for j in others)}"
+
+
+def _joined(outcomes: Sequence[RunOrError]) -> RunOrError:
+    run: Run = {}
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            return outcome
+        run |= outcome
+    return run
 
 
 def _covariance(jacobian: Array) -> Array:

@@ -23,12 +23,12 @@ def write_plot(traces: list[Trace], before: Run, after: Run, path: Path) -> None
     from plotly.subplots import make_subplots
 
     rows = -(-len(traces) // _COLUMNS)
-    titles = [trace.signal + " (RMS)" * trace.is_wave for trace in traces]
+    titles = [trace.name + " (RMS)" * trace.is_wave for trace in traces]
     figure = make_subplots(
         rows, _COLUMNS, subplot_titles=titles, vertical_spacing=0.28 / rows, x_title="Time (s)"
     )
     for k, trace in enumerate(traces):
-        curves = trace.measured, before[trace.signal], after[trace.signal]
+        curves = trace.measured, before[trace.name], after[trace.name]
         for (name, style), values in zip(_STYLES.items(), curves, strict=True):
             figure.add_scatter(
                 x=trace.block_s,

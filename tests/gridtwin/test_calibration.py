@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandapower as pp
 import pandas as pd
 import pytest
 from calibration_trials import PLANT, TRUE, WAVES, trial, write_record
+from helpers import empty_network, two_buses
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -93,9 +95,46 @@ def test_plain_channel_names_need_a_sensor_and_paths_follow_the_fitted_file(cli)
     assert scenario.loads[0].scale == pytest.approx(0.8, rel=0.01)
 
 
+def test_two_records_pin_what_neither_can_alone(cli):
+    """Each sees only one of the loads, and the second is of another operating point."""
+    keys, arguments = ["loads.0.scale", "loads.1.scale"], []
+    for k, p_w in enumerate([40e3, 10e3]):
+        plant = SHORT | {"duration_s": 0.1, "events": [], "start_open": [{"load": f"load{k + 1}"}]}
+        plant["loads"] = [{"load": f"load{n}", "scale": 1.0} for n in (1, 2)]
+        plant["inverters"] = [{"name": "inv1", "p_w": p_w}]
+        Path(f"{k}.yaml").write_text(json.dumps(plant))
+        write_record(f"{k}.csv", plant, dict(zip(keys, [0.8, 1.3], strict=True)), seed=0)
+        arguments += [f"{k}.yaml", f"{k}.csv"]
+    found = json.loads(cli("calibrate", *arguments, "--fit", ",".join(keys), "--json")[1])
+    assert [x["value"] for x in found["parameters"]] == pytest.approx([0.8, 1.3], rel=0.02)
+    assert "pcc.ia_a (record 2)" in found["errors"]
+
+
+def test_a_generator_is_fitted_to_the_end_of_a_record_whose_voltages_are_played_in(tmp_path):
+    net, path = two_buses(scr=100, load_va=200e3, km=0.05), tmp_path / "r.csv"
+    pp.create_gen(net, 1, 0.3, 1.01, sn_mva=0.5, xdss_pu=0.15)
+    plant = {"duration_s": 0.25, "generators": [{"inertia_s": 1.0}]}
+    plant["sensors"] = [{"name": "g", "gen": 0, "rate_hz": 4000, "sampling": "instant"}]
+    jump = {"type": "phase_jump", "at_s": 0.08, "angle_deg": 8}
+    real = gridtwin.simulate(plant | {"network": net, "events": [jump]})
+    real.save(path)
+
+    bench, q_mvar = empty_network(), real.read("g.q_var")[0] / 1e6
+    pp.create_ext_grid(bench, pp.create_bus(bench, 0.4))
+    pp.create_gen(bench, 0, 0.3, sn_mva=0.5, xdss_pu=0.18, min_q_mvar=q_mvar, max_q_mvar=q_mvar)
+    pp.set_user_pf_options(bench, enforce_q_lims=True)
+    grids = [{"recording": str(path), "start_s": 0.043}]
+    played = plant | {"network": bench, "grids": grids, "duration_s": 0.207}
+    result = calibrate(played, path, {"generators.0.inertia_s": 1.4, "network.gen.0.xdss_pu": None})
+    assert list(result.values.values()) == pytest.approx([1, 0.15], rel=0.02)
+    again = gridtwin.simulate(result.save(tmp_path / "fitted.yaml")[0]).read("g.ia_a")
+    assert np.abs(again - real.read("g.ia_a")[172:]).max() < 0.03 * np.abs(again).max()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        (["plant.yaml"], "has no partner"),
         (["--fit", "inverters.inv1.inertia"], "did you mean 'inertia_s'"),
         (["--fit", "inverters.inv9.inertia_s"], "no item 'inv9'"),
         (["--fit", "inverters.inv1.control"], "vary smoothly"),

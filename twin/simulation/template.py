@@ -32,17 +32,21 @@ class ScenarioTemplate:
     """A scenario whose random values are not yet drawn. `draw` gives the instance of a seed."""
 
     def __init__(
-        self, source: ScenarioSource | Document, overrides: Mapping[str, Any] | None = None
+        self,
+        source: ScenarioSource | Document,
+        overrides: Mapping[str, Any] | None = None,
+        like: "ScenarioTemplate | None" = None,
     ) -> None:
+        """`like` has the same document but for its numbers, and lends the files it has read."""
         self.document = load_document(source, overrides)
         self.overrides = dict(overrides or {})
-        self._networks: dict[object, Network] = {}
+        self._networks: dict[object, Network] = like._networks if like else {}
         self._outsides: dict[object, Outside] = {}
-        self._sheets: dict[object, Sheet] = {}
+        self._sheets: dict[object, Sheet] = like._sheets if like else {}
         self._curves: dict[object, Curve] = {}
         self._read_inputs: dict[object, Inputs] = {}
         self._packages: dict[object, Package] = {}
-        self._playbacks = Playbacks(self.document)
+        self._playbacks: Playbacks = like._playbacks if like else Playbacks(self.document)
         with self.document.locating():
             self._tree = mark_distributions(
                 {k: x for k, x in self.document.tree.items() if k not in ("matrix", "seeds")}

@@ -14,6 +14,12 @@ app = typer.Typer()
 def calibrate(
     scenario: Annotated[str, typer.Argument(help="The plant, with the disturbance as events.")],
     recording: Annotated[Path, typer.Argument(help="A record of it, as `diagnose` reads.")],
+    more: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SCENARIO RECORDING]...", help="Further pairs, which share the fitted values."
+        ),
+    ] = None,
     fit: Annotated[
         list[str] | None,
         typer.Option(
@@ -49,9 +55,14 @@ def calibrate(
     from ...twin.core.guard import reading
     from ...twin.io.reading import read_recording
     from ...twin.scenario.files import record_files
-    from ..handlers.calibrate import fit_and_write, output_paths
+    from ..handlers.calibrate import fit_and_write, output_paths, paired
 
-    reading(record_files(recording))
+    pairs = [(scenario, recording), *paired(more or [])]
+    for _, path in pairs:
+        reading(record_files(path))
     paths = output_paths(scenario, out, plot)
-    record = read_recording(recording, channels, rate_hz=rate_hz, encoding=encoding, table=table)
-    show(*fit_and_write(scenario, record, fit or [], sensor, seed, settings or [], *paths), as_json)
+    records = [
+        (source, read_recording(path, channels, rate_hz=rate_hz, encoding=encoding, table=table))
+        for source, path in pairs
+    ]
+    show(*fit_and_write(records, fit or [], sensor, seed, settings or [], *paths), as_json)

@@ -13,6 +13,12 @@ from ...twin.simulation.writing import network_file_of
 from ..terminal import aligned, parse_setting, progress_bar
 
 
+def paired(words: list[str]) -> list[tuple[str, Path]]:
+    if len(words) % 2:
+        raise InputError(f"{words[-1]} has no partner; give each record after its own scenario")
+    return list(zip(words[::2], map(Path, words[1::2]), strict=True))
+
+
 def output_paths(scenario: str, out: Path | None, plot: Path | None) -> tuple[Path, Path]:
     """Return where the fitted scenario and its page will go, checked before the long work."""
     if out is None:
@@ -27,8 +33,7 @@ def output_paths(scenario: str, out: Path | None, plot: Path | None) -> tuple[Pa
 
 
 def fit_and_write(
-    scenario: str,
-    record: Record,
+    records: list[tuple[str, Record]],
     fit: list[str],
     sensor: str | None,
     seed: int,
@@ -39,9 +44,9 @@ def fit_and_write(
     """Return the result as JSON values, and as text."""
     with progress_bar("Fitting") as progress:
         result = calibrate(
-            scenario,
-            record,
+            *records[0],
             dict(_key_and_start(item) for text in fit for item in text.split(",")),
+            also=records[1:],
             sensor=sensor,
             seed=seed,
             overrides=dict(map(parse_setting, settings)),

@@ -119,7 +119,10 @@ def _played(
         s_sc_mva = math.sqrt(3) * volts * _STIFF_AMPERES / 1e6
         values |= {"s_sc_max_mva": s_sc_mva, "rx_max": _STIFF_RX, "r0x0_max": None, "x0x_max": 1.0}
     curve = Curve(corners_s[:-1], _arcs(corners_s, at_corners, omega), volts, source.element)
-    return network.changed({source.element: values}), curve
+    # A generator on that bus cannot hold another voltage.
+    beside = (row.element for row in network.rows("gen") if row.buses == source.buses)
+    changes = {element: {"vm_pu": values["vm_pu"]} for element in beside}
+    return network.changed(changes | {source.element: values}), curve
 
 
 def _excerpt(
