@@ -73,6 +73,51 @@ def run_dpsim(volts, seconds):
     assert abs(power / feeder.INVERTER_W - 1) < 0.05, power
 
 
+def run_dpsim_generator(seconds):
+    """DPsim's full-order machine with a held field, on a load that is shorted at 50 ms."""
+    import dpsimpy
+
+    models, volts, va, eye = dpsimpy.emt.ph3, 24e3, 555e6, np.eye(3)
+    node = dpsimpy.emt.SimNode("bus", dpsimpy.PhaseType.ABC)
+    node.set_initial_voltage(complex(volts))
+    machine, load = models.SynchronGeneratorDQTrapez("machine"), models.Switch("load")
+    machine.set_parameters_operational_per_unit(
+        va, volts, 60, 2, 1300, Rs=0.003, Ll=0.15, inertia=3.7,
+        Ld=1.81, Ld_t=0.3, Ld_s=0.23, Td0_t=8, Td0_s=0.03,
+        Lq=1.76, Lq_t=0.65, Lq_s=0.25, Tq0_t=1, Tq0_s=0.07,
+    )  # fmt: skip
+    machine.set_initial_values(0.1 * va, 0, volts * np.sqrt(2 / 3), 0, 0.1 * va)
+    machine.connect([node])
+    load.set_parameters(10 * volts**2 / va * eye, 1e-6 * eye, False)
+    load.connect([dpsimpy.emt.SimNode.gnd, node])
+    with tempfile.TemporaryDirectory() as logs:
+        dpsimpy.Logger.set_log_dir(logs)
+        simulation = dpsimpy.Simulation("generator", dpsimpy.LogLevel.off)
+        simulation.set_system(dpsimpy.SystemTopology(60, [node], [machine, load]))
+        simulation.set_domain(dpsimpy.Domain.EMT)
+        simulation.do_init_from_nodes_and_terminals(False)
+        simulation.set_time_step(feeder.STEP_S)
+        simulation.set_final_time(seconds)
+        simulation.add_event(dpsimpy.event.SwitchEvent3Ph(0.05, load, True))
+        simulation.run()
+    assert np.isfinite(machine.attr("i_intf").get()).all()
+
+
+def generator_scenario(seconds):
+    """That case for gridtwin, which also runs an exciter and a governor."""
+    import pandapower as pp
+
+    net = pp.create_empty_network(f_hz=60)
+    pp.create_gen(net, pp.create_bus(net, 24), 0, sn_mva=555, slack=True, xdss_pu=0.23)
+    pp.create_load(net, 0, 55.5)
+    return {
+        "network": net,
+        "duration_s": seconds,
+        "sensors": [{"name": "gen", "gen": 0, "rate_hz": 100, "sampling": "instant"}],
+        "events": [{"type": "short_circuit", "at_s": 0.05, "bus": 0, "r_ohm": 1e-6}],
+    }
+
+
 def run_motulator(seconds):
     """motulator's grid-forming converter with carrier PWM, sampled twice a carrier period."""
     from motulator.grid import control, model
@@ -150,6 +195,7 @@ def grid2op_steps(name):
 # By package: the function to time, and how many runs or steps a call of it makes.
 CASES = {
     "dpsimpy": lambda buses: (partial(run_dpsim, settled_volts(int(buses)), 1.0), 1),
+    "dpsimpy.generator": lambda seconds: (partial(run_dpsim_generator, float(seconds)), 1),
     "motulator": lambda: (partial(run_motulator, 1.0), 1),
     "gym_electric_motor": lambda: (motor_steps(), STEPS),
     "lightsim2grid": lambda name: (grid2op_steps(name), STEPS),

@@ -25,7 +25,16 @@ from timing.trial import MissingPeer, Trial
 ROOT = Path(__file__).resolve().parents[1]
 # Each module of timing/, and its sections.
 MODULES = {
-    "simulating": ("dpsim", "motulator", "networks", "growth", "testbeds", "attacks", "python"),
+    "simulating": (
+        "dpsim",
+        "generator",
+        "motulator",
+        "networks",
+        "growth",
+        "testbeds",
+        "attacks",
+        "python",
+    ),
     "environments": ("gym_electric_motor", "grid2op", "tasks", "lanes"),
     "diagnosing": ("models", "observer", "synthesis"),
     "monitoring": ("estimator", "shadow"),

@@ -37,6 +37,16 @@ def dpsim(trial):
         )
 
 
+def generator(trial):
+    row = table("simulated", "DPsim", "`simulate`", "ratio", "`simulate_many`, per run", "ratio")
+    for seconds in trial.sizes(1, 10, 60):
+        peer, case = trial.peer_s("dpsimpy.generator", seconds), peers.generator_scenario(seconds)
+        one = trial.best_s(partial(gridtwin.simulate, case), 10)
+        many = trial.best_s(partial(gridtwin.simulate_many, case, 32, workers=1)) / 32
+        lead = trial.lead(f"A generator for {seconds} s", one, "DPsim", peer)
+        row(f"{seconds} s", duration(peer), duration(one), lead, duration(many), times(peer / many))
+
+
 def motulator(trial):
     peer = trial.peer_s("motulator")
     ours = trial.best_s(partial(gridtwin.simulate, peers.pwm_scenario(1.0)))

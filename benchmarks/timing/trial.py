@@ -60,7 +60,9 @@ class Trial:
     def peer_s(self, package, *arguments):
         """Time a case of peers.py, under the first interpreter that has its package."""
         for python in (sys.executable, *self.interpreters):
-            has_it = f"import importlib.util as x; exit(not x.find_spec({package!r}))"
+            has_it = (
+                f"import importlib.util as x; exit(not x.find_spec({package.partition('.')[0]!r}))"
+            )
             if subprocess.call([python, "-c", has_it]) == 0:
                 line = [python, PEERS, package, *map(str, arguments)]
                 line += ["--cpu"] * self.is_cpu_time + ["--quick"] * self.is_quick

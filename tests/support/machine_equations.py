@@ -19,10 +19,11 @@ def _axis(x, x1, x2, leakage, t1, t2):
     return mutual + np.diag([leakage, first, second]), r
 
 
-def load_step(own, r, xd2, before, after, t):
+def load_step(own, r, xd2, before, after, t, is_phasor=False):
     """Return the terminal voltage against a nominal rotor, after its load steps at t = 0.
 
     `own` holds a scenario's settings, and the loads are impedances. Currents flow into the machine.
+    With `is_phasor`, as in ANDES, stator and load settle at once, and see only the nominal speed.
     """
     (l_d, r_d), (l_q, r_q) = (
         _axis(
@@ -43,15 +44,17 @@ def load_step(own, r, xd2, before, after, t):
     def slopes(time, y, past):
         d, q, (speed, _, pm, p_set, field, integral, q_slow) = y[:3], y[3:6], y[6:]
         i, flux = complex(d[0], q[0]), complex(l_d[0] @ d, l_q[0] @ q)
-        stator = -(r + after.real) * i - 1j * speed * (flux + after.imag * i)
+        seen, haste = (1, 1e3) if is_phasor else (speed, 1)
+        stator = -(r + after.real) * i - 1j * seen * (flux + after.imag * i)
         rotor_d = [r_d[0] * (field / mutual - d[1]), -r_d[1] * d[2]]
-        change_d = inverse_d @ [stator.real, *rotor_d]
-        change_q = inverse_q @ [stator.imag, *(-r_q * q[1:])]
-        v = -after.real * i - after.imag * (complex(change_d[0], change_q[0]) + 1j * speed * i)
+        change_d = inverse_d @ [haste * stator.real, *rotor_d]
+        change_q = inverse_q @ [haste * stator.imag, *(-r_q * q[1:])]
+        change = complex(change_d[0], change_q[0]) / haste
+        v = -after.real * i - after.imag * (change + 1j * seen * i)
         demand = (1 - past(time - own["delay_s"])[6]) / own["droop_pu"]
         push = own["avr_gain"] * (1 - abs(v) - own["q_droop_pu"] * (q_slow - q0))
         controls = [
-            (pm / speed + (flux.conjugate() * i).imag) / (2 * own["inertia_s"]),
+            (pm / seen + (flux.conjugate() * i).imag) / (2 * own["inertia_s"]),
             OMEGA * (speed - 1),
             (p_set + demand - pm) / own["governor_s"],
             demand * reset,

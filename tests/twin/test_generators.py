@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import bench_generator as bench
 import numpy as np
 import pandapower as pp
 import pytest
@@ -73,6 +74,13 @@ def test_outside_cases_pass(name, outside_data, cli):
     assert code == 0, output
 
 
+@pytest.mark.outside
+def test_calibrated_on_two_records_it_predicts_a_real_generator(outside_data):
+    known, others = bench.records_in(outside_data / "data" / "faults" / "generator")
+    values = bench.fitted(known[1:3], bench.HELD, bench.MACHINE).values
+    assert np.median([bench.error_pu(path, bench.HELD, values) for path in others[::4]]) < 0.15
+
+
 def test_a_terminal_fault_matches_dpsim():
     """The file is from DPsim's SynchronGeneratorDQTrapez at a step of 10 us, with a held field."""
     path = Path(__file__).parents[1] / "reference" / "dpsim_terminal_fault.csv"
@@ -103,6 +111,16 @@ def test_a_load_step_matches_the_equations(isochronous):
         swing = np.ptp(measure(expected))
         assert swing > least_swing
         assert_allclose(measure(found), measure(expected), rtol=0, atol=0.02 * swing)
+
+
+def test_those_equations_match_andes_when_simplified_alike():
+    """The file is from tests/reference/run_andes.py."""
+    path = Path(__file__).parents[1] / "reference" / "andes_load_step.csv"
+    t, v_pu, angle = np.loadtxt(path, delimiter=",", skiprows=1).T
+    own = DIESEL | {"xq_subtransient_pu": 0.15, "q_droop_pu": 0, "isochronous": False}
+    v = load_step(own, 0.01, 0.15, 1 / 0.3 + 0.6j, 1 / 0.6 + 0.6j, t, is_phasor=True)
+    for found, expected in (np.abs(v), v_pu), (np.diff(np.unwrap(np.angle(v))), np.diff(angle)):
+        assert_allclose(found, expected, rtol=0, atol=0.02 * np.ptp(expected))
 
 
 @pytest.mark.parametrize(("isochronous", "droop_pu"), [(False, 0.04), (True, 0)])
