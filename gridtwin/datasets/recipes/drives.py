@@ -1,8 +1,8 @@
 """Motor drives and R-L benches on the twin's bridge.
 
-The inverter's L filter is the winding, and the stiff grid behind it is the back EMF. A controller
-and a machine outside the solver set the legs and that EMF. All is in pu of peak phase values, and
-time is in radians of the nominal frequency.
+The inverter's L filter is the winding. Behind it stands the twin's induction motor, or else a stiff
+grid as the back EMF of a magnet. A controller outside the solver sets the legs, and a dynamometer
+the speed. All is in pu of peak phase values, and time is in radians of the nominal frequency.
 """
 
 import cmath
@@ -15,16 +15,19 @@ import numpy as np
 from ...twin.components.grid_source import GridState
 from ...twin.components.inverter.controls.law import LAWS
 from ...twin.components.inverter.state import InverterState
+from ...twin.components.motor.machine import MotorState
 from ...twin.core.arrays import Array
 from ...twin.core.signals import COLUMNS, TRUTH
 from ...twin.network.modes import PEAK_PER_RMS
+from ...twin.scenario.document import BUILT_IN_FOLDER
 from ...twin.simd.jit import compiled
+from ...twin.simd.memory import Memory
 from ...twin.simulation.batch import start_batch
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
 from ...twin.simulation.template import ScenarioTemplate
 from ...twin.solver.compiled import BATCH_WIDTH
-from ..recipe import Rng
+from ..recipe import Rng, Tree
 
 VOLTS, RATING_VA, OMEGA = 400.0, 100e3, 2 * math.pi * 50
 OHMS = VOLTS**2 / RATING_VA
@@ -33,6 +36,8 @@ _STEPS_A_TICK = 2
 _IA = COLUMNS["ia_a"]
 _TURN = cmath.rect(1.0, 2 * math.pi / 3)
 _CORNERS = 6
+# The bridge's diodes need a stiff node, so this motor keeps little of the winding for itself.
+_MOTOR_NETWORK, _MOTOR_Z = BUILT_IN_FOLDER / "library" / "_drive.json", complex(0.001, 0.01)
 
 _REALS = (
     "r x flux rotor_r magnetising half_dc dead_time injection feed_forward kp ki windup start_s "
@@ -43,6 +48,7 @@ DRIVE = np.dtype(
     + [("times_s", float, _CORNERS), ("speeds", float, _CORNERS), ("wanted", complex, _CORNERS)]
     + [("rotor_flux", complex), ("integral", complex)]
 )
+Rotor = tuple[Array, Array]  # in the solver: a motor's flux or a magnet's EMF, and the speed
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
@@ -111,9 +117,21 @@ def _draw_duty(drive: Any, kind: str, speed: float, duration_s: float, rng: Rng)
     drive.speeds, drive.wanted = np.repeat(speeds, 2), np.repeat(wanted, 2)
 
 
+def connect(drive: Any, tree: Tree) -> None:
+    """Put a drawn scenario's first inverter on this drive's machine or load."""
+    unit, winding = tree["inverters"][0], complex(drive.r + drive.rotor_r, drive.x)
+    unit |= {"control": "modulation", "bus": 0, "p_w": 0}
+    if drive.rotor_r:
+        tree["network"], unit["modulation_pu"] = str(_MOTOR_NETWORK), 0
+        winding -= _MOTOR_Z
+    else:
+        tree["grids"] = [{"s_sc_va": 1e4 * RATING_VA}]
+    unit["filter"] = {"type": "l", "l_h": winding.imag * OHMS / OMEGA, "r_ohm": winding.real * OHMS}
+
+
 @compiled
-def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, complex]:
-    """Advance the machine and its controller. Return the voltage to apply and the back EMF."""
+def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, float]:
+    """Advance the controller and the dynamometer. Return the voltage to apply and the speed."""
     k = np.searchsorted(drive.times_s, t_s, side="right")
     share = (t_s - drive.times_s[k - 1]) / (drive.times_s[k] - drive.times_s[k - 1])
     speed = drive.speeds[k - 1] + share * (drive.speeds[k] - drive.speeds[k - 1])
@@ -130,35 +148,60 @@ def _control(drive: Any, t_s: float, dt: float, i: complex) -> tuple[complex, co
         if drive.kp:
             asked = wanted.imag + drive.push + drive.slow_push
             wanted, speed = complex(wanted.real, min(max(asked, -1.5), 1.5)), rotor_speed
-    drive.rotor_flux *= cmath.rect(1.0, dt * rotor_speed)
-    growth = 0j
-    if drive.rotor_r:  # the inverse-gamma model, under indirect field orientation
-        growth = drive.rotor_r * (i - drive.rotor_flux * drive.magnetising / drive.flux)
-        drive.rotor_flux += dt * growth
-        speed += drive.rotor_r * wanted.imag / drive.flux
+    speed += drive.rotor_r * wanted.imag / (drive.flux or 1.0)  # the slip that orients the field
     error = (wanted - i * cmath.rect(1.0, -drive.angle)) * is_running
     drive.integral += dt * drive.ki * error
     drive.integral *= min(drive.windup / (abs(drive.integral) + 1e-12), 1.0)
     steady = complex(drive.r, speed * drive.x) * wanted + 1j * speed * drive.flux
     drive.angle += dt * speed
     voltage = drive.feed_forward * steady + drive.kp * error + drive.integral
-    return voltage * cmath.rect(1.0, drive.angle), growth + 1j * rotor_speed * drive.rotor_flux
+    return voltage * cmath.rect(1.0, drive.angle), rotor_speed
 
 
 @compiled
 def _tick(
-    drives: Array, t_s: float, dt: float, samples: Array, legs: tuple[Array, ...], emf: Array
+    drives: Array, t_s: float, dt: float, samples: Array, legs: tuple[Array, ...], rotor: Rotor
 ) -> None:
+    vector, speed = rotor
     for lane, drive in enumerate(drives):
-        block, w = divmod(lane, emf.shape[1])
-        i = samples[lane, _IA : _IA + 3] / _PEAK_A
-        voltage, back = _control(drive, t_s, dt, (i[0] + i[1] * _TURN + i[2] / _TURN) / 1.5)
-        emf[block, w, 0, 0], emf[block, w, 0, 1] = back.real, back.imag
+        block, w = divmod(lane, vector.shape[1])
+        i, own = samples[lane, _IA : _IA + 3] / _PEAK_A, vector[block, w, 0]
+        if drive.rotor_r:
+            drive.rotor_flux = complex(own[0], own[1]) / VOLTS
+        voltage, turning = _control(drive, t_s, dt, (i[0] + i[1] * _TURN + i[2] / _TURN) / 1.5)
+        if drive.rotor_r:
+            speed[block, w, 0, 0] = turning
+        else:
+            drive.rotor_flux *= cmath.rect(1.0, dt * turning)
+            back = 1j * turning * drive.rotor_flux
+            own[0], own[1] = back.real, back.imag
         phases = (voltage.real, (voltage / _TURN).real, (voltage * _TURN).real)
         common = 0.5 * drive.injection * (max(phases) + min(phases))
         for k in range(3):
             lost = drive.dead_time * min(max(i[k] / 0.02, -1.0), 1.0)
             legs[k][block, w, 0, 0] = (phases[k] - common - lost) / drive.half_dc
+
+
+def _motors(memory: Memory, drives: Array) -> Rotor:
+    """Give each lane its own linear, magnetised rotor. The dynamometer holds its shaft."""
+    own, flux = MotorState, drives["flux"]
+    memory.fill(
+        {
+            own.flux: flux * VOLTS,
+            own.rotor_ohm: drives["rotor_r"] * OHMS,
+            own.magnetising_s: drives["magnetising"] / (flux * OHMS),
+            own.saturation: 0,
+            own.mobility: 0,
+        }
+    )
+    return memory.view(own.flux), memory.view(own.speed)
+
+
+def _magnets(memory: Memory) -> Rotor:
+    """A speed of -1 stills the source's own rotor, so that its gain is the EMF's space vector."""
+    own = GridState
+    memory.fill({own.speed: -1, own.rotor: 1, own.cosine: [VOLTS, 0, 0], own.sine: [0, VOLTS, 0]})
+    return memory.view(own.gain), memory.view(own.speed)
 
 
 def run_drives(
@@ -167,17 +210,14 @@ def run_drives(
     batch = start_batch(template, draws, BATCH_WIDTH)
     model, state = batch.model, np.array(drives, DRIVE)
     memory, tick_s = model.memory, _STEPS_A_TICK * model.step_s
-    # A speed of -1 stills the source's own rotor, so that its gain is the EMF's space vector.
-    grid, law = GridState, cast(Any, LAWS.find("modulation").State)
-    memory.fill(
-        {grid.speed: -1, grid.rotor: 1, grid.cosine: [VOLTS, 0, 0], grid.sine: [0, VOLTS, 0]}
-    )
-    half_dc_v = np.resize(state["half_dc"], len(batch.lanes)) * VOLTS * PEAK_PER_RMS
-    memory.fill({law.modulation_pu: 0, InverterState.half_dc_v: half_dc_v[:, None]})
+    law, lanes = cast(Any, LAWS.find("modulation").State), np.resize(state, (len(batch.lanes), 1))
+    rotor = _motors(memory, lanes) if state[0]["rotor_r"] else _magnets(memory)
+    half_dc_v = lanes["half_dc"] * VOLTS * PEAK_PER_RMS
+    memory.fill({law.modulation_pu: 0, InverterState.half_dc_v: half_dc_v})
     legs = tuple(map(memory.view, (law.ma_pu, law.mb_pu, law.mc_pu)))
-    emf, samples = memory.view(grid.gain), model.tapes.array[:, TRUTH]
+    samples = model.tapes.array[:, TRUTH]
     while batch.step + _STEPS_A_TICK <= batch.final_step:
         newest = samples[:, model.tapes.first_rows[0] + batch.step]
-        _tick(state, batch.step * model.step_s, OMEGA * tick_s, newest, legs, emf)
+        _tick(state, batch.step * model.step_s, OMEGA * tick_s, newest, legs, rotor)
         batch.advance(_STEPS_A_TICK)
     return [batch.recording(k) for k in range(len(draws))]

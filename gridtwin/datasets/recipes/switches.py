@@ -19,7 +19,7 @@ from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
 from ..registry import register_recipe
-from .drives import OHMS, OMEGA, RATING_VA, VOLTS, draw_drive, log_uniform, run_drives
+from .drives import OHMS, OMEGA, RATING_VA, VOLTS, connect, draw_drive, log_uniform, run_drives
 from .probes import distorted, measured
 
 if TYPE_CHECKING:
@@ -158,15 +158,9 @@ def _outages(label: str, rng: Rng) -> list[Outage]:
 
 def _as_drive(tree: Tree, rng: Rng) -> Any:
     drive = draw_drive(rng, _DURATION_S)
-    winding = {"type": "l", "l_h": float(drive.x) * OHMS / OMEGA, "r_ohm": float(drive.r) * OHMS}
-    tree["grids"] = [{"s_sc_va": 1e4 * RATING_VA}]
-    tree["inverters"][0] |= {
-        "control": "modulation",
-        "bus": 0,
-        "p_w": 0,
-        "filter": winding,
-        "carrier_hz": rng.choice([x for x in (1250, 2500, 5000) if x * drive.x > 600] or [5000]),
-    }
+    connect(drive, tree)
+    carriers_hz = [x for x in (1250, 2500, 5000) if x * drive.x > 600]
+    tree["inverters"][0]["carrier_hz"] = rng.choice(carriers_hz or [5000])
     return drive
 
 
