@@ -165,6 +165,13 @@ def test_a_disturbed_grid_is_not_taken_for_an_island(scr):
     assert power(run, 2.9) == pytest.approx(1, abs=0.01)
 
 
+def test_faults_in_a_row_are_not_taken_for_an_island():
+    fault = {"type": "short_circuit", "bus": 1, "for_s": 0.12, "r_ohm": 0.3}
+    events = [fault | {"at_s": 0.1 + 0.3 * k} for k in range(6)]
+    run = simulate({"category": 3}, events, 2.2, two_buses(5, load_va=50e3 + 0j, f_hz=60))
+    assert not times(run, "trip")
+
+
 BATTERY = {"devices": [{"type": "battery", "name": "cells", "rating_w": 30e3, "capacity_wh": 5e4}]}
 
 

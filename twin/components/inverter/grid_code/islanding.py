@@ -14,13 +14,14 @@ PROBE_GAIN = 20.0  # pu of reactive power for each pu of frequency
 _QUIET_PU = 0.005
 RESTING_LEVEL = _QUIET_PU / 8  # a fault and its clearing give a few swings too
 ISLAND_LEVEL = 0.2
+_JOLT_PU = 0.1
 _SMOOTHING_S = 0.01
 _WASHOUT_S = 0.06
 _SHORTEST_SWING_S, _LONGEST_SWING_S = 0.04, 0.35
 
 
 @kernel
-def probe(state: SolverState, code: GridCodeState, meter: TripMeter, is_on: Real) -> Real:
+def probe(state: SolverState, code: GridCodeState, meter: TripMeter, v: Real, is_on: Real) -> Real:
     """Return the reactive power to add, and count the swings in `level`."""
     dt = state.step_s
     code.speed += dt * (1 / _SMOOTHING_S) * (meter.speed - code.speed)
@@ -34,7 +35,10 @@ def probe(state: SolverState, code: GridCodeState, meter: TripMeter, is_on: Real
     side = where(code.since_swing_s > _SHORTEST_SWING_S, side, code.side)
     has_swung = (side - code.side) * (side - code.side) > 0.0
     code.since_swing_s = where(has_swung, 0.0, code.since_swing_s + dt)
-    is_resting = code.since_swing_s > _LONGEST_SWING_S
+    # Faults and reclosures in a row swing the frequency too, but they also jolt the voltage.
+    jolt = v - code.recent_v
+    code.recent_v += dt * (1 / _WASHOUT_S) * jolt
+    is_resting = larger(code.since_swing_s - _LONGEST_SWING_S, jolt * jolt - _JOLT_PU**2) > 0.0
     code.level = where(is_resting, RESTING_LEVEL, where(has_swung, 2.0 * code.level, code.level))
     code.side = where(is_resting, 0.0, side)
     return clip(push, -limit, limit)

@@ -52,6 +52,7 @@ class GridCodeState(Struct):
     speed: Real
     trend: Real
     drift: Real
+    recent_v: Real
     side: Real  # of the last swing, 1 or -1, or 0 at rest
     since_swing_s: Real
     level: Real  # doubles at each swing

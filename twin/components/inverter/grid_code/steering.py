@@ -88,8 +88,8 @@ def _steer(state: GridCodeTables) -> None:
         is_outside = 1.0 - _is_within(meter, code.ceases_below, code.ceases_above)
         code.outside_s = (code.outside_s + state.step_s) * is_outside
         is_on = where(code.outside_s > code.ceases_after_s, 0.0, unit.is_gated)
-        power = (code.power + phasor(0.0, probe(state, code, meter, unit.is_gated))) * is_on
         v = _positive_sequence(meter)
+        power = (code.power + phasor(0.0, probe(state, code, meter, v, unit.is_gated))) * is_on
         change = _wanted_current(unit, code, meter, power, v) - code.current
         code.current = (code.current + state.step_s * _CURRENT_RATE * change) * is_on
         at_bus, at_bridge = _references(unit, code, v)
@@ -120,6 +120,6 @@ def settle(state: GridCodeTables) -> None:
     for code in state.grid_codes:
         unit, meter = state.inverters[code.inverter], state.trip_meters[code.meter]
         support_grid(unit, code, meter, 1.0)
-        v = _positive_sequence(meter)
+        code.recent_v = v = _positive_sequence(meter)
         code.current = conjugate(unit.power_pu) * (1.0 / larger(v, _LEAST_PU))
         code.trim = _laws(state)[code.law].i_wanted - _references(unit, code, v)[1]
