@@ -18,6 +18,7 @@ from ...twin.core.guard import reading
 from ...twin.core.signals import CHANNELS
 from ...twin.io.clock import find_clock
 from ...twin.io.clock_names import is_time
+from ...twin.io.layout import words
 from ...twin.io.reading import COMTRADE_SUFFIXES, Choice, read_recording, record_of
 from ...twin.io.record import Record
 from ...twin.io.tables import DataTable
@@ -118,6 +119,8 @@ def _load(file: RecordFile, options: RecordOptions, features: Sequence[str] | No
     times = {*times, *(clock.columns if clock else ())} - left_out
     is_timed = times or options.rate_hz or options.channels
     record = record_of(table, options.channels, options.rate_hz) if is_timed else None
+    if not record:
+        _refuse_unnamed_times(table, left_out)
     left_out.update(holders)
     if record and features is None and record.rate_hz >= 0.999 * _LEAST_RATE_HZ:
         return _waveform(file, record, labels, [table.labels[k] for k in left_out])
@@ -128,6 +131,17 @@ def _load(file: RecordFile, options: RecordOptions, features: Sequence[str] | No
     t_s = record.t_s if record else np.zeros(len(table))
     columns = dict(zip(names, feature_rows(table, names).T, strict=True))
     return _Loaded(file, columns, _stretches(file, t_s, labels), notes=table.notes)
+
+
+def _refuse_unnamed_times(table: DataTable, left_out: set[int]) -> None:
+    """A waveform's samples would otherwise be taken one by one, as rows of features."""
+    for k, name in enumerate(table.headings):
+        may_be_time = k not in left_out and "time" in words(name) and table.is_numeric(k)
+        if may_be_time and np.all(np.diff(table.numbers(k)) > 0):
+            raise table.error(
+                f"{name!r} may be its times; give their unit, as in --channels 't_s={name}', "
+                "or --ignore that column"
+            )
 
 
 def _waveform(

@@ -105,6 +105,16 @@ def test_files_without_times_are_rows_of_features(tmp_path):
     }
 
 
+def test_times_under_an_unknown_heading_are_asked_about(tmp_path):
+    for k, name in enumerate(("healthy", "a+")):
+        path = write(tmp_path / f"{name}.csv", k)
+        path.write_text(path.read_text().replace("t_s", "4-Time"))
+    with pytest.raises(InputError, match="--channels 't_s=4-Time'"):
+        read(tmp_path)
+    assert read(tmp_path, channels="t_s=4-Time")[0].spec.window == 40
+    assert read(tmp_path, ignore=["4-Time"])[0].spec.features == ("Ia", "Ib", "Ic")
+
+
 def test_a_model_of_records_diagnoses_a_new_one(tmp_path, monkeypatch):
     def run(*words):
         result = CliRunner().invoke(app, [*words, "--json"])
