@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from .report import write_report as write_report
     from .simulating import simulate as simulate
     from .simulating import simulate_many as simulate_many
+    from .stability.studies import modes as modes
+    from .stability.studies import nyquist as nyquist
+    from .stability.studies import root_locus as root_locus
+    from .stability.studies import scan as scan
     from .suite.sweeps import sweep as sweep
     from .twin.attacks.base.registering import register_attack as register_attack
     from .twin.attacks.base.windows import attack_windows as attack_windows
@@ -63,6 +67,8 @@ _HOMES = {
     "load_code": ".twin.core.code",
     "load_dataset": ".diagnosis.shards",
     "load_model": ".diagnosis.core.diagnoser",
+    "modes": ".stability.studies",
+    "nyquist": ".stability.studies",
     "observe": ".diagnosis.online.observing",
     "read_recording": ".twin.io.reading",
     "register_attack": ".twin.attacks.base.registering",
@@ -70,6 +76,8 @@ _HOMES = {
     "register_control_law": ".twin.components.inverter.controls.law",
     "register_recipe": ".datasets.registry",
     "register_task": ".envs",
+    "root_locus": ".stability.studies",
+    "scan": ".stability.studies",
     "simulate": ".simulating",
     "simulate_in_parts": ".twin.simulation.runs",
     "simulate_many": ".simulating",

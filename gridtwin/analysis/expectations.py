@@ -89,6 +89,10 @@ class Judge:
                 found += [_compare(last, expected, stored[row], window)] if row in stored else []
             elif expected.verdict and self.observed:
                 found += self.observed.outcomes(last, expected)
+            elif expected.least_damping_pu is not None:
+                from .damping import judge_damping  # here, so that other runs do not wait for it
+
+                found.append(judge_damping(last, expected))
             elif expected.signal:
                 found.append(_bound(expected, self._outlines[row], window))
             else:

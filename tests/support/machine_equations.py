@@ -8,6 +8,14 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 OMEGA = 100 * np.pi
+DIESEL = {
+    "xd_pu": 2.4, "xd_transient_pu": 0.24, "leakage_pu": 0.08,
+    "xq_pu": 1.3, "xq_transient_pu": 0.9, "xq_subtransient_pu": 0.21,
+    "td0_transient_s": 1.8, "td0_subtransient_s": 0.025,
+    "tq0_transient_s": 0.6, "tq0_subtransient_s": 0.06,
+    "inertia_s": 1.2, "droop_pu": 0.05, "governor_s": 0.2, "delay_s": 0.04, "reset_s": 0.8,
+    "avr_gain": 25, "avr_reset_s": 0.6, "q_droop_pu": 0.03, "exciter_s": 0.04,
+}  # fmt: skip
 
 
 def _axis(x, x1, x2, leakage, t1, t2):
@@ -19,8 +27,8 @@ def _axis(x, x1, x2, leakage, t1, t2):
     return mutual + np.diag([leakage, first, second]), r
 
 
-def load_step(own, r, xd2, before, after, t, is_phasor=False):
-    """Return the terminal voltage against a nominal rotor, after its load steps at t = 0.
+def equations(own, r, xd2, before, after, is_phasor=False):
+    """Return the slopes with load `after`, and the steady state and voltage with load `before`.
 
     `own` holds a scenario's settings, and the loads are impedances. Currents flow into the machine.
     With `is_phasor`, as in ANDES, stator and load settle at once, and see only the nominal speed.
@@ -65,6 +73,26 @@ def load_step(own, r, xd2, before, after, t, is_phasor=False):
         return [*OMEGA * change_d, *OMEGA * change_q, *controls], v
 
     start = [i0.real, field0 / mutual, 0, i0.imag, 0, 0, 1, 0, p0, p0, field0, field0, q0]
+    return slopes, start, v0
+
+
+def eigenvalue_near(s, own, r, xd2, load):
+    """Return the linearised equations' root that is nearest to `s`, with the delay taken at `s`."""
+    slopes, start, _ = equations(own, r, xd2, load, load)
+
+    def change(now, then):
+        return np.array(slopes(0, start + now, lambda time: start + then)[0])
+
+    nudges = 1e-6 * np.eye(len(start))
+    prompt = np.transpose([change(x, 0 * x) - change(-x, 0 * x) for x in nudges]) / 2e-6
+    late = np.transpose([change(0 * x, x) - change(0 * x, -x) for x in nudges]) / 2e-6
+    roots = np.linalg.eigvals(prompt + late * np.exp(-s * own["delay_s"]))
+    return roots[np.abs(roots - s).argmin()]
+
+
+def load_step(own, r, xd2, before, after, t, is_phasor=False):
+    """Return the terminal voltage against a nominal rotor, after its load steps at t = 0."""
+    slopes, start, v0 = equations(own, r, xd2, before, after, is_phasor)
     y, past, voltages, span = start, lambda time: start, [], own["delay_s"]
     for k in range(int(t[-1] / span) + 1):
         piece = solve_ivp(

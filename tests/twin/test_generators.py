@@ -7,7 +7,7 @@ import numpy as np
 import pandapower as pp
 import pytest
 from helpers import empty_network, mismatch, phases, phasors, two_buses
-from machine_equations import load_step
+from machine_equations import DIESEL, load_step
 from numpy.testing import assert_allclose
 
 import gridtwin
@@ -21,14 +21,6 @@ KUNDUR = {
     "xq_pu": 1.76, "xq_transient_pu": 0.65, "xq_subtransient_pu": 0.25,
     "td0_transient_s": 8, "td0_subtransient_s": 0.03,
     "tq0_transient_s": 1, "tq0_subtransient_s": 0.07,
-}  # fmt: skip
-DIESEL = {
-    "xd_pu": 2.4, "xd_transient_pu": 0.24, "leakage_pu": 0.08,
-    "xq_pu": 1.3, "xq_transient_pu": 0.9, "xq_subtransient_pu": 0.21,
-    "td0_transient_s": 1.8, "td0_subtransient_s": 0.025,
-    "tq0_transient_s": 0.6, "tq0_subtransient_s": 0.06,
-    "inertia_s": 1.2, "droop_pu": 0.05, "governor_s": 0.2, "delay_s": 0.04, "reset_s": 0.8,
-    "avr_gain": 25, "avr_reset_s": 0.6, "q_droop_pu": 0.03, "exciter_s": 0.04,
 }  # fmt: skip
 
 

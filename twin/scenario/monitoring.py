@@ -28,7 +28,7 @@ class Monitor(Section):
 
 
 class Expectation(Section):
-    """One thing that must hold: of a `signal`, `event`, `alarm`, `verdict` or stored recording."""
+    """What must hold of a `signal`, `event`, `alarm`, `verdict`, stored recording or the modes."""
 
     from_s: NonNegative = described("The window's start.", 0.0)
     until_s: NonNegative | None = described("The window's end; by default the run's.", None)
@@ -62,6 +62,10 @@ class Expectation(Section):
         "A Parquet recording beside the scenario; all signals, or `signal`.", None
     )
     tolerance_pu: Share = described("For `matches`: of each stored signal's peak.", 1e-4)
+    least_damping_pu: Share | None = described(
+        "The damping ratio that every mode must have, in the steady state at from_s.", None
+    )
+    below_hz: Positive | None = described("With it: of decaying modes, judge only these.", None)
 
     @model_validator(mode="before")
     @classmethod
@@ -74,11 +78,13 @@ class Expectation(Section):
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
-        kinds = ("event", "alarm", "verdict", "matches" if self.matches else "signal")
+        measured = "matches" if self.matches else "signal"
+        kinds = ("event", "alarm", "verdict", measured, "least_damping_pu")
         self.at_most_one(*kinds, required=True)
         self.at_most_one("until_s", "within_s")
         kind = self.given(*kinds)[0]
-        allowed = {"from_s", "until_s", kind, *_KEYS[kind]}
+        window = ("from_s",) if kind == "least_damping_pu" else ("from_s", "until_s")
+        allowed = {*window, kind, *_KEYS[kind]}
         for key in sorted(self.model_fields_set - allowed):
             raise ScenarioError((key,), f"does not apply to an expectation with {kind}")
         if self.until_s is not None and self.until_s < self.from_s:
@@ -103,6 +109,7 @@ _KEYS = {
     "alarm": ("happens",),
     "verdict": ("within_s", "observer", "happens"),
     "matches": ("signal", "tolerance_pu"),
+    "least_damping_pu": ("below_hz",),
 }
 
 

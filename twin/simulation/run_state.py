@@ -92,6 +92,7 @@ class RunState(Run):
 
     def recording(self, name: str, from_step: int, step: int) -> Recording:
         model, instance = self.model, self.instance
+        needs_modes = any(x.least_damping_pu is not None for x in instance.scenario.expect)
         return Recording(
             name=name,
             seed=instance.seed,
@@ -105,4 +106,5 @@ class RunState(Run):
             samples=model.tapes.recorded(self.lane, from_step, step),
             full_scale=model.full_scale[self.lane],
             first_samples=[count - 1 for count in model.tapes.counts(from_step)],
+            instance=instance if needs_modes else None,
         )

@@ -18,6 +18,7 @@ from ...io.readings.names import PHASES, reading_of
 from ...io.record import TRUTH_PREFIX
 from ...network.network import Network
 from ...solver.cycles import cycle_rows
+from ..binding import ScenarioInstance
 from .writers import table_writer
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Recording:
     samples: list[Signal] = field(repr=False)
     first_samples: list[int] = field(repr=False)
     full_scale: Signal = field(repr=False)  # over (sensor, column)
+    instance: ScenarioInstance | None = field(default=None, repr=False)  # if modes are expected
 
     @property
     def sensors(self) -> list[str]:
