@@ -111,7 +111,7 @@ def _motions(linear: Linearised) -> Integers:
     in_circuit = size[linear.cycle_map.states.roles == Role.CIRCUIT].max(axis=0, initial=0)
     is_count = linear.is_slow & (in_circuit < _UNSEEN * size.max(axis=0, initial=0))
     chosen = np.flatnonzero((multipliers.imag >= 0) & ~is_neutral & ~is_count)
-    return chosen[chosen != linear.reference]
+    return np.asarray(chosen[chosen != linear.reference])
 
 
 def _quantities(point: Point, states: States) -> tuple[Integers, Integers]:

@@ -12,7 +12,7 @@ from ..twin.components.inverter.state import InverterState
 from ..twin.components.microgrid_controller.deciding import ControllerState
 from ..twin.components.sensor.state import SensorState
 from ..twin.core.arrays import Floats, Integers
-from ..twin.core.errors import InputError
+from ..twin.core.errors import InputError, ScenarioError
 from ..twin.simd.memory import Memory
 from ..twin.simulation.batch import Batch
 from ..twin.simulation.binding import ScenarioInstance
@@ -130,14 +130,17 @@ def point_of(instance: ScenarioInstance, at_s: float = 0.0, width: int = 1) -> P
     if not 0 <= at_s <= instance.scenario.duration_s:
         end_s = instance.scenario.duration_s
         raise InputError(f"at_s is {at_s:g}, but should be from 0 to duration_s, {end_s:g}")
+    if instance.fmus:
+        cause = f"{instance.fmus[0].name} keeps its states to itself, so it cannot be linearised"
+        raise ScenarioError(("fmus", 0), cause)
     batch = Batch("", [instance], width)
     batch.model.reserve(0)
     batch.advance(0)
     batch.advance(batch.model.step_at(at_s))
-    return held(batch)
+    return _held(batch)
 
 
-def held(batch: Batch) -> Point:
+def _held(batch: Batch) -> Point:
     """Hold a batch's first run. Whatever would hide a small change or never repeat is left out."""
     run, step = batch.lanes[0], batch.clock(0)
     model, scenario = batch.model.copied(step), run.instance.scenario

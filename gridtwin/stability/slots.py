@@ -47,7 +47,7 @@ class Slots:
                 address = memory.slot(field) + row * layout.size + part * memory.width
                 columns.append([address, row, 0 * row + len(self.fields), 0 * row + role])
                 self.fields.append(field)
-        self._address, row, field, role = map(np.concatenate, zip(*columns, strict=True))
+        self._address, row, in_field, in_role = map(np.concatenate, zip(*columns, strict=True))
         self.in_memory = len(row)
         per_sample = 2 * CHANNEL_COUNT
         self._sensor = np.repeat(np.arange(len(depths)), depths * per_sample)
@@ -56,8 +56,8 @@ class Slots:
         )
         self._side, self._column = np.divmod(channel, CHANNEL_COUNT)
         self.row = np.concatenate([row, self._sensor])
-        self.field = np.concatenate([field, np.full(len(channel), ON_TAPE)])
-        self.role = np.concatenate([role, np.full(len(channel), Role.SAMPLED)])
+        self.field = np.concatenate([in_field, np.full(len(channel), ON_TAPE)])
+        self.role = np.concatenate([in_role, np.full(len(channel), Role.SAMPLED)])
 
         windows = memory.view(SensorState.ticks_per_cycle)[0].astype(int) + 1
         self._windows, self._window_of = windows, np.repeat(np.arange(len(windows)), windows)
@@ -66,7 +66,7 @@ class Slots:
         self.unit = self.row.copy()
         self.unit[self._phasors] = self._window_of[self.row[self._phasors]]
         self.unit[self._messages] = 0
-        kinds = np.concatenate([field, len(self.fields) + channel])
+        kinds = np.concatenate([in_field, len(self.fields) + channel])
         self.quantity = kinds * (self.unit.max() + 1) + self.unit
 
     def __len__(self) -> int:

@@ -63,7 +63,7 @@ def _sizes(point: Point, values: Floats) -> Floats:
     g = np.abs(memory.get(0, BranchState.g_wanted, slice(None))).max(axis=1)
     amperes = g * nominal_v[memory.view(BranchState.start)[0]]
     least[slots.of(BranchState, "h")] = np.repeat(np.where(amperes, amperes, _LEAST_SCALE), 3)
-    return np.maximum(largest[quantity], least)
+    return np.asarray(np.maximum(largest[quantity], least))
 
 
 def _responding(point: Point, island: Island, values: Floats, steps: int) -> tuple[Floats, Array]:

@@ -66,4 +66,4 @@ def _spectra(steady: Floats, change: Array, is_dq: Array, cycles: int) -> Floats
     wave = turn[:, None, None, None] * lines[cycles]
     axes = np.stack([(change * x).sum(axis=-1) for x in (wave.real, wave.imag)], axis=-1)
     turned, plain = ((np.abs(np.fft.fft(x, axis=0)) ** 2).sum(axis=-1) for x in (axes, change))
-    return np.where(is_turning, turned, plain)
+    return np.asarray(np.where(is_turning, turned, plain))

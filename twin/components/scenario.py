@@ -58,6 +58,8 @@ class Scenario(
         for row, expected in enumerate(self.expect):
             if expected.verdict and not self.observers:
                 raise ScenarioError(("expect", row, "verdict"), "needs an entry under observers")
+            if expected.least_damping_pu is not None and self.fmus:
+                raise ScenarioError(("expect", row), "needs modes, which an FMU does not show")
             if expected.signal:
                 check = self.signal_position if expected.matches else self.check_signal
                 check(expected.signal, ("expect", row, "signal"))
