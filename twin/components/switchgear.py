@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from ..core.errors import Place, ScenarioError
-from ..network.network import Element, Network
+from ..network.network import Element, Network, Row
 from ..network.references import live_bus, on_live_buses, resolve
 from ..scenario.fields import (
     AnyCase,
@@ -28,6 +28,12 @@ from .base.component import Component, matched_rows, register_component
 from .base.run import Change, Run
 
 _NEAREST_TO_AN_END_PU = 1e-4
+
+
+def check_phases(asked: str, there: str, row: Row, place: Place) -> None:
+    if lacking := [phase for phase in "abc" if phase in asked and phase not in there]:
+        cause = f"{row} has no phase {lacking[0]}, only {' and '.join(there)}"
+        raise ScenarioError((*place, "phases"), cause)
 
 
 @dataclass
@@ -74,8 +80,20 @@ class ShortCircuit(Event):
 
     def want(self, network: Network, wants: Wants, place: Place) -> None:
         element = self.element_in(network, place)
+        self.phases_in(network, place)
         if self.line is not None:
             wants.cuts[element].add(self.cut_pu)
+
+    def phases_in(self, network: Network, place: Place = ()) -> str:
+        """Return the faulted phases. The default takes whichever the place has."""
+        if not network.is_per_phase:
+            return self.phases
+        row = network[self.element_in(network, place)]
+        there = network.phases(row.element, None if self.line is None else row.buses[0])
+        if self.phases == "abcg":
+            return there
+        check_phases(self.phases, there, row, place)
+        return self.phases
 
     def node_in(self, run: Run) -> int:
         circuit, element = run.model.circuit, self.element_in(run.instance.network)
@@ -97,6 +115,7 @@ class ShortCircuit(Event):
             if owner is None and not run.get(FaultState.closed, row).any()
         )
         row, node = next(cleared, len(faults)), self.node_in(run)
+        phases = self.phases_in(run.instance.network)
         faults[row] = change.token, self
         model.make_room(FaultState, row + 1)
         model.memory.fill({FaultState.edge: NONE})
@@ -105,7 +124,7 @@ class ShortCircuit(Event):
             FaultState.end: NONE,
             FaultState.g: 1 / max(self.r_ohm, 1 / model.circuit.closed_conductance(node)),
             FaultState.is_floating: "g" not in self.phases,
-            FaultState.wanted: [phase in self.phases for phase in "abc"],
+            FaultState.wanted: [phase in phases for phase in "abc"],
         }
         run.put(fields, row)
 
@@ -117,6 +136,9 @@ class Breaker(AtElement, Event):
 
     type: Literal["breaker"]
     state: Annotated[Literal["open", "closed"], AnyCase] = described("The new state.", "open")
+    phases: Annotated[str, phase_letters("abc")] = described(
+        "The poles that move, such as a for single-pole switching.", "abc"
+    )
     cause: str | None = described(
         "In a recording: the relay or controller that did it, and why.", None
     )
@@ -128,22 +150,61 @@ class Breaker(AtElement, Event):
             scenario.check_inverter(self.inverter)
 
     def want(self, network: Network, wants: Wants, place: Place) -> None:
-        wants.operated.update(filter(None, [resolve(network, self, place)]))
+        if element := resolve(network, self, place):
+            wants.operated.add(element)
+            if self.phases != "abc" and element.kind in network.tables:
+                check_phases(self.phases, network.phases(element), network[element], place)
 
     def switching(self, network: Network) -> tuple[Element, bool] | None:
         element = resolve(network, self)
-        return element and (element, self.state == "closed")
+        if element is None or not set(network.phases(element)) <= set(self.phases):
+            return None
+        return element, self.state == "closed"
 
     def apply(self, change: Change) -> None:
         element = resolve(change.run.instance.network, self)
-        operate_breakers(change, element, self.state == "closed")
+        operate_breakers(change, element, self.state == "closed", self.phases)
 
 
-def operate_breakers(change: Change, element: Element | None, closes: bool) -> None:
+class BrokenConductor(Event):
+    """Parts conductors of a line at one end. A `short_circuit` on the line brings them down."""
+
+    can_switch = True
+
+    type: Literal["broken_conductor"]
+    line: Reference = described("The line.")
+    phases: Annotated[str, phase_letters("abc")] = described("The broken phases.")
+    end: Annotated[Literal["from", "to"], AnyCase] = described("The end that comes loose.", "to")
+
+    def element_in(self, network: Network, place: Place = ()) -> Element:
+        return on_live_buses(network, "line", self.line, place).element
+
+    def _bus(self, network: Network) -> int:
+        return network[self.element_in(network)].buses[self.end == "to"]
+
+    def want(self, network: Network, wants: Wants, place: Place) -> None:
+        wants.operated.add(line := self.element_in(network, place))
+        check_phases(self.phases, network.phases(line, self._bus(network)), network[line], place)
+
+    def apply(self, change: Change) -> None:
+        network = change.run.instance.network
+        operate_breakers(change, self.element_in(network), False, self.phases, self._bus(network))
+
+
+def operate_breakers(
+    change: Change,
+    element: Element | None,
+    closes: bool,
+    phases: str = "abc",
+    bus: int | None = None,
+) -> None:
+    """Move these poles of an element's breakers, at one bus or at all."""
     run = change.run
     for row, breaker in enumerate(run.model.circuit.breakers):
-        if breaker.owner == element:
-            wanted = change.layered(breaker.key, run.get(BreakerState.wanted, row), closes)
+        if breaker.owner == element and bus in (None, breaker.part):
+            wanted = run.get(BreakerState.wanted, row)
+            for pole in (k for k in map("abc".index, phases) if breaker.poles[k]):
+                wanted[pole] = change.layered((breaker.key, pole), wanted[pole], closes)
             run.put({BreakerState.wanted: wanted, BreakerState.last_current: math.nan}, row)
     run.put({SolverState.is_switching: 1})
 
@@ -159,7 +220,7 @@ class Switchgear(Component):
     """Ideal contacts, which close at once and open at each phase's next current zero."""
 
     name = "switchgear"
-    events = (ShortCircuit, Breaker)
+    events = (ShortCircuit, Breaker, BrokenConductor)
 
     def carry_over(self, old: Assembly, new: Assembly, structs: Sequence[type[Struct]]) -> None:
         super().carry_over(old, new, [FaultState])

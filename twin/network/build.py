@@ -8,6 +8,7 @@ from .circuit import Circuit, per_lane
 from .consumers import add_consumers
 from .lines import add_impedances, add_lines
 from .network import Element, Network
+from .per_phase import PerPhase
 from .supplies import add_supplies, earthing_supplies
 from .transformers import add_transformers
 from .wiring import Needs, Wiring
@@ -25,7 +26,8 @@ def wire_network(
     for row in network.rows(*(kind for kind in network.tables if kind not in _MODELLED)):
         if row.in_service and any(map(row.has, _CONNECTIONS)):
             raise row.error("cannot be modelled; set it out of service or remove it")
-    wiring = Wiring(network, needs, Circuit(len(scenarios), network.f_hz))
+    circuit = Circuit(len(scenarios), network.f_hz, is_per_phase=network.is_per_phase)
+    wiring = Wiring(network, needs, circuit)
     positions = {
         line: [per_lane(same) for same in zip(*(lane[line] for lane in cuts), strict=True)]
         for line in cuts[0]
@@ -33,7 +35,11 @@ def wire_network(
     add_transformers(wiring)
     add_impedances(wiring)
     add_lines(wiring, positions)
+    per_phase = PerPhase(wiring)
+    per_phase.add_elements(positions)
     wiring.earthed |= earthing_supplies(wiring)
     add_consumers(wiring)
     add_supplies(wiring, [scenario.grids for scenario in scenarios])
+    if network.is_per_phase:
+        per_phase.add_shunts()
     return wiring

@@ -22,6 +22,10 @@ _NAMED = 8
 _CLOSED_OHM_PER_V = 1e-6 / 400
 # A path to earth from every node keeps isolated parts solvable. It is far above real insulation.
 _LEAK_S_V = np.array([4e-6, 4e-6, 4e-4])
+# An unearthed feeder's voltage to earth follows from its small capacitances, so in a per-phase
+# circuit a node leaks only enough to outweigh the rounding error of its stiffest branch.
+_LEAK_SHARE, _LEAST_LEAK_S = 1e-13, 1e-13
+_ALL_POLES = np.ones(3, bool)
 
 
 @dataclass(slots=True)
@@ -39,7 +43,10 @@ class Node:
 
 @dataclass(slots=True)
 class Branch:
-    """A series R-L or R-C in each mode, given as its admittance at the nominal frequency."""
+    """A series R-L or R-C in each mode, given as its admittance at the nominal frequency.
+
+    With `wiring` they are three limbs instead, across which lie any combinations of the phases.
+    """
 
     owner: Element | None
     part: Hashable
@@ -50,6 +57,8 @@ class Branch:
     ratio: Value = 1.0  # of an ideal transformer at the start, for positive sequence
     zero_ratio: Value = 1.0
     wiring: Array | None = None  # instead of the ratios: from the start's modes to three limbs
+    end_wiring: Array | None = None  # likewise, from the end's modes
+    y_second: Value = None  # of the second limb, if that is not `y`; the third has `y_zero`
     is_inductive: bool = False  # a negative reactance is then an inductor, not a capacitor
     in_flow: bool = True  # otherwise its device accounts for its positive sequence
     y_negative: Value = None  # what the power flow sees, if that is not `y`
@@ -60,6 +69,16 @@ class Branch:
     @property
     def key(self) -> Hashable:
         return self.owner, self.part
+
+    @property
+    def has_turns(self) -> bool:
+        ratios = self.ratio, self.zero_ratio
+        return self.wiring is not None or type(self.ratio) is not float or ratios != (1, 1)
+
+    @property
+    def poles(self) -> Array:
+        """The phases that a breaker has."""
+        return _ALL_POLES if self.wiring is None else self.wiring.any(axis=1)
 
 
 class SlackShare(NamedTuple):
@@ -112,6 +131,10 @@ class Consumer:
     is_on: bool
     can_generate: bool
     is_machine: bool  # an induction motor draws its power, and `branch` is only its capacitor
+    limbs: Array  # from its node's modes to each limb's voltage; zero for a limb that it lacks
+    rated_pu: float = 1.0  # its limbs' rated voltage, over what the bus's nominal one gives them
+    # Between the last two its power is as given. Below the first it is an impedance.
+    band_pu: tuple[float, float, float] | None = None
 
 
 @dataclass(slots=True)
@@ -143,6 +166,7 @@ class Circuit:
     lanes: int
     f_hz: float
     is_balanced: bool = True
+    is_per_phase: bool = False  # whether its branches may couple the sequences
     nodes: list[Node] = field(default_factory=list)
     branches: list[Branch] = field(default_factory=list)
     breakers: list[Branch] = field(default_factory=list)  # y is zero while open
@@ -192,6 +216,24 @@ class Circuit:
             table[:, k] = values[k]
         return table
 
+    def admittances(self, branches: Sequence[Branch]) -> Array:
+        """Return these branches' admittances over (lane, branch, mode or limb)."""
+        second = y = self.stacked([b.y for b in branches])
+        if self.is_per_phase:
+            second = self.stacked([b.y if b.y_second is None else b.y_second for b in branches])
+        return np.stack([y, second, self.stacked([b.y_zero for b in branches])], axis=-1)
+
+    def turns(self, branches: Sequence[Branch]) -> Array:
+        """Return what each branch sees of its start's modes, over (lane, branch, 3, 3)."""
+        ratio = self.stacked([b.ratio for b in branches])
+        turns = np.zeros((*ratio.shape, 3, 3))
+        turns[..., 0, 0] = turns[..., 1, 1] = ratio.real
+        turns[..., 1, 0], turns[..., 0, 1] = ratio.imag, -ratio.imag
+        turns[..., 2, 2] = self.stacked([b.zero_ratio for b in branches]).real
+        if wired := [row for row, b in enumerate(branches) if b.wiring is not None]:
+            turns[:, wired] = [branches[row].wiring for row in wired]
+        return turns
+
     def instability(self) -> str:
         """Name the negative resistances, which feed any disturbance in the time domain."""
         # One leg of a three-winding star may be negative in a transformer that is passive.
@@ -212,7 +254,21 @@ class Circuit:
     def leaks(self) -> Array:
         """Return each node's conductance to earth, over (lane, node, mode)."""
         present = [node.leaks for node in self.nodes]
-        return np.asarray(_LEAK_S_V * present / self.nominal_v()[..., None])
+        if not self.is_per_phase:
+            return np.asarray(_LEAK_S_V * present / self.nominal_v()[..., None])
+        # In volt-amperes, a branch is as stiff at either side of a transformer.
+        nominal_v, stiffest = self.nominal_v(), np.zeros((self.lanes, len(self.nodes) + 1))
+        y = np.abs(self.admittances(self.branches)).max(axis=2)
+        start, end = np.array([(b.start, b.end) for b in self.branches]).T
+        lower_v = np.minimum(nominal_v[:, start], np.where(end == EARTH, np.inf, nominal_v[:, end]))
+        for nodes in (start, end):
+            np.maximum.at(stiffest, (slice(None), nodes), y * lower_v**2)
+        leak = _LEAK_SHARE * stiffest[:, :-1] / nominal_v**2 + _LEAST_LEAK_S
+        for breaker in self.breakers:
+            leak[:, [breaker.start, breaker.end]] += _LEAK_SHARE * self.closed_conductance(
+                breaker.start
+            )
+        return np.asarray(leak[..., None] * present)
 
 
 def is_nonzero(value: Value) -> bool:

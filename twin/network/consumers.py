@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ..core.errors import Place, ScenarioError
 from ..scenario.changes import Demand
 from ..scenario.fields import AtConsumer
 from .circuit import EARTH, Branch, Circuit, Consumer
+from .conductors import LimbData
+from .couplings import padded, wirings
 from .earthing import loosely_earthed
 from .limbs import DELTA, WYE
 from .network import Element, Network, Row
@@ -28,15 +31,16 @@ Terms = tuple[complex, complex, complex]
 
 def add_consumers(wiring: Wiring) -> None:
     circuit, needs = wiring.circuit, wiring.needs
-    rows = list(wiring.present(*AtConsumer.KINDS, "xward"))
-    circuit.is_balanced = not any(row.element.kind in _ASYMMETRIC for row in rows)
+    rows = list(wiring.present(*AtConsumer.KINDS, "xward", is_per_phase=None))
+    is_asymmetric = any(row.element.kind in _ASYMMETRIC for row in rows)
+    circuit.is_balanced = not (is_asymmetric or circuit.is_per_phase)
     unearthed = loosely_earthed(circuit, wiring.earthed, wiring.unearthed)
-    dependence = _voltage_dependence(wiring, rows)
+    dependence = _voltage_dependence(wiring, [x for x in rows if not _limb_data(wiring, x)])
     for row in rows:
         element, bus = row.element, row.buses[0]
         bus_node = circuit.bus_nodes[bus]
-        power = _phase_terms(wiring.network, row)
-        if shares := dependence.get(bus_node):
+        power, own = _phase_terms(wiring.network, row), _limb_data(wiring, row)
+        if not own and (shares := dependence.get(bus_node)):
             power = [_dependent(terms, *shares) for terms in power]
         if (
             element not in needs.changed
@@ -51,11 +55,18 @@ def add_consumers(wiring: Wiring) -> None:
         is_follower = _can_generate(element, power) or element in needs.constant
         is_machine = _is_motor(row) and not is_follower
         is_delta |= is_machine
+        limbs, rated_pu = DELTA if is_delta else WYE, 1.0
+        if own:
+            is_delta = all(0 not in limb for limb in own.limbs)
+            limbs, rated_pu = _own_limbs(row, own, wiring.bus_voltage(bus))
         if is_follower:
             branch = circuit.add_source(element, "follower", str(row), node, 0, 0)
+            if not circuit.is_balanced:  # its EMF is then by limb
+                circuit.branches[branch].wiring = np.eye(3)
+                circuit.branches[branch].end_wiring = limbs
         else:
-            limbs = None if circuit.is_balanced else DELTA if is_delta else WYE
-            load = Branch(element, "load", node, EARTH, 0, 0, wiring=limbs, in_flow=False)
+            turns = None if circuit.is_balanced else limbs
+            load = Branch(element, "load", node, EARTH, 0, 0, wiring=turns, in_flow=False)
             branch = circuit.add_branch(load)
         is_on = row.in_service or element in needs.operated
         circuit.consumers.append(
@@ -71,8 +82,37 @@ def add_consumers(wiring: Wiring) -> None:
                 is_on,
                 _can_generate(element, power),
                 is_machine,
+                limbs,
+                rated_pu,
+                own and own.v_band_pu,
             )
         )
+
+
+def _limb_data(wiring: Wiring, row: Row) -> LimbData | None:
+    return row.phase_data if wiring.circuit.is_per_phase else None
+
+
+def _own_limbs(row: Row, own: LimbData, bus_v: float) -> tuple[Array, float]:
+    """Return the matrix of a per-phase consumer's limbs, and their rated voltage in pu."""
+    if "limbs" not in row.derived:
+        terms = [[(own.bus, start, 1.0), (own.bus, end, -1.0)] for start, end in own.limbs]
+        if len({0 in limb for limb in own.limbs}) > 1:
+            raise row.error("cannot be modelled: some of its limbs are earthed, and some are not")
+        row.derived["limbs"] = padded(wirings(terms)[own.bus, 0])
+    nominal_v = bus_v / math.sqrt(3) if 0 in own.limbs[0] else bus_v
+    return row.derived["limbs"], (own.limb_v or nominal_v) / nominal_v
+
+
+@lru_cache(maxsize=8)
+def voltage_dependent_loads(network: Network) -> frozenset[Element]:
+    """Return the ordinary loads whose columns give them a law other than an impedance's."""
+    is_wanted = network.options.voltage_depend_loads
+    if is_wanted is False or (is_wanted is None and any(network.rows(*_ASYMMETRIC))):
+        return frozenset()
+    given = (row for row in network.rows("load") if any(map(row.values.get, _DEPENDENCE)))
+    laws = ((row.element, _shares(row)) for row in given if not row.phase_data)
+    return frozenset(element for element, law in laws if any(law) and law != (0, 1 + 1j))
 
 
 def _is_motor(row: Row) -> bool:
@@ -100,9 +140,9 @@ def addressed(network: Network, circuit: Circuit, demand: Demand) -> list[int]:
     return [k for k, consumer in consumers if consumer.element == element]
 
 
-def demanded(power: Array, demand: Demand, kind: str) -> Array:
+def demanded(power: Array, demand: Demand, kind: str, shares: Array | float = 1.0) -> Array:
     """Return `power`, over (..., limb), with the demand's p_w and q_var shared among the limbs."""
-    share = (-1 if kind in GENERATING else 1) / power.shape[-1]
+    share = (-1 if kind in GENERATING else 1) * shares
     p = power.real if demand.p_w is None else demand.p_w * share
     q = power.imag if demand.q_var is None else demand.q_var * share
     return np.broadcast_to(p + 1j * q, power.shape)
@@ -118,18 +158,22 @@ def power_terms(circuit: Circuit) -> Array:
     return np.repeat(terms[None], circuit.lanes, axis=0)
 
 
-def set_peak(terms: Array, peak_w: float, kind: str) -> None:
+def set_peak(terms: Array, peak_w: float, kind: str, shares: Array) -> None:
     """Make one consumer's terms a constant power of this size, at the power factor it had."""
     power = terms.sum(axis=0)
     terms[:] = 0
     if p_w := power.sum().real:
         terms[0] = power * peak_w / abs(p_w) * np.sign(p_w) * (-1 if kind in GENERATING else 1)
     else:
-        terms[0] = peak_w * (-1 if kind in GENERATING else 1) / len(power)
+        terms[0] = peak_w * (-1 if kind in GENERATING else 1) * shares
 
 
 def apply_demands(
-    result: Array, network: Network, circuit: Circuit, lanes: Sequence[Sequence[Demand]]
+    result: Array,
+    network: Network,
+    circuit: Circuit,
+    lanes: Sequence[Sequence[Demand]],
+    shares: Array,
 ) -> None:
     rows_of: dict[object, list[int]] = {}
     for lane, demands in zip(result, lanes, strict=True):
@@ -142,7 +186,7 @@ def apply_demands(
             elif demand.target and demand.given(
                 "p_w", "q_var"
             ):  # what is given becomes a constant power
-                constant = demanded(lane[rows, 0], demand, demand.target[0])
+                constant = demanded(lane[rows, 0], demand, demand.target[0], shares[rows])
                 unset = lane[rows]
                 lane[rows] = unset.real * (demand.p_w is None) + 1j * unset.imag * (
                     demand.q_var is None
@@ -159,8 +203,17 @@ def _phase_terms(network: Network, row: Row) -> list[Terms]:
     factor = 1e6 * row.number("scaling", 1) * (-1 if kind in GENERATING else 1)
     if kind in _ASYMMETRIC:
         return [(factor * _power(row, f"p_{x}_mw", f"q_{x}_mvar"), 0j, 0j) for x in "abc"]
+    if network.is_per_phase and row.phase_data:
+        return _limb_terms(row, factor)
     constant, current, impedance = _TERMS.get(kind, _load_terms)(network, row)
     return [(constant * factor / 3, current * factor / 3, impedance * factor / 3)] * 3
+
+
+def _limb_terms(row: Row, factor: float) -> list[Terms]:
+    count = len(row.phase_data.limbs)
+    power = factor * complex(row.number("p_mw", 0), row.number("q_mvar", 0)) / count
+    shares = (0j, 1 + 1j) if row.element.kind == "shunt" else _shares(row)
+    return [_dependent((power, 0j, 0j), *shares)] * count + [(0j, 0j, 0j)] * (3 - count)
 
 
 def _power(row: Row, p: str, q: str) -> complex:
@@ -179,7 +232,7 @@ def _voltage_dependence(wiring: Wiring, rows: list[Row]) -> dict[int, tuple[comp
     ]
     if not dependent or is_wanted is False:
         return {}
-    if not (is_wanted or circuit.is_balanced):
+    if not (is_wanted or circuit.is_balanced or circuit.is_per_phase):
         circuit.assumptions["constant power, as in runpp_3ph,"] += [r.element for r in dependent]
         return {}
     at_node = defaultdict(list)

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+from ..core.errors import InputError
 from .network import Network
 
 
@@ -10,6 +11,8 @@ def as_pandapower(network: Network) -> Any:
     import pandapower as pp
     import pandas as pd
 
+    if network.is_per_phase:
+        raise InputError(f"{network.label} is a per-phase network, which pandapower cannot solve")
     net = pp.create_empty_network(network.label, network.f_hz, add_stdtypes=False)
     for kind, rows in network.tables.items():
         table = pd.DataFrame([row.values for row in rows.values()], index=list(rows))

@@ -22,14 +22,14 @@ def add_lines(wiring: Wiring, cuts: Mapping[Element, Sequence[Value]]) -> None:
         line = row.element
         start, end = (wiring.terminal(line, bus, row.in_service) for bus in row.buses)
         positions = [0.0, *cuts.get(line, ()), 1.0]
-        circuit.cut_nodes[line] = [_add_cut(wiring, row, start, end, p) for p in positions[1:-1]]
+        circuit.cut_nodes[line] = [add_cut(wiring, row, start, end, p) for p in positions[1:-1]]
         nodes = [start, *circuit.cut_nodes[line], end]
         z, z_zero, *shunts = _line_constants(wiring, row)
         owner = line if line in wiring.needs.measured else None
         section = None
         for (a, b), (near, far) in zip(pairwise(nodes), pairwise(positions), strict=True):
             share = far - near
-            branch = _series(wiring, line, _tag(near), a, b, z * share, z_zero * share)
+            branch = _series(wiring, line, cut_tag(near), a, b, z * share, z_zero * share)
             branch.continues, section = section, circuit.add_branch(branch)
             for node, referral in ((a, 1.0), (b, branch.ratio**-2)):
                 for k, shunt in enumerate(shunts):
@@ -67,12 +67,12 @@ def add_impedances(wiring: Wiring) -> None:
             circuit.add_shunt(element, side, node, y / base, y_zero / base)
 
 
-def _tag(position: Value) -> float:
+def cut_tag(position: Value) -> float:
     return float(position if isinstance(position, float) else position[0])
 
 
-def _add_cut(wiring: Wiring, row: Row, start: int, end: int, position: Value) -> int:
-    key, nominal_v = (row.element, _tag(position)), wiring.circuit.nodes[start].nominal_v
+def add_cut(wiring: Wiring, row: Row, start: int, end: int, position: Value) -> int:
+    key, nominal_v = (row.element, cut_tag(position)), wiring.circuit.nodes[start].nominal_v
     between = (
         (start, 1 - position),
         (end, position * nominal_v / wiring.circuit.nodes[end].nominal_v),

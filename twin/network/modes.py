@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..simd.values import Phasor, Triple, kernel, parts, phasor, triple
 
 PEAK_PER_RMS = math.sqrt(2 / 3)  # phase peak over line-to-line RMS
@@ -19,6 +20,13 @@ CLARKE = np.array(
     [[PEAK_PER_RMS, -PEAK_PER_RMS / 2, -PEAK_PER_RMS / 2], [0, _HALF, -_HALF], [_THIRD] * 3]
 )
 SEQUENCES = np.array([[1, 1, 0], [-1j, 1j, 0], [0, 0, 1]])
+TO_SEQUENCES = np.linalg.inv(SEQUENCES)
+
+
+def applied(matrices: Array, vectors: Array) -> Array:
+    """Return each 3x3 matrix times its vector. For small matrices this is faster than `@`."""
+    terms = (matrices[..., k] * vectors[..., k, None] for k in range(3))
+    return np.asarray(next(terms) + next(terms) + next(terms))
 
 
 @kernel

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 
 from ..core.errors import Place, ScenarioError, suggest
+from .conductors import MARK_COLUMNS, read_phase_data
 from .options import DEFAULT_OPTIONS, FlowOptions
 
 BUS_COLUMNS = {
@@ -18,6 +20,8 @@ BUS_COLUMNS = {
     "trafo3w": ("hv_bus", "mv_bus", "lv_bus"),
 }
 SWITCHED_KINDS = {"l": "line", "t": "trafo", "t3": "trafo3w"}
+# In a file that has only names, a number is its own index, and other names count up from this.
+FIRST_UNNUMBERED = 10**15
 _NUMBERS = (float, int, np.floating, np.integer)
 _REQUIRED: Any = object()
 
@@ -32,15 +36,25 @@ class Element(NamedTuple):
 class Row:
     """One element's data. NaN and absent columns both count as not given."""
 
-    __slots__ = ("_network", "element", "in_service", "values")
+    __slots__ = ("_network", "derived", "element", "in_service", "values")
 
     def __init__(self, network: str, element: Element, values: dict[str, Any]) -> None:
         self._network, self.element, self.values = network, element, values
         self.in_service = bool(self.get("in_service", True))
+        self.derived: dict[str, Any] = {}  # what is costly to work out from the values
 
     def __str__(self) -> str:
-        name = self.get("name")
-        return f"{self.element.kind} {self.element.key}" + (f" ({name})" if name else "")
+        name, (kind, key) = self.get("name"), self.element
+        if name and (name == str(key) or int(key) >= FIRST_UNNUMBERED):
+            return f"{kind} {name}"
+        return f"{kind} {key}" + (f" ({name})" if name else "")
+
+    @property
+    def phase_data(self) -> Any:
+        """Its per-phase columns, as `conductors` defines them, or None if it has none."""
+        if "phase_data" not in self.derived:
+            self.derived["phase_data"] = read_phase_data(self)
+        return self.derived["phase_data"]
 
     def has(self, column: str) -> bool:
         return column in self.values
@@ -122,6 +136,34 @@ class Network:
         for kind in kinds:
             yield from self.tables.get(kind, {}).values()
 
+    @cached_property
+    def is_per_phase(self) -> bool:
+        """Whether any element is described conductor by conductor."""
+        firsts = ((next(self.rows(kind), None), column) for kind, column in MARK_COLUMNS.items())
+        marked = [row.element.kind for row, column in firsts if row and row.has(column)]
+        return any(row.phase_data for row in self.rows(*marked))
+
+    def phases(self, element: Element, bus: int | None = None) -> str:
+        """Return the phases of a bus or an element, such as "abc" or "b", perhaps at one bus."""
+        if not self.is_per_phase or element.kind not in self.tables:
+            return "abc"
+        if element.kind == "bus":
+            return self._bus_phases.get(element.key, "abc")
+        if (data := self[element].phase_data) is None:
+            return "abc"
+        return _letters({node for at, node in data.conductors if bus in (None, at)})
+
+    @cached_property
+    def _bus_phases(self) -> dict[int | str, str]:
+        nodes: dict[int | str, set[int]] = {}
+        for row in self.rows(*self.tables):
+            if row.phase_data:
+                for bus, node in row.phase_data.conductors:
+                    nodes.setdefault(bus, set()).add(node)
+            elif row.has_buses and row.get("et") not in SWITCHED_KINDS:
+                nodes |= {bus: {1, 2, 3} for bus in row.buses}
+        return {bus: _letters(own) for bus, own in nodes.items()}
+
     def without(self, elements: set[Element]) -> "Network":
         """Return a copy in which these elements lie beyond a boundary."""
         return self.changed(dict.fromkeys(elements, {"in_service": False, "is_outside": True}))  # noqa: RUF024
@@ -177,6 +219,11 @@ class Network:
             raise row.error("cannot be modelled: enforce_q_lims with a reactive_capability_curve")
         return row.limits("q_mvar")
 
+    def short_name(self, element: Element) -> str:
+        """Return an element's index, or its name if its file gave it no number."""
+        is_unnumbered = isinstance(element.key, int) and element.key >= FIRST_UNNUMBERED
+        return self[element].text("name") if is_unnumbered else str(element.key)
+
     def __getitem__(self, element: Element) -> Row:
         return self.tables[element.kind][element.key]
 
@@ -188,7 +235,10 @@ class Network:
         known: Iterable[int | str] = table
         if isinstance(reference, str):
             known = names = self._named(kind)
-            if len(rows := names.get(normalize("NFC", reference), [])) == 1:
+            name = normalize("NFC", reference)
+            if self.is_per_phase and name not in names:  # OpenDSS ignores letter case
+                name = name.lower()
+            if len(rows := names.get(name, [])) == 1:
                 return rows[0]
             if rows:
                 indices = ", ".join(str(row.element.key) for row in rows[:8])
@@ -208,3 +258,7 @@ class Network:
                     names.setdefault(normalize("NFC", str(name)), []).append(row)
             self._names[kind] = names
         return self._names[kind]
+
+
+def _letters(nodes: set[int]) -> str:
+    return "".join(letter for node, letter in enumerate("abc", 1) if node in nodes)

@@ -18,6 +18,7 @@ from . import matpower
 from .excel import read_excel
 from .named import named_network
 from .network import Network
+from .opendss.feeder import read_feeder
 from .options import read_options
 from .splines import settle_splines
 
@@ -45,7 +46,16 @@ def read_network(spec: Any, folder: Path) -> Network:
         raise _error("should be a file, a name in pandapower.networks, or a pandapowerNet")
     if isinstance(spec, str) and spec.isidentifier() and not (folder / spec).is_file():
         return _from_name(json.dumps({"name": spec}))
+    if Path(spec).suffix.lower() == ".dss":
+        return _from_feeder(folder, spec)
     return _from_file(folder / spec)
+
+
+def _from_feeder(folder: Path, name: str | Path) -> Network:
+    try:
+        return read_feeder(folder, name)
+    except (InputError, OSError) as error:
+        raise _error(str(error)) from None
 
 
 def _error(cause: str) -> ScenarioError:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from ..scenario.changes import Grid
-from .circuit import SlackShare, Supply, Value, VoltageConstraint, per_lane
+from .circuit import Circuit, SlackShare, Supply, Value, VoltageConstraint, per_lane
 from .network import Row
 from .wiring import Wiring
 
@@ -25,7 +25,9 @@ def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
         z, z_zero = zip(*(found[tuple(grids)] for grids in lanes), strict=True)
         angle = math.radians(row.number("va_degree", 0)) * wiring.has_angles
         v_pu = cmath.rect(row.positive("vm_pu", 1), angle)
-        _add(wiring, row, 1 / per_lane(z), 1 / per_lane(z_zero), v_pu, None)
+        supply = _add(wiring, row, 1 / per_lane(z), 1 / per_lane(z_zero), v_pu, None)
+        if row.get("vm_is_emf"):
+            _hold_emf(wiring.circuit, supply)
     generators = list(wiring.present("gen"))
     all_mw = max(_total_mw(generators), _total_mw(wiring.network.rows("load"))) if generators else 0
     for row in generators:
@@ -34,10 +36,16 @@ def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
         if not (z_ohm := complex(row.number("r_ohm"), row.number("x_ohm"))):
             raise row.error("needs r_ohm or x_ohm above zero")
         supply = _add(wiring, row, 1 / z_ohm, 1 / z_ohm, row.positive("vm_pu"), 0.0)
-        branch, hold = wiring.circuit.branches[supply.branch], wiring.circuit.holds[supply.hold]
-        branch.in_flow, hold.node, hold.can_lead = True, branch.start, False
+        _hold_emf(wiring.circuit, supply)
+        wiring.circuit.holds[supply.hold].can_lead = False
     if wiring.network.options.distributed_slack:
         _distribute_slack(wiring)
+
+
+def _hold_emf(circuit: Circuit, supply: Supply) -> None:
+    """Have the power flow keep the voltage behind a supply's impedance, and not its bus's."""
+    branch = circuit.branches[supply.branch]
+    branch.in_flow, circuit.holds[supply.hold].node = True, branch.start
 
 
 def earthing_supplies(wiring: Wiring) -> set[int]:

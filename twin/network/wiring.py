@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..core.errors import ScenarioError
 from .circuit import Branch, Circuit, Node
+from .limbs import WYE
 from .network import SWITCHED_KINDS, Element, Network, Row
 
 
@@ -27,6 +28,7 @@ class Wiring:
         # Nodes with a solid earth, and those at a winding that has none.
         self.earthed: set[int] = set()
         self.unearthed: set[int] = set()
+        self.terminal_phases: dict[int, str] = {}  # of the nodes of per-phase elements
         self._switches: dict[tuple[Element, int], list[Row]] = defaultdict(list)
         couplers = []
         for switch in network.rows("switch"):
@@ -43,10 +45,15 @@ class Wiring:
             if not self._fuses(switch) and (switch.get("closed") or self._is_kept(switch)):
                 self._add_coupler(switch)
 
-    def present(self, *kinds: str) -> Iterator[Row]:
-        """Yield the rows that are in service, or that the scenario can bring into service."""
-        needs = self.needs
-        for row in self.network.rows(*kinds):
+    def present(self, *kinds: str, is_per_phase: bool | None = False) -> Iterator[Row]:
+        """Yield the rows that are in service, or that the scenario can bring into service.
+
+        They are the ordinary rows, the per-phase ones, or with None both.
+        """
+        needs, is_mixed = self.needs, self.circuit.is_per_phase
+        for row in self.network.rows(*kinds) if is_mixed or not is_per_phase else ():
+            if is_mixed and is_per_phase == (row.phase_data is None):
+                continue
             live = [self._bus(row, bus).in_service for bus in row.buses]
             is_wanted = (
                 row.in_service or row.element in needs.operated or row.element in needs.changed
@@ -62,6 +69,8 @@ class Wiring:
         """Return the node at which an element meets a bus, behind any switches."""
         circuit, is_operated = self.circuit, element in self.needs.operated
         node = circuit.bus_nodes.get(bus)
+        if circuit.is_per_phase:
+            self._check_phases(element, bus)
         is_closed = in_service and element not in self._neglected
         for switch in self._switches.get((element, bus), ()):
             if node is not None and self._is_kept(switch):
@@ -76,7 +85,18 @@ class Wiring:
             label = f"the open end of {element.kind} {element.key}"
             node = circuit.add_node(Node((element, element, bus), label, self.bus_voltage(bus)))
         circuit.terminals[element, bus] = node
+        if circuit.is_per_phase:
+            self.terminal_phases[node] = self.network.phases(element, bus)
         return node
+
+    def _check_phases(self, element: Element, bus: int) -> None:
+        there = self.network.phases(Element("bus", bus))
+        if not set(self.network.phases(element, bus)) <= set(there):
+            cause = (
+                f"{element.kind} {element.key} needs three phases, but "
+                f"{self.network.tables['bus'][bus]} has only {' and '.join(there) or 'a neutral'}"
+            )
+            raise ScenarioError((), cause)
 
     def _behind_open_switches(self) -> set[Element]:
         """Return what `neglect_open_switch_branches` takes out at both ends."""
@@ -140,6 +160,10 @@ class Wiring:
         behind = Node((owner, element, bus), label, self.bus_voltage(bus), between)
         end = self.circuit.add_node(behind)
         self._add_breaker(owner, bus, node, end, is_closed)
+        self.terminal_phases[end] = phases = self.network.phases(element, bus)
+        if len(phases) < 3:
+            breaker, poles = self.circuit.breakers[-1], [[x in phases] for x in "abc"]
+            breaker.wiring = breaker.end_wiring = WYE * poles
         return end
 
     def _add_breaker(self, owner: Element, bus: int, start: int, end: int, is_closed: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
 from ..core.errors import ScenarioError
 from .fields import (
@@ -20,6 +20,7 @@ from .fields import (
     described,
     one_of,
 )
+from .validation import validate
 
 
 class Harmonic(Section):
@@ -122,11 +123,32 @@ class Demand(AtConsumer):
         return self
 
 
+class Zip(Section):
+    """A ZIP load's shares at its starting voltage. The rest of it holds its power."""
+
+    impedance_pu: Share = described("The share that is a constant impedance.", 0.0)
+    current_pu: Share = described("The share that is a constant current.", 0.0)
+
+    @model_validator(mode="after")
+    def _check_sum(self) -> Self:
+        if self.impedance_pu + self.current_pu > 1 + 1e-9:
+            raise ValueError("has shares that add up to more than 1")
+        return self
+
+
+def _zip_or_flag(value: object) -> object:
+    return value if value is None or isinstance(value, bool | Zip) else validate(Zip, value)
+
+
 class LoadChange(Demand):
     """Changes an element before the run. With `scale` and no element, it acts on every load."""
 
     constant_power: bool = described(
         "Hold its power as the voltage moves, unlike an impedance.", False
+    )
+    zip: Annotated[Zip | bool | None, BeforeValidator(_zip_or_flag)] = described(
+        "Its ZIP shares in the time domain; true for the network's, or false for an impedance.",
+        None,
     )
     harmonics: Annotated[tuple[CurrentHarmonic, ...], EmptyIfBlank] = described(
         "Harmonic currents that a `load` draws.", ()
@@ -134,11 +156,13 @@ class LoadChange(Demand):
 
     @property
     def is_general(self) -> bool:
-        return self.constant_power or self.scale is not None or bool(self.harmonics)
+        return self.constant_power or bool(self.given("scale", "zip") or self.harmonics)
 
     @model_validator(mode="after")
     def _check_harmonics(self) -> Self:
         _check_orders(self.harmonics)
+        if self.constant_power and self.zip is not None:
+            raise ScenarioError(("zip",), "cannot stand beside constant_power")
         if self.harmonics and self.target and self.load is None:
             raise ScenarioError(("harmonics",), f"are for a load, not for this {self.target[0]}")
         return self

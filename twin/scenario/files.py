@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from ..core.errors import Place
 from ..core.guard import is_guarding, reading
+from ..io.dss_script import script_files
 from .agents import Agents
 from .trees import Origin, key_words
 
@@ -75,7 +76,9 @@ def record_files(path: Path) -> list[Path]:
 
 
 def _companions(path: Path, key: str) -> list[Path]:
-    """A COMTRADE record is two files, and each seed and override has its own stored recording."""
+    """Feeders and COMTRADE records are several files, and each seed has its stored recording."""
+    if key == "network" and path.suffix.lower() == ".dss":
+        return script_files(path)
     endings = {
         "recording": r"(?i:\.cfg|\.dat)",
         "matches": r"(-[0-9a-f]{8})?(-seed\d+)?" + re.escape(path.suffix),

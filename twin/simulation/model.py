@@ -17,6 +17,7 @@ from ..components.sensor.state import SensorState
 from ..core.arrays import Array
 from ..core.errors import ScenarioError
 from ..network.build import wire_network
+from ..network.network import Network
 from ..simd.memory import Memory
 from ..solver.compiled import TimeLoop
 from ..solver.state import SolverState
@@ -64,7 +65,10 @@ class CompiledModel(Assembly):
         for part in self.parts.values():
             part.load(build, self.memory)
         self.node_rows, self.node_order = steady.node_rows, steady.order
-        self.start_v, self.notes = steady.mode_voltages, first.network.notes + self._assumptions()
+        self.start_v, self.notes = (
+            steady.mode_voltages,
+            first.network.notes + self._assumptions(first.network),
+        )
         return build
 
     @property
@@ -136,12 +140,12 @@ class CompiledModel(Assembly):
     def place_tapes(self) -> None:
         self.memory.fill({SensorState.first_row: self.tapes.first_rows})
 
-    def _assumptions(self) -> list[str]:
+    def _assumptions(self, network: Network) -> list[str]:
         notes = []
         for assumption, elements in self.circuit.assumptions.items():
             unique = list(dict.fromkeys(elements))
             for kind in dict.fromkeys(element.kind for element in unique):
-                keys = [str(element.key) for element in unique if element.kind == kind]
+                keys = [network.short_name(element) for element in unique if element.kind == kind]
                 few = len(keys) <= _NAMED_IN_A_NOTE
                 whom = f"{kind} {', '.join(keys)}" if few else f"{len(keys)} {kind}s"
                 notes.append(f"Assumed {assumption} for {whom}.")

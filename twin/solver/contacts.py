@@ -11,6 +11,7 @@ _DEAD_SHARE = 1e-10
 # While only some poles are open, a phase can float. The inverse of its usual leak would swamp the
 # other phases with rounding error, so for those milliseconds it leaks this share of g.
 _PARTING_LEAK = 3e-10
+_LASTING_LEAK = 1e-12  # while a pole stays open, and its phase's own voltage matters
 
 
 @rare_kernel
@@ -30,6 +31,13 @@ def contact_currents(lane: SolverState, contact: Contact) -> Triple:
     return _phase_currents(contact, u)
 
 
+@kernel
+def _leak(contact: Contact) -> float:
+    if total(contact.closed) + contact.absent_poles == 3:
+        return 0.0
+    return _PARTING_LEAK if total(contact.closed) > total(contact.wanted) else _LASTING_LEAK
+
+
 @rare_kernel
 def stamp_contacts(lane: SolverState, contacts: Table[Contact]) -> None:
     for contact in contacts:
@@ -44,9 +52,8 @@ def stamp_contacts(lane: SolverState, contacts: Table[Contact]) -> None:
             if contact.edge != NONE:
                 add(lane.blocks[int(contact.end)], 1.0, matrix)
                 add(lane.blocks[contact.edge], -1.0, matrix)
-                leak = _PARTING_LEAK * contact.g if total(contact.closed) < 3 else 0.0
                 for node in (contact.start, contact.end):
-                    lane.blocks[int(node)].main += leak
+                    lane.blocks[int(node)].main += _leak(contact) * contact.g
 
 
 @kernel

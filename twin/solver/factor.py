@@ -4,7 +4,7 @@ from ..simd.rows import lane, lane_count
 from ..simd.values import rare_kernel, zero_like
 from .blocks import add, diagonal, inverse_factors, load, product, store, transposed
 from .contacts import stamp_contacts
-from .network import across
+from .network import across, end_turns
 from .state import NONE, BranchState, SolverState
 
 
@@ -24,6 +24,10 @@ def _stamp(state: SolverState, branch: BranchState) -> None:
         turns = load(state.turns[branch.turns])
         mutual = product(at_end, turns)
         at_start = product(transposed(turns), mutual)
+    if end_turns(state, branch) != NONE:
+        turns = load(state.turns[end_turns(state, branch)])
+        mutual = product(transposed(turns), mutual)
+        at_end = product(transposed(turns), product(at_end, turns))
     if branch.start < state.unknowns:
         add(blocks[branch.start], 1.0, at_start)
     if branch.end != NONE:

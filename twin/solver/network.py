@@ -2,10 +2,22 @@
 
 from ..simd.values import Real, Triple, kernel, larger, rare_kernel, seldom, where, zero_like
 from .blocks import plus_product, plus_transposed_product
-from .state import NONE, BranchState, SolverState
+from .state import NONE, BranchState, SolverState, Turns
 
 # Keeps a dead network's decaying values clear of subnormal numbers, which are slow.
 _TRICKLE_A = 1e-100
+
+
+@kernel
+def end_turns(state: SolverState, branch: BranchState) -> int:
+    return state.turns[branch.turns].at_end if seldom(branch.turns != NONE) else NONE
+
+
+@kernel
+def end_voltage(state: SolverState, branch: BranchState) -> Triple:
+    """Return the voltage at a branch's end, on the branch's side of any turns."""
+    v, turns = state.nodes[branch.end].v, end_turns(state, branch)
+    return v if turns == NONE else plus_product(zero_like(v), state.turns[turns], v)
 
 
 @kernel
@@ -14,7 +26,7 @@ def across(state: SolverState, branch: BranchState) -> Triple:
     if seldom(branch.turns != NONE):
         u = plus_product(zero_like(u), state.turns[branch.turns], u)
     if branch.end != NONE:
-        u = u - state.nodes[branch.end].v
+        u = u - end_voltage(state, branch)
     return u
 
 
@@ -32,6 +44,13 @@ def plus_drawn(state: SolverState, base: Triple, branch: BranchState, i: Triple)
 
 
 @kernel
+def plus_delivered(state: SolverState, base: Triple, branch: BranchState, i: Triple) -> Triple:
+    """Add what the branch delivers to its end while it carries `i`."""
+    turns = end_turns(state, branch)
+    return base + i if turns == NONE else plus_transposed_product(base, state.turns[turns], i)
+
+
+@kernel
 def _part_way(old: Triple, new: Triple, share: Real) -> Triple:
     return where(share < 1.0, old + share * (new - old), new)
 
@@ -45,6 +64,21 @@ def _next_history(branch: BranchState, u: Triple) -> Triple:
 def _inject(state: SolverState, branch: BranchState, i: Triple) -> None:
     start = state.nodes[branch.start]
     start.injected = plus_drawn(state, start.injected, branch, -i)
+    if branch.end != NONE:
+        end = state.nodes[branch.end]
+        end.injected = plus_delivered(state, end.injected, branch, i)
+
+
+@kernel
+def _advance_coupled(state: SolverState, branch: BranchState, turns: Turns) -> None:
+    """Advance a shunt, or a line with the same turns at both ends: most of a per-phase feeder."""
+    start = state.nodes[branch.start]
+    v, nothing = start.v, zero_like(start.v)
+    if branch.end != NONE:
+        v = v - state.nodes[branch.end].v
+    branch.h = h = _next_history(branch, plus_product(nothing, turns, v))
+    i = plus_transposed_product(nothing, turns, h)
+    start.injected -= i
     if branch.end != NONE:
         state.nodes[branch.end].injected += i
 
@@ -70,8 +104,13 @@ def solve(state: SolverState, is_partial: bool, history_share: Real, emf_share: 
     for branch in state.branches:
         start = nodes[branch.start]
         if seldom(is_partial or branch.turns != NONE):
-            if branch.turns != NONE and state.turns[branch.turns].is_idle:
-                continue
+            if branch.turns != NONE:
+                turns = state.turns[branch.turns]
+                if turns.is_idle:
+                    continue
+                if not is_partial and (branch.end == NONE or turns.at_end == branch.turns):
+                    _advance_coupled(state, branch, turns)
+                    continue
             h = _next_history(branch, across(state, branch))
             branch.h = h = _part_way(branch.h, h, history_share)
             _inject(state, branch, h)
@@ -90,7 +129,8 @@ def solve(state: SolverState, is_partial: bool, history_share: Real, emf_share: 
         if seldom(is_partial):
             emf = _part_way(inner.v, emf, emf_share)
         inner.v = emf
-        nodes[branch.end].injected += branch.g * emf
+        end = nodes[branch.end]
+        end.injected = plus_delivered(state, end.injected, branch, branch.g * emf)
     substitute(state)
 
 

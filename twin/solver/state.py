@@ -36,8 +36,9 @@ class MatrixBlock(Struct):
 
 
 class Turns(MatrixBlock):
-    """The ideal transformer at a branch's start."""
+    """The ideal transformer at a branch's start, or at its end."""
 
+    at_end: int  # the row of the branch's other one, which may be this same row, or NONE
     is_idle: bool  # its branch carries nothing in any lane, so a step skips it
 
 
@@ -50,7 +51,10 @@ class Elimination(Struct):
 
 
 class BranchState(Struct):
-    """A trapezoidal companion: i = g u + h from start to end, where u = turns v_start - v_end."""
+    """A trapezoidal companion: i = g u + h from start to end, where u = v_start - v_end.
+
+    With `turns`, each of those voltages first passes its ideal transformer.
+    """
 
     start: int
     end: int
@@ -79,6 +83,7 @@ class Contact(Struct):
     end: Real
     g: Real
     is_floating: Real  # a fault whose common point is not earthed
+    absent_poles: Real  # of a breaker on fewer than three phases
     wanted: Triple  # by phase, like the next two
     closed: Triple
     last_current: Triple  # NaN until it has been watched for a step

@@ -2,13 +2,14 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..network.circuit import EARTH, Circuit
 from ..network.flow import solve_flow
-from ..network.modes import SEQUENCES
+from ..network.modes import SEQUENCES, applied
 from ..network.phasors import BranchArrays, detuned, stretch_at
 from ..simd.layout import Struct
 from ..simd.memory import Memory
@@ -27,6 +28,12 @@ from .state import (
 )
 
 
+def turn_fields(matrices: Array, kind: type[MatrixBlock] = Turns) -> dict[Any, Array]:
+    """Return the fields of a table of blocks that hold these 3x3 matrices."""
+    rows, fields = np.arange(3), (kind.main, kind.above, kind.below)
+    return {field: matrices[..., rows, (rows + k) % 3] for k, field in enumerate(fields)}
+
+
 class SteadyState:
     """Components complete `v` and `y` for their own nodes and branches, and `load` writes them."""
 
@@ -36,10 +43,7 @@ class SteadyState:
         self.flow = solve_flow(circuit, terms, self.step_angle)
         self.v = self.flow.v
         self.net = BranchArrays(circuit, circuit.branches)
-        y, y_zero = (
-            circuit.stacked([getattr(b, f) for b in circuit.branches]) for f in ("y", "y_zero")
-        )
-        self.y = np.stack([y, y, y_zero], axis=-1)  # (lane, branch, mode), at the nominal frequency
+        self.y = circuit.admittances(circuit.branches)  # at the nominal frequency
 
         unknown = [k for k, node in enumerate(circuit.nodes) if not node.is_driven]
         links = [
@@ -53,25 +57,12 @@ class SteadyState:
         self.node_rows[self.order] = np.arange(len(self.order))
         driven = [k for k, b in enumerate(circuit.branches) if circuit.nodes[b.start].is_driven]
         self.source_rows = {branch: row for row, branch in enumerate(driven)}
-        self.turned = [
-            k
-            for k, b in enumerate(circuit.branches)
-            if b.wiring is not None
-            or type(b.ratio) is not float
-            or (b.ratio, b.zero_ratio) != (1, 1)
-        ]
-        self.turns = self._turn_matrices()
-
-    def _turn_matrices(self) -> Array:
-        ratio = self.net.ratio[:, self.turned]
-        turns = np.zeros((*ratio.shape, 3, 3))
-        turns[..., 0, 0] = turns[..., 1, 1] = ratio.real
-        turns[..., 1, 0], turns[..., 0, 1] = ratio.imag, -ratio.imag
-        turns[..., 2, 2] = self.net.zero_ratio[:, self.turned].real
-        for row, k in enumerate(self.turned):
-            if (wiring := self.circuit.branches[k].wiring) is not None:
-                turns[:, row] = wiring
-        return turns
+        self.turned = [k for k, branch in enumerate(circuit.branches) if branch.has_turns]
+        self.turns = circuit.turns([circuit.branches[k] for k in self.turned])
+        self._wound = [k for k in self.turned if circuit.branches[k].end_wiring is not None]
+        self._end_turns = np.reshape(
+            [circuit.branches[k].end_wiring for k in self._wound], (-1, 3, 3)
+        )
 
     def stretch(self, nodes: Array | list[int]) -> Array:
         return stretch_at(self.flow.speed[:, nodes], self.step_angle)
@@ -84,16 +75,31 @@ class SteadyState:
     @cached_property
     def currents(self) -> tuple[Array, Array]:
         """Each branch's current, and what it draws from its start, as mode phasors."""
-        v, net, turned = self.mode_voltages, self.net, self.turned
-        u = v[:, net.start]
-        u[:, turned] = (self.turns @ u[:, turned, :, None])[..., 0]
+        v, net, turned, wound = self.mode_voltages, self.net, self.turned, self._wound
+        start, end = v[:, net.start], v[:, net.end]
+        start[:, turned] = applied(self.turns, start[:, turned])
+        if wound:
+            end[:, wound] = applied(self._end_turns, end[:, wound])
         y = self.y
         if self.flow.is_floating.any():
             y = detuned(y, self.stretch(net.start)[..., None], net.is_inductive[:, None])
-        through = y * (u - v[:, net.end])
+        through = y * (start - end)
         drawn = through.copy()
-        drawn[:, turned] = (self.turns.mT @ through[:, turned, :, None])[..., 0]
+        drawn[:, turned] = applied(self.turns.mT, through[:, turned])
         return through, drawn
+
+    @cached_property
+    def delivered(self) -> Array:
+        """What each branch delivers to its end, as mode phasors."""
+        i = self.currents[0].copy()
+        i[:, self._wound] = applied(self._end_turns.mT, i[:, self._wound])
+        return i
+
+    @cached_property
+    def _unlike_ends(self) -> list[int]:
+        """Where in `_wound` the branches are whose ends need turns of their own."""
+        branches = (self.circuit.branches[k] for k in self._wound)
+        return [row for row, b in enumerate(branches) if b.end_wiring is not b.wiring]
 
     def rows(self) -> dict[type[Struct], int]:
         return {
@@ -101,7 +107,7 @@ class SteadyState:
             MatrixBlock: len(self.pattern.blocks),
             Elimination: len(self.pattern.updates),
             BranchState: len(self.circuit.branches),
-            Turns: len(self.turned),
+            Turns: len(self.turned) + len(self._unlike_ends),
             VoltageSource: len(self.source_rows),
             BreakerState: len(self.circuit.breakers),
         }
@@ -127,14 +133,24 @@ class SteadyState:
         )
         memory.fill(companion(self.y, angle, self.net.is_inductive[:, None]))
         if self.turned:
-            rows = np.arange(3)
-            main, above, below = (self.turns[..., rows, (rows + k) % 3] for k in range(3))
-            memory.fill({Turns.main: main, Turns.above: above, Turns.below: below})
-            memory.fill({Turns.is_coupled: ((above != 0) | (below != 0)).any(axis=(0, 2))})
+            self._load_turns(memory, turns)
         driven = list(self.source_rows)
         memory.fill({VoltageSource.branch: driven, VoltageSource.emf: v[:, self.net.start[driven]]})
         if circuit.breakers:
             self._load_breakers(memory)
+
+    def _load_turns(self, memory: Memory, rows: Array) -> None:
+        """The branches' starts come first, and then the ends that differ from their start."""
+        turns, at_end = self.turns, np.full(memory.counts[Turns], NONE)
+        starts = rows[self._wound]
+        at_end[starts] = starts
+        if unlike := self._unlike_ends:
+            at_end[starts[unlike]] = len(self.turned) + np.arange(len(unlike))
+            ends = np.broadcast_to(self._end_turns[unlike], (len(turns), len(unlike), 3, 3))
+            turns = np.concatenate([turns, ends], axis=1)
+        fields = turn_fields(turns)
+        is_coupled = ((fields[Turns.above] != 0) | (fields[Turns.below] != 0)).any(axis=(0, 2))
+        memory.fill({**fields, Turns.at_end: at_end, Turns.is_coupled: is_coupled})
 
     def _load_pattern(self, memory: Memory) -> None:
         pattern = self.pattern
@@ -151,13 +167,15 @@ class SteadyState:
     def _load_breakers(self, memory: Memory) -> None:
         breakers = self.circuit.breakers
         start, end = self.node_rows[np.array([(b.start, b.end) for b in breakers]).T]
-        closed = [[b.y != 0] for b in breakers]
+        poles = np.array([b.poles for b in breakers])
+        closed = poles * [[b.y != 0] for b in breakers]
         memory.fill(
             {
                 BreakerState.start: start,
                 BreakerState.end: end,
                 BreakerState.edge: np.where(start == end, NONE, self._edges(start, end)),
                 BreakerState.g: [self.circuit.closed_conductance(b.start) for b in breakers],
+                BreakerState.absent_poles: 3 - poles.sum(axis=1),
                 BreakerState.closed: closed,
                 BreakerState.wanted: closed,
             }

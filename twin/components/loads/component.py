@@ -8,9 +8,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import Place, ScenarioError
-from ...network.consumers import SCALED_TOGETHER, addressed, apply_demands, demanded, power_terms
-from ...network.limbs import limb_currents, limb_matrices, limb_power
-from ...network.modes import SEQUENCES
+from ...network.consumers import addressed, apply_demands, demanded, power_terms
+from ...network.limbs import Limbs
+from ...network.modes import TO_SEQUENCES, applied
 from ...network.network import Element, Network
 from ...network.phasors import detuned, reactive_parts
 from ...network.references import resolve
@@ -29,6 +29,7 @@ from ..base.run import Change, Run
 from .earthing import note_lost_earth
 from .following import FollowerTables, GridFollowingSource, drive_followers
 from .islanding import note_islands
+from .laws import fill_laws, laws_of
 
 # A follower's parallel conductance, per unit of its power. A bare current source on an inductive
 # network would leave the trapezoid ringing.
@@ -72,7 +73,7 @@ class LoadStep(Demand, Event):
         for row in addressed(run.instance.network, circuit, self):
             element = circuit.consumers[row].element
             if self.given("p_w", "q_var"):
-                wanted = demanded(power[row], self, element.kind)
+                wanted = demanded(power[row], self, element.kind, loads.limbs.shares[row])
             else:
                 wanted = rated[row] * (1 if self.scale is None else self.scale)
             power[row] = change.layered(("power", element), power[row].copy(), wanted)
@@ -91,7 +92,7 @@ class Loads(Component):
     name = "loads"
     structs = (FollowerTables,)
     events = (LoadStep,)
-    lane_arrays = ("power", "rated_power", "drawn", "u", "v", "stretch")
+    lane_arrays = ("power", "rated_power", "drawn", "u", "v", "stretch", "law")
 
     @classmethod
     def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
@@ -107,10 +108,8 @@ class Loads(Component):
                     )
                 wants.profiled.add(element)
         for k, change in enumerate(scenario.loads):
-            element = _want_demand(network, change, wants, ("loads", k))
-            if change.constant_power:
-                every = (row.element for row in network.rows(*SCALED_TOGETHER))
-                wants.constant.update([element] if element else every)
+            _want_demand(network, change, wants, ("loads", k))
+        wants.constant.update(laws_of(scenario.loads, network))
 
     def __init__(self, build: Build) -> None:
         self.circuit, consumers = build.circuit, build.circuit.consumers
@@ -119,13 +118,13 @@ class Loads(Component):
         self.is_machine = np.array([c.is_machine for c in consumers], bool)
         self.is_replaced = self.is_machine.copy()  # another component draws its power
         self.follower_rows = np.cumsum(self.is_follower) - 1
-        self.terms = power_terms(self.circuit)
+        self.terms, self.limbs = power_terms(self.circuit), Limbs(self.circuit)
         self.scale = np.ones(self.terms.shape[:2])  # the share of its terms that each starts with
         self._fading_steps = math.ceil(_FADED_AFTER_S / build.step_s)
 
     def stamp(self, build: Build) -> None:
         changes = [scenario.loads for scenario in build.scenarios]
-        apply_demands(self.terms, build.first.network, self.circuit, changes)
+        apply_demands(self.terms, build.first.network, self.circuit, changes, self.limbs.shares)
         build.demand = self.terms * self.scale[..., None, None]
 
     def settle(self, build: Build) -> None:
@@ -134,17 +133,20 @@ class Loads(Component):
         nominal_v = self.circuit.nominal_v()[:, buses, None]
         self.v = steady.v[:, buses]
         self.v = np.where(self.v[..., :1] == 0, nominal_v * [1, 0, 0], self.v)
-        u_pu, self.rated_power, _ = limb_power(self.circuit, self.terms, self.v / nominal_v)
+        u_pu = self.limbs.or_nominal(self.limbs.voltages(self.v / nominal_v))
+        self.rated_power = self.limbs.power(self.terms, u_pu)[0]
         self.u, self.stretch = u_pu * nominal_v, steady.stretch(buses)[..., None]
         self.power = self.rated_power * np.array([c.is_on for c in consumers], bool)[:, None]
         self.drawn = self.power * ~self.is_replaced[:, None]
 
         steady.y[:, self.branches], self._pushing = self._sized(ALL)
+        self.law = np.zeros((len(self.v), self.is_follower.sum(), 2), complex)
         if len(followers := self.branches[self.is_follower]):
+            fill_laws(self.law, build, self.limbs.parts(self.terms, u_pu)[:, self.is_follower])
             self._is_live = steady.v[:, steady.net.end[followers], 0] != 0
-            emf = self._pushing * self.scale[:, self.is_follower, None]
-            emf += self.v[:, self.is_follower] * [1, 0, 0]
-            steady.v[:, steady.net.start[followers]] = emf * self._is_live[..., None]
+            emf = self._pushing * self.scale[:, self.is_follower, None] + self._followed(ALL)
+            emf = applied(TO_SEQUENCES, emf) * self._is_live[..., None]
+            steady.v[:, steady.net.start[followers]] = emf
 
     def settle_capacitors(self, steady: SteadyState, power: Array) -> None:
         """Size the motors' capacitors, from powers over (lane, motor)."""
@@ -152,30 +154,37 @@ class Loads(Component):
         steady.y[:, self.branches[self.is_machine]] = self._sized(ALL)[0][:, self.is_machine]
 
     def _sized(self, lanes: Any) -> tuple[Array, Array]:
-        """Return each admittance by mode, and what a follower's EMF adds to its voltage."""
-        circuit, power, u, v = self.circuit, self.drawn[lanes], self.u[lanes], self.v[lanes]
+        """Return each admittance by mode or limb, and what a follower's EMF adds to its voltage."""
+        circuit, power, u = self.circuit, self.drawn[lanes], self.u[lanes]
         y = detuned(power.conj() / np.abs(u) ** 2, 1 / self.stretch[lanes])
         y = np.where(y.imag > 0, np.maximum(y.real, _LEAST_LOSS_TANGENT * y.imag) + 1j * y.imag, y)
-        is_earthed = np.array([not c.is_delta for c in circuit.consumers], bool)
+        power, u = power[:, self.is_follower], u[:, self.is_follower]
+        y[:, self.is_follower] = _FOLLOWER_CONDUCTANCE_PU * np.abs(power) / np.abs(u) ** 2
         if circuit.is_balanced:
+            is_earthed = np.array([not (c.is_delta or c.is_follower) for c in circuit.consumers])
             y = np.concatenate([y, y, y * is_earthed[:, None]], axis=-1)
         else:
             y *= 2  # a limb's phasor is its peak
-        which = self.is_follower
-        if not which.any():
-            return y, v[:, which]
-        g = _FOLLOWER_CONDUCTANCE_PU * np.abs(power).sum(axis=-1) / np.abs(v[..., 0]) ** 2
-        y[:, which] = np.stack([g, g, g * (is_earthed & (not circuit.is_balanced))], axis=-1)[
-            :, which
-        ]
-        pushing = (
-            v * [0, 1, 1] - limb_currents(circuit, power, u) / np.where(g, g, np.inf)[..., None]
-        )
-        return y, pushing[:, which]
+        return y, self.limbs.as_branches(-u * np.sign(power).conj() / _FOLLOWER_CONDUCTANCE_PU)
+
+    def _followed(self, lanes: Any) -> Array:
+        """Return the voltages that the followers start with, by mode or limb."""
+        return self.limbs.as_branches(self.u[lanes] * (self.limbs.shares > 0))[:, self.is_follower]
 
     def _waveform(self, pushing: Array, lanes: Any) -> dict[Any, Array]:
-        modes = pushing @ SEQUENCES.T / np.sign(self.v[lanes][:, self.is_follower, :1])
-        return {GridFollowingSource.cosine: modes.real, GridFollowingSource.sine: -modes.imag}
+        own, heading = GridFollowingSource, np.sign(self.v[lanes][:, self.is_follower, :1])
+        i, v = pushing / heading, self._followed(lanes) / heading
+        power, law = self.drawn[lanes][:, self.is_follower].sum(axis=-1)[..., None], self.law[lanes]
+        shares = (power.real * law.real + 1j * power.imag * law.imag) / np.where(power, power, 1)
+        return {
+            own.cosine: i.real,
+            own.sine: -i.imag,
+            own.v_cosine: v.real,
+            own.v_sine: -v.imag,
+            own.per_square_v: 2 / (np.abs(v) ** 2).sum(axis=-1),
+            own.current_share: shares[..., 0].conj(),
+            own.impedance_share: shares[..., 1].conj(),
+        }
 
     def rows(self) -> Mapping[type[Struct], int]:
         return {GridFollowingSource: int(self.is_follower.sum())}
@@ -189,12 +198,10 @@ class Loads(Component):
         memory.fill(
             {
                 own.source: [steady.source_rows[branch] for branch in branches],
-                own.node: steady.node_rows[nodes],
                 own.rotor: np.sign(v),
                 own.speed: steady.flow.speed[:, nodes],
                 own.level: self._is_live,
                 own.scale: self.scale[:, self.is_follower],
-                own.start_v: np.abs(v),
                 **self._waveform(self._pushing, ALL),
             }
         )
@@ -230,7 +237,7 @@ class Loads(Component):
         share = (1 - after / np.maximum(before, after))[:, None]
         u = run.get(NodeState.v, memory.view(BranchState.start)[0, rows])
         if not self.circuit.is_balanced:
-            u = (limb_matrices(self.circuit)[which] @ u[..., None])[..., 0]
+            u = applied(self.limbs.matrices[which], u)
         g, h = run.get(BranchState.g, rows), run.get(BranchState.h, rows)
         tail = run.get(BranchState.tail, self.branches)
         tail[self.is_follower] += self._follower_currents(run)
@@ -282,9 +289,11 @@ class Loads(Component):
                 getattr(self, name)[:, b] = getattr(before, name)[:, a]
             if before.is_follower[a]:
                 followers.append((before.follower_rows[a], self.follower_rows[b]))
+                self.law[:, followers[-1][1]] = before.law[:, followers[-1][0]]
         self.resize(new.memory, 0)
         # A follower that is new takes its phase from its bus.
         own = GridFollowingSource
-        v = new.memory.get(0, NodeState.v, new.memory.view(own.node)[0])
+        nodes = new.memory.view(BranchState.end)[0, self.branches[self.is_follower]]
+        v = new.memory.get(0, NodeState.v, nodes)
         new.memory.fill({own.rotor: np.exp(1j * np.arctan2(v[:, 1], v[:, 0]))})
         new.memory.copy_rows(old.memory, old.memory.lane_fields(own), followers)

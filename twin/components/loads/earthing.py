@@ -32,18 +32,30 @@ def note_lost_earth(run: Run, power: Array) -> None:
         )
 
 
+def _zero_sequence_ends(branch: Branch) -> list[int]:
+    """Return the ends at which a branch carries zero-sequence current."""
+    if branch.y_second is None:
+        return [branch.start, branch.end] if is_nonzero(branch.y_zero) else []
+    ends = (branch.start, branch.wiring), (branch.end, branch.end_wiring)
+    return [node for node, m in ends if m is not None and np.abs(m[:, 2]).max() > 1e-9]
+
+
 def _unearthed(circuit: Circuit, closed: list[Branch]) -> list[int]:
     """Return the wye consumers that a source feeds, but no zero-sequence path joins to earth."""
     sources = [hold.node for hold in circuit.holds]
     sources += [unit.node for unit in circuit.injections if unit.is_forming]
     conducting = [branch for branch in circuit.branches if is_nonzero(branch.y)]
     fed = dict(reach(links_of(circuit, conducting + closed), sources))
-    paths = [branch for branch in circuit.branches if is_nonzero(branch.y_zero)]
-    earths = [b.end for b in paths if circuit.nodes[b.start].is_driven]
-    # A line's capacitance is too small to carry a load's neutral current.
-    earths += [
-        b.start for b in paths if b.end == EARTH and not (b.owner and b.owner.kind == "line")
-    ]
+    paths, earths = [], []
+    for b in circuit.branches:
+        ends = _zero_sequence_ends(b)
+        live = [node for node in ends if node != EARTH and not circuit.nodes[node].is_driven]
+        # A line's capacitance is too small to carry a load's neutral current.
+        is_charging = b.owner.kind == "line" if b.owner else circuit.is_per_phase
+        if len(live) == 2:
+            paths.append(b)
+        elif not is_charging:
+            earths += live
     earthed = dict(reach(links_of(circuit, paths + closed), earths))
     return [
         row

@@ -1,8 +1,8 @@
-"""Grid-following sources: sgens, storage elements, and loads that hold their power."""
+"""Grid-following sources: sgens, storage elements, and loads that are no impedance."""
 
-from ...network.modes import space_vector, three_wire
 from ...simd.layout import Struct, Table
-from ...simd.values import Phasor, Real, Triple, clip, conjugate, kernel, larger, parts, where
+from ...simd.values import Phasor, Real, Triple, clip, kernel, larger, phasor, total, where
+from ...solver.network import end_voltage
 from ...solver.rotation import lock_phase, turned, waveform
 from ...solver.state import SolverState
 
@@ -17,15 +17,18 @@ class GridFollowingSource(Struct):
     """A current that follows its bus through a phase-locked loop."""
 
     source: int
-    node: int
     rotor: Phasor
     speed: Real
-    level: Real  # filtered voltage, as a share of start_v
-    start_v: Real
+    level: Real  # filtered voltage, as a share of that at the start
+    per_square_v: Real  # over the mean square of that voltage
     scale: Real  # on its current, for a profile
     scale_slope: Real
     is_islanded: Real  # it generates, and no forming source is left to follow
     islanded_s: Real
+    current_share: Phasor  # of its current at the start, what is a constant current
+    impedance_share: Phasor  # and what is an impedance's; the rest holds its power
+    v_cosine: Triple  # its voltage at the start, by mode or by limb
+    v_sine: Triple
     cosine: Triple  # its current at the start, over its conductance
     sine: Triple
 
@@ -39,21 +42,26 @@ class FollowerTables(SolverState):
 @kernel
 def _drive(state: SolverState, unit: GridFollowingSource) -> None:
     """Hold power near the starting voltage; outside that band, let the current fall away."""
-    v = space_vector(state.nodes[unit.node].v) * conjugate(unit.rotor)
-    v_d, v_q = parts(v * (1.0 / unit.start_v))
-    level = unit.level + state.step_s / _LEVEL_TIME_S * (v_d - unit.level)
-    unit.speed, speed = lock_phase(state, unit.speed, v_q)
+    source = state.sources[unit.source]
+    # What differs from its own waveform has no ripple, however unbalanced that is.
+    along = waveform(unit.v_cosine, unit.v_sine, unit.rotor)
+    ahead = waveform(unit.v_sine, -unit.v_cosine, unit.rotor)
+    error = end_voltage(state, state.branches[source.branch]) - along * unit.level
+    error *= unit.per_square_v
+    level = unit.level + state.step_s / _LEVEL_TIME_S * total(error * along)
+    unit.speed, speed = lock_phase(state, unit.speed, total(error * ahead))
     rotor = turned(state, unit.rotor, speed)
     floor = larger(level, _CONSTANT_POWER_ABOVE)
     room = clip(
         (_NO_POWER_ABOVE - level) * (1 / (_NO_POWER_ABOVE - _CONSTANT_POWER_BELOW)), 0.0, 1.0
     )
-    pushing = waveform(unit.cosine, unit.sine, rotor) * (
-        unit.scale * room * level / (floor * floor)
-    )
+    held = room / (floor * floor)
+    law = phasor(held, 0.0) + unit.current_share * (1.0 / floor - held)
+    law += unit.impedance_share * (1.0 - held)
+    pushing = waveform(unit.cosine, unit.sine, rotor * law) * unit.scale
     unit.islanded_s = (unit.islanded_s + state.step_s) * unit.is_islanded
     is_on = where(unit.islanded_s > ISLAND_DETECTION_S, 0.0, 1.0)
-    state.sources[unit.source].emf = (three_wire(rotor * (level * unit.start_v)) + pushing) * is_on
+    source.emf = (waveform(unit.v_cosine, unit.v_sine, rotor) + pushing) * (level * is_on)
     unit.scale += state.step_s * unit.scale_slope
     unit.level, unit.rotor = level, rotor
 

@@ -62,7 +62,7 @@ class Profiles(Component):
             row = [consumer.element for consumer in circuit.consumers].index(element)
             self._followers[k], circuit.consumers[row].is_on = loads.follower_rows[row], True
             for lane, curve in enumerate(instance.curves[k] for instance in build.instances):
-                set_peak(loads.terms[lane, row], curve.peak, element.kind)
+                set_peak(loads.terms[lane, row], curve.peak, element.kind, loads.limbs.shares[row])
                 loads.scale[lane, row] = curve.values[0] / (curve.peak or 1)
 
     def load(self, build: Build, memory: Memory) -> None:

@@ -155,7 +155,9 @@ class Fuses(Component):
                 own.end: build.steady.node_rows[end],
                 own.heat_per_a2: per_a2,
                 own.rate: build.step_s / thermal_s,
-                own.heat: 0.5 * abs(peaks @ CLARKE) ** 2 * per_a2[..., None],
+                own.heat: 0.5
+                * abs(peaks @ CLARKE * [b.poles for b in breakers]) ** 2
+                * per_a2[..., None],
                 own.intact: np.ones(3),
             }
         )

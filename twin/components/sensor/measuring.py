@@ -22,7 +22,7 @@ from ...simd.values import (
     triple,
     zero_like,
 )
-from ...solver.network import current, plus_drawn
+from ...solver.network import current, plus_delivered, plus_drawn
 from ...solver.state import NONE
 from .state import SensorState, SensorTables
 
@@ -41,7 +41,11 @@ def _current(state: SensorTables, sensor: SensorState) -> Triple:
             continue
         branch = state.branches[term.branch]
         through = term.sign * current(state, branch)
-        i = plus_drawn(state, i, branch, through) if term.is_at_start else i + through
+        i = (
+            plus_drawn(state, i, branch, through)
+            if term.is_at_start
+            else plus_delivered(state, i, branch, through)
+        )
     return i
 
 

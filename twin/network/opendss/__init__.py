@@ -1,0 +1,1 @@
+"""OpenDSS feeders, which its own engine parses and solves, as per-phase networks."""
