@@ -113,7 +113,15 @@ def test_every_property_that_could_write_or_load_is_known():
     """A new release of the engine may bring another."""
     names = {name for kind in engine._vocabulary()[3] for name in engine.property_names(kind)}
     suspect = {x for x in names if re.search(r"dll|trace|save|action|\wmodel|file|log$|map", x)}
-    reading = {"csvfile", "pqcsvfile", "sngfile", "dblfile", "earthmodel", "eventlog"}
+    reading = {
+        "csvfile",
+        "pqcsvfile",
+        "sngfile",
+        "dblfile",
+        "earthmodel",
+        "controlmodel",
+        "eventlog",
+    }
     assert suspect - reading == {*engine._LIBRARIES, *engine._WRITING}
 
 

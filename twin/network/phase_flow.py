@@ -62,7 +62,7 @@ class PhaseFlow(FlowProblem):
             columns, np.repeat(6 * self.leader[self.unit_nodes], 2) % (6 * count)
         )
         is_known = np.zeros((count, 3, 2), bool)
-        is_known[self.leader == DEAD] = True
+        is_known[-1] = True  # earth
         is_known[:-1][[node.is_driven for node in self.circuit.nodes], 1:] = True
         is_known[self.is_known[:, 0], 0] = True
         every = np.arange(6 * count)
