@@ -1,6 +1,5 @@
 """Reading OpenDSS scripts: as people write them, and safely."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -70,7 +69,7 @@ def test_a_script_as_people_write_it_gives_the_same_network(read, text):
 )
 def test_reading_writes_nothing(read, tmp_path, lines):
     assert read(SMALL + lines).find("bus", 7)
-    assert os.listdir(tmp_path) == ["main.dss"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "main.dss"]
     assert Path.cwd() == tmp_path
 
 

@@ -69,9 +69,13 @@ class HarmonicNetwork:
         net = BranchArrays(circuit, circuit.branches + circuit.breakers)
         closed = np.array([breaker.y for breaker in circuit.breakers], complex)[:, None]
         y = np.concatenate([self._y, np.broadcast_to(closed, (lanes, orders, len(closed), 3))], 2)
-        at_start = np.broadcast_to(basis, (*y.shape, size)).astype(complex)
-        at_start[:, :, steady.turned] = _product(steady.turns[:, None], basis)
-        ends = ((at_start, at_start), (at_start, -basis), (-basis, at_start), (basis, basis))
+        at_start, at_end = (np.broadcast_to(basis, (*y.shape, size)).astype(complex) for _ in "se")
+        every = circuit.branches + circuit.breakers
+        turned = [k for k, branch in enumerate(every) if branch.has_turns]
+        at_start[:, :, turned] = _product(circuit.turns([every[k] for k in turned])[:, None], basis)
+        if wound := {k: b.end_wiring for k, b in enumerate(every) if b.end_wiring is not None}:
+            at_end[:, :, list(wound)] = _product(np.array(list(wound.values())), basis)
+        ends = ((at_start, at_start), (at_start, -at_end), (-at_end, at_start), (at_end, at_end))
         blocks = np.concatenate([_product(a.conj().mT, y[..., None] * b) for a, b in ends], axis=2)
 
         # The nodes of EMFs come last, and their equations only say that they are known.
@@ -109,17 +113,12 @@ class HarmonicNetwork:
 
     def ripple(self, v: Array, sources: Sequence[int] = (), fed: Array | float = 0) -> Ripple:
         """Complete a solution, in which some sources' branches have `fed` currents of their own."""
-        net, turned, turns = self.steady.net, self.steady.turned, self.steady.turns[:, None]
-        u = v[:, :, net.start]
-        u[:, :, turned] = _product(turns, u[:, :, turned, :, None])[..., 0]
-        through = self._y * (u - v[:, :, net.end])
+        net, through = self.steady.net, self._y * self.steady.across(v)
         through[:, :, list(sources)] += fed
         y, own = self._at_orders(self.steady.y, self._sources), self._sources
         emf = v[:, :, net.end[own]] + through[:, :, own] / np.where(y == 0, 1, y)
         v[:, :, net.start[own]] = emf * (y != 0)
-        drawn = through.copy()
-        drawn[:, :, turned] = _product(turns.mT, through[:, :, turned, :, None])[..., 0]
-        return Ripple(self.orders, self.stretch, v, through, drawn)
+        return Ripple(self.orders, self.stretch, v, through, self.steady.drawn(through))
 
 
 def _product(a: Array, b: Array) -> Array:

@@ -75,25 +75,36 @@ class SteadyState:
     @cached_property
     def currents(self) -> tuple[Array, Array]:
         """Each branch's current, and what it draws from its start, as mode phasors."""
-        v, net, turned, wound = self.mode_voltages, self.net, self.turned, self._wound
-        start, end = v[:, net.start], v[:, net.end]
-        start[:, turned] = applied(self.turns, start[:, turned])
-        if wound:
-            end[:, wound] = applied(self._end_turns, end[:, wound])
-        y = self.y
+        y, net = self.y, self.net
         if self.flow.is_floating.any():
             y = detuned(y, self.stretch(net.start)[..., None], net.is_inductive[:, None])
-        through = y * (start - end)
-        drawn = through.copy()
-        drawn[:, turned] = applied(self.turns.mT, through[:, turned])
-        return through, drawn
+        through = y * self.across(self.mode_voltages)
+        return through, self.drawn(through)
 
-    @cached_property
-    def delivered(self) -> Array:
-        """What each branch delivers to its end, as mode phasors."""
-        i = self.currents[0].copy()
-        i[:, self._wound] = applied(self._end_turns.mT, i[:, self._wound])
+    def across(self, v: Array) -> Array:
+        """Return each branch's voltage, from the nodes' modes over (lane, ..., node, mode)."""
+        start, end = v[..., self.net.start, :], v[..., self.net.end, :]
+        start[..., self.turned, :] = applied(self._turns_like(v), start[..., self.turned, :])
+        if self._wound:
+            end[..., self._wound, :] = applied(self._end_turns, end[..., self._wound, :])
+        return np.asarray(start - end)
+
+    def drawn(self, through: Array) -> Array:
+        """Return what the branches draw from their starts while they carry these currents."""
+        i = through.copy()
+        i[..., self.turned, :] = applied(self._turns_like(i).mT, i[..., self.turned, :])
         return i
+
+    def delivered(self, through: Array) -> Array:
+        """Return what they deliver to their ends."""
+        if not self._wound:
+            return through
+        i = through.copy()
+        i[..., self._wound, :] = applied(self._end_turns.mT, i[..., self._wound, :])
+        return i
+
+    def _turns_like(self, values: Array) -> Array:
+        return np.expand_dims(self.turns, tuple(range(1, values.ndim - 2)))
 
     @cached_property
     def _unlike_ends(self) -> list[int]:

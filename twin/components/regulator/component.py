@@ -150,10 +150,9 @@ class Regulators(Component):
             neutral = [node.key for node in build.circuit.nodes].index((winding.bus, 1))
         v = steady.mode_voltages[:, self._nodes[row]] @ across.T
         v = (v + steady.mode_voltages[:, neutral] @ at_neutral.T) / relay.pt_ratio
-        flows = (
-            -steady.currents[1][:, k] if is_start else steady.delivered[:, k]
-            for k, is_start in self._feeds[row]
-        )
+        through, drawn = steady.currents
+        delivered = steady.delivered(through)
+        flows = (-drawn[:, k] if is_start else delivered[:, k] for k, is_start in self._feeds[row])
         i = sum(flows) @ conductors.T / relay.ct_primary_a
         u, mean, slope = (
             v - complex(relay.r_v, relay.x_v) * i,

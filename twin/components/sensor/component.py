@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.errors import ScenarioError
 from ...core.signals import CHANNEL_COUNT, COLUMNS, ON_STEP, PROBED_COLUMNS
-from ...network.circuit import Circuit
+from ...network.modes import CLARKE
 from ...network.network import Network
 from ...scenario.distributions import stream_key
 from ...simd.compiling import Kernel
@@ -19,6 +19,7 @@ from ...simd.memory import Memory
 from ...solver.cycles import samples_in_cycle
 from ...solver.ripple import Ripple
 from ...solver.state import NONE, SolverState
+from ...solver.steady_state import SteadyState
 from ...solver.step import Stage
 from ...solver.tape import Tapes
 from ..base.assembly import Assembly, Build, Wants
@@ -174,7 +175,7 @@ class Sensors(Component):
         response = (
             self._response(angle, build.steady.step_angle) * np.c_[self._sampling.is_filtered]
         )
-        i = self._currents(build.circuit, ripple.v, ripple.through, ripple.drawn)
+        i = self._currents(build.steady, ripple.v, ripple.through, ripple.drawn)
         memory.add(SensorState.v_ripple, (ripple.v[:, :, self.nodes] * response).real.sum(axis=1))
         memory.add(SensorState.i_ripple, (i * response).real.sum(axis=1))
 
@@ -219,7 +220,7 @@ class Sensors(Component):
         tick_gain[self._probed] = 1 / self._steps_per_tick[self._probed]
         response = self._response(start_angle, steady.step_angle)
         v = steady.mode_voltages[:, self.nodes] * response
-        i = self._currents(build.circuit, steady.mode_voltages, *steady.currents) * response
+        i = self._currents(steady, steady.mode_voltages, *steady.currents) * response
         memory.fill(
             {
                 own.first_phasor: np.cumsum(windows) - windows,
@@ -262,17 +263,20 @@ class Sensors(Component):
             np.sin(0.5 * step_angle * self._steps_per_tick) / np.tan(0.5 * step_angle)
         )
 
-    def _currents(self, circuit: Circuit, v: Array, through: Array, drawn: Array) -> Array:
+    def _currents(self, steady: SteadyState, v: Array, through: Array, drawn: Array) -> Array:
+        delivered = steady.delivered(through)
         i = np.zeros((*v.shape[:-2], len(self._settings), 3), complex)
         for row, shares in enumerate(self._shares):
             for share in shares:
                 if share.breaker == NONE:
-                    currents = drawn if share.is_at_start else through
+                    currents = drawn if share.is_at_start else delivered
                     i[..., row, :] += share.sign * currents[..., share.branch, :]
                 else:
-                    breaker = circuit.breakers[share.breaker]
+                    breaker = steady.circuit.breakers[share.breaker]
                     u = v[..., breaker.start, :] - v[..., breaker.end, :]
-                    i[..., row, :] += share.sign * breaker.y * u
+                    i[..., row, :] += (
+                        share.sign * breaker.y * (u @ CLARKE * breaker.poles) @ CLARKE.T
+                    )
         return i
 
 
