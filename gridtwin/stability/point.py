@@ -10,6 +10,8 @@ import numpy as np
 from ..twin.components.grid_source import GridSources, GridState
 from ..twin.components.inverter.state import InverterState
 from ..twin.components.microgrid_controller.deciding import ControllerState
+from ..twin.components.saturation.component import Cores
+from ..twin.components.saturation.limbs import CoreState
 from ..twin.components.sensor.state import SensorState
 from ..twin.core.arrays import Floats, Integers
 from ..twin.core.errors import InputError, ScenarioError
@@ -17,7 +19,7 @@ from ..twin.simd.memory import Memory
 from ..twin.simulation.batch import Batch
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.model import CompiledModel
-from ..twin.solver.state import NodeState, SolverState
+from ..twin.solver.state import BranchState, NodeState, SolverState
 from ..twin.solver.step import DIVERGED
 from .slots import Slots, sampling_period
 
@@ -140,6 +142,13 @@ def point_of(instance: ScenarioInstance, at_s: float = 0.0, width: int = 1) -> P
     return _held(batch)
 
 
+def _unsaturate(model: CompiledModel) -> None:
+    """Hold the cores' flux at zero. Below the knee it acts on nothing, so it is no state."""
+    if integrators := model.part(Cores).integrators:
+        model.memory.fill({BranchState.h: 0, BranchState.h_from_u: 0}, integrators)
+        model.memory.fill({CoreState.residual: 0, CoreState.side: 0, SolverState.is_stale: 1})
+
+
 def _held(batch: Batch) -> Point:
     """Hold a batch's first run. Whatever would hide a small change or never repeat is left out."""
     run, step = batch.lanes[0], batch.clock(0)
@@ -147,6 +156,7 @@ def _held(batch: Batch) -> Point:
     memory, sensor, notes = model.memory, SensorState, []
     if later := [event.at_s for event in run.events if model.step_at(event.at_s) > step]:
         notes.append(f"Events from {min(later):g} s on are left out; at_s takes a later point.")
+    _unsaturate(model)
     if memory.view(InverterState.is_switching).any():
         notes.append("Switching bridges are averaged.")
     if scenario.boundary:

@@ -72,8 +72,8 @@ def check_currents(recording, from_s, load_ohm=LOAD_OHM, f_hz=50, rtol=0.01):
 
 
 @pytest.mark.parametrize("f_hz", [50, 60])
-def test_a_grids_distortion_divides_between_grid_and_load_within_30_ms(f_hz):
-    v = spectrum(run(one_bus(f_hz), 0.14, **GRID), "v", 0.03, f_hz)
+def test_a_grids_distortion_divides_between_grid_and_load_from_the_start(f_hz):
+    v = spectrum(run(one_bus(f_hz), 0.14, **GRID), "v", 0, f_hz)
     waves = {3: (0.02, 0), 5: (0.05, 40), 1: (0.03, 70, -1)}
     v[1] -= balanced(PEAK_V, 1, 1, 0)
     for order, wave in waves.items():
@@ -92,13 +92,30 @@ def test_a_grids_harmonics_sag_with_their_phase_and_follow_its_frequency():
     assert_allclose(after, 0.05 * abs(EMF * at(LOAD_OHM, 4.9) / at(LOAD_OHM + GRID_OHM, 4.9)), 1e-3)
 
 
-def test_a_load_draws_its_spectrum_within_30_ms_and_nothing_rings():
+def test_a_load_draws_its_spectrum_from_the_start_and_nothing_rings():
     recording = run(one_bus(), 0.14, **LOAD)
-    check_currents(recording, 0.03)
+    check_currents(recording, 0)
     v = spectrum(recording, "v", 0.03)
     assert_allclose(v[1, 0], PEAK_V, rtol=1e-4)
     rebuilt = (np.exp(2j * np.pi * 50 * np.outer(np.arange(300, 1300) / 1e4, range(8))) @ v).real
     assert_allclose(phases(recording, "m")[:, 300:1300].T, rebuilt, atol=0.1)
+
+
+@pytest.mark.parametrize("sampling", ["instant", "filtered"])
+def test_a_resonant_network_behind_a_transformer_starts_settled(sampling):
+    net = empty_network()
+    pp.create_buses(net, 2, [20, 0.4])
+    pp.create_ext_grid(net, 0, s_sc_max_mva=50)
+    pp.create_transformer(net, 0, 1, "0.25 MVA 20/0.4 kV")
+    pp.create_load(net, 1, 0.1, 0.05)
+    pp.create_shunt(net, 1, -0.1)
+    scenario = study(net, 0.5, **GRID, **LOAD)
+    scenario["sensors"] = [
+        {"name": "m", "trafo": 0, "bus": 1, "rate_hz": 1e4, "sampling": sampling}
+    ]
+    recording = gridtwin.simulate(scenario)
+    for waves in (phases(recording, "m", quantity) for quantity in "vi"):
+        assert_allclose(waves[:, :200], waves[:, -201:-1], atol=0.01 * waves.max())
 
 
 def test_a_loads_spectrum_follows_its_power_and_the_frequency():
@@ -112,7 +129,7 @@ def test_a_loads_spectrum_follows_its_power_and_the_frequency():
 def test_a_load_draws_its_spectrum_in_an_unbalanced_network():
     net = one_bus()
     pp.create_asymmetric_load(net, 0, p_a_mw=1e-5)
-    check_currents(run(net, 0.14, **LOAD), 0.03)
+    check_currents(run(net, 0.14, **LOAD), 0)
 
 
 @pytest.mark.parametrize(

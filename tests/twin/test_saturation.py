@@ -1,11 +1,9 @@
 """Transformers' inrush, against ngspice and closed forms."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pandapower as pp
 import pytest
+from equipment_circuits import INRUSHES, stored
 from helpers import empty_network, mismatch, phases
 from lane_checks import lane_mismatch
 from numpy.testing import assert_allclose
@@ -13,7 +11,6 @@ from numpy.testing import assert_allclose
 import gridtwin
 
 PEAK_A = 1e6 / 11e3 * np.sqrt(2 / 3)
-SATURABLE = {"transformers": [{"saturation": True}]}
 LINEAR = {"transformers": [{"saturation": False}]}
 SENSORS = [
     {"name": side, "trafo": "t", "bus": bus, "rate_hz": 20e3, "sampling": "instant"}
@@ -34,7 +31,7 @@ def substation(group="Dyn", shift=150, s_sc_mva=200, vm_pu=1.0, load_mw=0.0, **c
 
 
 def study(net, duration_s=0.1, **keys):
-    return {"network": net, "duration_s": duration_s, "sensors": SENSORS} | SATURABLE | keys
+    return {"network": net, "duration_s": duration_s, "sensors": SENSORS} | keys
 
 
 def closing(at_s=0.005):
@@ -42,54 +39,14 @@ def closing(at_s=0.005):
     return {"start_open": [{"trafo": "t"}], "events": [event]}
 
 
-def ngspice_inrush(folder, is_delta, s_sc_mva, at_s, knee_pu, x_pu, residual_pu):
-    """Return the line currents in pu, from three single-phase units with the HV in delta or star.
-
-    Each unit's flux is the voltage of a capacitor that integrates its core's voltage.
-    """
-    omega, grid = 100 * np.pi, (0.1 + 1j) / np.hypot(0.1, 1) / s_sc_mva
-    scale, lines = (3 if is_delta else 1), ["inrush"]
-    for k, (p, following) in enumerate(zip("abc", "bca", strict=True)):
-        end = f"t{following}" if is_delta else "0"
-        flux = residual_pu * (1 if k == 0 else -0.5)
-        excess = f"(max(v(f{p}) - {knee_pu}, 0) + min(v(f{p}) + {knee_pu}, 0))"
-        lines += [
-            f"V{p} e{p} 0 sin(0 1 50 0 0 {90 - 120 * k + 360 * 50 * at_s})",
-            f"Rg{p} e{p} g{p} {grid.real}",
-            f"Lg{p} g{p} t{p} {grid.imag / omega}",
-            f"Rt{p} t{p} 0 1e4",
-            f"Rw{p} t{p} w{p} {0.01 * scale}",
-            f"Lw{p} w{p} m{p} {np.sqrt(0.06**2 - 0.01**2) * scale / omega}",
-            f"Rm{p} m{p} {end} 1e4",
-            f"Bm{p} m{p} {end} i={excess} / {x_pu * np.sqrt(scale)}",
-            f"Bf{p} 0 f{p} i=v(m{p}, {end}) * {omega / np.sqrt(scale)}",
-            f"Cf{p} f{p} 0 1 ic={flux}",
-        ]
-    if not is_delta:  # a delta on the other side holds the sum of the cores' voltages at zero
-        lines += [f"Bd{p} m{p} 0 i=1e3 * (v(ma) + v(mb) + v(mc))" for p in "abc"]
-    lines += [".options method=gear", ".control", "tran 50u 0.2 0 10u uic", "linearize"]
-    lines += ["wrdata out.txt i(Va) i(Vb) i(Vc)", "quit", ".endc", ".end"]
-    (folder / "inrush.cir").write_text("\n".join(lines))
-    subprocess.run(["ngspice", "-b", "inrush.cir"], cwd=folder, check=True, capture_output=True)
-    return -np.loadtxt(folder / "out.txt")[:4000, 1::2].T
-
-
-@pytest.mark.skipif(not shutil.which("ngspice"), reason="needs ngspice")
-@pytest.mark.parametrize(
-    ("group", "shift", "case"),
-    [
-        ("Dyn", -30, (200, 0.005, 1.2, 0.06, 0)),
-        ("Dyn", -30, (5, 0.013, 1.15, 0.2, 0.6)),
-        ("YNd", 30, (50, 0.005, 1.25, 0.1, -0.7)),
-    ],
-)
-def test_inrush_agrees_with_ngspice(group, shift, case, tmp_path):
-    s_sc_mva, at_s, knee_pu, x_pu, residual_pu = case
-    core = {"knee_pu": knee_pu, "saturated_x_pu": x_pu, "residual_flux_pu": residual_pu}
-    net = substation(group, shift, s_sc_mva)
-    recording = gridtwin.simulate(study(net, 0.25, transformers=[core], **closing(at_s)))
-    found = phases(recording, "hv", "i")[:, round(at_s * 20e3) :][:, :4000] / PEAK_A
-    expected = ngspice_inrush(tmp_path, group == "Dyn", *case)
+@pytest.mark.parametrize("name", INRUSHES)
+def test_inrush_agrees_with_ngspice(name):
+    case, expected = INRUSHES[name], -stored(f"inrush_{name}")
+    core = {"knee_pu": case.knee_pu, "saturated_x_pu": case.x_pu}
+    core["residual_flux_pu"] = case.residual_pu
+    net = substation(*(("Dyn", -30) if case.is_delta else ("YNd", 30)), case.s_sc_mva)
+    recording = gridtwin.simulate(study(net, 0.25, transformers=[core], **closing(case.at_s)))
+    found = phases(recording, "hv", "i")[:, round(case.at_s * 20e3) :][:, :4000:2] / PEAK_A
     assert np.abs(expected).max() > 1.5
     assert np.linalg.norm(found - expected) < 0.03 * np.linalg.norm(expected)
     assert np.abs(found - expected).max() < 0.03 * np.abs(expected).max()
@@ -125,6 +82,33 @@ def test_a_core_keeps_its_flux_while_it_is_switched_off():
 
     assert peak_pu(0.1) < 0.01
     assert peak_pu(0.11) > 8
+
+
+@pytest.mark.parametrize(("keys", "has_inrush"), [({}, True), (LINEAR, False)])
+def test_an_unforeseen_closing_has_an_inrush_unless_cores_are_linear(keys, has_inrush):
+    sensors = [{"name": "grid", "ext_grid": 0}]
+    twin = gridtwin.Twin(study(substation(in_service=False), sensors=sensors, **keys))
+    twin.advance(0.005)
+    twin.apply(closing()["events"][0])
+    twin.advance(0.05)
+    assert (np.abs(phases(twin.recording(), "grid", "i")).max() > 3 * PEAK_A) == has_inrush
+
+
+@pytest.mark.parametrize(("at_s", "residual_pu"), [(0.005, 0), (0.0083, 0.7), (0.012, -0.7)])
+def test_a_restrained_relay_holds_through_an_inrush_and_trips_on_a_fault(at_s, residual_pu):
+    def trips_s(events=(), **relay):
+        relay |= {"name": "r", "sensor": "hv", "instantaneous_a": PEAK_A / np.sqrt(2)}
+        scenario = study(substation(load_mw=0.2), 0.5, relays=[relay], **closing(at_s))
+        scenario["events"] += events
+        recording = gridtwin.simulate(
+            scenario | {"transformers": [{"residual_flux_pu": residual_pu}]}
+        )
+        return [event.at_s for event in recording.events if getattr(event, "cause", None)]
+
+    assert trips_s()[0] < at_s + 0.03
+    assert trips_s(inrush_restraint_pu=0.15) == []
+    fault = {"type": "short_circuit", "bus": 1, "phases": "bc", "at_s": at_s}
+    assert trips_s([fault], inrush_restraint_pu=0.15)[0] < at_s + 0.05
 
 
 def test_an_inrush_dies_away():

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...network.circuit import Consumer
-from ...network.modes import CLARKE
+from ...network.modes import CLARKE, SEQUENCES
 from ...network.network import Element, Network
 from ...scenario.schema import BaseScenario
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct
 from ...simd.memory import ALL, Memory
+from ...solver.ripple import HarmonicNetwork
 from ...solver.step import Stage
 from ..base.actions import Event
 from ..base.assembly import Assembly, Build, Wants
@@ -21,6 +22,7 @@ from ..base.run import Run
 from ..grid_source import GridSag, GridSources, GridState
 from ..loads.component import Loads
 from .spectra import Spectrum, check_spectra, grid_spectrum, load_spectrum
+from .starting import STARTED_BEFORE, start_with
 from .waves import DistortingLoad, GridWave, HarmonicTables, LoadWave, Wave, drive_waves
 
 # Of a load's power. A bare current source on an inductive network leaves the trapezoid ringing.
@@ -35,6 +37,19 @@ class _Waves(NamedTuple):
     @property
     def orders(self) -> Array:
         return np.array([order for _, order in self.keys], int)
+
+    def locked_to(self, fundamental: Array, elements: list[Element]) -> Array:
+        """Return each wave's factor at t = 0, given each element's fundamental space vector."""
+        own = fundamental[:, self.owners(elements)]
+        return np.asarray(np.abs(own) * np.exp(1j * self.orders * np.angle(own)))
+
+    def spread(self, scale: Array, orders: Array) -> Array:
+        """Return their sizes over (lane, order, wave), each in its order's own sequence."""
+        alpha, beta, zero = np.moveaxis((self.phasors * scale[..., None]) @ CLARKE.T, -1, 0)
+        signed = _signed(self.orders)
+        turning = np.where(signed > 0, alpha + 1j * beta, (alpha - 1j * beta).conj()) / 2
+        sizes = np.where(signed % 3 == 0, zero, turning)
+        return np.asarray(sizes[:, None] * (orders[:, None] == signed))
 
     def owners(self, elements: list[Element]) -> list[int]:
         return [elements.index(element) for element, _ in self.keys]
@@ -62,6 +77,11 @@ def _read(
     )
 
 
+def _signed(orders: Array) -> Array:
+    """Negate the orders that turn backwards, among which is unbalance."""
+    return np.where((orders % 3 == 2) | (orders == 1), -orders, orders)
+
+
 def _has_neutral(consumer: Consumer) -> bool:
     return not (consumer.is_delta or consumer.is_follower)
 
@@ -74,7 +94,7 @@ def _positive_sequence(modes: Array) -> Array:
 class Harmonics(Component):
     """Voltages that are added to grids' EMFs, and current sources beside loads."""
 
-    name, needs, is_optional = "harmonics", (GridSources, Loads), True
+    name, needs, is_optional = "harmonics", (GridSources, Loads, *STARTED_BEFORE), True
     structs = (HarmonicTables,)
 
     @classmethod
@@ -124,6 +144,8 @@ class Harmonics(Component):
             build.circuit.add_source(c.element, "harmonics", c.label, c.node, 0, 0)
             for c in self.consumers
         ]
+        for branch in self.branches:
+            build.circuit.branches[branch].y_negative = 0
 
     def settle(self, build: Build) -> None:
         steady, loads = build.steady, build.model.part(Loads)
@@ -142,17 +164,30 @@ class Harmonics(Component):
         }
 
     def load(self, build: Build, memory: Memory) -> None:
+        if not (self.voltages.keys or self.elements):
+            return
+        steady, grids = build.steady, build.model.part(GridSources)
+        orders = np.unique(_signed(np.append(self.voltages.orders, self.currents.orders)))
+        driving = np.zeros((build.circuit.lanes, len(orders), steady.net.count), complex)
+        fed = np.zeros((*driving.shape[:2], len(self.elements)), complex)
         if self.voltages.keys:
-            grids = build.model.part(GridSources)
-            emf = _positive_sequence(grids.emf[:, self.voltages.owners(grids.elements)])
-            scale = np.abs(emf) * np.exp(1j * self.voltages.orders * np.angle(emf))
+            scale = self.voltages.locked_to(_positive_sequence(grids.emf), grids.elements)
             self.voltages.fill(memory, GridWave, grids.elements, scale)
             memory.fill({GridWave.share: np.ones(3)})
+            inner = steady.net.start[grids.branches][self.voltages.owners(grids.elements)]
+            np.add.at(driving.T, inner, self.voltages.spread(scale, orders).T)
         if self.elements:
             self.currents.fill(memory, LoadWave, self.elements, np.ones(1))
-            self._load_sources(build, memory)
+            scale = self.currents.locked_to(self._load_sources(build, memory), self.elements)
+            owners = self.currents.owners(self.elements)
+            np.add.at(fed.T, owners, -self.currents.spread(scale, orders).T)
+            np.add.at(driving.T, steady.net.end[self.branches], fed.T)
+        network = HarmonicNetwork(steady, orders, orders % 3 == 0)
+        modes = fed[..., None] * SEQUENCES.T[np.where(orders % 3, 0, 2), None]
+        start_with(build, memory, network.ripple(network.voltages(driving), self.branches, modes))
 
-    def _load_sources(self, build: Build, memory: Memory) -> None:
+    def _load_sources(self, build: Build, memory: Memory) -> Array:
+        """Start the trackers, and return the loads' fundamental currents."""
         steady, own = build.steady, DistortingLoad
         branches = [consumer.branch for consumer in self.consumers]
         sign = np.array([-1.0 if consumer.is_follower else 1.0 for consumer in self.consumers])
@@ -169,6 +204,7 @@ class Harmonics(Component):
                 own.gate: 1,
             }
         )
+        return np.asarray(i)
 
     def notice(self, run: Run, event: Event) -> None:
         """Let a grid's waves sag with each phase of its fundamental."""

@@ -12,7 +12,6 @@ from ...simd.values import (
     norm_squared,
     parts,
     phasor,
-    smaller,
     sqrt,
     zero_like,
 )
@@ -20,7 +19,6 @@ from ...solver.network import current, plus_drawn
 from ...solver.rotation import PLL_RANGE, turned, waveform
 from ..grid_source import GridTables
 
-_ONSET_S = 0.02
 _FILTER_TIME_S = 0.01
 _FREQUENCY_TIME_S = 8 * _FILTER_TIME_S
 _STOPPING_TIME_S = 1e-3
@@ -66,7 +64,6 @@ class DistortingLoad(Struct):
 class HarmonicTables(GridTables):
     """The solver's state, with the waves."""
 
-    onset: Real  # rises from 0 to 1 at the start
     grid_waves: Table[GridWave]
     load_waves: Table[LoadWave]
     distorting_loads: Table[DistortingLoad]
@@ -107,13 +104,10 @@ def _track(state: HarmonicTables, own: DistortingLoad) -> None:
 
 @kernel
 def drive_waves(state: HarmonicTables) -> None:
-    state.onset = onset = smaller(state.onset + state.step_s / _ONSET_S, 1.0)
-    # A kink in a current would leave the trapezoid ringing on an inductive network.
-    level = onset * onset * (3.0 - 2.0 * onset)
     for voltage in state.grid_waves:
         grid = state.grids[voltage.owner]
         added = _phases(voltage, grid.rotor) * voltage.share
-        state.sources[grid.source].emf += to_modes(added * level)
+        state.sources[grid.source].emf += to_modes(added)
     for own in state.distorting_loads:
         _track(state, own)
         own.drawn = zero_like(own.drawn)
@@ -125,4 +119,4 @@ def drive_waves(state: HarmonicTables) -> None:
         branch = state.branches[source.branch]
         g, _, _ = parts(branch.g)
         # The conductance then sees only the voltage's change over a step, and so damps ringing.
-        source.emf = state.nodes[branch.end].v - to_modes(own.drawn * (own.size * level / g))
+        source.emf = state.nodes[branch.end].v - to_modes(own.drawn * (own.size / g))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from ...solver.state import BranchState
 from ...solver.step import Stage
 from ..base.assembly import Assembly, Build, Wants
 from ..base.component import Component, matched_rows, register_component
-from ..switchgear import Breaker
 from .limbs import AMPERES_PER_FLUX, BUSY, CoreState, CoreTables, watch_cores
 from .settings import CoreSettings, WithTransformers
 
@@ -34,15 +32,11 @@ _BOUND = np.array([2 / 3 * 1.05, 2 / 3 * 1.05, 21 / 3])
 class Cores(Component):
     """A magnetising curve of two slopes. Below the knee, the transformer is as in pandapower."""
 
-    name, is_optional = "transformers", True
+    name = "transformers"
     structs = (CoreTables,)
 
     @classmethod
-    def is_used(cls, scenario: Any, network: Network) -> bool:
-        return _saturates(scenario)
-
-    @classmethod
-    def structure(cls, scenario: Any) -> Hashable:
+    def structure(cls, scenario: WithTransformers) -> Hashable:
         return _saturates(scenario)
 
     @classmethod
@@ -81,7 +75,9 @@ class Cores(Component):
         nodes, wiring, rated_v, base_ohm, leakage_pu = map(
             np.array, list(zip(*self.cores, strict=True))[1:]
         )
-        lanes = [[x.core_settings(network, e) for e in self.elements] for x in build.scenarios]
+        is_set = any(scenario.transformers for scenario in build.scenarios)
+        scenarios = build.scenarios if is_set else build.scenarios[:1]
+        lanes = [[x.core_settings(network, e) for e in self.elements] for x in scenarios]
         knee_pu, x_pu, residual_pu = np.array([list(map(_numbers, x)) for x in lanes]).transpose(
             2, 0, 1
         )
@@ -147,11 +143,13 @@ class Cores(Component):
         new.memory.fill({CoreState.busy: BUSY})
 
 
-def _saturates(scenario: Any) -> bool:
-    """Say whether a scenario has settings of cores, or energises a transformer."""
-    closings = (x for x in scenario.events if isinstance(x, Breaker) and x.state == "closed")
-    is_energising = any(x.trafo is not None or x.trafo3w is not None for x in closings)
-    return bool(scenario.transformers) or is_energising
+def _saturates(scenario: WithTransformers) -> bool:
+    """Say whether any core may saturate. If none does, they are left out of the circuit."""
+    for entry in reversed(scenario.transformers):
+        is_general = not entry.given("trafo", "trafo3w")
+        if "saturation" in entry.model_fields_set and (entry.saturation or is_general):
+            return entry.saturation
+    return True
 
 
 def _numbers(settings: CoreSettings) -> tuple[float, float, float]:
