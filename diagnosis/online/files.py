@@ -31,6 +31,7 @@ class Diagnosis(NamedTuple):
     t_s: Floats
     signals: dict[str, Floats]  # what the model read, by its own names
     notes: list[str]
+    labels: dict[str, str]  # of the file's channels, by the signal that each was read as
 
 
 def diagnose_record(
@@ -43,12 +44,13 @@ def diagnose_record(
     notes, t_s, rate_hz = list(record.notes), *even_times(record)
     spec, meters, tapes = observer.spec(rate_hz, record.f_hz or 50.0), [], []
     shown: dict[str, Floats] = {}
+    labels: dict[str, str] = {}
     wanted: dict[str, list[str]] = {}
     for sensor, _, channel in (name.rpartition(".") for name in dict.fromkeys(observer.channels)):
         wanted.setdefault(sensor, []).append(channel)
     for sensor, channels in wanted.items():
         usual = observer.settings.sensor or (None if is_mapped else observer.trained_sensor)
-        found = _read(record, sensor or usual, channels, observer, notes)
+        found = _read(record, sensor or usual, channels, observer, notes, labels)
         found = {name: resampled(record.t_s, x, t_s) for name, x in found.items()}
         shown |= {f"{sensor}.{c}".lstrip("."): found[c] for c in channels}
         name = sensor or observer.settings.sensor or record.path.name
@@ -65,10 +67,10 @@ def diagnose_record(
         bank = ObserverBank([replace(meter, f_hz=spec.f_hz) for meter in meters], observer)
         reason = f"the record is of {f_hz:g} Hz, and the model of {spec.f_hz:g} Hz"
         unknown = replace(bank.windows[0].verdict(), reason=reason)
-        return Diagnosis(bank, [unknown], t_s, shown, notes)
+        return Diagnosis(bank, [unknown], t_s, shown, notes, labels)
     bank = ObserverBank(meters, observer)
     changes = bank.replay(tapes, [0] * len(tapes), t_s[-1], progress)
-    return Diagnosis(bank, bank.closed(changes), t_s, shown, notes)
+    return Diagnosis(bank, bank.closed(changes), t_s, shown, notes, labels)
 
 
 def _read(
@@ -77,12 +79,14 @@ def _read(
     channels: list[str],
     observer: Observer,
     notes: list[str],
+    labels: dict[str, str],
 ) -> dict[str, Floats]:
     """Return these channels of one sensor, or all ten if it is one of gridtwin's that has them."""
     is_named = any(f"{sensor}.{channel}" in record.signals for channel in channels)
 
     def read(names: list[str]) -> dict[str, Floats]:
         signals = [f"{sensor}.{name}" if is_named else name for name in names]
+        labels.update(zip(signals, record.labels_of(signals), strict=True))
         return dict(zip(names, record.read_all(signals), strict=True))
 
     lacking = [] if is_named or record.listed else [c for c in channels if not record.has(c)]

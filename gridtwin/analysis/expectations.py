@@ -17,7 +17,7 @@ from ..twin.scenario.monitoring import Expectation
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.recording.recording import Recording, Signal
 from ..twin.simulation.template import ScenarioTemplate
-from .outcome import Outcome, window_text
+from .outcome import Outcome, told_apart, window_text
 from .outline import Outline
 
 if TYPE_CHECKING:
@@ -116,20 +116,23 @@ def _bound(expected: Expectation, outline: Outline, window: str) -> Outcome:
     subject += str(expected.signal)
     by_s = expected.settles_by_s
     when = window if by_s is None else f"from {by_s:g} s on"
-    text = f"{subject} within [{low:g}, {high:g}] {when}"
+
+    def outcome(passed: bool, value: float, more: str = "", at_s: float | None = None) -> Outcome:
+        least, most, got = told_apart(low, high, math.nan if passed else value)
+        got = f"{value:.6g}" if passed else got
+        return Outcome(bool(passed), f"{subject} within [{least}, {most}] {when}", got + more, at_s)
+
     if not len(values) or t_s[-1] <= (by_s or -1):
-        return Outcome(False, text, "no sample in that window")
+        return outcome(False, math.nan)._replace(got="no sample in that window")
     if expected.stat:
         value = outline.statistic(expected.stat)
-        return Outcome(low <= value <= high, text, f"{value:.6g}")
+        return outcome(low <= value <= high, value)
     excess = np.maximum(low - values, values - high)
     if by_s is not None:
         last = np.flatnonzero(~(excess <= 0)).max(initial=-1)
-        return Outcome(
-            bool(last < 0 or t_s[last] < by_s), text, f"{values[last]:.6g} as late as", t_s[last]
-        )
+        return outcome(last < 0 or t_s[last] < by_s, values[last], " as late as", t_s[last])
     worst = excess.argmax()
-    return Outcome(bool(excess[worst] <= 0), text, f"{values[worst]:.6g}", t_s[worst])
+    return outcome(excess[worst] <= 0, values[worst], at_s=t_s[worst])
 
 
 def _occurrence(recording: Recording, expected: Expectation, window: str) -> Outcome:
@@ -178,7 +181,7 @@ def _compare(recording: Recording, expected: Expectation, path: Path, window: st
             error = np.nan_to_num(np.abs(ours[name] - stored[name]) / scale, nan=math.inf)
             error[np.isnan(ours[name]) & np.isnan(stored[name])] = 0  # a bus that is dead in both
             k = np.where(inside, error, -1).argmax()
-            got = f"{name} = {ours[name][k]:.6g} for {stored[name][k]:.6g}"
+            got = f"{name} = {' for '.join(told_apart(ours[name][k], stored[name][k]))}"
             errors.append((error[k], got, t_s[k]))
     worst, got, at_s = max(errors)
     return Outcome(bool(worst <= expected.tolerance_pu), text, got, at_s)

@@ -10,6 +10,7 @@ from ..twin.core.signals import CHANNELS, DC_CHANNELS
 from ..twin.scenario.fields import Timed
 from ..twin.simulation.recording.recording import Recording
 from .expectations import Judge
+from .names import Names
 from .outcome import window_text
 
 HEADLINE_CHANNELS = (".v_v", ".p_w", ".q_var", ".f_hz", ".soc_pu")
@@ -47,6 +48,7 @@ def summarise(
     outcomes = tally.judge.outcomes(recording, stored or {})
     checks = [{"passed": bool(outcome.passed), "text": str(outcome)} for outcome in outcomes]
     observed = tally.judge.observed
+    names = Names(recording.network)
     is_monitored = recording.scenario.monitor and not recording.start_s
     return {
         "scenario": recording.name,
@@ -56,8 +58,8 @@ def summarise(
         "inverters": len(recording.scenario.inverters),
         "duration_s": round(recording.duration_s, 12),
         "step_s": recording.scenario.solver_step_s,
-        "events": [described_action(event) for event in recording.events],
-        "attacks": [described_action(attack) for attack in recording.attacks],
+        "events": [described_action(event, names) for event in recording.events],
+        "attacks": [described_action(attack, names) for attack in recording.attacks],
         "alarms": [
             {"at_s": a.at_s, "until_s": None, "type": a.kind, "text": f"{a.kind}: {a.detail}"}
             for a in (recording.alarms() if is_monitored else ())
@@ -111,20 +113,23 @@ def signal_table(summary: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def described_action(action: Timed) -> dict[str, Any]:
+def described_action(action: Timed, names: Names) -> dict[str, Any]:
     """Return an event or attack as JSON values, with a line of text."""
     fields = action.model_dump(exclude_unset=True, exclude_none=True)
-    details = ", ".join(
-        f"{key} {_text(value)}" for key, value in fields.items() if key not in _TIMING
-    )
+    details = ", ".join(_pair(key, x, names) for key, x in fields.items() if key not in _TIMING)
     state = "" if fields["type"] != "breaker" or "state" in fields else ", state open"
     text = f"{fields['type'].replace('_', ' ')}: {details}{state}".removesuffix(": ")
     return {"type": fields["type"], "at_s": action.at_s, "until_s": action.end_s, "text": text}
 
 
-def _text(value: Any) -> str:
+def _pair(key: str, value: Any, names: Names) -> str:
+    return names.title_at(key, value) or f"{key} {_text(value, names)}"
+
+
+def _text(value: Any, names: Names) -> str:
     if isinstance(value, list):
-        return " ".join(map(_text, value[:_MOST_LISTED])) + " ..." * (len(value) > _MOST_LISTED)
+        listed = (_text(item, names) for item in value[:_MOST_LISTED])
+        return " ".join(listed) + " ..." * (len(value) > _MOST_LISTED)
     if isinstance(value, dict):
-        return f"({' '.join(f'{key} {_text(x)}' for key, x in value.items())})"
+        return f"({' '.join(_pair(key, x, names) for key, x in value.items())})"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

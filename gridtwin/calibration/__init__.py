@@ -11,9 +11,9 @@ from ..twin.simulation.template import ScenarioTemplate
 from ..twin.simulation.writing import write_scenario
 from .candidates import Candidates
 from .fitting import ParameterFit
-from .outputs import write_plot
+from .outputs import Comparison, findings_of, write_plot
 from .parameters import Wanted, parameters_of, usual_keys
-from .records import RecordSource, traces_of
+from .records import RecordSource, name_of, traces_of
 
 
 class Calibration:
@@ -29,7 +29,9 @@ class Calibration:
         Whether what is left of that difference looks like noise.
     """
 
-    def __init__(self, each: list[Candidates], progress: Callable[[float], None]) -> None:
+    def __init__(
+        self, each: list[Candidates], pairs: list[str], progress: Callable[[float], None]
+    ) -> None:
         fit, first = ParameterFit(each), each[0]
         self.parameters = fit.solve(progress)
         before, after = fit.errors(fit.before), fit.errors(fit.after)
@@ -38,7 +40,10 @@ class Calibration:
         template, self._seed = first.template(fit.values), first.base.seed
         self._document, self._as_read = template.document, template.whole_network(self._seed)
         self._network = first.network(fit.values, self._as_read)
-        self._curves = fit.traces, fit.before, fit.after
+        runs = {"before": fit.before, "after": fit.after}
+        differences = {when: fit.difference(run) for when, run in runs.items()}
+        self._comparison = Comparison(fit.traces, runs, differences, first.base.network.f_hz)
+        self._inputs = f"{', and '.join(pairs)}; {self.runs:,} runs with seed {self._seed}"
 
     @property
     def values(self) -> dict[str, float]:
@@ -53,9 +58,10 @@ class Calibration:
         is_changed = self._network is not self._as_read
         return write_scenario(self._document, self._seed, self._network, is_changed, Path(path))
 
-    def plot(self, path: str | PathLike[str]) -> None:
-        """Write a page with the record, and the twin before and after."""
-        write_plot(*self._curves, Path(path))
+    def plot(self, path: str | PathLike[str], printed: str = "") -> None:
+        """Write a page with the values and errors, the record, and the twin before and after."""
+        findings = findings_of(self.parameters, self.errors, self.is_explained)
+        write_plot(self._comparison, findings, self._inputs, printed, Path(path))
 
 
 def calibrate(
@@ -89,7 +95,7 @@ def calibrate(
         One or more Python files of plug-ins, which are run first.
     """
     load_code(code)
-    wanted, each = [fit] if isinstance(fit, str) else fit, []
+    wanted, each, pairs = [fit] if isinstance(fit, str) else fit, [], []
     for k, (source, record) in enumerate([(scenario, recording), *also]):
         template = ScenarioTemplate(source, overrides)
         base = template.draw(seed)
@@ -98,4 +104,5 @@ def calibrate(
         tag = f" (record {k + 1})" if also else ""
         traces = traces_of(record, template.document, base, sensor, tag)
         each.append(Candidates(template, base, parameters, traces))
-    return Calibration(each, progress)
+        pairs.append(f"{template.document.name} fitted to {name_of(record)}{tag}")
+    return Calibration(each, pairs, progress)

@@ -96,8 +96,10 @@ class ParameterFit:
 
     def errors(self, run: Run) -> dict[str, float]:
         """Return the RMS difference from the record, in each signal's unit."""
-        by_signal = self._mismatch(run).by_signal
-        return {name: float(np.sqrt(np.mean(np.abs(x) ** 2))) for name, x in by_signal.items()}
+        return {k: float(np.sqrt(np.mean(np.abs(x) ** 2))) for k, x in self.difference(run).items()}
+
+    def difference(self, run: Run) -> dict[str, Array]:
+        return self._mismatch(run).by_signal
 
     def _values(self, x: Array) -> Array:
         return np.asarray(self._start + (x - 1) * self._scale)

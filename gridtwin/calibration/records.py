@@ -2,6 +2,7 @@
 
 import math
 from os import PathLike
+from pathlib import Path
 
 from ..twin.core.errors import InputError, ScenarioError
 from ..twin.io.reading import read_recording
@@ -66,3 +67,9 @@ def _pairs(
             f"({', '.join(s.name for s in sensors[:8])}), or what they are with --channels"
         )
     return pairs
+
+
+def name_of(record: RecordSource) -> str:
+    if isinstance(record, Recording):
+        return f"a run of {record.name}"
+    return Path(record.path if isinstance(record, Record) else record).name

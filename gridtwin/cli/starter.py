@@ -44,14 +44,16 @@ def _scenario_text(network: Network, name: str, folder: Path) -> str:
     live = [row.element.key for row in network.rows("bus") if row.in_service]
     if not live:
         raise InputError(f"{name}: has no bus in service")
-    demand = dict.fromkeys(reversed(_supplied(name) if network.supplies() else live), 0.0)
+    leaders = _leaders(name) if network.supplies() else dict.fromkeys(live, 0)
+    demand = dict.fromkeys(reversed(leaders), 0.0)
     for row in network.rows("load", "asymmetric_load"):
         if row.in_service and row.buses[0] in demand:
             for limb in ("", "_a", "_b", "_c"):
                 power = math.hypot(row.number(f"p{limb}_mw", 0), row.number(f"q{limb}_mvar", 0))
                 demand[row.buses[0]] += 1e6 * power * row.number("scaling", 1)
     bus = max(demand, key=lambda key: demand[key])
-    supply = next((row.element for row in network.supplies()), None)
+    own = (row for row in network.supplies() if leaders.get(row.buses[0]) == leaders[bus])
+    supply = next((row.element for row in own), None)
     wanted_va = 0.5 * demand[bus] if supply else _ISLAND_MARGIN * sum(demand.values())
     rating_va = float(f"{max(wanted_va, _SMALLEST_RATING_VA):.2g}")
     volts = 1e3 * network.tables["bus"][bus].positive("vn_kv")
@@ -70,17 +72,17 @@ def _scenario_text(network: Network, name: str, folder: Path) -> str:
     )
 
 
-def _supplied(name: str) -> list[int | str]:
-    """Return the buses that a grid or generator reaches."""
+def _leaders(name: str) -> dict[int | str, int]:
+    """Return the buses that a grid or generator reaches, each with the number of its island."""
     draw = ScenarioTemplate({"network": name}).draw(0)
     circuit = wire_network(draw.network, draw.needs, [draw.scenario], [draw.cuts]).circuit
     leader = find_islands(circuit).leader
     nodes = circuit.bus_nodes
-    return [
-        bus
+    return {
+        bus: int(leader[nodes[int(bus)]])
         for bus in draw.network.tables["bus"]
         if bus in nodes and leader[nodes[int(bus)]] != DEAD
-    ]
+    }
 
 
 def _thousands(value: float) -> str:

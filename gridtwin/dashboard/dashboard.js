@@ -1,98 +1,74 @@
-// Text from the server goes in as text nodes. Only the diagram is markup, and the server escapes it.
-
-import { Plot } from "./plots.js";
+// Asks the server for frames, and shows them. Text from the server goes in as text nodes.
 
 const byId = (id) => document.getElementById(id);
 const about = JSON.parse(byId("about").textContent);
 const sensors = new Map(about.sensors), names = [...sensors.keys()];
-const WAVE_WIDTH = 13, MEAN_WIDTH = 21, RETRY_MS = 1000;
-const PANELS = [
-  ["Phase voltage (V)", { va_v: "a", vb_v: "b", vc_v: "c" }, 1, true],
-  ["Current (A)", { ia_a: "a", ib_a: "b", ic_a: "c" }, 1, true],
-  ["Line voltage, RMS (V)", { v_v: "" }, 1],
-  ["DC voltage (V)", { vdc_v: "" }, 1],
-  ["DC current (A)", { idc_a: "" }, 1],
-  ["Frequency (Hz)", { f_hz: "" }, 1],
-  ["Active power (kW)", { p_w: "" }, 1e-3],
-  ["Reactive power (kvar)", { q_var: "" }, 1e-3],
-  ["Charge (%)", { soc_pu: "" }, 100],
-];
+const RETRY_MS = 1000, TRY_LATER = 1013, WIDE_COLUMNS = 9;
 const DROPS = ["short", "invalid", "repeated", "reordered", "late", "strangers"];
 
-let socket, chosen, plots, means, drawn, rare = {}, isPaused = false;
+let socket, chosen, view, speed, rare = {}, isPaused = false, hasEnded = false;
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-const row = (properties, ...cells) => make("tr", properties, ...cells.map((cell) => make("td", {}, cell)));
 const send = (message) => socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
 const order = (kind, value) => send({ order: kind, value });
-const ask = () => send({ sensor: chosen, after_s: means.at(-1)?.[0], number: rare.number });
+const ask = () => send({ sensor: chosen, view, number: rare.number, entries: log.count });
+const row = (properties, ...cells) => make("tr", properties, ...cells.map((cell) => make("td", {}, cell)));
+const remedy = ({ remedy: own }) => (own ? [button(own.label, (event) => event.detail < 2 && order(own.order, own.value))] : []);
 
 function tell(id, text) {
   Object.assign(byId(id), { textContent: text ?? "", hidden: !text });
 }
 
-function decoded(text, width) {
-  const values = new Float64Array(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
-  return Array.from({ length: values.length / width }, (_, k) => values.subarray(k * width, (k + 1) * width));
+function choose(name) {
+  if (name === chosen || hasEnded) return;
+  byId("chosen").textContent = chosen = name;
+  recent.zoomed = trend.zoomed = null;
+  sensorRows.forEach((line, k) => line.classList.toggle("current", names[k] === name));
+  const scrolled = byId("readings"), line = sensorRows[names.indexOf(name)];
+  scrolled.scrollTop = Math.min(Math.max(scrolled.scrollTop, line.offsetTop + 50 - scrolled.clientHeight), line.offsetTop);
 }
 
-function choose(name) {
-  if (name === chosen) return;
-  const channels = sensors.get(name);
-  [chosen, means, byId("chosen").textContent] = [name, [], name];
-  plots = PANELS.filter(([, wanted]) => Object.keys(wanted)[0] in channels).map(([title, wanted, factor, isWave]) => {
-    const curves = Object.entries(wanted).map(([key, label]) => ({ name: label, column: channels[key][0], scale: channels[key][1] }));
-    return new Plot(title, curves, factor, isWave);
-  });
-  byId("plots").replaceChildren(...plots.map((plot) => plot.canvas));
-  sensorRows.forEach((line, k) => line.classList.toggle("chosen", names[k] === name));
+// Returns buttons for what can be done to an element.
+function offer(item) {
+  if (hasEnded) return [];
+  const own = (rare.in_force ?? []).filter(({ items }) => items.includes(item.id));
+  const nearest = item.nearest ? [make("span", { className: "note" }, `nearest sensor: ${item.nearest}`)] : [];
+  return [...own.flatMap(remedy), ...form.offer(item), ...nearest];
 }
 
 function showPlots(frame) {
-  const waves = decoded(frame.waves, WAVE_WIDTH);
-  const from = Math.max(frame.time_s - about.trend_s, 0);
-  means = [...(frame.is_fresh ? [] : means), ...decoded(frame.means, MEAN_WIDTH)].filter(([t]) => t >= from);
-  // Ending on a whole cycle makes a steady wave stand still, as a scope's trigger does.
-  const end = Math.floor((waves.at(-1)?.[0] ?? 0) / about.cycle_s) * about.cycle_s + 1e-9;
-  for (const plot of plots) {
-    if (plot.isWave) plot.draw(waves, end - about.wave_s - 2e-9, end);
-    else plot.draw(means, from, Math.max(frame.time_s, from + 5));
-  }
+  const spans = spansOn(rare.spans, [chosen]);
+  if (!recent.zoomed) recent.show({ ...frame.recent, spans });
+  if (!trend.zoomed) trend.show({ ...frame.trend, spans });
 }
 
 function showReadings(newest) {
-  const read = (name, channel) => newest[names.indexOf(name)][sensors.get(name)[channel]?.[0]] ?? null;
-  const fixed = (value, factor, digits) => (value === null ? "" : (Number((value * factor).toFixed(digits)) + 0).toFixed(digits));
+  const withPrefix = (value) => (value === null ? "" : Math.abs(value) < 0.05 ? "0.0" : Math.abs(value) < 1e4 ? value.toFixed(1) : d3.format(".4s")(value));
   names.forEach((name, k) => {
-    const texts = [
-      fixed(read(name, "v_v") ?? read(name, "vdc_v"), 1, 1),
-      fixed(read(name, "f_hz"), 1, 3),
-      fixed(read(name, "p_w"), 1e-3, 1),
-      fixed(read(name, "q_var"), 1e-3, 1),
-    ];
-    texts.forEach((text, column) => (sensorRows[k].cells[column + 1].textContent = text));
+    const read = (channel) => newest[k][sensors.get(name)[channel]] ?? null, cells = sensorRows[k].cells, charge = read("soc_pu");
+    const texts = [withPrefix(read("v_v") ?? read("vdc_v")), withPrefix(read("p_w")), withPrefix(read("q_var")), read("f_hz")?.toFixed(3) ?? ""];
+    texts.forEach((text, column) => (cells[column + 1].textContent = text));
+    if (charge === null) return;
+    cells[3].append(make("meter", { value: charge, low: 0.15, optimum: 1, title: "state of charge" }));
+    cells[4].append(`${(100 * charge).toFixed(1)}%`);
   });
-  byId("stores").replaceChildren(...about.stores.map((name) => {
-    const charge = read(name, "soc_pu"), power = fixed(read(name, "p_w"), 1e-3, 0);
-    const flow = power > 0 ? `gives ${power} kW` : power < 0 ? `takes ${-power} kW` : "idle";
-    return row({}, name, make("meter", { value: charge ?? 0, low: 0.15, optimum: 1 }), `${fixed(charge, 100, 1)}%`, flow);
-  }));
 }
 
-function showRare() {
-  if (rare.diagram !== drawn) byId("diagram").innerHTML = drawn = rare.diagram;
-  sensorRows.forEach((line, k) => line.classList.toggle("attack", rare.attacked.includes(names[k])));
-  byId("log").replaceChildren(...rare.log.map(([t, kind, text]) => row({ className: kind }, `${t.toFixed(2)} s`, text)));
+function showRare(before) {
   const cards = rare.verdicts.map(({ state, title, detail, is_attacked }) => make(
     "div", { className: `verdict ${state}` },
     make("strong", {}, title), is_attacked ? make("span", { className: "pill attack" }, "data under attack") : "", make("p", {}, detail),
   ));
   if (cards.length) byId("verdicts").replaceChildren(...cards);
+  // Buttons that were made anew at every verdict could not be clicked.
+  if (JSON.stringify(rare.in_force) === JSON.stringify(before.in_force)) return;
+  diagram.mark(rare.in_force);
+  diagram.offer();
+  sensorRows.forEach((line, k) => line.classList.toggle("attack", diagram.marks.has(`sensor:${names[k]}`)));
+  const lines = rare.in_force.map((x) => make(
+    "li", { className: x.style },
+    make("span", {}, x.text, make("small", {}, `${stretch(+x.from_s.toFixed(3), x.until_s && +x.until_s.toFixed(3))}${x.until_s ? "" : ", and stays"}`)), ...remedy(x),
+  ));
+  byId("in-force").replaceChildren(...(lines.length ? lines : [make("li", { className: "quiet" }, "Nothing.")]));
 }
 
 function showHealth({ health, pacing, reached_speed }) {
@@ -107,7 +83,7 @@ function showHealth({ health, pacing, reached_speed }) {
     Object.assign(lines, { dropped: dropped.join(", ") || 0, silences: health.silences });
   }
   byId("health").replaceChildren(...Object.entries(lines).map(([name, text]) => make(
-    "div", { className: text === "silent" ? "attack" : "" }, make("dt", {}, name), make("dd", {}, String(text)),
+    "div", { className: text === "silent" ? "bad" : "" }, make("dt", {}, name), make("dd", {}, String(text)),
   )));
 }
 
@@ -116,68 +92,74 @@ function showState(state) {
 }
 
 function show(frame) {
-  const peer = frame.health?.state ?? "live";
+  const peer = frame.health?.state ?? "live", before = rare;
   isPaused = frame.is_paused;
   showState(frame.failure ? "stopped" : isPaused ? "paused" : peer === "live" ? "running" : `peer ${peer}`);
   byId("clock").textContent = `${frame.time_s.toFixed(2)} s`;
   byId("pause").textContent = isPaused ? "Resume" : "Pause";
-  if (document.activeElement !== byId("speed")) byId("speed").value = frame.speed;
+  if (frame.speed !== speed) byId("speed").value = speed = frame.speed;
+  byId("save").disabled = Boolean(frame.is_saving);
+  tell("saved", frame.saved);
   tell("failure", frame.failure);
   if (frame.rare) {
     rare = frame.rare;
-    showRare();
+    showRare(before);
   }
+  log.add(frame.entries);
   showReadings(frame.newest);
   showHealth(frame);
-  if (frame.sensor === chosen && (frame.is_fresh || means.length)) showPlots(frame);
+  if (frame.sensor === chosen) showPlots(frame);
 }
 
-function showFields() {
-  byId("fields").replaceChildren(...about.menu[byId("action").value].fields.map(({ label, options, value }) => make(
-    "label", {}, label,
-    options ? make("select", {}, ...options.map(([text]) => make("option", {}, text))) : make("input", { type: "number", step: "any", value }),
-  )));
-}
-
-function inject(event) {
-  event.preventDefault();
-  const { type, fields } = about.menu[byId("action").value], action = { type };
-  byId("fields").querySelectorAll("select, input").forEach((input, k) => {
-    if (fields[k].options) Object.assign(action, fields[k].options[input.selectedIndex][1]);
-    else if (input.value) action[fields[k].key] = input.valueAsNumber;
-  });
-  if (action.sensor) choose(action.sensor);
-  order("inject", action);
+// Leaves the last plots and the log to be read, and nothing that looks as if it could still act.
+function end() {
+  hasEnded = true;
+  showState("stopped");
+  tell("notice", "The run has ended. This is its last state; the page reloads when another run starts here.");
+  document.querySelectorAll("header :is(button, select), #inject *, #in-force button, #sensors button, .tabs button, .chosen button")
+    .forEach((control) => (control.disabled = true));
+  document.body.classList.add("ended");
+  setInterval(() => fetch(".").then(() => location.reload(), () => {}), RETRY_MS);
 }
 
 function connect() {
+  let last;
   socket = new WebSocket(new URL("live", location.href.replace("http", "ws")));
   socket.onopen = ask;
   socket.onmessage = ({ data }) => {
     const message = JSON.parse(data);
     if ("refusal" in message) return tell("refusal", message.refusal);
+    last = message;
     requestAnimationFrame(() => {
+      if (hasEnded) return;
+      tell("notice", null);
       show(message);
+      last = null;
       ask();
     });
   };
-  socket.onclose = () => {
-    showState("stopped");
-    // The next run on this port may be another scenario's.
-    setInterval(() => fetch(".").then(() => location.reload(), () => {}), RETRY_MS);
+  socket.onclose = ({ code, reason }) => {
+    if (last) show(last);
+    if (code !== TRY_LATER) return end();
+    showState("waiting");
+    tell("notice", reason);
+    setTimeout(connect, RETRY_MS);
   };
 }
 
-const sensorRows = names.map((name) => row({ onclick: () => choose(name) }, make("button", {}, name), "", "", "", ""));
+document.body.classList.toggle("wide", d3.max(about.items, (item) => item.x) > WIDE_COLUMNS);
+const log = new Log(byId("log"));
+const form = new InjectForm(about.menu, (action) => {
+  if (action.sensor) choose(action.sensor);
+  order("inject", action);
+});
+const diagram = new Diagram(byId("diagram"), about.items, (item) => choose(sensorOf(item) ?? chosen), offer);
+const recent = new Viewer(byId("recent"), { isLive: true, lanes: 0, onview: (name) => ([view, recent.zoomed] = [name, null]) });
+const trend = new Viewer(byId("trend"), { isLive: true, lanes: 1 });
+const sensorRows = names.map((name) => row({ onclick: () => choose(name) }, make("button", { title: name }, name), "", "", "", ""));
 byId("sensors").tBodies[0].append(...sensorRows);
-for (const group of new Set(about.menu.map((entry) => entry.group))) {
-  const options = about.menu.flatMap((entry, k) => (entry.group === group ? [make("option", { value: k }, entry.label)] : []));
-  byId("action").append(make("optgroup", { label: group }, ...options));
-}
-byId("action").onchange = showFields;
-byId("inject").onsubmit = inject;
 byId("pause").onclick = () => order("pause", !isPaused);
+byId("save").onclick = () => order("save", null);
 byId("speed").onchange = ({ target }) => order("speed", Number(target.value));
-showFields();
 choose(names[0]);
 connect();

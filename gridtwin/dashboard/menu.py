@@ -1,89 +1,172 @@
-"""The faults and attacks that the page offers for a scenario."""
+"""What the page offers to do: faults and attacks to inject, and a remedy for what is in force."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..twin.components.inverter.events import SWITCHES
+from ..analysis.names import Names
+from ..report.conditions import Condition
+from ..report.diagram import item_id
+from ..report.tracks import Json
+from ..twin.components.inverter.events import SWITCHES, Trip
+from ..twin.components.inverter.grid_code_events import GridCodeTrip
+from ..twin.components.switchgear import Breaker
+from ..twin.io.readings.names import PHASES
+from ..twin.network.network import Element
 from ..twin.simulation.recording.recording import Recording
 
-FormField = dict[str, Any]  # a number to type, or a choice of keys to add to the action
+# A number to type, or a choice among options. Each of those has its text, the keys that it adds to
+# the action, and the diagram's item that it stands for.
+FormField = dict[str, Any]
 
-_PHASES = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
-_CHANNELS = {
-    "all": {},
-    "currents": {"channels": ["ia_a", "ib_a", "ic_a"]},
-    "voltages": {"channels": ["va_v", "vb_v", "vc_v"]},
-} | {name: {"channels": [name]} for name in ("v_v", "p_w", "q_var", "f_hz")}
+_FAULTS = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
+_SWITCHED = (
+    "switch",
+    "line",
+    "trafo",
+    "trafo3w",
+    "ext_grid",
+    "gen",
+    "load",
+    "sgen",
+    "motor",
+    "shunt",
+)
+_GROUPS: dict[str, tuple[str, ...]] = {"currents": PHASES["i"], "voltages": PHASES["v"]}
 
 
-def menu(start: Recording, has_plant: bool) -> list[dict[str, Any]]:
-    """Return each entry's group, label, type and fields. One with nothing to act on is left out."""
+def menu(start: Recording, has_plant: bool) -> list[Json]:
+    """Return each entry's group, label, keys and fields. One with nothing to act on is left out."""
     groups = {"Faults and events": _events(start) if has_plant else [], "Attacks": _attacks(start)}
+    groups["Attacks"] += _forgeries(start) if has_plant else []
     return [
-        {"group": group, "label": label, "type": kind, "fields": fields}
+        {"group": group, "label": label, "fields": fields}
+        | {"keys": kind if isinstance(kind, dict) else {"type": kind}}
         for group, entries in groups.items()
         for label, kind, *fields in entries
         if all(field.get("options", True) for field in fields)
     ]
 
 
+def remedy_for(condition: Condition) -> Json | None:
+    """Return the label of a button that undoes it, and that button's order."""
+    action = condition.action
+    # What lasts from the very start was begun before the run was live.
+    is_undoable = action.can_be_ended and (action.at_s > 0 or condition.kind == "attack")
+    if action.end_s is not None or is_undoable:
+        label = {"fault": "Clear", "open": "Close"}.get(condition.style, "End")
+        label = "Reset" if isinstance(action, Trip) else label
+        return {"label": label, "order": "end", "value": [condition.kind, condition.number]}
+    if isinstance(action, Breaker) and action.target:
+        label, state = ("Close", "closed") if action.state == "open" else ("Open", "open")
+        value = {"type": "breaker", "state": state} | dict([action.target])
+        return {"label": label, "order": "inject", "value": value}
+    if isinstance(action, Trip):
+        kind = "return_to_service" if isinstance(action, GridCodeTrip) else "reset_trip"
+        value = {"type": kind, "inverter": action.inverter}
+        return {"label": "Reset", "order": "inject", "value": value}
+    return None
+
+
+def in_own_words(refusal: str, action: object, entries: Sequence[Json]) -> str:
+    """Call a scenario's keys what the form calls them."""
+    kind = action.get("type") if isinstance(action, dict) else None
+    own = (field for x in entries if x["keys"]["type"] == kind for field in x["fields"])
+    labels = {field["key"]: field["label"] for field in own if "key" in field}
+    refusal = re.sub(r"^(\w+): (?=is|can|should|needs)", r"\1 ", refusal)
+    return re.sub(r"\w+", lambda word: labels.get(word[0], word[0]), refusal)
+
+
 def _number(label: str, key: str, value: float) -> FormField:
     return {"label": label, "key": key, "value": value}
 
 
-def _named(key: str, names: Iterable[str]) -> FormField:
-    return {"label": key, "options": [(name, {key: name}) for name in names]}
+def _lasting(seconds: float | None) -> FormField:
+    return {"label": "duration (s)", "key": "for_s", "value": seconds, "blank": "until ended"}
 
 
-def _lasting(seconds: float) -> FormField:
-    return _number("for (s); blank stays", "for_s", seconds)
+def _words(label: str, key: str, words: Iterable[str]) -> FormField:
+    return {"label": label, "options": [(word, {key: word}, None) for word in words]}
+
+
+def _units(kind: str, names: Iterable[str], item_kind: str = "") -> FormField:
+    options = [(name, {kind: name}, item_id(Element(item_kind or kind, name))) for name in names]
+    return {"label": kind, "options": options}
+
+
+def _commanded(start: Recording, key: str) -> FormField:
+    scenario = start.scenario
+    inverters, devices = (
+        _units(kind, (x.name for x in units if key in scenario.set_points_of(x.name)))["options"]
+        for kind, units in (("inverter", scenario.inverters), ("device", scenario.devices))
+    )
+    return {"label": "unit", "options": inverters + devices}
 
 
 def _events(start: Recording) -> list[tuple[Any, ...]]:
-    def element(label: str, *kinds: str) -> FormField:
-        rows = (row for row in start.network.rows(*kinds) if row.in_service)
-        return {
-            "label": label,
-            "options": [
-                (str(row.get("name") or row) + f" ({kind})" * (len(kinds) > 1), {kind: key})
-                for row in rows
-                for kind, key in [row.element]
-            ],
-        }
+    scenario, names = start.scenario, Names(start.network)
 
-    scenario = start.scenario
-    units = [unit.name for unit in scenario.inverters]
-    with_dc = [unit.name for unit in scenario.inverters if unit.dc]
-    grid, opened = element("grid", "ext_grid"), element("of", "switch", "line", "trafo", "ext_grid")
-    ohms = "resistance (Ω)"
-    entries: list[tuple[Any, ...]] = [
-        ("Open switch", "open_switch", _named("inverter", units), _named("switches", SWITCHES)),
+    def elements(label: str, *kinds: str, or_out: bool = False) -> FormField:
+        found = (row.element for row in start.network.rows(*kinds) if row.in_service or or_out)
+        options = [(names.title(x), {x.kind: names.reference(x)}, item_id(x)) for x in found]
+        return {"label": label, "options": options}
+
+    inverter = _units("inverter", (unit.name for unit in scenario.inverters))
+    dc_bus = _units("inverter", (unit.name for unit in scenario.inverters if unit.dc), "dc")
+    ohms, phases = "resistance (Ω)", _words("phases", "phases", _FAULTS)
+    timed: list[tuple[Any, ...]] = [
+        ("Open switch", "open_switch", inverter, _words("transistor", "switches", SWITCHES)),
         (
             "Short circuit",
             "short_circuit",
-            element("at", "line", "bus"),
-            _named("phases", _PHASES),
+            elements("at", "bus", "line"),
+            phases,
             _number(ohms, "r_ohm", 0.2),
         ),
-        ("DC short", "dc_short", _named("inverter", with_dc), _number(ohms, "r_ohm", 5)),
-        ("Device lost", "disconnect", _named("device", (x.name for x in scenario.dc_devices))),
-        ("Grid sag", "grid_sag", grid, _number("remaining (pu)", "v_pu", 0.7)),
-        ("Load step", "load_step", element("load", "load"), _number("factor", "scale", 1.5)),
-        ("Open breaker", "breaker", opened),
-        *[("Planned island", "island")] * bool(scenario.controller),
+        ("DC short", "dc_short", dc_bus, _number(ohms, "r_ohm", 5)),
+        ("Device lost", "disconnect", _units("device", (x.name for x in scenario.dc_devices))),
+        ("Trip", "trip", inverter),
+        ("Grid sag", "grid_sag", elements("grid", "ext_grid"), _number("left (pu)", "v_pu", 0.7)),
+        ("Load step", "load_step", elements("load", "load"), _number("factor", "scale", 1.5)),
+        ("Set power", "setpoint", _commanded(start, "p_w"), _number("power (W)", "p_w", 0)),
+        (
+            "Set reactive power",
+            "setpoint",
+            _commanded(start, "q_var"),
+            _number("reactive power (var)", "q_var", 0),
+        ),
+        ("Open breaker", "breaker", elements("of", *_SWITCHED)),
     ]
-    return [(*entry, _lasting(5 if entry[1] == "island" else 2)) for entry in entries]
+    closing = {"type": "breaker", "state": "closed"}, elements("of", *_SWITCHED, or_out=True)
+    return [
+        *((*entry, _lasting(2)) for entry in timed),
+        ("Close breaker", *closing, _lasting(None)),
+        *[("Planned island", "island", _lasting(5))] * bool(scenario.controller),
+    ]
 
 
 def _attacks(start: Recording) -> list[tuple[Any, ...]]:
-    link = _named("sensor", start.sensors), {"label": "channels", "options": [*_CHANNELS.items()]}
+    scenario, by_sensor = start.scenario, {}
+    for sensor in scenario.sensors:
+        own = scenario.channels_of(sensor)
+        groups = {name: group for name, group in _GROUPS.items() if group[0] in own}
+        groups |= {channel: (channel,) for channel in own}
+        options = [(name, {"channels": list(group)}, None) for name, group in groups.items()]
+        by_sensor[sensor.name] = [("all", {}, None), *options]
+    link = _units("sensor", start.sensors), {"label": "channels", "by_sensor": by_sensor}
     entries: list[tuple[Any, ...]] = [
         ("Bias", "bias", _number("size (pu)", "value_pu", 0.1)),
         ("Noise", "noise", _number("deviation (pu)", "std_pu", 0.05)),
         ("Scaling", "scaling", _number("factor", "factor", 0.8)),
-        ("Ramp", "ramp", _number("pu a second", "pu_per_s", 0.02)),
-        ("Replay", "replay", _number("last (s)", "delay_s", 0.2)),
+        ("Ramp", "ramp", _number("slope (pu/s)", "pu_per_s", 0.02)),
+        ("Replay", "replay", _number("replayed time (s)", "delay_s", 0.2)),
         ("Frozen value", "replacement"),
         ("Denial of service", "denial", _number("share lost", "loss_pu", 0.8)),
     ]
     return [(label, kind, *link, *sizes, _lasting(5)) for label, kind, *sizes in entries]
+
+
+def _forgeries(start: Recording) -> list[tuple[Any, ...]]:
+    units = (unit.name for unit in start.scenario.inverters if "p_w" in unit.set_points())
+    power = _number("power (W)", "p_w", 0)
+    return [("Forged command", "forged_command", _units("inverter", units), power, _lasting(5))]

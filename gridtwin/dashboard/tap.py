@@ -6,19 +6,17 @@ from contextlib import suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from ..twin.components.base.actions import Attack, Event
+from ..twin.components.base.actions import ATTACKS
 from ..twin.hil.run import LiveRun, TwinRun
 from ..twin.hil.stream import Samples, both_sides
 from ..twin.hil.subscribers import Finding
 from ..twin.hil.worker_process import WorkerProcess
+from .course import Course, course_of
 
 _EVERY_S, _FIGURES_EVERY_S = 0.025, 0.5
 _SENSORS_A_TURN = 4  # so that a large plant holds up a tick no longer than a small one
 _MOST_SAMPLES = 4000
 _MOST_WAITING = 200
-_LAST_FRAMES_S = 0.2
-
-Actions = tuple[tuple[Event, ...], tuple[Attack, ...]]
 
 
 class Order(NamedTuple):
@@ -37,7 +35,7 @@ class Glance(NamedTuple):
     state: dict[str, Any]
     blocks: dict[str, tuple[int, Samples]]  # the first's number, and (truth or received, ...)
     findings: list[Finding]
-    actions: Actions | None
+    course: Course | None
     refusals: dict[int, str | None]  # by the number of each order that is done
 
 
@@ -51,7 +49,7 @@ class Tap:
         self._run, self._server, self._is_open = run, server, True
         self._counts = {sensor.name: 0 for sensor in run.feed.scenario.sensors}
         self._turns, self._finding_count = cycle(self._counts), 0
-        self._actions: Actions = (), ()
+        self._course: Course | None = None
         self._orders: dict[int, Future[None]] = {}
         self._due_s = self._figures_due_s = 0.0
         server.post(self.glance())
@@ -61,22 +59,24 @@ class Tap:
         if not self._is_open:
             return
         now_s, server = time.perf_counter(), self._server
-        if now_s >= self._due_s and len(server.outbox) < _MOST_WAITING:
+        if run.is_stopped or (now_s >= self._due_s and len(server.outbox) < _MOST_WAITING):
             self._due_s = now_s + _EVERY_S
             server.post(self.glance())
         try:
-            for order in server.exchange():
-                self._orders[order.number] = run.order(order.kind, order.value)
+            # A run that has stopped may not call again, and the page should hear why.
+            for order in server.finish() if run.is_stopped else server.exchange():
+                self._orders[order.number] = run.order(order.kind, self._timed(order))
         except RuntimeError as error:
             self._is_open = False
             run.report({"kind": "complaint", "t_s": run.feed.time_s, "text": str(error)})
 
     def close(self) -> None:
-        if self._is_open and self._run.failure:  # let the page hear why
+        """Let the page hear how the run ended, and the server finish any saving."""
+        if self._is_open:
             with suppress(RuntimeError):
                 self._server.post(self.glance())
+                self._server.post(None)
                 self._server.finish()
-                time.sleep(_LAST_FRAMES_S)
         self._is_open = False
         self._server.close()
 
@@ -106,9 +106,16 @@ class Tap:
                 blocks[sensor] = count - block.shape[1], block
         return blocks
 
-    def _acted(self) -> Actions | None:
-        run = self._run
-        acted = run.twin.recording() if isinstance(run, TwinRun) else run.feed
-        before = self._actions
-        self._actions = tuple(getattr(acted, "events", ())), tuple(getattr(acted, "attacks", ()))
-        return None if self._actions == before else self._actions
+    def _acted(self) -> Course | None:
+        before, self._course = self._course, course_of(self._run)
+        return None if self._course == before else self._course
+
+    def _timed(self, order: Order) -> Any:
+        """An attack starts after the newest sample, so that a scenario with it does the same."""
+        if order.kind != "inject" or not isinstance(order.value, dict):
+            return order.value
+        feed, is_attack = self._run.feed, ATTACKS.get(str(order.value.get("type")))
+        if not isinstance(self._run, TwinRun) or order.value.get("after"):
+            return order.value
+        at_s = feed.time_s + feed.scenario.solver_step_s * bool(is_attack)
+        return {"at_s": round(at_s, 12)} | order.value

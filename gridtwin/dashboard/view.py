@@ -2,165 +2,130 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..analysis.summary import described_action
-from ..diagnosis.data.classes import parse_class
-from ..report.diagram import lay_out
+from ..report.conditions import Condition, conditions_of
+from ..report.diagram import diagram_of
 from ..report.page import templates
-from ..twin.components.base.actions import Event
-from ..twin.components.switchgear import Breaker
+from ..report.tracks import Json
 from ..twin.core.signals import COLUMNS
-from ..twin.hil.subscribers import Finding
-from ..twin.scenario.fields import Timed
 from ..twin.simulation.recording.recording import Recording
-from .history import TREND_S, WAVE_CYCLES, History
-from .menu import menu
-from .tap import Actions, Glance
+from .cards import Cards
+from .course import Course
+from .history import TREND_S, History
+from .log import Log
+from .menu import menu, remedy_for
+from .plots import recent_plots, trend_plots
+from .tap import Glance
 
 _SPEEDS = (0.01, 0.1, 0.5, 1, 2, 5, 10)
-_LOG_LINES = 40
-_LONGEST_TEXT = 300
 _SPEED_OVER_GLANCES = 40
-_DRAWING = "{% from 'one_line.html.jinja' import drawing %}{{ drawing(diagram) }}"
+_MOST_ENTRIES_A_FRAME = 1000
+_LISTED_AS_ACTIONS = ("injection", "ending")
 
 
 class View:
     """What the dashboard's page shows of a run, kept up to date as its samples arrive."""
 
-    def __init__(self, start: Recording, orders: Sequence[str], has_plant: bool) -> None:
-        self._start, self._orders, self._has_plant = start, orders, has_plant
+    def __init__(
+        self, start: Recording, orders: Sequence[str], has_plant: bool, can_save: bool
+    ) -> None:
+        self._run, self._orders = start, [*orders, *["save"] * can_save]
         scenario, f_hz = start.scenario, start.network.f_hz
         self.histories = {s.name: History(scenario.rate_of(s), f_hz) for s in scenario.sensors}
-        self._drawing = templates.from_string(_DRAWING)
+        self.menu, self.status = menu(start, has_plant), dict[str, Any]()
+        self.course = Course(start.seed, (), (), (), None)
         self._clock: deque[tuple[float, float]] = deque(maxlen=_SPEED_OVER_GLANCES)
-        self._findings: deque[Finding] = deque(maxlen=_LOG_LINES)
-        self._verdicts: dict[str, dict[str, Any]] = {}
-        self._seen: object = None
-        self._marked: object = None
-        self._actions: Actions = (), ()
-        self._status: dict[str, Any] = {}
+        self._log, self._cards, self._conditions = Log(), Cards(has_plant), list[Condition]()
+        self._told: set[tuple[str, int, bool]] = set()  # the starts and ends that are in the log
+        self._changes_s = -math.inf  # when something next starts or ends
         # What seldom changes has a number, and is sent only to a page that lacks it.
-        self._rare: dict[str, Any] = {"number": 0}
+        self._rare: Json = {"number": 0}
 
     def page(self) -> str:
-        start, scenario = self._start, self._start.scenario
-        sensors = {
-            sensor.name: {
-                channel: [COLUMNS[channel], start.full_scale_of(f"{sensor.name}.{channel}")]
-                for channel in scenario.channels_of(sensor)
-            }
-            for sensor in scenario.sensors
-        }
+        run, scenario = self._run, self._run.scenario
         about = {
-            "sensors": list(sensors.items()),
-            "stores": [name for name, channels in sensors.items() if "soc_pu" in channels],
-            "wave_s": WAVE_CYCLES / start.network.f_hz,
-            "cycle_s": 1 / start.network.f_hz,
-            "trend_s": TREND_S,
+            "sensors": [
+                (sensor.name, {x: COLUMNS[x] for x in scenario.channels_of(sensor)})
+                for sensor in scenario.sensors
+            ],
+            "items": diagram_of(run),
             "orders": self._orders,
-            "menu": menu(start, self._has_plant),
+            "menu": self.menu,
             "is_observed": bool(scenario.observers),
         }
         return templates.get_template("dashboard.html.jinja").render(
-            name=start.name, description=scenario.description, speeds=_SPEEDS, about=about
+            name=run.name, description=scenario.description, speeds=_SPEEDS, about=about
         )
 
-    def frame(self, sensor: str, after_s: float, number: object) -> dict[str, Any]:
-        rare = {} if number == self._rare["number"] else {"rare": self._rare}
-        newest = [history.newest for history in self.histories.values()]
-        plots = self.histories[sensor].frame(after_s)
-        return self._status | rare | plots | {"sensor": sensor, "newest": newest}
+    def frame(self, sensor: str, asked: Mapping[str, Any]) -> Json:
+        """A page names its `view`, and the `number` and the count of `entries` that it has."""
+        history, known = self.histories[sensor], asked.get("entries")
+        known = known if isinstance(known, int) else 0
+        return {
+            **self.status,
+            **({} if asked.get("number") == self._rare["number"] else {"rare": self._rare}),
+            "sensor": sensor,
+            "newest": [own.newest for own in self.histories.values()],
+            "entries": self._log.entries[known : known + _MOST_ENTRIES_A_FRAME],
+            "recent": recent_plots(self._run, sensor, history, asked.get("view")),
+            "trend": trend_plots(self._run, sensor, history, self.status["time_s"]),
+        }
 
     def digest(self, glances: Sequence[Glance]) -> None:
         for glance in glances:
-            self._status |= glance.state
-            self._actions = glance.actions or self._actions
+            self.status |= glance.state | {"time_s": glance.time_s}
             self._clock.append((glance.wall_s, glance.time_s))
             for sensor, block in glance.blocks.items():
                 self.histories[sensor].add(*block)
-            for finding in glance.findings:
-                self._hear(finding)
+            if course := glance.course:
+                self.course, self._changes_s = course, -math.inf
+                self._run = replace(self._run, events=course.events, attacks=course.attacks)
+                self._conditions = conditions_of(self._run)
+            findings = [x for x in glance.findings if x.get("kind") not in _LISTED_AS_ACTIONS]
+            # What is ordered in a pause begins with the next step, and should show at once.
+            now_s = glance.time_s + 1.5 * self._run.scenario.solver_step_s
+            if findings or now_s >= self._changes_s:
+                for finding in findings:
+                    self._log_actions(finding["t_s"])
+                    self._log.add_finding(finding)
+                    self._cards.hear(finding)
+                self._log_actions(now_s)
+                self._update_rare(now_s)
         if glances:
             (began_s, from_s), (wall_s, time_s) = self._clock[0], self._clock[-1]
-            reached = (time_s - from_s) / max(wall_s - began_s, 1e-9)
-            self._status |= {"time_s": time_s, "reached_speed": reached}
-            self._update_rare(time_s)
+            self.status["reached_speed"] = (time_s - from_s) / max(wall_s - began_s, 1e-9)
 
-    def _hear(self, finding: Finding) -> None:
-        self._seen, kind = None, finding.get("kind")
-        if kind != "injection":  # which is listed as the event that it became
-            self._findings.append(finding)
-        if kind == "verdict":
-            self._verdicts[finding["observer"]] = _verdict_card(finding)
-        elif kind == "shadow":
-            names = ", ".join(finding["sensors"])
-            self._verdicts["shadow twin"] = {
-                "state": "attack" if names else "healthy",
-                "title": f"Distrusts {names}" if names else "Trusts every signal",
-                "detail": f"shadow twin, at {finding['t_s']:.2f} s",
-            }
-        elif kind == "silence" and not self._has_plant:
-            self._verdicts = {
-                name: {"state": "unknown", "title": "Unknown", "detail": f"{name}: no signal"}
-                for name in self._verdicts
-            }
+    def _log_actions(self, now_s: float) -> None:
+        due = [
+            (t_s, is_start, condition)
+            for condition in self._conditions
+            for t_s, is_start in ((condition.action.at_s, True), (condition.action.end_s, False))
+            if t_s is not None and t_s <= now_s
+            if (condition.kind, condition.number, is_start) not in self._told
+        ]
+        for t_s, is_start, condition in sorted(due, key=lambda item: item[:2]):
+            self._told.add((condition.kind, condition.number, is_start))
+            end_s, text = condition.action.end_s, condition.text
+            if is_start:
+                lasts = "" if end_s is None else f", for {end_s - t_s:.6g} s"
+                self._log.add_action(t_s, condition.kind, text + lasts)
+            else:
+                self._log.add_action(t_s, "end", f"ended: {text}")
 
     def _update_rare(self, now_s: float) -> None:
-        events, attacks = (_in_force(actions, now_s) for actions in self._actions)
-        begun = [
-            (kind, action)
-            for kind, actions in zip(("event", "attack"), self._actions, strict=True)
-            for action in actions
-            if action.at_s <= now_s
-        ]
-        if (seen := (len(begun), len(events), len(attacks))) == self._seen:
-            return
-        self._seen = seen
-        log = [(x["t_s"], x.get("kind", ""), x["text"]) for x in self._findings]
-        begun.sort(key=lambda item: item[1].at_s)
-        log += [(x.at_s, kind, described_action(x)["text"]) for kind, x in begun[-_LOG_LINES:]]
-        log.sort(key=lambda line: line[0])
-        now = replace(self._start, events=_still_showing(events), attacks=tuple(attacks))
-        if (marked := (now.events, now.attacks)) != self._marked:
-            self._marked, self._diagram = marked, self._drawing.render(diagram=lay_out(now))
+        times_s = (t for x in self._conditions for t in (x.action.at_s, x.until_s or 0))
+        self._changes_s = min((t_s for t_s in times_s if t_s > now_s), default=math.inf)
+        begun = [condition for condition in self._conditions if condition.action.at_s <= now_s]
         self._rare = {
             "number": self._rare["number"] + 1,
-            "log": [
-                (t_s, kind, text[:_LONGEST_TEXT]) for t_s, kind, text in log[::-1][:_LOG_LINES]
+            "verdicts": list(self._cards.by_name.values()),
+            "spans": [x.as_data() for x in begun if (x.until_s or now_s) > now_s - TREND_S],
+            "in_force": [
+                condition.as_data() | {"remedy": remedy_for(condition)}
+                for condition in begun
+                if condition.holds_at(now_s)
             ],
-            "verdicts": list(self._verdicts.values()),
-            "attacked": sorted(now.attacked_sensors()),
-            "diagram": self._diagram,
         }
-
-
-def _in_force(actions: tuple[Timed, ...], now_s: float) -> list[Any]:
-    return [x for x in actions if x.at_s <= now_s < (x.end_s or math.inf)]
-
-
-def _still_showing(events: list[Event]) -> tuple[Event, ...]:
-    """A breaker is marked only while it is open."""
-    ordered = sorted(events, key=lambda event: event.at_s)
-    last = {x.target: x for x in ordered if isinstance(x, Breaker)}
-    others = (x for x in ordered if not isinstance(x, Breaker))
-    return (*others, *(x for x in last.values() if x.state == "open"))
-
-
-def _verdict_card(verdict: Finding) -> dict[str, Any]:
-    title, where = verdict["state"].capitalize(), ""
-    if verdict["fault"]:
-        fault = parse_class(verdict["fault"])
-        kind = fault.kind.replace("_", " ").capitalize().replace("Dc", "DC").replace("Pv", "PV")
-        title = " ".join([kind, *fault.switches, fault.phases]).strip()
-        where = " or ".join(fault.places)
-    sure = verdict["reason"] or f"{min(verdict['confidence'], 0.99):.0%} sure"
-    others = "".join(f", or {name}" for name in verdict["alternatives"])
-    return {
-        "state": verdict["state"],
-        "title": title + f" at {where}" * bool(where),
-        "detail": f"{verdict['observer']}, at {verdict['t_s']:.2f} s: {sure}{others}",
-        "is_attacked": verdict["under_attack"],
-    }

@@ -1,18 +1,19 @@
 """A recording as one self-contained HTML page."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from ..analysis.summary import headline, signal_table, summarise, timeline
-from ..twin.simulation.recording.recording import Recording, Signal
-from .diagram import lay_out
+from ..twin.simulation.recording.recording import Recording
+from .conditions import conditions_of
+from .diagram import diagram_of
 from .grading import grading_figure
 from .page import write_page as write_page
-from .verdicts import observer_figure, record_figure
-from .waveforms import dc_figure, devices_figure, readings_figure, sensor_figure
+from .run import waveforms_of
+from .tracks import MOST_VALUES
+from .verdicts import verdict_bands
 
-_MOST_PLOTTED_SENSORS = 8
+_ROOM_OF_PLOTLY = 1_200_000  # in values
 
 
 def write_report(
@@ -20,53 +21,32 @@ def write_report(
     path: str | PathLike[str],
     failure: str | None = None,
     summary: dict[str, Any] | None = None,
+    printed: str = "",
 ) -> None:
     """Write the one-line diagram, verdicts, and true against received waveforms."""
-    summary, attacked = summary or summarise(recording), recording.attacked_sensors()
-    scenario = recording.scenario
-    own = [x.name for x in scenario.sensors if x.side == "internal"]
-    on_dc = [x.name for x in scenario.sensors if scenario.is_inside(x) and x.name not in own]
-    on_ac = [x.name for x in scenario.sensors if not scenario.is_inside(x)]
-    sensors, figures = sorted(on_ac, key=lambda name: name not in attacked), {}
-    if readings := readings_figure(recording):
-        figures["Expected readings"] = readings, False
-    if on_dc:
-        figures["DC side"] = dc_figure(recording, on_dc), not attacked.isdisjoint(on_dc)
-    if own:
-        figures["Inside devices"] = devices_figure(recording, own), not attacked.isdisjoint(own)
-    for name in sensors[:_MOST_PLOTTED_SENSORS]:
-        figures[f"Sensor {name}"] = sensor_figure(recording, name), name in attacked
+    summary, grading = summary or summarise(recording), grading_figure(recording)
+    conditions = [x for x in conditions_of(recording) if x.action.at_s <= recording.duration_s]
+    run = waveforms_of(recording, conditions, MOST_VALUES - _ROOM_OF_PLOTLY * bool(grading))
+    run |= {
+        "from_s": recording.start_s,
+        "until_s": recording.duration_s,
+        "cycle_s": 1 / recording.network.f_hz,
+        "items": diagram_of(recording),
+        "conditions": [condition.as_data() for condition in conditions],
+        "bands": verdict_bands(summary["verdicts"]),
+        "observed": [x.partition(".")[0] for own in summary["observers"] for x in own["signals"]],
+    }
     write_page(
         "report.html.jinja",
         path,
         title=summary["scenario"],
+        printed=printed,
         summary=summary,
         description=recording.scenario.description,
         headline=headline(summary),
         failure=failure,
         timeline=timeline(summary),
         table=signal_table(summary),
-        diagram=lay_out(recording),
-        observers={
-            x["name"]: observer_figure(recording, x, summary["verdicts"])
-            for x in summary["observers"]
-        },
-        grading=grading_figure(recording),
-        figures=figures,
-        unplotted=sensors[_MOST_PLOTTED_SENSORS:],
-    )
-
-
-def write_diagnosis(
-    result: dict[str, Any], headline: str, t_s: Signal, signals: dict[str, Signal], path: Path
-) -> None:
-    """Write a model's verdicts on a file, above the signals that it read."""
-    write_page(
-        "diagnosis.html.jinja",
-        path,
-        title=Path(result["file"]).name,
-        result=result,
-        headline=headline,
-        timeline=[(f"{x['t_s']:.6g} s", "", x["text"]) for x in result["verdicts"]],
-        figure=record_figure(t_s, signals, result["verdicts"]),
+        grading=grading,
+        run=run,
     )

@@ -10,8 +10,7 @@ from ..analysis.grading import Graded, fault_current_a, faults_of, graded_device
 from ..twin.components.relay.curves import CURVES
 from ..twin.components.relay.settings import Fuse, Relay
 from ..twin.simulation.recording.recording import Recording, Signal
-from .page import FONT, RED, Figure, axis
-from .waveforms import COLOURS
+from .page import COLOURS, FONT, RED, Figure, axis
 
 _SHORTEST_S, _LONGEST_S = 0.003, 100.0
 _MOST_FAULTS, _MOST_OPERATIONS = 8, 40

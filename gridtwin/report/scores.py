@@ -29,6 +29,8 @@ def write_evaluation(
     result: Mapping[str, Any],
     notes: list[str],
     path: Path,
+    inputs: str,
+    printed: str,
 ) -> None:
     classes = [escape(name) for name in model.spec.classes]  # Plotly reads tags in its text
     first, test = next(iter(tests.items()))
@@ -54,6 +56,9 @@ def write_evaluation(
         title=result.get("model", model.name),
         model=model,
         table=score_table(result, _METRICS),
+        inputs=inputs,
+        counts={name: len(data) for name, data in tests.items()},
+        printed=printed,
         notes=notes,
         figures=figures,
     )

@@ -1,5 +1,6 @@
 """The figures of a synthesis as tables, and as an HTML page with density plots."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from ..diagnosis.data.dataset import Dataset
 from ..twin.core.arrays import Floats
 from ..twin.core.file_kinds import PAGE, holds
-from . import write_page
+from .page import write_page
 
 REPORT = PAGE._replace(name="synthesis report", is_own=holds(b"<h2>Fidelity, copying, and"))
 _MEASURES = {
@@ -54,13 +55,15 @@ def tables(result: dict[str, Any]) -> list[list[list[str]]]:
     return found
 
 
-def write_report(path: Path, result: dict[str, Any], synthetic: Floats, unseen: Dataset) -> None:
+def write_report(
+    path: Path, result: dict[str, Any], synthetic: Floats, unseen: Dataset, printed: str
+) -> None:
     plots = {
         name: _densities(real, fake)
         for name, real, fake in zip(unseen.spec.features, unseen.x.T, synthetic.T, strict=True)
     }
     values = {"result": result, "tables": tables(result), "plots": plots, "bins": _BINS}
-    write_page("synthesis.html.jinja", path, title=result["out"], **values)
+    write_page("synthesis.html.jinja", path, title=result["out"], printed=printed, **values)
 
 
 def _densities(real: Floats, synthetic: Floats) -> dict[str, Any]:
@@ -78,5 +81,8 @@ def _densities(real: Floats, synthetic: Floats) -> dict[str, Any]:
     )
     heights = 100 - 96 * curves / curves.max()
     points = [" ".join(f"{k + 0.5},{h:.1f}" for k, h in enumerate(curve)) for curve in heights]
-    ticks = [f"{x:,.0f}" if 1e4 <= abs(x) < 1e9 else f"{x:.4g}" for x in np.linspace(*ends, 3)]
+    step, largest = (ends[1] - ends[0]) / 2, max(map(abs, ends))
+    digits = math.floor(math.log10(largest)) - math.floor(math.log10(step)) + 2
+    digits = max(digits, len(f"{largest:.0f}") * (largest < 1e9))
+    ticks = [f"{x:z,.{digits}g}" for x in np.linspace(*ends, 3, dtype=float)]
     return {"real": points[0], "synthetic": points[1], "ticks": ticks}

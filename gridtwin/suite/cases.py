@@ -20,6 +20,7 @@ from .command_line import command_line
 SUFFIXES = (".yaml", ".yml")
 MOST_RUNS = 1_000_000  # of one file, or one sweep
 _MOST_CASES_A_FILE = 10_000
+_MOST_LISTED_SEEDS = 20
 
 
 @dataclass
@@ -60,15 +61,20 @@ class Case:
 
     def explanation(self) -> str:
         """Say what was expected, what came and when, and how to see it again."""
-        if self.status != "failed":
+        if self.error or not self.failures:
             return self.error or ""
         seed, count, lines = min(self.failures), self.seeds.count, []
         if count > 1:
-            rate = f"{self.seeds.pass_rate_pu:.0%} must"
+            rate = f"{100 * self.seeds.pass_rate_pu:g}% must"
             lines.append(
                 f"{count - len(self.failures)} of {count} seeds passed, and {rate}. Seed {seed}:"
             )
         lines += [f"expected {outcome}" for outcome in self.failures[seed]]
+        if others := sorted(self.failures)[1:]:
+            more = ", ..." * (len(others) > _MOST_LISTED_SEEDS)
+            lines.append(
+                f"also failed: seed {', '.join(map(str, others[:_MOST_LISTED_SEEDS]))}{more}"
+            )
         return "\n".join([*lines, f"reproduce: {self.command(seed)}"])
 
 

@@ -22,6 +22,8 @@ def as_data(cases: Sequence[Case]) -> dict[str, Any]:
             "name": c.name,
             "status": c.status,
             "seconds": c.seconds,
+            "seeds": c.seeds.count,
+            "failed_seeds": sorted(c.failures),
             "message": c.explanation(),
         }
         for c in cases
@@ -38,7 +40,7 @@ def as_text(data: dict[str, Any]) -> str:
     lines = [
         f"{case['status'].upper()} {case['file']}: {case['name']}\n{indent(case['message'], '  ')}"
         for case in data["cases"]
-        if case["status"] != "passed"
+        if case["message"]
     ]
     errors = f", {data['errors']} in error" * bool(data["errors"])
     return "\n".join([*lines, f"{data['passed']} passed, {data['failed']} failed{errors}"])
@@ -59,6 +61,8 @@ def write_junit(data: dict[str, Any], path: Path) -> None:
         )
         if tag := {"failed": "failure", "error": "error"}.get(case["status"]):
             ElementTree.SubElement(element, tag, message=message.splitlines()[0]).text = message
+        elif message:
+            ElementTree.SubElement(element, "system-out").text = message
     with replacing(path) as draft:
         ElementTree.ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)
 
@@ -66,4 +70,4 @@ def write_junit(data: dict[str, Any], path: Path) -> None:
 def write_html(data: dict[str, Any], path: Path) -> None:
     from ..report.page import write_page
 
-    write_page("suite.html.jinja", path, title="Suite", **data)
+    write_page("suite.html.jinja", path, title="Suite", printed=as_text(data), **data)

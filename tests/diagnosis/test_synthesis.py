@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pages import shown_text
 from scipy.stats import norm
 
 from gridtwin import InputError
@@ -107,6 +108,8 @@ def test_synth_keeps_the_columns_and_reports_on_held_out_rows(cli):
     assert made["fault"].value_counts().to_dict() == {"a+": 40, '<b>, "b"-': 40}
     assert result["tstr"]["svm"]["accuracy"] > 0.8 and "'id'" in result["notes"][0]
     assert Path("s.report.html").read_text(encoding="utf-8").count("<figure>") == 4
+    text = shown_text("s.report.html")
+    assert all(x in text for x in (f"{result['fidelity']['ks']:.4f}", result["notes"][0], "seed 0"))
 
 
 def test_held_out_rows_never_reach_the_generator(cli):

@@ -1,6 +1,7 @@
 """Calibration against records whose true parameters are known."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from calibration_trials import PLANT, TRUE, WAVES, trial, write_record
 from helpers import empty_network, two_buses
 from hypothesis import given
 from hypothesis import strategies as st
+from pages import assert_holds, data_of, shown_text, stored
 
 import gridtwin
 from gridtwin.calibration import calibrate
@@ -76,7 +78,15 @@ def test_the_command_fits_a_cable_from_comtrade_and_its_scenario_replays_the_rec
     assert code == 0 and values == pytest.approx([0.08, 1], rel=0.01)
     fitted, true = gridtwin.simulate("out/f.yaml", seed=77), gridtwin.simulate("plant.yaml", seed=5)
     assert np.abs(fitted.read("inv1.p_w") - true.read("inv1.p_w")).max() < 100
-    assert all(word in Path("out/f.html").read_text() for word in ("before", "inv1.ia_a"))
+    assert_holds(
+        "out/f.html", re.search(r'(?s)"printed">(.*)</pre', Path("out/f.html").read_text())[1]
+    )
+    assert "r.cfg" in shown_text("out/f.html") and "seed 5" in shown_text("out/f.html")
+    tracks = data_of("out/f.html", "waveforms-data")["tracks"]
+    for signal, errors in json.loads(output)["errors"].items():
+        for when, error in errors.items():
+            drawn = stored(tracks, f"{signal}: difference {when}")[1]
+            assert np.sqrt(np.nanmean(drawn**2)) == pytest.approx(error, rel=1e-4)
 
 
 def test_plain_channel_names_need_a_sensor_and_paths_follow_the_fitted_file(cli):

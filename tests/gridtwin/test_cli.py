@@ -78,9 +78,8 @@ def test_the_report_is_self_contained_and_names_stay_text(cli):
     assert "<script src" not in page
     for part in (
         "&lt;img",
-        'href="#fault"',
-        "ia_a true",
-        "ia_a received",
+        '"style":"fault"',
+        "pcc.ia_a",
         "replacement attack",
         "short circuit",
     ):

@@ -1,35 +1,36 @@
-"""The dashboard's server, reached on loopback as a page would, and the page in Chromium."""
+"""The dashboard's server, reached on loopback as a page would."""
 
 import json
-import re
-import shutil
-import signal
 import socket
-import subprocess
 import sys
 import time
-from base64 import b64decode
-from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from threading import Thread
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from helpers import mismatch
 from hypothesis import given
 from hypothesis import strategies as st
+from pages import data_of, served, stored, times
+from rigs import opened, packet, run_until, scenario_with, udp_socket
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import gridtwin
 from gridtwin.cli.handlers.watch import template_to_watch
-from gridtwin.dashboard import serving
+from gridtwin.dashboard.course import WatchedRun, course_of
 from gridtwin.dashboard.history import History
-from gridtwin.dashboard.menu import menu
+from gridtwin.dashboard.log import Log
+from gridtwin.dashboard.menu import menu, remedy_for
+from gridtwin.dashboard.saving import Files, save_run
+from gridtwin.dashboard.view import View
 from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.hil import listeners_for, open_hil
+from gridtwin.report.conditions import conditions_of
 from gridtwin.twin.hil.run import TwinRun
+from gridtwin.twin.scenario.document import load_document
 
 ROOT = Path(__file__).parents[2]
 MARKUP = "<img src=x onerror=window.hit=1></script>"
@@ -39,18 +40,6 @@ PLANT = {"extends": "four_inverters", "sensors": [{"name": "inv2", "inverter": "
 def lost_half_wave(x):
     is_lost = x[:, 0].max(axis=1) < -0.5 * x[:, 0].min(axis=1)
     return np.stack([~is_lost, is_lost], axis=1).astype(float)
-
-
-@contextmanager
-def running(run):
-    with serving(run) as url:
-        thread = Thread(target=run.run)
-        thread.start()
-        try:
-            yield url
-        finally:
-            run.stop()
-            thread.join()
 
 
 def twin_run(scenario=PLANT):
@@ -73,12 +62,8 @@ def say(page, **message):
 def frame_when(page, holds, sensor="inv2"):
     deadline_s = time.monotonic() + 20
     while not holds(frame := say(page, sensor=sensor)):
-        assert time.monotonic() < deadline_s, frame["rare"]["log"]
+        assert time.monotonic() < deadline_s, frame["entries"]
     return frame
-
-
-def rows(text, width):
-    return np.frombuffer(b64decode(text), "<f8").reshape(-1, width)
 
 
 def fetch(url, **headers):
@@ -93,16 +78,20 @@ def fetch(url, **headers):
 @pytest.fixture
 def live():
     run = twin_run()
-    with running(run) as url, page_of(url) as page:
+    with served(run) as url, page_of(url) as page:
         yield run, url, page
 
 
 def test_an_injected_fault_comes_back_as_a_verdict_with_type_and_place(live):
     fault = {"type": "open_switch", "inverter": "inv2", "switches": "a+"}
     assert say(live[2], order="inject", value=fault) == {"refusal": None}
-    rare = frame_when(live[2], lambda x: "'fault'" in str(x["rare"]["verdicts"]))["rare"]
-    assert rare["verdicts"][0]["title"] == "Open switch a+ at inv2"
-    assert 'class="alert"' in rare["diagram"] and "event" in [kind for _, kind, _ in rare["log"]]
+    frame = frame_when(live[2], lambda x: "'fault'" in str(x["rare"]["verdicts"]))
+    assert frame["rare"]["verdicts"][0]["title"] == "Open switch a+ at inv2"
+    (held,) = frame["rare"]["in_force"]
+    assert held["items"] == ["inverter:inv2"] and "event" in [x[2] for x in frame["entries"]]
+    assert say(live[2], **held["remedy"]) == {"refusal": None}
+    frame = frame_when(live[2], lambda x: x["rare"]["verdicts"][0]["state"] == "healthy")
+    assert not frame["rare"]["in_force"] and "end" in [x[2] for x in frame["entries"]]
 
 
 def test_frames_hold_the_true_and_the_attacked_wave(live):
@@ -110,10 +99,16 @@ def test_frames_hold_the_true_and_the_attacked_wave(live):
     say(live[2], order="inject", value=attack)
     since_s = say(live[2], sensor="inv2")["time_s"]
     frame = frame_when(live[2], lambda x: x["time_s"] > since_s + 0.3)
-    waves, expected = rows(frame["waves"], 13), gridtwin.simulate(PLANT, 0, {"duration_s": 25})
-    truth = expected.read("inv2.ia_a")[np.rint(waves[:, 0] * 2000).astype(int)]
-    assert np.allclose(waves[:, 4], truth) and np.allclose(waves[:, 10], truth + 30)
-    assert frame["rare"]["attacked"] == ["inv2"]
+    expected = gridtwin.simulate(PLANT, 0, {"duration_s": frame["time_s"]})
+    (track, received, _), (_, drawn, _) = (
+        stored(frame["recent"]["tracks"], "inv2.ia_a", truth) for truth in (False, True)
+    )
+    truth = expected.read("inv2.ia_a")[np.rint(times(track) * 2000).astype(int)]
+    assert np.allclose([drawn, received - 30], truth, atol=0.01)
+    assert frame["rare"]["in_force"][0]["items"] == ["sensor:inv2"]
+    frame = say(live[2], sensor="inv2", view="RMS")
+    rms = stored(frame["recent"]["tracks"], "inv2.ia_rms_a")[1][-1]
+    assert rms == pytest.approx(np.hypot(30, truth[-40:].std()), rel=1e-3)
     assert "rare" not in say(
         live[2], sensor="inv2", number=say(live[2], sensor="inv2")["rare"]["number"]
     )
@@ -144,10 +139,13 @@ def test_bad_messages_are_refused_and_the_run_goes_on(live):
     run, _, page = live
     texts = ["", "[" * 9000, "7", '{"sensor": "none"}', '{"sensor": ["pcc"]}', b"\x00"]
     orders = [("stop", 1), ("speed", float("nan")), ("speed", "x"), ("inject", 5), ("inject", {})]
+    orders += [("end", ["event", 0]), ("end", 3), ("save", None)]
     orders += [("inject", {"type": "open_switch", "inverter": "inv9", "switches": "a+"})]
     for text in texts + [json.dumps({"order": kind, "value": x}) for kind, x in orders]:
         page.send(text)
         assert json.loads(page.recv(20))["refusal"]
+    refusal = say(page, order="inject", value={"type": "short_circuit", "bus": 1, "r_ohm": -1})
+    assert refusal["refusal"].startswith("resistance (Ω) is -1, but")
     now_s = run.twin.time_s
     frame_when(page, lambda x: x["time_s"] > now_s)
 
@@ -170,9 +168,8 @@ def named_with_markup(tmp_path):
 
 
 def test_names_from_files_stay_text(named_with_markup):
-    with running(twin_run(named_with_markup)) as url, page_of(url) as page:
-        for text in (fetch(url)[2], say(page, sensor="pcc")["rare"]["diagram"]):
-            assert "onerror" in text and "<img" not in text
+    page = View(gridtwin.Twin(named_with_markup).recording(), (), True, False).page()
+    assert "onerror" in page and "<img" not in page
 
 
 def test_a_monitor_shows_its_link_and_offers_only_attacks(tmp_path):
@@ -180,7 +177,7 @@ def test_a_monitor_shows_its_link_and_offers_only_attacks(tmp_path):
     scenario = {"extends": "four_inverters", "hil": hil}
     with (
         open_hil(scenario, record=tmp_path / "run.hil") as run,
-        running(run) as url,
+        served(run) as url,
         page_of(url) as page,
     ):
         assert say(page, sensor="pcc")["health"]["state"] == "waiting"
@@ -194,11 +191,14 @@ def test_every_entry_of_the_menu_is_a_valid_action(name):
     assert "soc_pu" in " ".join(twin.signals)
     twin.advance(0.25)
     for entry in menu(twin.recording(), has_plant=True):
-        action, fork = {"type": entry["type"]}, twin.fork()
+        action, fork = dict(entry["keys"]), twin.fork()
         for field in entry["fields"]:
-            action |= (
-                field["options"][0][1] if "options" in field else {field["key"]: field["value"]}
-            )
+            for sensor, options in field.get("by_sensor", {}).items():
+                for _, keys, _ in options:
+                    assert {f"{sensor}.{x}" for x in keys.get("channels", ())} <= {*twin.signals}
+            if "by_sensor" not in field:
+                options = field.get("options")
+                action |= options[0][1] if options else {field["key"]: field["value"]}
         fork.apply(action)
         fork.advance(0.05)
         assert len(fork.recording().events + fork.recording().attacks) >= 1
@@ -216,78 +216,136 @@ def test_means_do_not_depend_on_how_samples_are_handed_in(sizes):
         history.add(int(end - size), samples[:, end - size : end])
     cycles = sum(sizes) // 40
     expected = samples[1, : 40 * cycles].reshape(cycles, 40, 10).mean(axis=1)
-    assert np.allclose(rows(history.frame(-1)["means"], 21)[:, 11:], expected)
+    assert np.allclose(history.trend()[1][1, :cycles], expected)
+    assert np.array_equal(history.recent(70)[1], samples[:, -70:])
+
+
+def test_a_testbed_keeps_its_observer_with_a_link_that_carries_its_signals(tmp_path):
+    def observers(**hil):
+        path = tmp_path / "rig.yaml"
+        path.write_text(json.dumps(PLANT | {"hil": {"udp": {}} | hil}))
+        return template_to_watch(str(path), {}, []).draw(0).scenario.observers
+
+    assert observers(role="plant", send=["pcc"]) and observers(role="monitor", receive=["pcc"])
+    assert not observers(role="monitor", receive=["inv2"])
+
+
+def test_a_model_that_fits_several_sensors_watches_those_on_inverters(cli):
+    cli("new", "case33bw", "--out", "feeder.yaml")
+    observers = template_to_watch("feeder.yaml", {}, ["switches"]).draw(0).scenario.observers
+    assert [observer.sensor for observer in observers] == ["inv1"]
+
+
+def test_the_log_folds_repeats_and_loses_nothing():
+    log, verdict = Log(), {"kind": "verdict", "observer": "m", "fault": None, "under_attack": False}
+    for k in range(1000):
+        if k in (0, 2):
+            log.add_action(k, "attack", "denial")
+        log.add_finding(
+            verdict | {"t_s": k, "state": ("healthy", "unknown")[k % 2], "text": str(k)}
+        )
+    assert len(log.entries) == 1002
+    assert [entry.line for entry in log.entries[:8]] == [0, 1, 2, 3, 4, 5, 4, 5]
+
+
+def act(run, seconds, kind=None, value=None):
+    """Go on to a time, and then obey an order as it comes from a page."""
+    run.run(seconds)
+    if kind == "inject":
+        is_attack = value["type"] in ("bias", "replay", "noise", "forged_command", "stealthy")
+        value = {"at_s": run.twin.time_s + 50e-6 * is_attack} | value
+    outcome = run.order(kind, value)
+    run.run(seconds)
+    outcome.result(0)
+
+
+def undo(run, seconds):
+    """Go on to a time, and press the button of everything that is in force."""
+    run.run(seconds)
+    for condition in conditions_of(run.twin.recording()):
+        if condition.holds_at(seconds):
+            remedy = remedy_for(condition)
+            act(run, seconds, remedy["order"], remedy["value"])
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_what_was_done_by_hand_is_saved_as_a_test_that_replays_it(cli, seed):
+    plant = PLANT | {"inverters": [{"name": "inv2", "protection": True}]}
+    plant["events"] = [{"type": "load_step", "at_s": t_s, "scale": 1.2} for t_s in (0.05, 0.99)]
+    Path("plant.yaml").write_text(json.dumps(plant))
+    run = TwinRun(gridtwin.Twin("plant.yaml", seed), interval_s=5e-3, speed=None)
+    run.keeps_all = True
+    for action in (
+        {"type": "open_switch", "inverter": "inv1", "switches": "a+"},
+        {"type": "short_circuit", "bus": "site3", "phases": "ag", "r_ohm": 0.5, "for_s": 9},
+        {"type": "grid_sag", "v_pu": 0.3},
+        {"type": "replay", "sensor": "inv2", "delay_s": 0.033},
+        {"type": "noise", "sensor": "pcc", "std_pu": 0.1},
+        {"type": "forged_command", "inverter": "inv4", "p_w": 0},
+    ):
+        act(run, 0.1, "inject", action)
+    undo(run, 0.35)
+    run.run(0.9)
+    live = run.twin.recording()
+    assert [x.type for x in live.events[-2:]] == ["trip", "reset_trip"]
+    assert not any(condition.holds_at(0.9) for condition in conditions_of(live))
+    assert abs(live.read("inv2.ia_a")[-40:]).max() > 10
+    files = Files.beside(Path("found.parquet"))
+    save_run(WatchedRun(load_document("plant.yaml"), course_of(run), run.twin.time_s), files)
+    saved = gridtwin.read_recording("found.parquet")
+    assert mismatch(live, gridtwin.simulate("found.yaml", seed)) < 1e-9
+    assert np.allclose(saved.read("pcc.ia_a"), live.read("pcc.ia_a"))
+    assert len(data_of("found.html")["conditions"]) == 9
+    assert cli("test", "found.yaml")[0] == 0
+    assert cli("run", "found.yaml", "--set", "events.1.switches=b+")[0] == 1
+
+
+def test_a_breaker_that_a_relay_opened_can_be_closed():
+    run = TwinRun(gridtwin.Twin(ROOT / "scenarios/library/relay_instantaneous.yaml"), speed=None)
+    run.keeps_all = True
+    undo(run, 0.3)
+    run.run(0.5)
+    volts = run.twin.recording().read("load.v_v")
+    assert volts[590] < 10 and volts[-1] == pytest.approx(volts[0], rel=1e-3)
+
+
+def test_a_reset_mends_no_other_fault():
+    events = [
+        {"type": "trip", "at_s": 0.02},
+        {"type": "open_switch", "at_s": 0.04, "switches": "a+"},
+    ]
+    events = [x | {"inverter": "inv2"} for x in (*events, {"type": "reset_trip", "at_s": 0.06})]
+    current = gridtwin.simulate(PLANT | {"events": events, "duration_s": 0.3}).read("inv2.ia_a")
+    assert abs(current[100:120]).max() < 1
+    assert current[-40:].max() < -0.3 * current[-40:].min()
+
+
+def test_an_attack_on_an_outside_plant_can_be_ended_and_the_run_saved(cli, tmp_path):
+    hil = {"role": "monitor", "udp": {}, "receive": ["inv1.va_v"]}
+    with opened(tmp_path, hil) as run, udp_socket(run.link) as link:
+        bias = {"type": "bias", "sensor": "inv1", "channels": ["va_v"], "value": 5}
+        for k, order in enumerate([("inject", bias), ("end", ["attack", 0]), ()]):
+            link.send(packet(k, k / 100 + 1.0 * (k == 2), *[100.0] * 20))
+            run_until(run, lambda k=k: run.health.received > k)
+            assert run.stream.read("inv1.va_v") == 100 + 5 * (k == 1)
+            outcome = order and run.order(*order)
+            run_until(run, lambda outcome=outcome: not outcome or outcome.done())
+    files = Files.beside(Path("rig.csv"))
+    save_run(WatchedRun(load_document(scenario_with(hil)), course_of(run), 0), files)
+    samples = stored(data_of("rig.html")["tracks"], "inv1.va_v")[1]
+    assert samples[[0, 30, -1]].tolist() == [100, 105, 100] and np.isnan(samples[40:-20]).all()
+    assert cli("hil", "rig.yaml", "--replay", "rig.hil")[0] == 0
 
 
 def test_the_command_runs_and_names_what_stops_it(cli, monkeypatch):
-    code, output, _ = cli("watch", "islanding", "--port", 0, "--seconds", 0.1, "--shadow")
+    command = "watch", "islanding", "--port", 0, "--seconds", 0.1, "--record", "run.csv"
+    code, output, _ = cli(*command, "--shadow")
     assert code == 0 and "http://127.0.0.1:" in output
+    assert gridtwin.read_recording("run.csv").duration_s == 0.1 and cli("test", "run.yaml")[0] == 0
+    assert "run.yaml: exists" in cli(*command)[2]
     with socket.create_server(("127.0.0.1", 0)) as taken:
         code, _, errors = cli("watch", "islanding", "--port", taken.getsockname()[1])
     assert code == 2 and "--port" in errors
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     code, _, errors = cli("watch", "islanding")
     assert code == 2 and "gridtwin[watch]" in errors
-
-
-@pytest.fixture
-def tab():
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        tab, errors = browser.new_page(viewport={"width": 1440, "height": 900}), []
-        tab.on("pageerror", lambda error: errors.append(error))
-        yield tab
-        browser.close()
-    assert not errors
-
-
-@pytest.mark.outside
-def test_in_chromium_a_fault_shows_its_verdict_within_a_second(tab):
-    command = [sys.executable, "-m", "gridtwin", "watch", "hess_station", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as server:
-        try:
-            url, requests = re.search(r"http\S+", server.stdout.readline())[0], []
-            tab.on("request", lambda request: requests.append(request.url))
-            tab.goto(url)
-            tab.wait_for_selector(".verdict.healthy")
-            seconds = tab.evaluate(
-                """async () => {
-                    const now = () => performance.now(), began = now();
-                    document.querySelector("button.danger").click();
-                    while (!document.querySelector("div.fault") && now() < began + 2e4) {
-                        await new Promise(requestAnimationFrame);
-                    }
-                    return (now() - began) / 1000;
-                }"""
-            )
-            print(f"verdict after {seconds:.2f} s")
-            assert re.search("Open switch.* at converter", tab.inner_text("#verdicts"))
-            tab.click("#pause")
-            tab.wait_for_selector("#state.paused")
-            assert seconds < 1 and all(request.startswith(url) for request in requests)
-        finally:
-            server.send_signal(signal.SIGINT)
-        tab.wait_for_selector("#state.stopped")
-        assert "deadlines" in server.communicate()[0]
-    assert server.returncode == 0
-
-
-@pytest.mark.outside
-def test_in_chromium_names_stay_text_and_another_origin_is_shut_out(tab, named_with_markup):
-    with running(twin_run(named_with_markup)) as url:
-        tab.goto(url)
-        tab.wait_for_selector("#diagram svg")
-        tab.select_option("#action", label="Short circuit")
-        assert MARKUP in tab.inner_text("header") and MARKUP in tab.inner_text("#fields")
-        assert tab.locator("img").count() == 0
-        tab.goto("about:blank")
-        outcome = tab.evaluate(
-            """(address) => new Promise((done) => Object.assign(new WebSocket(address), {
-                onopen: () => done("open"), onerror: () => done("refused"),
-            }))""",
-            url.replace("http", "ws") + "live",
-        )
-        assert outcome == "refused"

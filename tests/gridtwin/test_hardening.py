@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pages import assert_holds
 
 import gridtwin
 from gridtwin.agents.search.masking import learned, play
@@ -39,6 +40,7 @@ def test_a_users_own_model_is_hardened_and_an_interrupted_run_ends_the_same(cli,
     assert code == 0
     assert set(result["attacker_win_rate"]) == {"scripted", "before", "after"}
     assert "Accuracy of each model against each attacker" in Path("run/report.html").read_text()
+    assert_holds("run/report.html", cli(*(word for word in command if word != "--json"))[1])
     before, after = (gridtwin.load_model(x).state() for x in ("mine.model", "run/hardened.model"))
     assert (before["2.weight"] != after["2.weight"]).any()
 

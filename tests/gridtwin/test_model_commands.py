@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from pages import shown_text
 
 from gridtwin.diagnosis import load_model
 from gridtwin.diagnosis.data.labelled import read_labelled, with_training_rows
@@ -38,6 +39,8 @@ def test_a_model_is_evaluated_on_fresh_runs_of_its_own_scenario(cli):
     assert [point["scenarios"] for point in found["curves"]["size"]] == [9, 104]
     for heading in ("Confusion", "ROC", "Confidence", "t-SNE", "added noise", "less training data"):
         assert heading in Path("a.html").read_text(encoding="utf-8").partition("<body>")[2]
+    text = shown_text("a.html")
+    assert f"{found['accuracy']['clean']:.2%}" in text and "seed 0. Rows tested: 160 clean" in text
     assert "but the model takes" in cli("evaluate", "own.model", "--scenario", "four_inverters")[2]
     Path("own.yaml").rename("moved.yaml")
     assert "give --scenario" in cli("evaluate", "own.model")[2]

@@ -144,7 +144,9 @@ def test_the_operator_uses_the_sensor_of_a_device_and_raises_no_alarm():
 def test_the_report_shows_a_device_and_its_own_signals(alone, tmp_path):
     gridtwin.write_report(alone, tmp_path / "run.html")
     page = (tmp_path / "run.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ("Sensor bus", "Inside devices", "control.iq_pu"))
+    assert all(
+        text in page for text in ("sensor:bus", "device:", "Inside devices", "control.iq_pu")
+    )
     assert "DC side" not in page
 
 

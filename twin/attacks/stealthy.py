@@ -56,6 +56,10 @@ class StealthyInjection(StealthAims, Attack):
     def begin(self, run: Run, number: int) -> None:
         run.enter(run.model.step_at(self.at_s), _Look(self))
 
+    def cut_short(self, run: Run, number: int) -> bool:
+        run.enter(run.model.step_at(self.end_s or 0), _Look(self))
+        return True
+
     def solver(self, run: Run, time_s: float, place: Place = ()) -> Stealth:
         """Return the attacker's solver for the breakers as they stand at a time."""
         topology, known, instance = (

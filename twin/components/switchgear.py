@@ -132,7 +132,7 @@ class ShortCircuit(Event):
 class Breaker(AtElement, Event):
     """Operates a switch, or breakers at all ends of an element. Poles open at current zero."""
 
-    can_switch = True
+    can_switch, can_be_ended = True, False
 
     type: Literal["breaker"]
     state: Annotated[Literal["open", "closed"], AnyCase] = described("The new state.", "open")

@@ -9,6 +9,7 @@ from pydantic import model_validator
 from ..components.scenario import Scenario
 from ..core.arrays import Array
 from ..core.errors import Place, ScenarioError
+from ..core.signals import COLUMNS
 from ..network.network import Element, Network
 from ..scenario.distributions import stream_key
 from ..scenario.fields import AnyCase, Name, Number, OneOrMore, Reference, Section, Share, described
@@ -17,6 +18,7 @@ from .estimator import Estimator
 _ITERATIONS = 8
 _UNNOTICED_SIGMA = 1e-3
 _RCOND = 1e-11
+_UNCHANGED_PU = 1e-7
 
 
 class StateError(Section):
@@ -131,6 +133,20 @@ class Stealth:
             (*place, "sensors"),
             f"no stealthy vector exists on these sensors; these would do: {names}",
         )
+
+    def changed_sensors(self, values: Mapping[str, float], full_scale: Array) -> set[str]:
+        """Return the sensors whose signals it changes, given honest values."""
+        model, (added, (angle, _)) = self.estimator.model, self.changes(values)
+        turns = zip(model.sensors, angle[model.sensor_nodes], strict=True)
+        changed = {self._names[k] for k, x in turns if k in self.held and abs(x) > _UNCHANGED_PU}
+        for signal, change in added.items():
+            sensor, _, channel = signal.partition(".")
+            if (
+                abs(change)
+                > _UNCHANGED_PU * full_scale[self._names.index(sensor), COLUMNS[channel]]
+            ):
+                changed.add(sensor)
+        return changed
 
     def changes(self, values: Mapping[str, float] | Array) -> tuple[dict[str, float], Array]:
         """Given honest values, return what to add to each signal in hand, and each node's c."""

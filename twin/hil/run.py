@@ -3,12 +3,13 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ..components.base.actions import Attack, Event
 from ..components.scenario import validate_action
 from ..core.errors import InputError
 from ..simulation.recording.recording import Recording
@@ -74,6 +75,11 @@ class LiveRun:
         """How much of the run's own time has passed."""
         return self.feed.time_s
 
+    @property
+    def actions(self) -> tuple[Sequence[Event], Sequence[Attack]]:
+        """Every event and every attack so far, those that are still to come included."""
+        raise NotImplementedError
+
     def watch(self, show: Callable[["LiveRun"], None], every_s: float) -> None:
         """Call `show` between ticks, by the wall clock, also in a pause. It must not block."""
         self._watchers.append(_Watcher(show, every_s))
@@ -81,6 +87,7 @@ class LiveRun:
     def order(self, kind: str, value: Any) -> "Future[None]":
         """Ask for `pause` (true or false), `speed` (a factor) or `inject` (an event or attack).
 
+        `end` ends one that is in force, named by its place in `actions`, as `["event", 0]`.
         The future fails with an `InputError` if the order is refused.
         """
         outcome: Future[None] = Future()
@@ -128,6 +135,24 @@ class LiveRun:
     def _inject(self, action: Mapping[str, Any]) -> None:
         raise NotImplementedError
 
+    def _end(self, action: Event | Attack, until_s: float) -> None:
+        raise NotImplementedError
+
+    def _end_now(self, place: Any) -> None:
+        listed: dict[str, Sequence[Event | Attack]]
+        listed = {"event": self.actions[0], "attack": self.actions[1]}
+        match place:
+            case [str(kind), int(k)] if 0 <= k < len(listed.get(kind, ())):
+                action = listed[kind][k]
+            case _:
+                raise InputError("there is no such event or attack to end")
+        # The newest sample has been delivered, so an attack can only end after it.
+        now_s, step_s = self.feed.time_s, self.feed.scenario.solver_step_s
+        until_s = round(max(now_s + step_s * (kind == "attack"), action.at_s + step_s), 12)
+        if action.at_s > now_s + 1.5 * step_s or (action.end_s or math.inf) <= until_s:
+            raise InputError("it is not in force")
+        self._end(action, until_s)
+
     def _anchor(self) -> None:
         if self.pacer:
             self.pacer.anchor(self.feed.time_s)
@@ -138,7 +163,12 @@ class LiveRun:
             self._do_chores(now_s)
 
     def _do_chores(self, now_s: float) -> None:
-        while self._orders:
+        self._consult_listeners(can_wait=False)
+        for watcher in self._watchers:
+            if now_s >= watcher.due_s:
+                watcher.due_s = now_s + watcher.every_s
+                watcher.show(self)
+        while self._orders:  # last, so that a watcher's is obeyed at the time that it saw
             kind, value, outcome = self._orders.popleft()
             if outcome.set_running_or_notify_cancel():
                 try:
@@ -146,11 +176,6 @@ class LiveRun:
                     outcome.set_result(None)
                 except InputError as error:
                     outcome.set_exception(error)
-        self._consult_listeners(can_wait=False)
-        for watcher in self._watchers:
-            if now_s >= watcher.due_s:
-                watcher.due_s = now_s + watcher.every_s
-                watcher.show(self)
 
     def _consult_listeners(self, can_wait: bool) -> None:
         self.audience.offer(self.feed)
@@ -165,6 +190,9 @@ class LiveRun:
             if not isinstance(value, Mapping):
                 raise InputError("an event or attack is a mapping with a type")
             self._inject(value)
+            return
+        if kind == "end":
+            self._end_now(value)
             return
         if kind == "pause":
             self.is_paused = bool(value)
@@ -184,7 +212,7 @@ class LiveRun:
 class TwinRun(LiveRun):
     """A twin that advances by `interval_s` a tick, at `speed` times the clock or else unpaced."""
 
-    ORDERS = ("pause", "speed", "inject")
+    ORDERS = ("pause", "speed", "inject", "end")
 
     def __init__(
         self,
@@ -198,6 +226,10 @@ class TwinRun(LiveRun):
         self.twin, self.interval_s = twin, interval_s
         self.pacer = Pacer(interval_s, speed) if speed else None
         self.keeps_all = False  # or else only the last seconds, in bounded memory
+
+    @property
+    def actions(self) -> tuple[Sequence[Event], Sequence[Attack]]:
+        return self.terminals.events, self.terminals.attacks
 
     def _tick(self) -> None:
         if self._has_waited():
@@ -230,3 +262,6 @@ class TwinRun(LiveRun):
         if getattr(checked, "delay_s", 0) > KEPT_S:
             raise InputError(f"a live run keeps {KEPT_S:g} s, so delay_s can be no longer")
         self.twin.apply(action)
+
+    def _end(self, action: Event | Attack, until_s: float) -> None:
+        self.terminals.end(action, until_s)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..components.base.actions import Attack, Event
 from ..components.boundary import Exchange, boundary_row, exchange
 from ..components.grid_source import GridState
 from ..components.scenario import Scenario, validate_action
@@ -68,7 +69,7 @@ class Terminals:
         )
         self._tapes = model.tapes = _SlidingTapes(model.tapes)
         spare = math.ceil(max(model.tapes.steps_per_sample))  # for a sample that rounding adds
-        batch.from_step = batch.step
+        batch.from_step, batch.lanes[0].is_live = batch.step, True
         model.reserve(self._kept_from_step + self._room_steps + spare, self._kept_from_step)
         model.tapes.array += 0  # so that the system hands over its pages now
 
@@ -110,6 +111,24 @@ class Terminals:
             model.place_tapes()
             if not self._unmoved:
                 model.tapes.last_step = self._kept_from_step + self._room_steps
+
+    @property
+    def events(self) -> list[Event]:
+        return self._batch.lanes[0].events
+
+    @property
+    def attacks(self) -> list[Attack]:
+        return self._batch.lanes[0].attacks
+
+    @property
+    def asked_events(self) -> list[Event]:
+        """The scenario's events and those applied since, without those that the plant caused."""
+        applied = (x for x in self._batch.lanes[0].applied if isinstance(x, Event))
+        return [*self.events[: len(self.scenario.events)], *applied]
+
+    def end(self, action: Event | Attack, until_s: float) -> None:
+        self._batch.now(0).end(action, until_s)
+        self._batch.advance(0)
 
     def status_of(self, element: Mapping[str, int | str]) -> Callable[[], float]:
         """Build an element's breakers in now, and return what reads 1 while they are closed."""

@@ -78,6 +78,7 @@ def read_comtrade(path: Path, encoding: str) -> Record:
         f_hz=cfg.frequency or None,
         trigger_s=(cfg.trigger_timestamp - cfg.start_timestamp).total_seconds(),
         notes=tuple(notes),
+        begins_at=str(cfg.start_timestamp),
     )
 
 

@@ -179,7 +179,15 @@ def _read_table(table: DataTable, named: list[tuple[str, str]], rate_hz: float |
             )
         else:
             notes.append(f"The column {heading!r} is not numbers, and is left out.")
-    return Record(table.path, t_s, channels, notes=tuple(notes))
+    begins_at = _first_time(table, clock) if clock else ""
+    return Record(table.path, t_s, channels, notes=tuple(notes), begins_at=begins_at)
+
+
+def _first_time(table: DataTable, clock: Clock) -> str:
+    if not len(table) or not clock.unit_s:
+        return " ".join(table.cell(k, 0) for k in clock.columns if len(table))
+    first_s = table.numbers(clock.columns[0])[0] * clock.unit_s
+    return f"{first_s:.15g} s" if first_s else ""
 
 
 def _unnamed_clock(table: DataTable, notes: list[str], is_needed: bool) -> Clock | None:

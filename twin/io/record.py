@@ -41,6 +41,7 @@ class Record:
     f_hz: float | None = None  # nominal, if the file says
     trigger_s: float | None = None
     notes: tuple[str, ...] = ()
+    begins_at: str = ""  # the first sample's time in the file, unless that is zero
 
     @property
     def duration_s(self) -> float:
@@ -88,6 +89,12 @@ class Record:
         if len(self.listed) == len(signals):
             return np.stack([channel.values for channel in self.listed])
         return np.stack([self.read(signal) for signal in signals])
+
+    def labels_of(self, signals: Sequence[str]) -> list[str]:
+        """Return what the file calls the channels that `read_all` takes for these signals."""
+        if len(self.listed) == len(signals):
+            return [channel.label for channel in self.listed]
+        return [(self._by_name.get(signal) or self._only(signal)).label for signal in signals]
 
     def to_pandas(self, truth: bool = False) -> "pd.DataFrame":
         """Return a table with `t_s` and a column for each signal."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from ..components.base.actions import Action, Attack, Event
 from ..components.base.run import Change, Moment, Run
-from ..core.errors import Place
+from ..core.errors import InputError, Place
+from ..estimation.control_room import ControlRoom
 from ..solver.state import SolverState
 from .binding import ScenarioInstance
 from .commands import Replaying
@@ -22,7 +23,9 @@ class RunState(Run):
     instance: ScenarioInstance
     applied: list[Event | Attack] = field(default_factory=list)  # from code, in mid-run
     waiting: list[tuple[int, Attack]] = field(default_factory=list)  # for an event, by number
+    attack_numbers: list[int] = field(default_factory=list)  # of `attacks`
     attack_count: int = 0
+    is_live: bool = False  # whether what lasts is begun in such a way that `end` can undo it
     has_command_link: bool = False  # whether any command may be delayed or lost
 
     def begin(self) -> None:
@@ -51,6 +54,7 @@ class RunState(Run):
 
     def _start_attack(self, attack: Attack, number: int) -> None:
         self.attacks.append(attack)
+        self.attack_numbers.append(number)
         self.has_command_link |= attack.blocks_commands
         attack.begin(self, number)
 
@@ -62,12 +66,35 @@ class RunState(Run):
                 step, cue = following
                 heapq.heappush(self.agenda, moment._replace(step=self.origin + step, cue=cue))
             return
-        cue.apply(Change(self, moment.token, moment.starts, cue.end_s is None))
+        is_lasting = cue.end_s is None
+        if is_lasting and self.is_live and cue.can_be_ended:
+            is_lasting = False
+            if moment.starts:
+                heapq.heappush(self.agenda, moment._replace(step=sys.maxsize, starts=False))
+        cue.apply(Change(self, moment.token, moment.starts, is_lasting))
         if isinstance(cue, Event):
             for part in self.model.parts.values():
                 part.notice(self, cue)
         if moment.starts and self.waiting:
             self._release_attacks(cue)
+
+    def end(self, action: Event | Attack, until_s: float) -> None:
+        """End one of its events or attacks early, as if it had been given this end."""
+        ended = action.model_copy(update={"until_s": until_s, "for_s": None})
+        own = (k for k, x in enumerate(self.agenda) if x.cue is action and not x.starts)
+        if (k := next(own, None)) is not None:
+            self.agenda[k] = self.agenda[k]._replace(step=self.origin + self.model.step_at(until_s))
+            heapq.heapify(self.agenda)
+        elif not (isinstance(ended, Attack) and ended.cut_short(self, self._number_of(action))):
+            raise InputError(f"this {action.type.replace('_', ' ')} cannot be ended")
+        for listed in (self.events, self.attacks, self.applied):
+            listed[:] = [ended if x is action else x for x in listed]
+        self.kept(ControlRoom).topology = ControlRoom.topology
+
+    def _number_of(self, attack: Action) -> int:
+        return next(
+            n for x, n in zip(self.attacks, self.attack_numbers, strict=True) if x is attack
+        )
 
     def _release_attacks(self, event: Action) -> None:
         """Start the attacks that waited for an event like this, with their times from now."""

@@ -19,7 +19,7 @@ from ..scenario.document import BUILT_IN_FOLDER, Document
 Tree = dict[str, Any]
 
 
-def _drawn_tree(document: Document, seed: int, folder: Path) -> Tree:
+def drawn_tree(document: Document, seed: int, folder: Path) -> Tree:
     """Return a scenario with nothing left to chance, and its paths starting from `folder`."""
 
     def moved(value: Any, place: Place) -> Any:
@@ -49,7 +49,7 @@ def write_scenario(
     changes: Callable[[Tree], Tree] = dict,
 ) -> list[Path]:
     """A network that was fitted, or has no file of the user's own, is written beside it."""
-    tree, paths = changes(_drawn_tree(document, seed, path.parent)), [path]
+    tree, paths = changes(drawn_tree(document, seed, path.parent)), [path]
     is_built_in = document.origin_of(("network",)).folder == BUILT_IN_FOLDER
     is_built_in &= str(tree["network"]).endswith(".json")
     if is_changed or is_built_in or type(tree["network"]) not in (str, dict):

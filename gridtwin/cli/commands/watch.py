@@ -29,7 +29,8 @@ def watch(
     ] = math.inf,
     arm: Arm = False,
     record: Annotated[
-        Path | None, typer.Option(help="With hil: the new file to record in.")
+        Path | None,
+        typer.Option(help="Keep the run: NAME.parquet, with NAME.yaml and NAME.html beside it."),
     ] = None,
     seed: Seed = 0,
     settings: SetOption = None,
@@ -42,12 +43,13 @@ def watch(
     \b
     Example:
       gridtwin watch hess_station
+      gridtwin watch four_inverters --record found.parquet
     """
-    from ..handlers.watch import live_run, template_to_watch, watch_and_report
+    from ..handlers.watch import files_to_keep, live_run, template_to_watch, watch_and_report
     from ..terminal import parse_setting
 
     template = template_to_watch(scenario, dict(map(parse_setting, settings or [])), models or [])
-    with live_run(template, seed, shadow, arm, record, port) as run:
-        is_sound = watch_and_report(run, port, browser, seconds)
-    if not is_sound:
+    journal, kept = files_to_keep(record, bool(template.draw(seed).scenario.hil))
+    opened = live_run(template, seed, shadow, arm, journal, port)
+    if not watch_and_report(opened, template, kept, port, browser, seconds):
         raise typer.Exit(FAILED)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ...calibration import Calibration, calibrate
-from ...calibration.outputs import PLOT
+from ...calibration.outputs import PLOT, findings_of
 from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import NETWORK, SCENARIOS
 from ...twin.core.outputs import check_output, check_replaceable
@@ -53,7 +53,7 @@ def fit_and_write(
             progress=progress,
         )
     files = [str(path) for path in (*result.save(out), plot)]
-    result.plot(plot)
+    result.plot(plot, text := _as_text(result, files))
     data = {
         "parameters": [parameter._asdict() for parameter in result.parameters],
         "undetermined": result.undetermined,
@@ -62,7 +62,7 @@ def fit_and_write(
         "runs": result.runs,
         "files": files,
     }
-    return data, _as_text(result, files)
+    return data, text
 
 
 def _key_and_start(text: str) -> tuple[str, float | None]:
@@ -74,20 +74,12 @@ def _key_and_start(text: str) -> tuple[str, float | None]:
 
 
 def _as_text(result: Calibration, files: list[str]) -> str:
-    parameters = [
-        (p.key, f"{p.start:.5g}", f"{p.value:.5g}", "?" if p.doubt else f"{p.uncertainty:.2g}")
-        for p in result.parameters
-    ]
-    errors = [(signal, f"{a:.3g}", f"{b:.3g}") for signal, (a, b) in result.errors.items()]
-    misfit = (
-        "The twin still differs from the record by more than noise, so these values may be making "
-        "up for something else. Look at the plot; check the events, the signs and what is fitted."
-    )
+    found = findings_of(result.parameters, result.errors, result.is_explained)
     parts = [
-        aligned([("parameter", "start", "fitted", "+- (95%)"), *parameters], numbers=True),
-        [f"The record cannot determine {p.key}: {p.doubt}." for p in result.parameters if p.doubt],
-        aligned([("RMS error", "before", "after"), *errors], numbers=True),
-        [misfit] * (not result.is_explained),
+        aligned(found.parameters, numbers=True),
+        found.doubts,
+        aligned(found.errors, numbers=True),
+        found.misfit,
         [f"Wrote {name}" for name in files],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)

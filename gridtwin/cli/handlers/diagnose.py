@@ -10,6 +10,7 @@ from ...twin.core.file_kinds import PAGES
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output
 from ...twin.io.reading import read_recording
+from ...twin.io.record import Record
 from ...twin.scenario.files import record_files
 from ..terminal import aligned, progress_bar
 
@@ -34,10 +35,26 @@ def diagnose_file(
     headline = f"{record.duration_s:.6g} s at {rate_hz:.6g} samples a second"
     result = {"file": str(path), "duration_s": record.duration_s, "rate_hz": rate_hz}
     result |= described(found.bank, found.changes) | {"notes": found.notes}
-    if page:
-        from ...report import write_diagnosis
-
-        write_diagnosis(result, headline, found.t_s, found.signals, page)
+    result |= {"channels": found.labels, "begins_at": record.begins_at or None}
     verdicts = aligned([(f"{x.t_s:.6g} s", str(x)) for x in found.changes], numbers=False)
-    parts = [[f"{path}: {headline}"], verdicts, found.notes, [f"Wrote {page}"] if page else []]
-    return result, "\n\n".join("\n".join(part) for part in parts if part)
+    notes = [*_what_was_read(record, found.labels), *found.notes]
+    parts = [[f"{path}: {headline}"], verdicts, notes, [f"Wrote {page}"] if page else []]
+    text = "\n\n".join("\n".join(part) for part in parts if part)
+    if page:
+        from ...report.diagnosis import write_diagnosis
+
+        cycle_s = 1 / (record.f_hz or 50)
+        write_diagnosis(result | {"notes": notes}, found, cycle_s, headline, text, page)
+    return result, text
+
+
+def _what_was_read(record: Record, labels: dict[str, str]) -> list[str]:
+    pairs = (x if x == label else f"{label!r} as {x}" for x, label in labels.items())
+    lines = [f"It read {', '.join(pairs)}."]
+    if record.begins_at:
+        lines.append(
+            f"Times count from the first sample, which the file has at {record.begins_at}."
+        )
+    if record.trigger_s:
+        lines.append(f"The recorder was triggered {record.trigger_s:g} s after that.")
+    return lines

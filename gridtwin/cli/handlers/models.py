@@ -105,19 +105,22 @@ def train_model(
     test, pages = data.split("test"), [x for x in outputs if x.suffix.lower() == ".html"]
     tests = {"test": test} if len(test) else {}
     result = evaluation.results(model, tests) | {"files": list(map(str, outputs)), "notes": notes}
-    for path in pages:
-        _report(model, tests, result, lambda: data, shares, path)
     origin = "" if len(paths) > 1 and notes else f" of {paths[0]}"
     held_out = f"Tested on {len(test):,} held-out rows{origin}:\n{_table(result)}"
-    return result, "\n".join(
+    trained = f"Trained {model.name} on {(data.rows['split'] == 'train').sum():,} rows"
+    text = "\n".join(
         [
-            f"Trained {model.name} on {(data.rows['split'] == 'train').sum():,} rows",
+            trained,
             _described(data.spec),
             *notes,
             f"\n{held_out if tests else 'Too few rows to hold any out for a test.'}\n",
             *(f"Wrote {path}" for path in outputs),
         ]
     )
+    inputs = " ".join([f"{trained} of {', '.join(map(str, paths))}, with seed {seed}.", *notes])
+    for path in pages:
+        _report(model, tests, result, lambda: data, shares, path, inputs, text)
+    return result, text
 
 
 def evaluate_model(
@@ -150,12 +153,17 @@ def evaluate_model(
             tests = evaluation.fresh_tests(model, source, seed, cases, progress, pool)
     result = evaluation.results(model, tests, source)
     result.update(model=name, seed=seed)
+    lines = [f"{name}: {model.name}", _table(result), *_lines(result["figures"])]
+    text = "\n".join(lines + ([f"\nWrote {page}"] if page else []))
     if page:
         taught = model.source if source and not scenario else None
         training_data = partial(simulate_dataset, taught, cluster=cluster) if taught else None
-        _report(model, tests, result, training_data, shares, page)
-    lines = [f"{name}: {model.name}", _table(result), *_lines(result["figures"])]
-    return result, "\n".join(lines + ([f"\nWrote {page}"] if page else []))
+        inputs = f"Tested on {path}."
+        if source:
+            where = Path(source.scenario).name if isinstance(source.scenario, str) else "its plant"
+            inputs = f"Tested on fresh runs of {where} by the {source.recipe} recipe, seed {seed}."
+        _report(model, tests, result, training_data, shares, page, inputs, text)
+    return result, text
 
 
 def _source_of(model: Diagnoser, name: str, scenario: str | None) -> Source:
@@ -174,6 +182,8 @@ def _report(
     training_data: Callable[[], Dataset] | None,
     shares: list[float],
     page: Path,
+    inputs: str,
+    printed: str,
 ) -> None:
     from ...report.scores import write_evaluation
 
@@ -185,7 +195,7 @@ def _report(
         with progress_bar("Training on less data") as progress:
             curves["size"] = evaluation.size_curve(model, training_data(), test, shares, progress)
     result["curves"] = curves
-    write_evaluation(model, tests, result, _lines(result["figures"]), page)
+    write_evaluation(model, tests, result, _lines(result["figures"]), page, inputs, printed)
 
 
 def _nested(settings: list[str]) -> dict[str, Any]:

@@ -65,13 +65,14 @@ def run_and_report(
                 f"{error}; what was recorded until then is kept",
             )
     summary = summarise(recording, tally, stored_paths(template, seed))
+    summary |= {"error": failure, "files": list(map(str, outputs))}
+    summary["passed"] &= failure is None
+    text = _as_text(summary)
     for path in pages:
         from ...report import write_report
 
-        write_report(recording, path, failure, summary)
-    summary |= {"error": failure, "files": list(map(str, outputs))}
-    summary["passed"] &= failure is None
-    print(json.dumps(summary, indent=1) if as_json else _as_text(summary))
+        write_report(recording, path, failure, summary, text)
+    print(json.dumps(summary, indent=1) if as_json else text)
     if failure:
         print(f"error: {failure}", file=sys.stderr)
     return bool(summary["passed"])

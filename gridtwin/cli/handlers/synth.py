@@ -46,6 +46,7 @@ def synthesise(
         "method": synthesiser.method,
         "table": str(original.path),
         "out": str(out),
+        "seed": seed,
         "rows": len(y),
         "per_class": per_class,
         "fitted_rows": len(known),
@@ -57,7 +58,7 @@ def synthesise(
         with progress_bar("Judging") as progress:
             result |= assess((x, y), matched, known, unseen, seed, progress)
         result["report"] = str(report)
-        write_report(report, result, matched, unseen)
+        write_report(report, result, matched, unseen, as_text(result))
     return result
 
 

@@ -10,7 +10,7 @@ from ...components.base.run import Run
 from ...components.scenario import Scenario
 from ...core.arrays import Floats
 from ...scenario.fields import ChannelName, Name, OneOrMore, described
-from .live import begin_tampering
+from .live import begin_tampering, cut_tampering
 from .sample import Sample, Target
 
 
@@ -53,3 +53,7 @@ class ChannelAttack(Attack):
 
     def begin(self, run: Run, number: int) -> None:
         begin_tampering(run, self, number)
+
+    def cut_short(self, run: Run, number: int) -> bool:
+        cut_tampering(run, self, number)
+        return True

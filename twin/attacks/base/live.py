@@ -58,15 +58,28 @@ class _InForce:
     stored: int = 0
 
 
-def begin_tampering(run: Run, attack: Any, number: int) -> None:
-    """Add an attack's rows, and drop those of attacks that are over."""
-    model, scenario, own = run.model, run.instance.scenario, run.kept(_InForce)
+def _rows_of(run: Run, attack: Any, number: int) -> tuple[list[Tampering], list[float]]:
+    model, scenario = run.model, run.instance.scenario
     row = scenario.sensor_row(attack.sensor)
     targets = targets_of(
         scenario, row, model.part(Sensors).full_scale[run.lane, row], model.circuit.f_hz
     )
-    kind, taken = model.include(Tamperings, type(attack)), model.tapes.counts(run.step - 1)
-    rows, numbers = tamperings_of(attack, kind, row, targets, run.instance.seed, number, own.stored)
+    kind, stored = model.include(Tamperings, type(attack)), run.kept(_InForce).stored
+    return tamperings_of(attack, kind, row, targets, run.instance.seed, number, stored)
+
+
+def cut_tampering(run: Run, attack: Any, number: int) -> None:
+    """Give the rows of an attack that has begun the end of this copy of it."""
+    own = run.kept(_InForce)
+    ends = {row.key: row.end for row in _rows_of(run, attack, number)[0]}
+    own.rows = [row._replace(end=ends.get(row.key, row.end)) for row in own.rows]
+    run.put({TamperingState.end: [row.end for row in own.rows]}, slice(len(own.rows)))
+
+
+def begin_tampering(run: Run, attack: Any, number: int) -> None:
+    """Add an attack's rows, and drop those of attacks that are over."""
+    model, own = run.model, run.kept(_InForce)
+    (rows, numbers), taken = _rows_of(run, attack, number), model.tapes.counts(run.step - 1)
     own.rows = [old for old in own.rows if old.end > taken[old.sensor]] + rows
     model.make_room(TamperingState, len(own.rows))
     model.make_room(StoredNumber, own.stored + len(numbers))

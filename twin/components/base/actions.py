@@ -15,6 +15,8 @@ from .run import Change, Run
 class Action(Timed):
     """What events and attacks share."""
 
+    can_be_ended: ClassVar[bool] = True  # by hand in a live run, although it was given no end
+
     type: str
 
     def check(self, scenario: Any) -> None:
@@ -80,6 +82,10 @@ class Attack(Action):
     def begin(self, run: Run, number: int) -> None:
         """Set it going as the run's `number`th attack, now that its times are known."""
         run.enter_timed(self)
+
+    def cut_short(self, run: Run, number: int) -> bool:
+        """Take the earlier end that this copy has, if `begin` put none on the agenda; say if so."""
+        return False
 
 
 EVENTS = Registry[type[Event]]("type of event", "gridtwin.twin.components")

@@ -26,7 +26,7 @@ from ..base.component import Component, Metering, register_component
 from ..base.run import Run
 from .controls.law import LAWS, ControlLaw, OperatingPoint
 from .driving import inverter_driver
-from .events import OpenSwitch, SetPointStep, Trip
+from .events import OpenSwitch, ResetTrip, SetPointStep, Trip
 from .settings import Inverter, WithInverters
 from .sizing import Sizes
 from .state import InverterState, InverterTables
@@ -42,7 +42,7 @@ class Inverters(Component):
     """
 
     name = "inverters"
-    events = (OpenSwitch, Trip, SetPointStep)
+    events = (OpenSwitch, Trip, ResetTrip, SetPointStep)
 
     @classmethod
     def kinds(cls, scenario: WithInverters) -> Sequence[type]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, ConfigDict
 
-from ...core.errors import Place
+from ...core.errors import Place, ScenarioError
 from ...network.network import Element, Network
 from ...scenario.fields import Name, OneOrMore, described, folded, one_of
 from ...scenario.set_points import SetPointChange
@@ -19,6 +19,8 @@ from .state import InverterState
 Switch = Literal["a+", "a-", "b+", "b-", "c+", "c-"]
 SWITCHES: tuple[Switch, ...] = get_args(Switch)
 _NUMBERED = dict(zip(("s1", "s4", "s3", "s6", "s5", "s2"), SWITCHES, strict=True))
+# A lasting trip and its reset act as the two ends of a timed one, so a reset mends no other fault.
+_LASTING_TRIP = -2
 
 
 def _switch_name(value: Any) -> Any:
@@ -61,7 +63,7 @@ class OpenSwitch(InverterEvent):
 class Trip(InverterEvent):
     """The loss of an inverter: its bridge blocks and its breaker opens."""
 
-    can_switch = True
+    can_switch, can_be_ended = True, False
 
     type: Literal["trip"]
     cause: str | None = described("In a recording: the ride-through stage that ran out.", None)
@@ -76,14 +78,37 @@ class Trip(InverterEvent):
         return self.element_in(network), False
 
     def apply(self, change: Change) -> None:
+        if change.is_lasting:
+            change = change._replace(token=_LASTING_TRIP, is_lasting=False)
         self._open(change, SWITCHES)
         operate_breakers(change, Element("inverter", self.inverter), closes=False)
+
+
+class ResetTrip(InverterEvent):
+    """Ends an inverter's lasting trip: its breaker closes, and its bridge runs again."""
+
+    can_switch, can_be_ended = True, False
+
+    type: Literal["reset_trip"]
+
+    def check(self, scenario: WithInverters) -> None:
+        super().check(scenario)
+        if self.end_s is not None:
+            raise ScenarioError((), "cannot end; leave out until_s and for_s")
+
+    def switching(self, network: Network) -> tuple[Element, bool]:
+        return Element("inverter", self.inverter), True
+
+    def apply(self, change: Change) -> None:
+        ended = Change(change.run, _LASTING_TRIP, starts=False, is_lasting=False)
+        Trip(type="trip", inverter=self.inverter).apply(ended)
 
 
 class SetPointStep(SetPointChange, Event):
     """Changes an inverter's or a device's set-points."""
 
     model_config = ConfigDict(extra="allow")
+    can_be_ended = False  # commands may have changed its set-points since
 
     type: Literal["setpoint"]
     inverter: Name | None = described("The inverter's name.", None)

@@ -23,7 +23,7 @@ class GridCodeTrip(Trip):
 class Return(InverterEvent):
     """An inverter that its grid code has tripped closes its breaker, and ramps its power up."""
 
-    can_switch = True
+    can_switch, can_be_ended = True, False
 
     type: Literal["return_to_service"]
 

@@ -57,7 +57,7 @@ def _heat(state: FuseTables) -> None:
 class BlownFuse(Event):
     """Links of a fuse melt. Each clears at its next current zero, and stays open."""
 
-    can_switch = True
+    can_switch, can_be_ended = True, False
 
     type: Literal["blown_fuse"]
     fuse: Name = described("The fuse's name.")

@@ -30,7 +30,7 @@ class Bench(NamedTuple):
 
 
 class LinkedRun(LiveRun):
-    """A role changes only in `_take`, `_fall_silent`, `_inject` and by sending.
+    """A role changes only in `_take`, `_fall_silent`, `_inject`, `_end` and by sending.
 
     Each of these is recorded, so a replay makes the same calls with no link and no clock.
     """
@@ -119,6 +119,8 @@ class LinkedRun(LiveRun):
             self._notice_silence(str(note.get("text")))
         elif note.get("kind") == "injection":
             self._obey("inject", note.get("action"))
+        elif note.get("kind") == "ending":
+            self._obey("end", note.get("place"))
 
     def _take(self, frame: Frame) -> None:
         raise NotImplementedError
@@ -177,6 +179,8 @@ class LinkedRun(LiveRun):
         super()._obey(kind, value)
         if kind == "inject":
             self._notice("injection", f"injected {value.get('type')}", action=dict(value))
+        elif kind == "end":
+            self._notice("ending", f"ended an {value[0]}", place=list(value))
         elif kind == "pause":
             self.peer.hear_from_now()
 

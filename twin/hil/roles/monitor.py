@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...components.base.actions import Attack
+from ...components.base.actions import Attack, Event
 from ...components.scenario import validate_action
 from ...core.errors import InputError
 from ...core.signals import CHANNEL_COUNT
@@ -25,7 +25,7 @@ _MOST_STRAYS = 50
 class MonitorRun(LinkedRun):
     """A short gap is filled with the sample before it. After a longer one, listeners start anew."""
 
-    ORDERS = ("inject",)
+    ORDERS = ("inject", "end")
     safe_state = "no verdict is given"
 
     def __init__(self, bench: Bench) -> None:
@@ -52,6 +52,10 @@ class MonitorRun(LinkedRun):
     @property
     def elapsed_s(self) -> float:
         return self._samples / self._rate_hz
+
+    @property
+    def actions(self) -> tuple[Sequence[Event], Sequence[Attack]]:
+        return (), self.stream.attacks
 
     def _tick(self) -> None:
         if frame := self.peer.take(CHORES_EVERY_S):
@@ -134,6 +138,13 @@ class MonitorRun(LinkedRun):
             raise InputError("the plant is outside, so only an attack can be injected")
         self.stream.scenario.check_action(attack, ())
         self.stream.add_attack(attack)
+
+    def _end_now(self, place: Any) -> None:
+        self._flush()
+        super()._end_now(place)
+
+    def _end(self, action: Event | Attack, until_s: float) -> None:
+        self.stream.end_attack(action, until_s)
 
     def _do_chores(self, now_s: float) -> None:
         self._flush()

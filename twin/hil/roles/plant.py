@@ -3,10 +3,10 @@
 import cmath
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ...core.errors import DivergenceError, ScenarioError
+from ...core.errors import DivergenceError, InputError, ScenarioError
 from ..journal import COMMANDED, HilRecord
 from ..run import CHORES_EVERY_S, TwinRun
 from ..signals import BOUNDARY_POWER, THEVENIN, TIME, Wire, breaker_of
@@ -208,6 +208,13 @@ class PlantRun(LinkedRun, TwinRun):
             if limit.trips and (owner := name.partition(".")[0]) not in self._tripped:
                 self._tripped.add(owner)
                 twin.apply({"type": "trip", "inverter": owner, "cause": "a silent controller"})
+
+    def _inject(self, action: Mapping[str, Any]) -> None:
+        reset = str(action.get("inverter")) if action.get("type") == "reset_trip" else None
+        if reset in self._tripped and self.health.state == "silent":
+            raise InputError(f"{reset} stays tripped while its controller is silent")
+        super()._inject(action)
+        self._tripped -= {reset}  # so that the next silence trips it again
 
     def _replay_sent(self, time_s: float, values: Sequence[float]) -> None:
         if self._has_sent and not self._step():

@@ -8,13 +8,14 @@ from ...attacks.base.channel import ChannelAttack
 from ...attacks.base.rows import Tampering, tamperings_of
 from ...attacks.base.sample import targets_of
 from ...attacks.base.windows import WindowAttacks
-from ...components.base.actions import Attack
+from ...components.base.actions import Action, Attack
 from ...core.errors import Place, ScenarioError
 from ...core.signals import RECEIVED, TRUTH
 from ...simulation.recording.recording import Recording
 from ..stream import KEPT_S, Samples, Stream
 
 _LONGEST_LOOK_BACK_S = 60.0
+_ENDING = ("key", "end")
 
 
 class TamperedStream(Stream):
@@ -37,16 +38,25 @@ class TamperedStream(Stream):
         if attack.look_back_s > (most_s := self._kept_s - 0.5 * KEPT_S):
             raise ScenarioError((*place, "delay_s"), f"can be at most {most_s:g} on this link")
         if isinstance(attack, ChannelAttack) and (name := attack.sensor):
-            start, row = self._start, self.scenario.sensor_row(name)
-            targets = targets_of(self.scenario, row, start.full_scale[row], start.network.f_hz)
-            kind, counts = (
-                self._compiled.number_of(type(attack)),
-                (len(self.attacks), len(self._store)),
-            )
-            rows, numbers = tamperings_of(attack, kind, 0, targets, start.seed, *counts)
+            rows, numbers = self._rows_of(attack, len(self.attacks))
             self._rows[name] = np.vstack([self._rows[name], np.array(rows, float)])
             self._store, self._apply = np.append(self._store, numbers), self._compiled.apply
         self.attacks.append(attack)
+
+    def end_attack(self, attack: Action, until_s: float) -> None:
+        number = next(k for k, x in enumerate(self.attacks) if x is attack)
+        ended = self.attacks[number].model_copy(update={"until_s": until_s, "for_s": None})
+        self.attacks[number] = ended
+        if isinstance(ended, ChannelAttack):
+            own, (key, end) = self._rows[str(ended.sensor)], map(Tampering._fields.index, _ENDING)
+            for row in self._rows_of(ended, number)[0]:
+                own[own[:, key] == row.key, end] = row.end
+
+    def _rows_of(self, attack: ChannelAttack, number: int) -> tuple[list[Tampering], list[float]]:
+        start, row = self._start, self.scenario.sensor_row(str(attack.sensor))
+        targets = targets_of(self.scenario, row, start.full_scale[row], start.network.f_hz)
+        kind = self._compiled.number_of(type(attack))
+        return tamperings_of(attack, kind, 0, targets, start.seed, number, len(self._store))
 
     def append(self, sensor: str, first: int, rows: Samples) -> None:
         track = self.tracks[sensor]

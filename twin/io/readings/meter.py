@@ -24,7 +24,7 @@ from .names import (
 if TYPE_CHECKING:
     import pandas as pd
 
-_LEAST_FITS_A_CYCLE = 32
+FITS_A_CYCLE = 32  # at least, where there are that many samples
 # A fault or a phase jump upsets the frequency for two cycles, which a median over five ignores.
 _MEDIAN_CYCLES, _MEDIAN_POINTS = 5, 21
 _TRACKING_PASSES, _TRACKING_STEP_PU, _TRACKING_RANGE_PU = 2, 1e-4, 0.25
@@ -65,17 +65,30 @@ class WaveformMeter:
         response: Response,
         full_scale: Mapping[str, float],
         first_sample: int = 0,
+        fits_a_cycle: int = FITS_A_CYCLE,
     ) -> None:
+        self._first_sample = first_sample
         self._label, self._waves, self._response = label, waves, response
         self._rate_hz, self._f_hz, self._full_scale = rate_hz, f_hz, full_scale
         self._need_samples(LEAST_SAMPLES_A_CYCLE, "a reading")
         numbers = first_sample + np.arange(len(next(iter(waves.values()))))
         self.t_s = numbers / rate_hz
         # Fast waveforms are fitted every few samples, counted so that a run's parts agree.
-        self._hop = hop = max(int(rate_hz / f_hz / _LEAST_FITS_A_CYCLE), 1)
+        self._hop = hop = max(int(rate_hz / f_hz / fits_a_cycle), 1)
         self._newest = numbers // hop - first_sample // hop
         self._ends = np.arange(self._newest[-1] + 1) * hop - first_sample % hop
         self._fitted: dict[tuple[str, int], CycleWindows] = {}
+
+    @property
+    def renewed(self) -> slice:
+        """The samples at which readings are worked out. They are held in between."""
+        return slice(-self._first_sample % self._hop, None, self._hop)
+
+    def coarser(self, fits_a_cycle: int) -> "WaveformMeter":
+        """Return a quicker meter, which renews its readings only about this often."""
+        own = self._label, self._waves, self._rate_hz, self._f_hz, self._response, self._full_scale
+        meter = WaveformMeter(*own, self._first_sample, fits_a_cycle)
+        return meter if meter._hop > self._hop else self
 
     def read(self, name: str) -> Floats:
         """Return a reading such as `va_rms_v`, `i_negative_a`, `ia_thd_pu` or `f_hz`."""
@@ -100,18 +113,24 @@ class WaveformMeter:
         """Return `f_hz`, `rms` and `share_pu` of the fundamental by order, up to a time."""
         import pandas as pd
 
+        f_hz, (rms,) = self.harmonics([wave], at_s, cycles)
+        orders = pd.RangeIndex(len(rms), name="order")
+        share = self._ratio(rms, rms[1], wave)
+        return pd.DataFrame({"f_hz": f_hz * orders, "rms": rms, "share_pu": share}, orders)
+
+    def harmonics(
+        self, waves: Sequence[str], at_s: float | None = None, cycles: int = 10
+    ) -> tuple[float, Floats]:
+        """Return the frequency, and RMS values over (wave, order), up to a time."""
         at_s = float(self.t_s[-1]) if at_s is None else at_s
         end = int(np.searchsorted(self.t_s, at_s + 0.5 / self._rate_hz))
-        f_hz = float(self._steadied(self._frequency)[self._newest[max(end - 1, 0)]])
+        f_hz = float(self._steady_frequency[self._newest[max(end - 1, 0)]])
         count = samples_in(cycles * self._rate_hz / f_hz)
         if cycles < 1 or count > end or not at_s <= self.t_s[-1] + 1 / self._rate_hz:
             span = f"its samples are from {self.t_s[0]:g} to {self.t_s[-1]:g} s"
             raise InputError(f"{self._label}: has no {cycles} cycles up to {at_s:g} s; {span}")
-        window = self._wave(wave)[None, end - count : end]
-        rms = abs(fit(window, self._rate_hz / f_hz, f_hz, self._response)[0][0])
-        orders = pd.RangeIndex(len(rms), name="order")
-        share = self._ratio(rms, rms[1], wave)
-        return pd.DataFrame({"f_hz": f_hz * orders, "rms": rms, "share_pu": share}, orders)
+        windows = np.array([self._wave(wave)[end - count : end] for wave in waves])
+        return f_hz, abs(fit(windows, self._rate_hz / f_hz, f_hz, self._response)[0])
 
     def to_pandas(self, names: Sequence[str]) -> "pd.DataFrame":
         """Return a table with `t_s` and these readings."""
@@ -187,6 +206,10 @@ class WaveformMeter:
     @cached_property
     def _frequency(self) -> Floats:
         return self._turning([self._cycles(wave) for wave in self._leading])
+
+    @cached_property
+    def _steady_frequency(self) -> Floats:
+        return self._steadied(self._frequency)
 
     @cached_property
     def _tracked(self) -> Floats:

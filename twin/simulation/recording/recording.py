@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ...components.base.actions import Attack, Event
 from ...components.scenario import Scenario
-from ...core.errors import InputError
+from ...core.errors import InputError, ScenarioError
 from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
 from ...estimation.operator import Alarm, Operator
+from ...estimation.stealth import Stealth, StealthAims
 from ...io.readings.meter import WaveformMeter, averaging
 from ...io.readings.names import PHASES, reading_of
 from ...io.record import TRUTH_PREFIX
@@ -126,7 +127,26 @@ class Recording:
         return float(self.full_scale[self.scenario.signal_position(signal)])
 
     def attacked_sensors(self) -> set[str]:
-        return {name for name in self.sensors if any(a.touches(name) for a in self.attacks)}
+        """Return the sensors whose signals some attack changes."""
+        return {name for attack in self.attacks for name in self.sensors_changed_by(attack)}
+
+    def sensors_changed_by(self, attack: Attack) -> set[str]:
+        """A stealthy attack may hold more sensors than it needs to change."""
+        if not isinstance(attack, StealthAims):
+            return set(filter(attack.touches, self.sensors))
+        scenario = self.scenario
+        operator = Operator(scenario, self.network, self.full_scale)
+        topology = operator.topology(self.events, attack.at_s + scenario.solver_step_s)
+        try:
+            estimator = operator.estimator(topology)
+            stealth = Stealth(estimator, self.network, scenario, attack, self.seed)
+        except ScenarioError:  # it waits until a breaker makes it possible
+            return set(filter(attack.touches, self.sensors))
+        honest = {
+            name: float(np.interp(attack.at_s, self.times(name), self.read(name, truth=True)))
+            for name in estimator.signals
+        }
+        return stealth.changed_sensors(honest, self.full_scale)
 
     def stored_columns(self) -> dict[str, Signal]:
         """Return what a file holds: the received signals, then each as `truth.sensor.channel`."""
