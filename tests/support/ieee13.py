@@ -31,9 +31,10 @@ CONFIGURATIONS = {
           [.4463, .0328, -.0143, .4041, .0328, .4463], [96.8897, 0, 0, 96.8897, 0, 96.8897]),
     607: ("a", [1.3425], [.5124], [88.9912]),
 }  # fmt: skip
-# Node 660 is the regulators' output, and 670 stands for the load spread from 632 to 671.
+# Node 660 is the regulators' output. The load spread from 632 to 671 is at 670, halfway along,
+# where it causes the same drop.
 LINES = [  # from, to, feet, configuration
-    (660, 632, 2000, 601), (632, 670, 667, 601), (670, 671, 1333, 601), (671, 680, 1000, 601),
+    (660, 632, 2000, 601), (632, 670, 1000, 601), (670, 671, 1000, 601), (671, 680, 1000, 601),
     (632, 633, 500, 602), (632, 645, 500, 603), (645, 646, 300, 603), (671, 684, 300, 604),
     (684, 611, 300, 605), (684, 652, 800, 607), (692, 675, 500, 606),
 ]  # fmt: skip
