@@ -74,10 +74,11 @@ def class_name(event: Event | Attack, network: Network) -> str:
     if isinstance(event, ShortCircuit):
         kind, reference = ("bus", event.bus) if event.line is None else ("line", event.line)
         assert reference is not None
-        found, phases = network.find(kind, reference), "".join(sorted(event.phases))
+        found, earth = network.find(kind, reference), "g" * ("g" in event.phases)
+        phases = "".join(sorted({*event.phases_in(network), *earth}))
         name = found.get("name")
         is_unique = sum(row.get("name") == name for row in network.rows("bus", "line")) == 1
-        place = name if name and is_unique else f"{kind} {found.element.key}"
+        place = name if name and is_unique else network.mention(found.element)
         # A balanced fault draws no earth current, so abcg is abc to any sensor.
         return f"{place} {_PHASE_ORDER.get(phases, phases[:3])}"
     return f"{getattr(event, 'inverter', getattr(event, 'device', ''))} {event.type}".strip()

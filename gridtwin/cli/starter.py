@@ -46,6 +46,8 @@ def _scenario_text(network: Network, name: str, folder: Path) -> str:
         raise InputError(f"{name}: has no bus in service")
     leaders = _leaders(name) if network.supplies() else dict.fromkeys(live, 0)
     demand = dict.fromkeys(reversed(leaders), 0.0)
+    whole = {bus: 0.0 for bus in demand if network.phases(Element("bus", bus)) == "abc"}
+    demand = whole or demand
     for row in network.rows("load", "asymmetric_load"):
         if row.in_service and row.buses[0] in demand:
             for limb in ("", "_a", "_b", "_c"):

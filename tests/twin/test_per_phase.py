@@ -226,6 +226,11 @@ def test_couplings_add_up_to_the_elements_admittance_at_any_frequency(seed, size
         ),
         ({"inverters.0.bus": 645}, "645 has only b and c"),
         ({"events": [{"type": "tap_change", "trafo": "xfm1", "position": 1}]}, "is no regulator"),
+        (
+            {"loads": [{"load": "645", "harmonics": [{"order": 5, "i_pu": 0.1}]}]},
+            "fewer than three",
+        ),
+        ({"rectifiers": [{"load": "646"}]}, "fewer than three"),
         ({"boundary": {"switch": "pcc", "bus": 692}}, "pandapower cannot solve"),
     ],
 )
@@ -237,7 +242,7 @@ def test_what_a_place_lacks_is_named(change, message):
 def test_a_matrix_of_the_wrong_size_is_named():
     net = ieee13.network()
     net.line.at[5, "x_matrix_ohm"] = [[1.0]]
-    with pytest.raises(gridtwin.InputError, match=r"632-645.*x_matrix_ohm does not fit the 2"):
+    with pytest.raises(gridtwin.InputError, match=r"632-645.*x_matrix_ohm: does not fit the 2"):
         gridtwin.simulate({"network": net})
 
 

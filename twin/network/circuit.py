@@ -78,7 +78,7 @@ class Branch:
     @property
     def poles(self) -> Array:
         """The phases that a breaker has."""
-        return _ALL_POLES if self.wiring is None else self.wiring.any(axis=1)
+        return _ALL_POLES if self.wiring is None else np.asarray(self.wiring.any(axis=1))
 
 
 class SlackShare(NamedTuple):
@@ -262,7 +262,7 @@ class Circuit:
         start, end = np.array([(b.start, b.end) for b in self.branches]).T
         lower_v = np.minimum(nominal_v[:, start], np.where(end == EARTH, np.inf, nominal_v[:, end]))
         for nodes in (start, end):
-            np.maximum.at(stiffest, (slice(None), nodes), y * lower_v**2)
+            np.maximum.at(stiffest.T, nodes, (y * lower_v**2).T)
         leak = _LEAK_SHARE * stiffest[:, :-1] / nominal_v**2 + _LEAST_LEAK_S
         for breaker in self.breakers:
             leak[:, [breaker.start, breaker.end]] += _LEAK_SHARE * self.closed_conductance(

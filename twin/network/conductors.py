@@ -4,15 +4,13 @@ A bus's nodes are numbered as in OpenDSS: 0 is earth, 1 to 3 are the phases a to
 numbers are neutrals.
 """
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..core.errors import ScenarioError
 from ..scenario.validation import validate
-
-if TYPE_CHECKING:
-    from .network import Row
 
 _MOST_CONDUCTORS = 24
 
@@ -152,18 +150,12 @@ _MARKS: dict[str, tuple[str, type[PhaseData]]] = {
 MARK_COLUMNS = {kind: column for kind, (column, _) in _MARKS.items()}
 
 
-def read_phase_data(row: "Row") -> Any:
+def read_phase_data(table: str, value_of: Callable[[str], Any]) -> PhaseData | None:
     """Return a row's per-phase columns, checked, or None if it is an ordinary one."""
-    column, kind = _MARKS.get(row.element.kind, ("", None))
-    if kind is None or row.get(column) is None:
+    column, kind = _MARKS.get(table, ("", None))
+    if kind is None or value_of(column) is None:
         return None
-    given = {key: x for key in kind.model_fields if (x := row.get(key)) is not None}
-    try:
-        data = validate(kind, given)
-    except ScenarioError as error:
-        raise row.error(f"{'.'.join(map(str, error.place))} {error.cause}") from None
-    if {bus for bus, _ in data.conductors} != set(row.buses):
-        raise row.error("its windings are not on the buses that its columns name")
+    data = validate(kind, {key: x for key in kind.model_fields if (x := value_of(key)) is not None})
     if not any(node for _, node in data.conductors):
-        raise row.error("joins nothing but earth")
+        raise ScenarioError((column,), "joins nothing but earth")
     return data

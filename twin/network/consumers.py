@@ -84,7 +84,7 @@ def add_consumers(wiring: Wiring) -> None:
                 is_machine,
                 limbs,
                 rated_pu,
-                own and own.v_band_pu,
+                own.v_band_pu if own else None,
             )
         )
 

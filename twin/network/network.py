@@ -53,7 +53,13 @@ class Row:
     def phase_data(self) -> Any:
         """Its per-phase columns, as `conductors` defines them, or None if it has none."""
         if "phase_data" not in self.derived:
-            self.derived["phase_data"] = read_phase_data(self)
+            try:
+                data = read_phase_data(self.element.kind, self.get)
+            except ScenarioError as error:
+                raise self.error(str(error)) from None
+            if data and {bus for bus, _ in data.conductors} != set(self.buses):
+                raise self.error("its windings are not on the buses that its columns name")
+            self.derived["phase_data"] = data
         return self.derived["phase_data"]
 
     def has(self, column: str) -> bool:
@@ -223,6 +229,10 @@ class Network:
         """Return an element's index, or its name if its file gave it no number."""
         is_unnumbered = isinstance(element.key, int) and element.key >= FIRST_UNNUMBERED
         return self[element].text("name") if is_unnumbered else str(element.key)
+
+    def mention(self, element: Element) -> str:
+        """Return an element as a message names it, such as "line 3"."""
+        return f"{element.kind} {self.short_name(element)}"
 
     def __getitem__(self, element: Element) -> Row:
         return self.tables[element.kind][element.key]

@@ -118,7 +118,7 @@ class PerPhase:
             return places[place]
         if port not in self.neutrals:
             beside = self.circuit.nodes[places[place]]
-            label = f"the neutral of bus {place}" if isinstance(place, int) else beside.label
+            label = f"the neutral at {beside.label}"
             self.neutrals[port] = self.circuit.add_node(Node(port, label, beside.nominal_v))
         return self.neutrals[port]
 

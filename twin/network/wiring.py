@@ -82,7 +82,7 @@ class Wiring:
         if node is not None and is_operated:
             node = self._behind_breaker(element, element, bus, node, is_closed)
         elif node is None or (not is_closed and in_service):
-            label = f"the open end of {element.kind} {element.key}"
+            label = f"the open end of {self.network.mention(element)}"
             node = circuit.add_node(Node((element, element, bus), label, self.bus_voltage(bus)))
         circuit.terminals[element, bus] = node
         if circuit.is_per_phase:
@@ -93,7 +93,7 @@ class Wiring:
         there = self.network.phases(Element("bus", bus))
         if not set(self.network.phases(element, bus)) <= set(there):
             cause = (
-                f"{element.kind} {element.key} needs three phases, but "
+                f"{self.network.mention(element)} needs three phases, but "
                 f"{self.network.tables['bus'][bus]} has only {' and '.join(there) or 'a neutral'}"
             )
             raise ScenarioError((), cause)
@@ -155,7 +155,8 @@ class Wiring:
     def _behind_breaker(
         self, owner: Element, element: Element, bus: int, node: int, is_closed: bool
     ) -> int:
-        label = f"the breaker of {element.kind} {element.key} at bus {bus}"
+        whose, where = map(self.network.mention, (element, Element("bus", bus)))
+        label = f"the breaker of {whose} at {where}"
         between = ((node, 1.0),) if is_closed else ()
         behind = Node((owner, element, bus), label, self.bus_voltage(bus), between)
         end = self.circuit.add_node(behind)

@@ -35,6 +35,11 @@ def grid_spectrum(scenario: BaseScenario, network: Network, element: Element) ->
     return spectrum
 
 
+def _lacks_a_phase(network: Network, element: Element) -> bool:
+    own = network[element].phase_data if network.is_per_phase else None
+    return own is not None and len(own.limbs) < 3
+
+
 def load_spectrum(scenario: BaseScenario, network: Network, element: Element) -> Spectrum:
     """Return a load's waves. Later entries win."""
     return {
@@ -48,6 +53,12 @@ def load_spectrum(scenario: BaseScenario, network: Network, element: Element) ->
 def check_spectra(scenario: BaseScenario, network: Network) -> None:
     for k, load in enumerate(scenario.loads):
         _check_step(load.harmonics, scenario, network, ("loads", k))
+        if load.harmonics:
+            named = resolve(network, load, ("loads", k))
+            for row in [network[named]] if named else network.rows("load"):
+                if _lacks_a_phase(network, row.element):
+                    cause = f"are balanced waves, but {row} has fewer than three phases"
+                    raise ScenarioError(("loads", k, "harmonics"), cause)
     for k, grid in enumerate(scenario.grids):
         _check_step(grid.harmonics, scenario, network, ("grids", k))
         named = resolve(network, grid, ("grids", k))

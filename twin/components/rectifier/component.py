@@ -78,6 +78,7 @@ class Rectifiers(Component):
             for is_wrong, cause in (
                 (element in seen, "is a rectifier already"),
                 (element in wants.profiled, "follows a profile, which a rectifier cannot"),
+                (row.phase_data and len(row.phase_data.limbs) < 3, "has fewer than three phases"),
                 (row.number("p_mw") < 0, "generates, which a rectifier cannot"),
                 (not (settings.rating_w or row.number("p_mw")), "has no power; give a rating_w"),
             ):

@@ -93,7 +93,7 @@ def place_of(
         buses = list(network[element].buses)
     bus = live_bus(network, buses[0] if fuse.bus is None else fuse.bus, (*place, "bus"))
     if bus.element.key not in buses:
-        raise ScenarioError((*place, "bus"), f"{element.kind} {element.key} does not touch {bus}")
+        raise ScenarioError((*place, "bus"), f"{network.mention(element)} does not touch {bus}")
     return element, int(bus.element.key)
 
 

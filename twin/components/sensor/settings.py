@@ -189,7 +189,7 @@ def _spot(scenario: WithSensors, network: Network, sensor: Sensor, place: Place)
         element, buses = row.element, list(row.buses)
     bus = live_bus(network, buses[0] if sensor.bus is None else sensor.bus, (*place, "bus"))
     if element and bus.element.key not in buses:
-        ends = " and ".join(f"bus {key}" for key in buses)
-        cause = f"{element.kind} {element.key} does not touch {bus}; it is at {ends}"
+        ends = " and ".join(network.mention(Element("bus", key)) for key in buses)
+        cause = f"{network.mention(element)} does not touch {bus}; it is at {ends}"
         raise ScenarioError((*place, "bus"), cause)
     return Spot(element, int(bus.element.key))

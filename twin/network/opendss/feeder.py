@@ -171,7 +171,7 @@ def _read_buses(engine: Any) -> tuple[dict[str, float], dict[str, str]]:
 def _spread_voltages(bus_v: dict[str, float], items: list[Item]) -> None:
     """Give a bus with no base voltage that of the source or winding which feeds it."""
     rated: dict[str, float] = {}
-    neighbours = defaultdict(list)
+    neighbours: dict[str, list[str]] = defaultdict(list)
     for item in items:
         for k, bus in enumerate(item.buses):
             bus_v.setdefault(bus, 0.0)
