@@ -71,9 +71,7 @@ def watched(model, cases, **overrides):
         count = min(LANES, cases - first)
         runs = gridtwin.simulate_many("four_inverters", count, SEED + first, overrides=overrides)
         run, changes = runs[0], defaultdict(list)
-        panel = ObserverBank.for_scenario(
-            run.scenario, run.network.f_hz, run.full_scale, count, model
-        )
+        panel = ObserverBank.for_scenario(run.scenario, run.network, run.full_scale, count, model)
         tape = np.stack([x.samples[0][RECEIVED] for x in runs])
         for verdict in panel.update(run.duration_s, lambda row, count, tape=tape: tape):
             changes[verdict.lane].append(verdict)
@@ -175,7 +173,7 @@ def left_out(model, cases):
 def gaps(model, cases):
     """Knock samples out of healthy runs, and count looks that see the hole and say healthy."""
     rng, run = np.random.default_rng(SEED), gridtwin.simulate("four_inverters", SEED)
-    panel = ObserverBank.for_scenario(run.scenario, 50, run.full_scale, LANES, model)
+    panel = ObserverBank.for_scenario(run.scenario, run.network, run.full_scale, LANES, model)
     tape, watch = run.samples[0][RECEIVED][None].repeat(LANES, axis=0), panel.windows[0]
     starts, lengths = rng.integers(1200, size=LANES), rng.integers(1, 100, LANES)
     for lane, (start, length) in enumerate(zip(starts, lengths, strict=True)):

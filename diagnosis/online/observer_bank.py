@@ -9,6 +9,7 @@ from ...twin.components.scenario import Scenario
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ...twin.core.signals import CHANNEL_COUNT
+from ...twin.network.network import Network
 from .observer import observers_of
 from .sample_buffer import SampleBuffer, SensorSpec, meters_of, with_own_arrays
 from .sliding_window import SlidingWindow
@@ -48,14 +49,14 @@ class ObserverBank:
     def for_scenario(
         cls,
         scenario: Scenario,
-        f_hz: float,
+        network: Network,
         full_scale: Floats,
         lanes: int = 1,
         observers: Any = None,
     ) -> Self:
         """Observe a scenario's sensors, with its own observers unless others are given."""
         given = scenario.observers if observers is None else observers
-        return cls(meters_of(scenario, f_hz, full_scale), given, lanes)
+        return cls(meters_of(scenario, network, full_scale), given, lanes)
 
     def update(self, time_s: float | Floats, newest: Newest) -> list[Verdict]:
         """Take any looks that are due, and return the verdicts that changed.
@@ -124,10 +125,11 @@ class ObserverBank:
         self._reached_s[lanes] = 0
         self._schedule()
 
-    def describe(self, lane: int, scenario: Scenario, full_scale: Floats) -> None:
+    def describe(self, lane: int, scenario: Scenario, network: Network, full_scale: Floats) -> None:
         """Give a restarted lane its own draw's noise, full scales and links, where they vary."""
+        meters = meters_of(scenario, network, full_scale)
         for row, buffer in self._buffers.items():
-            buffer.rules[lane] = meters_of(scenario, buffer.meter.f_hz, full_scale)[row].rules()[0]
+            buffer.rules[lane] = meters[row].rules()[0]
 
     def copied(self) -> Self:
         """Return an independent bank in the same state. The models are shared."""

@@ -30,8 +30,8 @@ def observe(
 
 
 def bank_for(recording: Recording, observers: Any = None) -> ObserverBank:
-    f_hz = recording.network.f_hz
-    return ObserverBank.for_scenario(recording.scenario, f_hz, recording.full_scale, 1, observers)
+    plant = recording.scenario, recording.network, recording.full_scale
+    return ObserverBank.for_scenario(*plant, 1, observers)
 
 
 def take_part(

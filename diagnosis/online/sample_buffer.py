@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...twin.components.scenario import Scenario
+from ...twin.components.sensor.settings import phases_of, spots_of
 from ...twin.core.arrays import Floats
 from ...twin.core.signals import COLUMNS
+from ...twin.network.network import Network
 from ...twin.simd.jit import compiled
 from .integrity import MEMORY, MISFIT, RULES, P, Q, V, derived, take_samples
 from .mending import bridge_forged, without_added_noise
@@ -85,10 +87,10 @@ def _chance_of_same(noise: float, step: float) -> float:
     return math.erf(step / (noise * math.sqrt(8)))
 
 
-def meters_of(scenario: Scenario, f_hz: float, full_scale: Floats) -> list[SensorSpec]:
+def meters_of(scenario: Scenario, network: Network, full_scale: Floats) -> list[SensorSpec]:
     """Describe a scenario's sensors. `full_scale` is over (sensor, column)."""
-    meters = []
-    for sensor, row in zip(scenario.sensors, full_scale, strict=True):
+    meters, f_hz, spots = [], network.f_hz, spots_of(scenario, network)
+    for sensor, spot, row in zip(scenario.sensors, spots, full_scale, strict=True):
         scales = {str(c): float(row[COLUMNS[c]]) for c in scenario.channels_of(sensor)}
         step_pu = 2.0 ** (1 - sensor.bits) if sensor.bits else 0
         noise, quantum = (
@@ -96,6 +98,8 @@ def meters_of(scenario: Scenario, f_hz: float, full_scale: Floats) -> list[Senso
         )
         link = sensor.loss_pu, sensor.jitter_s
         is_redundant = not scenario.sampling_of(sensor, f_hz).averages_levels
+        # With fewer than three phases, one instant's waves do not give the rest.
+        is_redundant &= scenario.is_inside(sensor) or phases_of(scenario, network, spot) == "abc"
         meters.append(
             SensorSpec(
                 sensor.name,

@@ -22,7 +22,7 @@ class Verdicts:
     def __init__(self, template: ScenarioTemplate, lanes: int, observers: Any = None) -> None:
         first = Twin(template).recording()
         self._bank = ObserverBank.for_scenario(
-            first.scenario, first.network.f_hz, first.full_scale, lanes, observers
+            first.scenario, first.network, first.full_scale, lanes, observers
         )
         # The label of an unknown state is -1.
         self._names = [np.array([*x.classes, "unknown"], object) for x in self._bank.windows]
@@ -41,7 +41,7 @@ class Verdicts:
         self._bank.restart(list(lanes))
         for lane in lanes:
             instance, full_scale, _ = plants.describe(lane)
-            self._bank.describe(lane, instance.scenario, full_scale)
+            self._bank.describe(lane, instance.scenario, instance.network, full_scale)
 
     def update(self, plants: VectorPlant, times_s: Floats) -> None:
         self._bank.update(times_s, plants.newest)

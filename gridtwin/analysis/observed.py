@@ -23,7 +23,7 @@ _ROUTINE = ("load_step", "setpoint")  # events that no deadline counts from, if 
 def check_observers(draw: ScenarioInstance) -> None:
     """Raise, before a run, if an observer cannot observe it or cannot give an expected verdict."""
     scenario = draw.scenario
-    plant = scenario, draw.network.f_hz, np.ones((len(scenario.sensors), len(CHANNELS)))
+    plant = scenario, draw.network, np.ones((len(scenario.sensors), len(CHANNELS)))
     for row, entry in enumerate(scenario.observers):
         try:
             ObserverBank.for_scenario(*plant, observers=entry)

@@ -39,7 +39,7 @@ class StreamRecipe(Recipe):
     def meters(self) -> list[SensorSpec]:
         spec, plant = self._cases.spec, self._cases.plant
         read = {spec.sensor or name.partition(".")[0] for name in spec.channels}
-        meters = meters_of(plant.scenario, plant.network.f_hz, plant.full_scale)
+        meters = meters_of(plant.scenario, plant.network, plant.full_scale)
         return [meter for meter in meters if meter.name in read]
 
     def describe(self) -> Spec:

@@ -7,7 +7,7 @@ import numpy as np
 from ..twin.components.base.component import Component
 from ..twin.components.base.program import Program
 from ..twin.components.microgrid_controller.deciding import ControllerState, Message
-from ..twin.components.sensor.state import PastPhasor, SensorState
+from ..twin.components.sensor.state import PartialState, PastPhasor, PastWaves, SensorState
 from ..twin.core.arrays import Integers
 from ..twin.core.caching import typed_cache
 from ..twin.core.signals import CHANNEL_COUNT
@@ -66,6 +66,9 @@ class Slots:
         self.unit = self.row.copy()
         self.unit[self._phasors] = self._window_of[self.row[self._phasors]]
         self.unit[self._messages] = 0
+        self._lags, self._waves = memory.view(PartialState.lag)[0], self.of(PastWaves)
+        self._lag_of = np.repeat(np.arange(len(self._lags)), self._lags)
+        self.unit[self._waves] = self._lag_of[self.row[self._waves]]
         kinds = np.concatenate([in_field, len(self.fields) + channel])
         self.quantity = kinds * (self.unit.max() + 1) + self.unit
 
@@ -91,6 +94,11 @@ class Slots:
         oldest = memory.reals(SensorState.cursor)[0, sensor].astype(int)
         moves = first + (oldest + row - first) % self._windows[sensor] - row
         address[self._phasors] += moves * layout_of(PastPhasor, memory.width).size
+        if len(row := self.row[self._waves]):
+            first = memory.view(PartialState.first_wave)[0, own := self._lag_of[row]]
+            oldest = memory.reals(PartialState.cursor)[0, own].astype(int)
+            moves = first + (oldest + row - first) % self._lags[own] - row
+            address[self._waves] += moves * layout_of(PastWaves, memory.width).size
         if len(row := self.row[self._messages]):
             sent = int(memory.get(0, ControllerState.due)) // sampling_period(memory)
             moves = (sent + row) % memory.counts[Message] - row

@@ -62,7 +62,9 @@ def test_a_fault_is_named_with_its_place_and_time():
 @given(st.lists(st.integers(1, 700), min_size=1, max_size=6), st.sampled_from([None, "va_v"]))
 def test_lanes_on_their_own_clocks_agree_with_a_recording(attacked, strides, align):
     observer, lanes = Observer(offset, **TAKES, align=align), len(strides)
-    bank = ObserverBank.for_scenario(attacked.scenario, 50, attacked.full_scale, lanes, observer)
+    bank = ObserverBank.for_scenario(
+        attacked.scenario, attacked.network, attacked.full_scale, lanes, observer
+    )
     tape, ends, changes = attacked.samples[0][RECEIVED], np.zeros(lanes, int), []
 
     def newest(row, count):
@@ -80,7 +82,9 @@ def test_a_restarted_lane_forgets_and_leaves_the_others_alone(attacked):
         Observer(offset, **TAKES),
         attacked.samples[0][RECEIVED][None].repeat(2, 0),
     )
-    bank = ObserverBank.for_scenario(attacked.scenario, 50, attacked.full_scale, 2, observer)
+    bank = ObserverBank.for_scenario(
+        attacked.scenario, attacked.network, attacked.full_scale, 2, observer
+    )
     first = bank.update(0.6, lambda row, count: tape)
     bank.restart([1])
     assert bank.windows[0].has_verdict.tolist() == [True, False]

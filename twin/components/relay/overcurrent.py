@@ -24,6 +24,7 @@ from ...simd.values import (
     rare_kernel,
     total,
 )
+from ...solver.state import NONE
 from ...solver.step import Stage
 from ..base.actions import Event
 from ..base.assembly import Build, Spot, Wants
@@ -31,6 +32,7 @@ from ..base.component import Component, register_component
 from ..base.run import Run
 from ..inverter.ride_through import RideThrough
 from ..sensor.component import Sensors
+from ..sensor.partial import equivalent_vector
 from ..sensor.recording import received_phases
 from ..switchgear import breaker_order
 from .curves import CURVES, HIGHEST_MULTIPLE
@@ -87,6 +89,7 @@ def _progress(relay: RelayState, done: float, multiple: float, tms: float) -> tu
 
 @kernel
 def _judge(lane: RelayTables, relay: RelayState) -> int:
+    sensor = lane.sensors[relay.sensor]
     squares = relay.i_cosine * relay.i_cosine + relay.i_sine * relay.i_sine
     phase_a, earth_a = (
         math.sqrt(max(parts(squares))),
@@ -94,11 +97,16 @@ def _judge(lane: RelayTables, relay: RelayState) -> int:
     )
     v, v_zero = _positive_and_zero(relay.v_cosine, relay.v_sine)
     i, i_zero = _positive_and_zero(relay.i_cosine, relay.i_sine)
-    nominal_v = lane.nodes[lane.sensors[relay.sensor].node].nominal_v
-    if norm_squared(v) > (_MEMORY_BELOW_PU * nominal_v) ** 2:
+    if sensor.partial != NONE:
+        own = lane.partials[sensor.partial]
+        v = equivalent_vector(own, relay.v_cosine, -relay.v_sine) * math.sqrt(2)
+        i = equivalent_vector(own, relay.i_cosine, -relay.i_sine)
+    if norm_squared(v) > (_MEMORY_BELOW_PU * lane.nodes[sensor.node].nominal_v) ** 2:
         relay.polarising = v
-    phase_a *= _faces(relay, relay.polarising, i)
-    earth_a *= _faces(relay, -v_zero, i_zero)
+    is_ahead = _faces(relay, relay.polarising, i)
+    phase_a *= is_ahead
+    # One or two phases have a residual voltage even in health, so it tells no direction.
+    earth_a *= _faces(relay, -v_zero, i_zero) if sensor.partial == NONE else is_ahead
     relay.phase_done, is_phase_up = _progress(
         relay, relay.phase_done, phase_a / relay.pickup_a, relay.tms
     )
@@ -121,6 +129,8 @@ def _watch(lane: RelayTables, tape: Tape, w: int) -> None:
             k = int(relay.samples)
             v = window_change(tape, w, sensor.first_row, k, relay.window, 0)
             i = window_change(tape, w, sensor.first_row, k, relay.window, 3)
+            if sensor.partial != NONE:
+                i = i * lane.partials[sensor.partial].has
             cosine, sine = fourier_weights(k, relay.window)
             relay.v_cosine, relay.v_sine = relay.v_cosine + cosine * v, relay.v_sine + sine * v
             relay.i_cosine, relay.i_sine = relay.i_cosine + cosine * i, relay.i_sine + sine * i

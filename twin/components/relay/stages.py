@@ -11,7 +11,8 @@ from ...network.network import Network
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct, Table
 from ...simd.memory import Memory
-from ...simd.values import Real, Triple, kernel, parts, rare_kernel, triple
+from ...simd.values import Real, Triple, kernel, parts, rare_kernel, total, triple
+from ...solver.state import NONE
 from ...solver.step import Stage
 from ..base.actions import Event
 from ..base.assembly import Build
@@ -69,9 +70,16 @@ class RelayStageTables(RelayTables):
 
 
 @kernel
-def _squares(tape: Tape, w: int, row: int) -> tuple[Triple, Triple]:
+def _squares(
+    lane: RelayStageTables, partial: int, tape: Tape, w: int, row: int
+) -> tuple[Triple, Triple]:
     """Return each voltage's square, scaled so that its mean is that of the line voltage."""
     v = received_phases(tape, w, row, 0)
+    if partial != NONE:  # what is absent counts as the mean, and so is never the worst
+        own = lane.partials[partial]
+        squares, line = own.has * v * v, total(own.line * v) ** 2
+        absent = (1.0 - own.has) * (own.share * total(squares))
+        return 3.0 * squares + absent, triple(line, line, line)
     a, b, c = parts(v)
     lines = triple(a - b, b - c, c - a)
     return 3.0 * v * v, lines * lines
@@ -81,14 +89,14 @@ def _squares(tape: Tape, w: int, row: int) -> tuple[Triple, Triple]:
 def _take(lane: RelayStageTables, meter: RelayMeter, tape: Tape, w: int, k: int) -> None:
     sensor, whole = lane.sensors[meter.sensor], int(meter.per_cycle)
     row = sensor.first_row + k
-    to_earth, between = _squares(tape, w, row)
+    to_earth, between = _squares(lane, sensor.partial, tape, w, row)
     meter.to_earth, meter.between = meter.to_earth + to_earth, meter.between + between
     df_hz = tape[w, RECEIVED, row, _FREQUENCY_COLUMN] - lane.f_hz
     for place in range(meter.past_count if k == 0 else 0):
         lane.past_frequencies[meter.first_past + place].df_hz = df_hz
     if k < whole:
         return
-    to_earth, between = _squares(tape, w, row - whole)
+    to_earth, between = _squares(lane, sensor.partial, tape, w, row - whole)
     meter.to_earth, meter.between = meter.to_earth - to_earth, meter.between - between
     part = meter.per_cycle - whole
     sums = parts(meter.to_earth + part * to_earth) + parts(meter.between + part * between)

@@ -12,6 +12,7 @@ from ...core.errors import ScenarioError
 from ...core.signals import CHANNEL_COUNT, COLUMNS, ON_STEP, PROBED_COLUMNS
 from ...network.modes import CLARKE
 from ...network.network import Network
+from ...network.patterns import nominal_phasors
 from ...scenario.distributions import stream_key
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct
@@ -28,14 +29,17 @@ from ..inverter.component import Inverters
 from ..inverter.dc_sides import DcSides
 from .errors import WAVES
 from .measuring import integrate_sensors
+from .partial import pattern_fields, quarter_cycle
 from .placing import full_scales, place_sensor, rows_by_owner
 from .recording import publish, sample
-from .sampling import Sampling
-from .settings import WithSensors, load_unit, spots_of
+from .sampling import LEAST_FOR_PRODUCTS, Sampling
+from .settings import WithSensors, load_unit, phases_of, spots_of
 from .state import (
     ChannelState,
     CurrentTerm,
+    PartialState,
     PastPhasor,
+    PastWaves,
     Probe,
     SensorState,
     SensorTables,
@@ -56,7 +60,7 @@ class Sensors(Component):
     """
 
     name, needs = "sensors", (Inverters, DcSides)
-    structs = (SensorTables, SensorState, ChannelState, PastPhasor)
+    structs = (SensorTables, SensorState, ChannelState, PastPhasor, PartialState, PastWaves)
     lane_arrays = ("full_scale", "nominal_v")
 
     @classmethod
@@ -92,10 +96,28 @@ class Sensors(Component):
         self._delays, self._jitter = np.ceil(np.array([delay_s, jitter_s]) * self._rates - ON_STEP)
         self._quantum = np.where(np.isnan(bits), 0, 2.0 ** (1 - bits))
         self._errs = np.array([sensor.has_errors for sensor in self._settings])
-        self._history = self._leads + self._errs * longest_lag(self._rates / f_hz)
+        self._find_partial(build)
+        looked_back = longest_lag(self._rates / f_hz) + self._sample_lags
+        self._history = self._leads + self._errs * looked_back
         leads = self._delays.max(axis=0).astype(int) + self._history
         steps = [sampling.steps_per_sample for sampling in samplings]
         build.model.tapes = Tapes(len(build.instances), list(map(float, steps)), leads.tolist())
+
+    def _find_partial(self, build: Build) -> None:
+        """Find the sensors on one or two phases, and how far back each looks."""
+        first, per_cycle = build.first, self._rates / build.circuit.f_hz
+        self._phases = ["abc"] * len(self._settings)
+        self._partial: list[int] = []
+        self._lags, self._sample_lags = np.zeros((2, len(self._settings)), int)
+        for row, sensor in enumerate(self._settings if first.network.is_per_phase else ()):
+            phases = phases_of(first.scenario, first.network, first.spots[row])
+            if len(phases) < 3 and not first.scenario.is_inside(sensor):
+                self._phases[row] = phases
+                self._partial.append(row)
+        if rows := self._partial:
+            self._lags[rows] = quarter_cycle(self._ticks_per_cycle[rows])
+            is_fast = per_cycle[rows] >= LEAST_FOR_PRODUCTS
+            self._sample_lags[rows] = quarter_cycle(per_cycle[rows]) * is_fast
 
     def settle(self, build: Build) -> None:
         """Every unit is in the circuit by now."""
@@ -108,7 +130,7 @@ class Sensors(Component):
             row for row, inside in enumerate(self._meterings) if inside and inside.cells
         ]
         self.nominal_v = circuit.stacked([circuit.nodes[n].nominal_v for n in self.nodes], float)
-        self.full_scale = full_scales(build, self.nominal_v, self._meterings)
+        self.full_scale = full_scales(build, self.nominal_v, self._meterings, self._phases)
         for row, inside in enumerate(self._meterings):
             if inside and "vdc_v" in inside.cells:
                 self.nominal_v[:, row] = inside.full_scale["vdc_v"]
@@ -133,6 +155,8 @@ class Sensors(Component):
             ChannelState: len(self._settings) * CHANNEL_COUNT,
             TransducerState: WAVES * int(self._errs.sum()),
             PastPhasor: int(self._windows.sum()),
+            PartialState: len(self._partial),
+            PastWaves: int(self._lags.sum()),
         }
 
     def load(self, build: Build, memory: Memory) -> None:
@@ -148,6 +172,7 @@ class Sensors(Component):
                 own.key: build.once(self._noise_keys),
                 own.is_ideal: (self._noise == 0) & (self._quantum == 0) & ~self._errs,
                 own.first_transducer: NONE,
+                own.partial: NONE,
                 ChannelState.substitute: np.nan,
                 ChannelState.noise: (self.full_scale * self._noise[..., None]).reshape(lanes, -1),
                 ChannelState.quantum: (self.full_scale * self._quantum[..., None]).reshape(
@@ -157,6 +182,25 @@ class Sensors(Component):
         )
         if len(rows := np.flatnonzero(self._errs)):
             self._load_transducers(build, memory, rows)
+        if self._partial:
+            self._load_partial(build, memory, self._partial)
+
+    def _load_partial(self, build: Build, memory: Memory, rows: list[int]) -> None:
+        first, steady, own, lags = build.first, build.steady, PartialState, self._lags[rows]
+        patterns = [
+            nominal_phasors(first.network, first.spots[k].bus, self._phases[k]) for k in rows
+        ]
+        speed = 1 + steady.flow.speed[:, [self.nodes[k] for k in rows]]
+        memory.fill({SensorState.partial: np.arange(len(rows))}, np.array(rows))
+        memory.fill(
+            {
+                own.first_wave: np.cumsum(lags) - lags,
+                own.lag: lags,
+                own.sample_lag: self._sample_lags[rows],
+                own.tick_angle: steady.step_angle * speed * self._steps_per_tick[rows],
+                **pattern_fields(patterns),
+            }
+        )
 
     def _load_transducers(self, build: Build, memory: Memory, rows: Array) -> None:
         sensors = [[scenario.sensors[row] for row in rows] for scenario in build.scenarios]
@@ -237,7 +281,7 @@ class Sensors(Component):
                 own.ticks_per_cycle: self._ticks_per_cycle,
                 own.turn_cos: np.cos(angle),
                 own.turn_sin: np.sin(angle),
-                own.tick: tick,
+                own.tick: tick - self._lags,
                 own.due: -1,
                 own.samples: first_sample,
                 own.f_hz: build.circuit.f_hz,

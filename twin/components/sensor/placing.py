@@ -67,9 +67,12 @@ def place_sensor(
     ]
 
 
-def full_scales(build: Build, nominal_v: Array, meterings: Sequence[Metering | None]) -> Array:
+def full_scales(
+    build: Build, nominal_v: Array, meterings: Sequence[Metering | None], phases: Sequence[str]
+) -> Array:
     """Return each signal's full scale over (lane, sensor, column)."""
     volts, power, inverters = nominal_v, np.ones_like(nominal_v), build.model.part(Inverters)
+    shares = np.array([len(own) / 3 for own in phases])
     demands = {c.element: sum(abs(sum(limb)) for limb in c.power) for c in build.circuit.consumers}
     whole_va = np.maximum(
         max(sum(demands.values()), _LEAST_VA), inverters.sizes.rating_va.sum(axis=1)
@@ -79,9 +82,9 @@ def full_scales(build: Build, nominal_v: Array, meterings: Sequence[Metering | N
             rating = np.asarray(inside.full_scale.get("p_w", math.nan), float)
             power[:, row] = np.where(np.isnan(rating), whole_va, rating)
         elif element:
-            rating_va = _rating_va(build.first.network[element], volts[0, row])
+            rating_va = _rating_va(build.first.network[element], volts[0, row] * shares[row])
             power[:, row] = rating_va or demands.get(element) or whole_va
-    peak_v, peak_a = PEAK_PER_RMS * volts, PEAK_PER_RMS * power / volts
+    peak_v, peak_a = PEAK_PER_RMS * volts, PEAK_PER_RMS * power / (volts * shares)
     hertz = np.full_like(volts, _FREQUENCY_FULL_SCALE_HZ)
     scales = np.stack([*[peak_v] * 3, *[peak_a] * 3, volts, power, power, hertz], axis=-1)
     for row, inside in enumerate(meterings):

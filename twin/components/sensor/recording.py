@@ -13,6 +13,7 @@ from ...simd.values import (
     parts,
     phasor,
     rare_kernel,
+    seldom,
     triple,
     zero_like,
 )
@@ -21,6 +22,7 @@ from ...solver.state import NONE
 from .errors import measured
 from .links import newest_arrived
 from .measuring import area_after, levels, measure, track_frequency
+from .partial import follow_partial
 from .state import SensorState, SensorTables
 
 
@@ -54,7 +56,16 @@ def _deliver(lane: SensorTables, row: int, tape: Tape, w: int, k: int) -> None:
 
 
 @kernel
-def _record(sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Triple) -> None:
+def _levels(lane: SensorTables, sensor: SensorState, v: Triple, i: Triple) -> Triple:
+    if seldom(sensor.partial != NONE):
+        return lane.partials[sensor.partial].levels
+    return levels(v, i)
+
+
+@kernel
+def _record(
+    lane: SensorTables, sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Triple
+) -> None:
     at = sensor.first_row + k
     if sensor.probe != NONE:
         tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(v)
@@ -64,7 +75,10 @@ def _record(sensor: SensorState, tape: Tape, w: int, k: int, v: Triple, i: Tripl
         return
     if sensor.wave_ticks > 1:
         v, i = sensor.v_sum * sensor.wave_gain, sensor.i_sum * sensor.wave_gain
-    means = sensor.level_sum / sensor.summed_ticks if sensor.averages_levels else levels(v, i)
+    if sensor.averages_levels:
+        means = sensor.level_sum / sensor.summed_ticks
+    else:
+        means = _levels(lane, sensor, v, i)
     tape[w, TRUTH, at, 0], tape[w, TRUTH, at, 1], tape[w, TRUTH, at, 2] = parts(to_phases(v))
     tape[w, TRUTH, at, 3], tape[w, TRUTH, at, 4], tape[w, TRUTH, at, 5] = parts(to_phases(i))
     tape[w, TRUTH, at, 6], tape[w, TRUTH, at, 7], tape[w, TRUTH, at, 8] = parts(means)
@@ -78,11 +92,14 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
     sensor = lane.sensors[row]
     ticks_left = sensor.samples * sensor.ticks_per_sample - sensor.tick
     if sensor.probe == NONE:
-        track_frequency(lane, sensor, space_vector(v))
+        vector = space_vector(v)
+        if seldom(sensor.partial != NONE):
+            vector = follow_partial(lane, sensor, v, i)
+        track_frequency(lane, sensor, vector)
         if sensor.ticks_per_sample > 1 and ticks_left < sensor.ticks_per_sample:
             sensor.v_sum, sensor.i_sum = sensor.v_sum + v, sensor.i_sum + i
             if sensor.averages_levels:
-                sensor.level_sum += levels(v, i)
+                sensor.level_sum += _levels(lane, sensor, v, i)
                 sensor.summed_ticks += 1.0
                 # Before the run the meter's window fills, so only its newest value counts.
                 before = (
@@ -91,7 +108,7 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
                 sensor.f_sum = before + sensor.f_hz
     if ticks_left == 0:
         k, delay = int(sensor.samples), int(sensor.delay)
-        _record(sensor, tape, w, k, v, i)
+        _record(lane, sensor, tape, w, k, v, i)
         if k >= 0:
             _deliver(lane, row, tape, w, k)
         else:  # so that the first cycle's means are whole

@@ -171,6 +171,13 @@ def spots_of(scenario: WithSensors, network: Network) -> tuple[Spot, ...]:
     )
 
 
+def phases_of(scenario: WithSensors, network: Network, spot: Spot) -> str:
+    """Return the phases that a sensor measures: its element's, or else its bus's."""
+    there = network.phases(Element("bus", spot.bus))
+    own = network.phases(spot.element, spot.bus) if spot.element else there
+    return "".join(phase for phase in own if phase in there) or there or "abc"
+
+
 def _host(scenario: WithSensors, name: str) -> tuple[Element, int | str]:
     """Return the inverter or plug-in device that has or is a unit of this name, and its bus."""
     for unit in scenario.inverters:

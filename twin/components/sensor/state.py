@@ -10,6 +10,7 @@ class SensorState(Struct):
 
     node: int
     probe: int  # NONE, unless it reads a unit's own signals
+    partial: int  # NONE, unless it has only one or two phases
     is_dc: int
     first_term: int
     end_term: int
@@ -59,6 +60,29 @@ class SensorState(Struct):
     i_sine: Triple
     v_ripple: Triple  # what harmonics add to the filter's value at t = 0
     i_ripple: Triple
+
+
+class PartialState(Struct):
+    """What a sensor on one or two phases needs besides. Its triples are by phase."""
+
+    first_wave: int
+    lag: int  # ticks in about a quarter of a cycle
+    sample_lag: int  # the same in samples, or zero if they are too few
+    share: float  # three over the number of its phases
+    cursor: Real  # the oldest of its past waves
+    tick_angle: Real  # at the actual frequency
+    has: Triple
+    along: Triple  # with the next, the complex weights of its equivalent space vector
+    across: Triple
+    line: Triple  # the weights of its equivalent line voltage
+    levels: Triple  # v_v, p_w and q_var at the newest tick
+
+
+class PastWaves(Struct):
+    """One tick of a quarter of a cycle."""
+
+    v: Triple
+    i: Triple
 
 
 class CurrentTerm(Struct):
@@ -120,3 +144,5 @@ class SensorTables(SolverState):
     channels: Table[ChannelState]
     transducers: Table[TransducerState]
     past_phasors: Table[PastPhasor]
+    partials: Table[PartialState]
+    past_waves: Table[PastWaves]

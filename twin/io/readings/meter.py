@@ -66,7 +66,13 @@ class WaveformMeter:
         full_scale: Mapping[str, float],
         first_sample: int = 0,
         fits_a_cycle: int = FITS_A_CYCLE,
+        patterns: Mapping[str, Array] | None = None,
     ) -> None:
+        """For `v` and `i`, `patterns` has each nominal phasor, or zero for an absent phase."""
+        self._patterns = {key: x for key, x in (patterns or {}).items() if not x.all()}
+        self._absent = {
+            PHASES[key][k] for key, x in self._patterns.items() for k in np.flatnonzero(x == 0)
+        }
         self._first_sample = first_sample
         self._label, self._waves, self._response = label, waves, response
         self._rate_hz, self._f_hz, self._full_scale = rate_hz, f_hz, full_scale
@@ -87,7 +93,7 @@ class WaveformMeter:
     def coarser(self, fits_a_cycle: int) -> "WaveformMeter":
         """Return a quicker meter, which renews its readings only about this often."""
         own = self._label, self._waves, self._rate_hz, self._f_hz, self._response, self._full_scale
-        meter = WaveformMeter(*own, self._first_sample, fits_a_cycle)
+        meter = WaveformMeter(*own, self._first_sample, fits_a_cycle, self._patterns)
         return meter if meter._hop > self._hop else self
 
     def read(self, name: str) -> Floats:
@@ -174,7 +180,8 @@ class WaveformMeter:
         if name in self._waves:
             return self._waves[name]
         if name in LINES:
-            return self._wave(LINES[name][0]) - self._wave(LINES[name][1])
+            between = self._wave(LINES[name][0]) - self._wave(LINES[name][1])
+            return between * np.nan if self._absent.intersection(LINES[name]) else between
         raise InputError(f"{self._label}: has no waveform {name}, only {', '.join(self._waves)}")
 
     def _fits_in(self, span_s: float) -> int:
@@ -195,12 +202,23 @@ class WaveformMeter:
         return np.asarray(cycles.phasors * np.exp(2j * np.pi * turns))
 
     def _sequences(self, quantity: str) -> Array:
-        return np.asarray(_TO_SEQUENCES @ [self._phasor(wave) for wave in PHASES[quantity]])
+        phasors = np.array([self._phasor(wave) for wave in PHASES[quantity]])
+        if (pattern := self._patterns.get(quantity)) is None:
+            return np.asarray(_TO_SEQUENCES @ phasors)
+        # Each phase is turned to its place in a balanced set, and an absent one is their mean.
+        has = pattern != 0
+        turned = phasors * pattern.conj()[:, None]
+        turned[~has] = turned[has].mean(axis=0)
+        sequences = 3 * _TO_SEQUENCES * _TO_SEQUENCES[2] @ turned
+        if quantity == "i":  # what returns through earth is real, however few the phases
+            sequences[0] = phasors[has].sum(axis=0) / 3
+        return np.asarray(sequences)
 
     @cached_property
     def _leading(self) -> list[str]:
         """The waveforms that give the frequency."""
-        groups = ([x for x in g if x in self._waves] for g in (PHASES["v"], LINES, PHASES["i"]))
+        present = self._waves.keys() - self._absent
+        groups = ([x for x in g if x in present] for g in (PHASES["v"], LINES, PHASES["i"]))
         return next(filter(None, groups))
 
     @cached_property

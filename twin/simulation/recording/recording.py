@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from ...components.base.actions import Attack, Event
 from ...components.scenario import Scenario
+from ...components.sensor.settings import phases_of, spots_of
+from ...core.arrays import Array
 from ...core.errors import InputError, ScenarioError
 from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
 from ...estimation.operator import Alarm, Operator
@@ -18,6 +20,7 @@ from ...io.readings.meter import WaveformMeter, averaging
 from ...io.readings.names import PHASES, reading_of
 from ...io.record import TRUTH_PREFIX
 from ...network.network import Network
+from ...network.patterns import nominal_phasors
 from ...solver.cycles import cycle_rows
 from ..binding import ScenarioInstance
 from .writers import table_writer
@@ -95,8 +98,20 @@ class Recording:
                 averaging(window_s, f_hz, scenario.solver_step_s if window_s else 0.0),
                 {name[0]: self.full_scale_of(f"{sensor}.{name}") for name in names},
                 self.first_samples[row],
+                patterns=self._patterns[row] if self.network.is_per_phase else None,
             )
         return self._meters[sensor, truth]
+
+    @cached_property
+    def _patterns(self) -> list[dict[str, Array]]:
+        scenario, network = self.scenario, self.network
+        return [
+            {
+                "v": nominal_phasors(network, spot.bus),
+                "i": nominal_phasors(network, spot.bus, phases_of(scenario, network, spot)),
+            }
+            for spot in spots_of(scenario, network)
+        ]
 
     @cached_property
     def _meters(self) -> dict[tuple[str, bool], WaveformMeter]:
