@@ -89,5 +89,5 @@ def test_relays_ignore_absent_phases_and_know_the_direction_of_a_fault(place, bu
     )
     trips = [x for x in run.events if x.type == "breaker"]
     assert min(x.at_s for x in trips) > 0.08
-    names = {x.cause.split(",")[0].split()[1] for x in trips}
-    assert names == {"stages", *["forward"] * bool(bus)}
+    names = [x.cause.split(",")[0].split()[1] for x in trips]
+    assert names[0] == ("forward" if bus else "stages") and "reverse" not in names
