@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from . import hil as hil
     from . import plugins as plugins
     from .calibration import calibrate as calibrate
+    from .compliance import comply as comply
     from .datasets.registry import register_recipe as register_recipe
     from .diagnosis.core.diagnoser import Diagnoser as Diagnoser
     from .diagnosis.core.diagnoser import load_model as load_model
@@ -64,6 +65,7 @@ _HOMES = {
     "Verdict": ".diagnosis.online.verdict",
     "attack_windows": ".twin.attacks.base.windows",
     "calibrate": ".calibration",
+    "comply": ".compliance",
     "load_code": ".twin.core.code",
     "load_dataset": ".diagnosis.shards",
     "load_model": ".diagnosis.core.diagnoser",
