@@ -35,10 +35,10 @@ def probe(state: SolverState, code: GridCodeState, meter: TripMeter, v: Real, is
     side = where(code.since_swing_s > _SHORTEST_SWING_S, side, code.side)
     has_swung = (side - code.side) * (side - code.side) > 0.0
     code.since_swing_s = where(has_swung, 0.0, code.since_swing_s + dt)
-    # Faults and reclosures in a row swing the frequency too, but they also jolt the voltage.
+    # Faults and reclosures in a row swing the frequency too, but each also drops the voltage.
     jolt = v - code.recent_v
     code.recent_v += dt * (1 / _WASHOUT_S) * jolt
-    is_resting = larger(code.since_swing_s - _LONGEST_SWING_S, jolt * jolt - _JOLT_PU**2) > 0.0
+    is_resting = larger(code.since_swing_s - _LONGEST_SWING_S, -jolt - _JOLT_PU) > 0.0
     code.level = where(is_resting, RESTING_LEVEL, where(has_swung, 2.0 * code.level, code.level))
     code.side = where(is_resting, 0.0, side)
     return clip(push, -limit, limit)

@@ -90,6 +90,7 @@ def _steer(state: GridCodeTables) -> None:
         is_on = where(code.outside_s > code.ceases_after_s, 0.0, unit.is_gated)
         v = _positive_sequence(meter)
         power = (code.power + phasor(0.0, probe(state, code, meter, v, unit.is_gated))) * is_on
+        code.recent_v *= is_on  # an island's voltage drops when it ceases, and that is no fault
         change = _wanted_current(unit, code, meter, power, v) - code.current
         code.current = (code.current + state.step_s * _CURRENT_RATE * change) * is_on
         at_bus, at_bridge = _references(unit, code, v)
