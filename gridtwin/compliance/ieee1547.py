@@ -85,7 +85,9 @@ def _ride_through(device: Device, v_pu: float, for_s: float, mode: str, phases: 
         criteria.append(_ceases("Time to momentary cessation", source, 0.083, for_s))
     sag = {"type": "grid_sag", "v_pu": v_pu, "for_s": for_s, "phases": phases}
     name = f"{v_pu:g} pu for {for_s:g} s" + " in phase a" * (phases == "a")
-    return Case(name, [sag], seconds, criteria, POWER_PU * device.share)
+    code = device.settings.get("grid_code")  # IEEE 1547.1 turns volt-watt off for these tests
+    settings = {"grid_code": code | {"volt_watt": False}} if code else {}
+    return Case(name, [sag], seconds, criteria, POWER_PU * device.share, settings=settings)
 
 
 def _sags(bench: Bench) -> list[Case]:

@@ -53,7 +53,7 @@ def checks(result, test):
         ({"control": "droop"}, FORMING),
         (FOLLOWING, FOR_ALL),
         (coded(1), CLAIMED),
-        (coded(3), CLAIMED),
+        (coded(3, volt_var=True, volt_watt=True), CLAIMED),
     ],
 )
 def test_default_inverters_pass_what_applies_to_them(unit, applying):
