@@ -137,6 +137,7 @@ ROWS = [
     ("VSG in real time", "error", "{vsg_nrmse:.0e}"),
     ("", "wall time", "{vsg_wall_s} for {vsg_run_s}"),
     ("", "late answers waited for", "{vsg_awaited:,} of {vsg_ticks:,}"),
+    ("", "waits given up", "{vsg_given_up}"),
     ("", "greatest lag", "{vsg_greatest_lag_s}"),
     ("", "lag of the last tick", "{vsg_drift_s}"),
     ("Meter", "samples lost", "{monitor_lost:,} of {monitor_samples:,}"),

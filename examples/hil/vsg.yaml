@@ -16,7 +16,9 @@ events:
 hil:
   role: plant
   rate_hz: 10e3
-  max_lag_s: 10  # a current loop cannot do without answers, so a busy machine may fall behind
+  # A current loop cannot do without answers, so a busy machine should fall behind the clock instead.
+  grace_s: 0.5
+  max_lag_s: 600
   udp: {}
   send: [bus.va_v, bus.vb_v, bus.vc_v, bridge.ia_a, bridge.ib_a, bridge.ic_a, bus.p_w, bus.q_var]
   receive: [inv1.ma_pu, inv1.mb_pu, inv1.mc_pu]
