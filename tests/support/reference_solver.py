@@ -41,7 +41,7 @@ def bridge_scenario(case, bridge, step_s, lead_s):
     """The series R-L is the filter. Its far end is a stiff grid, or a short circuit."""
     import pandapower as pp
 
-    grid = case.get("grid")
+    grid, lcl = case.get("grid"), case.get("lcl", {})
     net = pp.create_empty_network(f_hz=case["f_hz"])
     volts = grid["emf_ll_rms_v"] if grid else case["vdc_v"] / 2
     bus = pp.create_bus(net, volts / 1e3)
@@ -60,15 +60,17 @@ def bridge_scenario(case, bridge, step_s, lead_s):
         "angle_deg": math.degrees(case["m_angle_rad"]),
         "dc_v": case["vdc_v"],
         "carrier_hz": case["carrier_hz"],
-        "filter": {"type": "l", "l_h": case["l_h"], "r_ohm": case["r_ohm"]},
-    }
+        "filter": {"type": "lcl" if lcl else "l", "l_h": case["l_h"], "r_ohm": case["r_ohm"]} | lcl,
+    } | {key: case[key] for key in ("dead_time_s", "wires") if key in case}
+    sensor = {"inverter": "bridge", "rate_hz": 1 / step_s}
+    inside = [sensor | {"name": "inside", "side": "bridge"}] if lcl else []
     opening = {"type": "open_switch", "inverter": "bridge"}
     return {
         "network": net,
         "step_s": step_s,
         "duration_s": lead_s + case["duration_s"] + step_s,
         "inverters": [unit],
-        "sensors": [{"name": "s", "inverter": "bridge", "rate_hz": 1 / step_s}],
+        "sensors": [sensor | {"name": "s"}, *inside],
         "events": [
             opening | {"switches": [item["switch"]], "at_s": lead_s + item["time_s"]}
             for item in case["open_switches"]
@@ -84,8 +86,11 @@ def solve_bridge(case, bridge, step_s):
     t_s = np.arange(round(case["duration_s"] * case["sample_rate_hz"]) + 1) / case["sample_rate_hz"]
     window = np.linspace(-1, 0, 129)[1:] - 0.5 / 128
     instants = lead_s + t_s[:, None] + window / case["carrier_hz"]
+    signals = {f"i{p}_a": f"s.i{p}_a" for p in "abc"}
+    signals |= {f"i{p}_bridge_a": f"inside.i{p}_a" for p in "abc" if "lcl" in case}
     means = {
-        f"i{p}_a": np.interp(instants, frame["t_s"], frame[f"s.i{p}_a"]).mean(axis=1) for p in "abc"
+        column: np.interp(instants, frame["t_s"], frame[signal]).mean(axis=1)
+        for column, signal in signals.items()
     }
     return pd.DataFrame({"t_s": t_s} | means)
 

@@ -15,7 +15,7 @@ _RANDOM = {"$ref": "#/$defs/Distribution"}
 _PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
 # Short forms that validators expand.
 _ALSO = {
-    "filter": {"enum": ["lc", "l"]},
+    "filter": {"enum": ["lc", "l", "lcl"]},
     "transformer": {"type": "boolean"},
     "protection": {"type": "boolean"},
     "switches": {"type": "string"},

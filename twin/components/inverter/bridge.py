@@ -31,25 +31,34 @@ def _time_on(half_duty: Triple, position: Real) -> Triple:
 
 
 @kernel
-def _pulses(unit: InverterState, reference: Triple) -> Triple:
-    """Compare with a triangle that starts at -1. Edges inside the step count exactly."""
+def pulses(unit: InverterState, reference: Triple, start: Real) -> Triple:
+    """Compare with a triangle that is -1 at position 0. Edges inside the step count exactly."""
     half_duty = 0.25 * reference + 0.25
-    start, end = unit.carrier, unit.carrier + unit.carrier_step
+    end = start + unit.carrier_step
     wraps = where(end < 1.0, 0.0, 1.0)
-    unit.carrier = end - wraps
     on = 2.0 * wraps * half_duty + _time_on(half_duty, end - wraps) - _time_on(half_duty, start)
     return on * (2.0 / unit.carrier_step) - 1.0
 
 
 @kernel
-def _through_diodes(unit: InverterState, gated: Triple, idle: Triple) -> Triple:
-    """Return the legs' voltages when transistors are open.
+def with_open_switches(unit: InverterState, low: Triple, high: Triple) -> tuple[Triple, Triple]:
+    """A leg stands at `low` while its current flows out, and at `high` while it flows in.
 
-    A leg stands at `low` while its current flows out, at `high` while it flows in, and anywhere
-    between at zero current. `idle` is what would bring every current to zero.
+    Where the transistor for that direction is open, the opposite diode conducts instead.
     """
-    low = unit.upper * gated + (unit.upper - 1.0)
-    high = unit.lower * gated + (1.0 - unit.lower)
+    return unit.upper * low + (unit.upper - 1.0), unit.lower * high + (1.0 - unit.lower)
+
+
+@kernel
+def idle_legs(state: SolverState, unit: InverterState, v: Triple, stored: Triple) -> Triple:
+    """Return the legs' voltages that would bring every current to zero in this step."""
+    alpha, beta = parts(space_vector(v) * nominal_turn(state))
+    return to_phases(triple(alpha, beta, parts(v)[2]) - stored) * (1.0 / unit.half_dc_v)
+
+
+@kernel
+def floating_legs(low: Triple, high: Triple, idle: Triple) -> Triple:
+    """Return a three-wire bridge's voltages. A leg with no current lies between its bounds."""
     low_a, low_b, low_c = parts(low)
     high_a, high_b, high_c = parts(high)
     idle_a, idle_b, idle_c = parts(idle)
@@ -74,6 +83,13 @@ def at_bridge(state: SolverState, unit: InverterState) -> tuple[Triple, Triple]:
 
 
 @kernel
+def at_last_step(state: SolverState, unit: InverterState) -> tuple[Triple, Triple]:
+    """Like `at_bridge`, once the EMF for the coming step has been set."""
+    branch, v = state.branches[unit.bridge], state.nodes[unit.node].v
+    return v, branch.g * (state.nodes[branch.start].v - v)
+
+
+@kernel
 def bridge_emf(state: SolverState, unit: InverterState) -> Triple:
     """Return the EMF behind R + L/dt that stands for the bridge and its inductor.
 
@@ -82,9 +98,11 @@ def bridge_emf(state: SolverState, unit: InverterState) -> Triple:
     v, i = at_bridge(state, unit)
     legs = clip(unit.reference, -1.0, 1.0)
     if unit.is_switching:
-        legs = _pulses(unit, legs)
+        legs = pulses(unit, legs, unit.carrier)
+        end = unit.carrier + unit.carrier_step
+        unit.carrier = end - where(end < 1.0, 0.0, 1.0)
     stored = unit.l_per_step_ohm * i
     if any_lane(total(unit.upper * unit.lower) < 3.0):
-        expected_v = three_wire(space_vector(v) * nominal_turn(state))
-        legs = _through_diodes(unit, legs, to_phases(expected_v - stored) * (1.0 / unit.half_dc_v))
+        low, high = with_open_switches(unit, legs, legs)
+        legs = floating_legs(low, high, idle_legs(state, unit, three_wire(space_vector(v)), stored))
     return three_wire(space_vector(to_modes(legs)) * unit.half_dc_v) + stored

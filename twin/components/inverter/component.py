@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import InputError, ScenarioError
-from ...network.circuit import EARTH, Branch, Circuit, Injection, Node, VoltageConstraint
+from ...network.circuit import EARTH, Branch, Circuit, Injection, Node, Value, VoltageConstraint
 from ...network.modes import PEAK_PER_RMS
 from ...network.network import Element, Network
 from ...network.phasors import detuned
@@ -24,21 +24,23 @@ from ...solver.step import Stage
 from ..base.assembly import Build, Wants
 from ..base.component import Component, Metering, register_component
 from ..base.run import Run
+from .controls.current_loop import CurrentLoopState
 from .controls.law import LAWS, ControlLaw, OperatingPoint
+from .dead_time_start import equivalent_ohm
 from .driving import inverter_driver
 from .events import OpenSwitch, ResetTrip, SetPointStep, Trip
 from .settings import Inverter, WithInverters
-from .sizing import Sizes
+from .sizing import Sizes, assumptions
 from .state import InverterState, InverterTables
 
 
 @register_component
 class Inverters(Component):
-    """Two-level, three-wire bridges, each behind an L or LC filter and perhaps a transformer.
+    """Two-level bridges, each behind an L, LC or LCL filter and perhaps a transformer.
 
     The bridge and its inductor are a voltage source behind R + L/dt. docs/inverters.md gives the
     equations. The microgrid controller and the DC sides set `orders` and `withheld_pu` before
-    `stamp`, so that the power flow starts from what they allow.
+    `stamp`, so that the power flow starts from what they allow. `Legs` does so with `dead_ohm`.
     """
 
     name = "inverters"
@@ -71,7 +73,8 @@ class Inverters(Component):
     def structure(cls, scenario: WithInverters) -> Hashable:
         return tuple(
             (
-                (unit.name, unit.bus, unit.control, unit.bridge, unit.filter.type),
+                (unit.name, unit.bus, unit.control, unit.bridge, unit.filter.type, unit.wires),
+                not unit.dead_time_s,
                 not unit.transformer,
                 None if unit.modulation_pu is None else unit.modulation_pu > 0,
             )
@@ -91,9 +94,11 @@ class Inverters(Component):
         for row, law in enumerate(self.laws):
             self._law_rows[law].append(row)
         # Their steady state is not set by a power, but by the bridge's voltage or its absence.
-        self._is_passive = ~self.works | ~np.isnan(self.sizes.given["modulation_pu"][0])
+        self.is_passive = ~self.works | ~np.isnan(self.sizes.given["modulation_pu"][0])
         self.orders: tuple[Array | float, ...] = 1.0, 0.0, 0.0  # keep, and offsets of P and Q
         self.withheld_pu: Array | float = 0.0
+        self.has_dead_time = any(unit.dead_time_s for unit in self.settings)
+        self.dead_ohm: Array | float = 0.0  # in series, it drops what the dead time loses
 
     def stamp(self, build: Build) -> None:
         sizes, (keep, p_offset, q_offset) = self.sizes, self.orders
@@ -102,6 +107,7 @@ class Inverters(Component):
         self._start_va = (self.asked_pu - self.withheld_pu) * sizes.rating_va + 1j * q_var
         self._z_stepped_pu = sizes.stepped_impedance(0.0) / sizes.base_ohm
         self._injections: list[int] = []
+        self._y_negative: list[Value] = []  # as each law draws it
         places = [self._attach(build.wiring, k) for k in range(len(self.settings))]
         self.terminals, self.nodes, self.bridges, self._capacitors = (
             np.array(places, int).reshape(-1, 4).T
@@ -111,26 +117,34 @@ class Inverters(Component):
         circuit, sizes, unit = wiring.circuit, self.sizes, self.settings[k]
         element, label = Element("inverter", unit.name), f"inverter {unit.name}"
         node = terminal = wiring.terminal(element, self.buses[k])
-        in_flow = bool(self._is_passive[k])
-        if unit.transformer:
+        in_flow, has_neutral = bool(self.is_passive[k]), unit.wires == 4
+        for assumption in assumptions(unit):
+            circuit.assumptions[assumption].append(element)
+        if unit.transformer or unit.filter.type == "lcl":
             node = circuit.add_node(Node((element, "filter"), label, sizes.rated_v[:, k]))
-            y = sizes.rating_va[:, k] / sizes.bus_v[k] ** 2 / sizes.z_transformer[:, k]
-            ratio = sizes.ratio[:, k]
-            circuit.add_branch(
-                Branch(element, "transformer", node, terminal, y, 0, ratio, in_flow=in_flow)
+            base_s = sizes.rating_va[:, k] / sizes.bus_v[k] ** 2
+            y = base_s / sizes.z_to_bus[:, k]
+            to_bus = Branch(
+                element, "to bus", node, terminal, y, y if has_neutral else 0, in_flow=in_flow
             )
-            circuit.add_shunt(element, "earthing", terminal, 0, y)
+            circuit.add_branch(to_bus)
+            if unit.transformer:
+                to_bus.ratio = sizes.ratio[:, k]
+                y_zero = base_s / sizes.z_transformer[:, k]
+                circuit.add_shunt(element, "earthing", terminal, 0, y_zero)
         capacitor = NONE
-        if unit.filter.type == "lc":
+        if unit.filter.type != "l":
             y = sizes.y_capacitor[:, k]
+            y_zero = y if has_neutral else 0
             capacitor = circuit.add_branch(
-                Branch(element, "capacitor", node, EARTH, y, 0, in_flow=in_flow)
+                Branch(element, "capacitor", node, EARTH, y, y_zero, in_flow=in_flow)
             )
         g = 1 / (sizes.r_ohm[:, k] + sizes.l_per_step[:, k])
         bridge = circuit.add_source(element, "bridge", label, node, g, 0)
         circuit.branches[bridge].y_negative = 0
         if self.works[k]:
             self._enter_flow(circuit, k, label, terminal, circuit.branches[bridge])
+        self._y_negative.append(circuit.branches[bridge].y_negative)
         return terminal, node, bridge, capacitor
 
     def _enter_flow(
@@ -140,8 +154,8 @@ class Inverters(Component):
         z_pu = law.negative_impedance_pu(sizes.z_virtual[:, k], self._z_stepped_pu[:, k])
         if z_pu is not None:
             bridge.y_negative = 1 / (z_pu * sizes.base_ohm[:, k])
-        if self._is_passive[k]:
-            bridge.in_flow, bridge.y_flow = True, 1 / sizes.z_inductor[:, k]
+        if self.is_passive[k]:
+            bridge.in_flow, bridge.y_flow = True, 1 / (sizes.z_inductor + self.dead_ohm)[:, k]
             size = given["modulation_pu"][:, k] * sizes.half_dc_v[:, k] / PEAK_PER_RMS
             v = size * np.exp(1j * np.radians(given["angle_deg"][:, k]))
             circuit.holds.append(VoltageConstraint(label, bridge.start, v))
@@ -163,32 +177,37 @@ class Inverters(Component):
         """Work back from the power at each bus to the bridge's voltage."""
         if not self.settings:
             return
-        steady, sizes, active = build.steady, self.sizes, ~self._is_passive
+        steady, sizes, active = build.steady, self.sizes, ~self.is_passive
         v, inner = steady.v, steady.net.start[self.bridges]
         bridges = [build.circuit.branches[bridge] for bridge in self.bridges]
         self._speed = steady.flow.speed[:, self.nodes] = steady.flow.speed[:, self.terminals]
         is_direct = [law.is_open_loop for law in self.laws]
         self._z_bridge = np.where(is_direct, sizes.z_inductor, sizes.stepped_impedance(self._speed))
         stretch = steady.stretch(self.terminals)
-        self._z_transformer = sizes.z_transformer.real + 1j * sizes.z_transformer.imag * stretch
+        self._z_to_bus = sizes.z_to_bus.real + 1j * sizes.z_to_bus.imag * stretch
         self._power = np.zeros_like(self._z_bridge)
         self._power[:, active] = steady.flow.injected_power[:, self._injections]
         terminal_v = v[:, self.terminals, 0]
         i_bus = np.conj(self._power / np.where(active, terminal_v, 1))
-        drop = self._z_transformer * sizes.bus_v**2 / sizes.rating_va * i_bus
+        drop = self._z_to_bus * sizes.bus_v**2 / sizes.rating_va * i_bus
         self._v = np.where(active, (terminal_v + drop) / sizes.ratio, v[:, self.nodes, 0])
         charging = detuned(sizes.y_capacitor, stretch) * self._v
         self._i = active * (sizes.ratio.conj() * i_bus + charging)
         is_driving = np.array([bridge.in_flow for bridge in bridges], bool)
-        self._i += is_driving * (v[:, inner, 0] - self._v) / self._z_bridge
-        y_negative = build.circuit.stacked([bridge.y_negative for bridge in bridges])
+        self._i += is_driving * (v[:, inner, 0] - self._v) / (self._z_bridge + self.dead_ohm)
+        y_negative = build.circuit.stacked(self._y_negative)
         r_step = sizes.r_ohm + sizes.l_per_step
         v[:, self.nodes[active], 0] = self._v[:, active]
         v[:, inner, 0] = self._v + r_step * self._i
         v[:, inner, 1] = v[:, self.nodes, 1] * (1 - r_step * y_negative)
         self._i_negative = np.conj(-y_negative * v[:, self.nodes, 1])
         self._terminal_pu = np.abs(terminal_v) / sizes.bus_v
-        self._modulation = (self._v + self._z_bridge * self._i) * PEAK_PER_RMS / sizes.half_dc_v
+        emf = self._v + self._z_bridge * self._i
+        if self.has_dead_time:
+            self.found_dead_ohm = equivalent_ohm(sizes, emf, self._i, self.settings)
+            self.dead_ohm = np.where(active, self.found_dead_ohm, self.dead_ohm)
+            emf += self.dead_ohm * self._i
+        self._modulation = emf * PEAK_PER_RMS / sizes.half_dc_v
 
     def refuse_start(self) -> None:
         sizes = self.sizes
@@ -242,7 +261,7 @@ class Inverters(Component):
                 unit.power_pu: self._power / sizes.rating_va,
                 unit.limit_pu: given["current_limit_pu"],
                 unit.is_gated: self.works,
-                unit.z_transformer: self._z_transformer,
+                unit.z_transformer: self._z_to_bus,
                 unit.z_filter: self._z_bridge / sizes.base_ohm,
                 unit.x_step: x_step,
                 unit.current_gain: build.step_s * given["current_bandwidth_per_s"] * x_step,
@@ -267,7 +286,7 @@ class Inverters(Component):
             self._power / sizes.rating_va,
             self._speed,
             self._modulation,
-            self._z_transformer,
+            self._z_to_bus,
             self._z_stepped_pu * sizes.base_ohm / sizes.z_inductor - 1,
         )
         for law, rows in self._law_rows.items():
@@ -277,6 +296,9 @@ class Inverters(Component):
             if (rotor := fields.get(InverterState.rotor)) is None:
                 raise InputError(f"{law.__name__}.start must give InverterState.rotor")
             fields.setdefault(InverterState.v_slow, point.v / rotor)
+            if self.has_dead_time and issubclass(law.State, CurrentLoopState):
+                lost = (self.dead_ohm / sizes.base_ohm)[:, rows] * point.i
+                fields.setdefault(law.State.integral, lost / rotor)
             memory.fill({law.State.inverter: rows})
             for field, value in fields.items():
                 if field.struct is InverterState:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, ConfigDict, StrictBool, model_validator
 
 from ...core.errors import Place, ScenarioError, at_place
 from ...scenario.fields import (
@@ -31,6 +31,7 @@ from .trip_stages import DEFAULT_STAGES, TripStage
 
 LONGEST_INVERTER_STEP_S = 250e-6
 _STEPS_PER_CARRIER = 20
+_LONGEST_DEAD_SHARE = 0.1  # of the carrier's period
 
 
 def _protection(value: Any) -> Any:
@@ -49,16 +50,22 @@ def _control(value: Any) -> Any:
 class Filter(Section):
     """The filter between bridge and terminals. Defaults are per unit of the inverter's rating."""
 
-    type: Annotated[Literal["lc", "l"], AnyCase] = described("With or without a capacitor.", "lc")
-    l_h: Positive | None = described("Inductance; by default 0.1 pu.", None)
+    type: Annotated[Literal["lc", "l", "lcl"], AnyCase] = described(
+        "l is an inductor, lc adds a capacitor, and lcl a second inductor after that.", "lc"
+    )
+    l_h: Positive | None = described("Inductance at the bridge; by default 0.1 pu.", None)
     r_ohm: NonNegative | None = described("Its resistance; by default 0.005 pu.", None)
-    c_f: Positive | None = described("Capacitance, in floating star; by default 0.05 pu.", None)
+    c_f: Positive | None = described("Capacitance, in star; by default 0.05 pu.", None)
     damping_ohm: Positive | None = described("In series with it; by default 0.5 pu.", None)
+    grid_l_h: Positive | None = described("Grid-side inductance; by default 0.05 pu.", None)
+    grid_r_ohm: NonNegative | None = described("Its resistance; by default 0.0025 pu.", None)
 
     @model_validator(mode="after")
-    def _check_capacitor(self) -> Self:
+    def _check_parts(self) -> Self:
         if self.type == "l" and (given := self.given("c_f", "damping_ohm")):
-            raise ScenarioError((given[0],), "needs a filter of type lc")
+            raise ScenarioError((given[0],), "needs a filter of type lc or lcl")
+        if self.type != "lcl" and (given := self.given("grid_l_h", "grid_r_ohm")):
+            raise ScenarioError((given[0],), "needs a filter of type lcl")
         return self
 
 
@@ -84,6 +91,9 @@ class Inverter(Unit):
     )
     bridge: Annotated[Literal["averaged", "switching", "blocked"], AnyCase] = described(
         "How the bridge is modelled.", "averaged"
+    )
+    wires: Literal[3, 4] = described(
+        "With 4, the midpoint of a split DC link is an earthed neutral.", 3
     )
     p_w: Number = described("Active power into the grid, at the bus.", 0.0)
     q_var: Number = described("Reactive power into the grid, at the bus.", 0.0)
@@ -121,9 +131,12 @@ class Inverter(Unit):
     )
     angle_deg: Number = described("With modulation_pu: phase a's angle, as a cosine.", 0.0)
     dc_v: Positive | None = described("DC voltage; by default twice the line voltage.", None)
-    carrier_hz: Positive = described("The switching bridge's carrier.", 10e3, ge=100, le=1e6)
+    carrier_hz: Positive = described("The switching frequency.", 10e3, ge=100, le=1e6)
+    dead_time_s: NonNegative | StrictBool = described(
+        "The delay of each transistor's turn-on; true derives it from dc_v.", 0.0
+    )
     filter: Annotated[Filter, BeforeValidator(_filter)] = described(
-        "lc, l, or a mapping of its values.", Filter()
+        "lc, l, lcl, or a mapping of its values.", Filter()
     )
     transformer: Annotated[Transformer | None, OnOrOff] = described(
         "true for an earthed transformer, or a mapping of its values.", None
@@ -167,6 +180,20 @@ class Inverter(Unit):
             raise ScenarioError(("grid_code",), cause)
         if self.angle_deg and self.modulation_pu is None:
             raise ScenarioError(("angle_deg",), "needs modulation_pu beside it")
+        return self
+
+    @model_validator(mode="after")
+    def _check_bridge(self) -> Self:
+        if self.wires == 4 and self.transformer:
+            cause = "cannot be 4 behind a transformer, whose delta has no neutral; give one of them"
+            raise ScenarioError(("wires",), cause)
+        longest_s = _LONGEST_DEAD_SHARE / self.carrier_hz
+        if self.dead_time_s is not True and self.dead_time_s > longest_s * (1 + 1e-9):
+            cause = (
+                f"is {self.dead_time_s:g}, over a tenth of the carrier's period; "
+                f"use {longest_s:g} or less"
+            )
+            raise ScenarioError(("dead_time_s",), cause)
         return self
 
 

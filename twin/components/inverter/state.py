@@ -42,7 +42,7 @@ class InverterState(Struct):
     # Control.
     limit_pu: Real
     is_gated: Real
-    z_transformer: Phasor
+    z_transformer: Phasor  # with any grid-side inductor
     z_filter: Phasor
     x_step: Real  # L/dt in pu
     current_gain: Real

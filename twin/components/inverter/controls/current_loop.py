@@ -20,7 +20,7 @@ from .law import Feedback, LawState
 
 _INTEGRAL_LIMIT_PU = 0.25
 # Feeding all of the voltage forward at once oscillates on weak grids, so the rest goes slowly.
-_DIRECT_FEED_FORWARD = 0.7
+DIRECT_FEED_FORWARD = 0.7
 
 
 class CurrentLoopState(LawState):
@@ -61,7 +61,7 @@ def track_current(
     push = unit.current_gain * (wanted - fed.i)
     integral = own.integral + unit.integral_share * push
     own.integral = clip(integral, -_INTEGRAL_LIMIT_PU, _INTEGRAL_LIMIT_PU)
-    push += own.integral + (1.0 - _DIRECT_FEED_FORWARD) * (unit.v_slow - fed.v)
+    push += own.integral + (1.0 - DIRECT_FEED_FORWARD) * (unit.v_slow - fed.v)
     # The loop alone overshoots when the voltage collapses, so also limit the current it would give.
     expected = fed.i + push * (1.0 / unit.x_step)
     push += unit.x_step * (limited(expected, unit.limit_pu) - expected)

@@ -37,7 +37,7 @@ class OperatingPoint(NamedTuple):
     power: Any  # P + jQ into the bus
     speed: Any  # pu above nominal
     modulation: Any  # the phasor of leg a's reference
-    z_transformer: Any
+    z_transformer: Any  # with any grid-side inductor
     step_error: Any  # the inductor's stepped impedance over its true one, less 1
     step_s: float
     f_hz: float  # nominal

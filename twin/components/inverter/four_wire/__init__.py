@@ -1,0 +1,1 @@
+"""The control that a bridge with a neutral adds to its law."""
