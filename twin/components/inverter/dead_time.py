@@ -60,11 +60,12 @@ def averaged_legs(
     """Return the legs' mean voltages. `floating` is 1 for three wires, and 0 for four.
 
     A current smaller than its ripple reverses between a leg's two edges, so neither is late. The
-    loss sets in over the current that the dead time itself can stop. It is taken implicitly.
+    loss sets in once the reversed current is small enough to die out within the dead time. It is
+    taken implicitly.
     """
-    most, steepness = _while_switching(gap, reference), 1.0 + 0.5 * floating
-    slope, onset = steepness * unit.carrier_step, steepness * ripple(reference, floating)
-    onset, implicit = onset - 0.5 * gap, 1.0 / (1.0 + slope)
+    most, steepness = _while_switching(gap, reference), 2.0 + floating
+    slope, onset = steepness * unit.carrier_step, steepness * ripple(reference, floating) - gap
+    implicit = 1.0 / (1.0 + slope)
     lost = zero_like(reference)
     for _ in range(_SWEEPS):  # the star point moves with the losses
         current = slope * (reference - idle - floating * (1 / 3) * total(reference - lost))

@@ -32,11 +32,11 @@ def equivalent_ohm(sizes: Sizes, emf: Array, i: Array, units: Sequence[Inverter]
     """
     floating = np.array([unit.wires == 3 for unit in units])[:, None, None]
     period_ohm, per_volt = sizes.l_h * sizes.given["carrier_hz"], PEAK_PER_RMS / sizes.half_dc_v
-    gap, steepness = 2 * sizes.dead_share[..., None, None], 1 + 0.5 * floating
+    gap, steepness = 2 * sizes.dead_share[..., None, None], 2 + floating
     on = 0.25 * _wave(emf * per_volt).clip(-1, 1) + 0.25
     own, other = on[..., :, None], on[..., None, :]
     star = (2 * np.minimum(own, other) - 4 * own * other).mean(axis=-1)
-    onset = steepness * (2 * on - 4 * on * on - floating * star) - 0.5 * gap
+    onset = steepness * (2 * on - 4 * on * on - floating * star) - gap
 
     def loss(current: Array) -> Array:
         out, back = ((sign * steepness * current - onset).clip(0, gap) for sign in (1, -1))
