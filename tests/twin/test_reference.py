@@ -25,7 +25,7 @@ def test_waveforms_agree_with_ngspice(folder):
 
 
 def test_no_case_is_missing():
-    assert len(case_folders()) >= 16
+    assert len(case_folders()) >= 18
 
 
 def test_the_score_is_the_relative_error_of_the_worst_probe_and_a_gap_fails():

@@ -55,16 +55,16 @@ def ripple(reference: Triple, floating: Real) -> Triple:
 
 @kernel
 def averaged_legs(
-    unit: InverterState, reference: Triple, idle: Triple, gap: Real, floating: Real
+    unit: InverterState, reference: Triple, idle: Triple, swing: Triple, gap: Real, floating: Real
 ) -> Triple:
     """Return the legs' mean voltages. `floating` is 1 for three wires, and 0 for four.
 
-    A current smaller than its ripple reverses between a leg's two edges, so neither is late. The
-    loss sets in once the reversed current is small enough to die out within the dead time. It is
-    taken implicitly.
+    A current smaller than its ripple, `swing`, reverses between a leg's two edges, so neither is
+    late. The loss sets in once the reversed current is small enough to die out within the dead
+    time. It is taken implicitly.
     """
     most, steepness = _while_switching(gap, reference), 2.0 + floating
-    slope, onset = steepness * unit.carrier_step, steepness * ripple(reference, floating) - gap
+    slope, onset = steepness * unit.carrier_step, steepness * swing - gap
     implicit = 1.0 / (1.0 + slope)
     lost = zero_like(reference)
     for _ in range(_SWEEPS):  # the star point moves with the losses

@@ -36,7 +36,8 @@ def equivalent_ohm(sizes: Sizes, emf: Array, i: Array, units: Sequence[Inverter]
     on = 0.25 * _wave(emf * per_volt).clip(-1, 1) + 0.25
     own, other = on[..., :, None], on[..., None, :]
     star = (2 * np.minimum(own, other) - 4 * own * other).mean(axis=-1)
-    onset = steepness * (2 * on - 4 * on * on - floating * star) - gap
+    swing = sizes.ripple_gain[..., None, None] * (2 * on - 4 * on * on - floating * star)
+    onset = steepness * swing - gap
 
     def loss(current: Array) -> Array:
         out, back = ((sign * steepness * current - onset).clip(0, gap) for sign in (1, -1))

@@ -32,6 +32,7 @@ class LegsState(Struct):
     has_neutral: int
     has_dead_time: int
     gap: Real  # twice the dead time over the carrier's period
+    ripple_gain: Real
 
 
 class LegsTables(InverterTables):
@@ -52,10 +53,11 @@ def _emf(state: LegsTables, unit: InverterState, own: LegsState) -> Triple:
         low, high = delayed_pulses(unit, low, own.gap)
         idle += after_gap(unit, low, high, to_phases(v * wired) / unit.half_dc_v, floating)
     else:
+        swing = own.ripple_gain * ripple(low, floating)
         if own.has_dead_time:
-            low = high = averaged_legs(unit, low, idle, own.gap, floating)
+            low = high = averaged_legs(unit, low, idle, swing, own.gap, floating)
         if own.has_neutral:  # with one transistor open, the other still drives pulses of ripple
-            idle += (unit.upper - unit.lower) * ripple(low, 0.0) / unit.carrier_step
+            idle += (unit.upper - unit.lower) * swing / unit.carrier_step
     low, high = with_open_switches(unit, low, high)
     legs = clip(idle, low, high) if own.has_neutral else floating_legs(low, high, idle)
     return to_modes(legs) * wired * unit.half_dc_v + stored
@@ -119,6 +121,7 @@ class Legs(Component):
                 LegsState.has_neutral: [unit.wires == 4 for unit in units],
                 LegsState.has_dead_time: [bool(unit.dead_time_s) for unit in units],
                 LegsState.gap: 2 * self._inverters.sizes.dead_share[:, rows],
+                LegsState.ripple_gain: self._inverters.sizes.ripple_gain[:, rows],
             }
         )
 

@@ -100,7 +100,16 @@ class Sizes:
         carrier_hz = self.given["carrier_hz"]
         usual = (_DEAD_S_PER_DC_V * 2 * self.half_dc_v * carrier_hz).clip(max=_USUAL_DEAD_SHARE)
         is_usual = [[unit.dead_time_s is True for unit in lane] for lane in self._lanes]
-        return np.where(is_usual, usual, self.given["dead_time_s"] * carrier_hz)
+        return np.asarray(np.where(is_usual, usual, self.given["dead_time_s"] * carrier_hz))
+
+    @property
+    def ripple_gain(self) -> Array:
+        """The bridge's current at the carrier's frequency, over what its inductor alone passes."""
+        order = math.tau * self.given["carrier_hz"] / self._omega
+        has_capacitor, x_ohm = self.y_capacitor != 0, self.z_inductor.imag * order
+        capacitor = (1 / np.where(has_capacitor, self.y_capacitor, 1)).imag / order
+        beyond = np.where(has_capacitor, capacitor, self.z_to_bus.imag * self.base_ohm * order)
+        return np.asarray(1 / (1 + beyond / x_ohm).clip(0.5))  # bounded near a resonance
 
     def stepped_impedance(self, speed: Array | float) -> Array:
         """Return the impedance of the inductor's backward-Euler step."""

@@ -1,5 +1,6 @@
 """Noticing that unbalanced wye loads are fed with no earth to hold their star point."""
 
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -53,7 +54,7 @@ def _unearthed(circuit: Circuit, closed: list[Branch]) -> list[int]:
         # A line's capacitance is too small to carry a load's neutral current.
         is_charging = b.owner.kind == "line" if b.owner else circuit.is_per_phase
         if len(live) == 2:
-            paths.append(b)
+            paths.append(replace(b, in_flow=True))  # also an inverter's grid-side inductor
         elif not is_charging:
             earths += live
     earthed = dict(reach(links_of(circuit, paths + closed), earths))
