@@ -17,10 +17,10 @@ _LEAST_MULTIPLIER = 2e-5  # below it, the differences' rounding would show
 _SLOW_PER_S = 0.5  # slower modes, such as a store's charge, are left where they are
 _RANK_TOLERANCE = 1e-7
 # Distances from the steady state, in shares of each state's scale.
-_EXACT, _SETTLED, _LINEAR, _NEAR, _TOO_FAR = 1e-8, 1e-4, 1e-3, 0.03, 0.5
+_EXACT, _SETTLED, _LINEAR, _NEAR, _LONGEST_STEP = 1e-8, 1e-4, 1e-3, 0.03, 0.3
 _WAITS_S = 0.1, 0.2, 0.4, 0.8, 1.6, 3.2
 _WORTH_WAITING = 0.7  # of the distance before
-_MOST_JACOBIANS, _MOST_CORRECTIONS, _CYCLE_CORRECTIONS = 4, 12, 4
+_MOST_JACOBIANS, _MOST_CORRECTIONS, _CYCLE_CORRECTIONS = 8, 12, 4
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,11 @@ def linearised(point: Point, island: Island, progress: Progress | None = None) -
         start = _near_steady(start, island)
     for _ in range(_MOST_JACOBIANS):
         linear = _with_reference(_linearise(start, runaway, progress), island)
-        settled = _shoot(linear, island)
+        settled, distance = _shoot(linear, island)
         moved = (settled.states.start - start.states.start) / start.states.scale
         if max(np.abs(moved).max(), abs(settled.cycle / start.cycle - 1)) < _LINEAR:
+            if distance > _NEAR:
+                break
             return replace(linear, cycle_map=settled)
         start = settled
     raise _unsettled(point)
@@ -71,9 +73,9 @@ def _unsettled(point: Point) -> UnsettledError:
     )
 
 
-def _near_steady(best: CycleMap, island: Island) -> CycleMap:
+def _near_steady(first: CycleMap, island: Island) -> CycleMap:
     """Run on for as long as that helps, since it costs far less than a Jacobian."""
-    point = best.point
+    point, best = first.point, first
     distance, period = np.abs(best.residual()).max(), sampling_period(point.model.memory)
     for wait_s in _WAITS_S:
         if distance < _SETTLED:
@@ -85,7 +87,7 @@ def _near_steady(best: CycleMap, island: Island) -> CycleMap:
             best, distance = later, after
         elif distance < _NEAR:
             break
-    return best
+    return best if distance < _NEAR else first
 
 
 def _map_at(point: Point, states: States, island: Island) -> CycleMap:
@@ -136,8 +138,8 @@ def _with_reference(linear: Linearised, island: Island) -> Linearised:
     return replace(linear, reference=int(np.abs(shares).argmax()))
 
 
-def _shoot(linear: Linearised, island: Island) -> CycleMap:
-    """Correct the start, and an island's period, by Newton's method with one Jacobian."""
+def _shoot(linear: Linearised, island: Island) -> tuple[CycleMap, float]:
+    """Correct the start and an island's period with one Jacobian, and say how far off they are."""
     found, right, left = (
         linear.cycle_map,
         linear.right[:, linear.is_slow],
@@ -150,7 +152,7 @@ def _shoot(linear: Linearised, island: Island) -> CycleMap:
     inner = np.linalg.inv(np.eye(len(wide)) - wide @ tall)
     slope = None if linear.reference is None else found.slope()
     best, least = found, np.inf
-    for _ in range(_MOST_CORRECTIONS):
+    for done in range(_MOST_CORRECTIONS):
         residual, late = found.residual(), 0.0
         if slope is not None:
             shift, drift = ((right @ (left @ x)).real for x in (slope, residual))
@@ -159,13 +161,14 @@ def _shoot(linear: Linearised, island: Island) -> CycleMap:
         residual = residual - (right @ (left @ residual)).real
         change = residual + (tall @ (inner @ (wide @ residual))).real
         size = max(np.abs(change).max(), abs(late) / found.steps)
-        if not size < min(least, _TOO_FAR):
-            break
+        if not size < least:
+            # Far from the steady state, the first step is of use even if this Jacobian is not.
+            return (found, size) if done == 1 and least > _NEAR else (best, least)
         best, least = found, size
         if size < _EXACT:
             break
-        states = found.states._replace(start=found.states.start + change * found.states.scale)
-        found = replace(found, states=states, cycle=found.cycle - late / found.cycles)
-    if least > _NEAR:
-        raise _unsettled(found.point)
-    return best
+        share = min(_LONGEST_STEP / size, 1.0)
+        start = found.states.start + share * change * found.states.scale
+        cycle = found.cycle - share * late / found.cycles
+        found = replace(found, states=found.states._replace(start=start), cycle=cycle)
+    return best, least
