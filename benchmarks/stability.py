@@ -1,5 +1,6 @@
-"""The errors and the speed of `modes` and `scan`."""
+"""The errors and the speed of `modes` and `scan`. Name IEEE123Master.dss to time that as well."""
 
+import sys
 import time
 
 import feeder
@@ -65,6 +66,9 @@ def timings():
         "100 frequencies of a unit": lambda: gridtwin.scan("four_inverters", inverter="inv1"),
         "modes of 120 buses and 10 inverters": lambda: gridtwin.modes(large),
     }
+    for path in sys.argv[1:]:
+        ieee = with_inverters(path, [13, 18, 35, 47, 54, 60, 67, 76, 97, 108], 200e3)
+        works["modes of IEEE 123 and 10 inverters"] = lambda ieee=ieee: gridtwin.modes(ieee)
     for name, work in works.items():
         print(f"{name}: {seconds(work):.2f} s")
 

@@ -50,6 +50,21 @@ def test_the_zero_sequence_is_that_of_the_earth_return():
     )
 
 
+def test_a_single_phase_bus_shows_its_impedance_to_earth(tmp_path):
+    (feeder := tmp_path / "spur.dss").write_text(
+        """
+        New Circuit.c basekv=4.16 bus1=head R1=0.1 X1=0.5 R0=0.1 X0=0.5
+        New Line.l phases=1 bus1=head.2 bus2=end.2 rmatrix=[0.4] xmatrix=[0.6] cmatrix=[0] length=1
+        New Capacitor.k phases=1 bus1=end.2 kvar=100 kv=2.4
+        Set voltagebases=[4.16]
+        CalcVoltageBases
+        """
+    )
+    table = gridtwin.scan({"network": str(feeder)}, bus="end", f_hz=F_HZ)
+    expected = 1 / (1 / at(0.5 + 1.1j, F_HZ / 60) + 1j * F_HZ / 60 * 100e3 / 2400**2)
+    assert_allclose(ohms(table), expected, rtol=1e-3)
+
+
 def test_the_dq_matrix_joins_the_two_side_bands():
     (scenario, expected), f_hz = resonant(50), np.array([2, 30, 50, 120])
     table = gridtwin.scan(scenario, bus="far", f_hz=f_hz, frame="dq")

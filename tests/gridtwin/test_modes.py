@@ -119,6 +119,14 @@ def test_a_sweep_says_where_the_steady_state_ends():
     assert list(locus.unsettled) == [200e3] and 100e3 < limit.value < 130e3
 
 
+def test_an_unstable_point_is_found_from_an_unbalanced_start():
+    balanced, scenario = weak_grid(110e3), weak_grid(110e3)
+    pp.create_asymmetric_load(scenario["network"], 1, p_a_mw=0.004)
+    pp.create_load(balanced["network"], 1, p_mw=0.004)
+    found, expected = (eigenvalues(gridtwin.modes(x))[0] for x in (scenario, balanced))
+    assert found.real > 100 and found == pytest.approx(expected, rel=0.02)
+
+
 def test_growth_too_fast_for_a_cycle_is_still_found():
     scenario = weak_grid(100e3, filter="l", pll_kp_per_s=4000, pll_ki_per_s2=4e6)
     assert gridtwin.modes(scenario)["real_per_s"][0] > 400
