@@ -62,32 +62,39 @@ def linearised(point: Point, island: Island, progress: Progress | None = None) -
                 break
             return replace(linear, cycle_map=settled)
         start = settled
-    raise _unsettled(point)
+    raise _unsettled(point, start.point.notes[len(point.notes) :])
 
 
-def _unsettled(point: Point) -> UnsettledError:
+def _unsettled(point: Point, notes: tuple[str, ...] = ()) -> UnsettledError:
     at_s = point.step * point.model.step_s
     return UnsettledError(
-        f"the plant finds no steady state from {at_s:.3g} s on, so it cannot be linearised; "
-        "a unit may have lost synchronism, or be cycling against a limit"
+        f"the plant finds no steady state from {at_s:.3g} s on, so it cannot be linearised. "
+        + (" ".join(notes) or "A unit may have lost synchronism, or be cycling against a limit.")
     )
 
 
 def _near_steady(first: CycleMap, island: Island) -> CycleMap:
     """Run on for as long as that helps, since it costs far less than a Jacobian."""
-    point, best = first.point, first
+    point, best, notes = first.point, first, first.point.notes
     distance, period = np.abs(best.residual()).max(), sampling_period(point.model.memory)
     for wait_s in _WAITS_S:
         if distance < _SETTLED:
             break
         point = point.later(period * (point.model.step_at(wait_s) // period))
+        if point.is_overdue:
+            by_s = point.step * point.model.step_s
+            notes += (
+                f"Left to run, the plant would trip or switch by {by_s:.3g} s; see a later at_s.",
+            )
+            break
         later = _map_at(point, states_of(point, island), island)
         after = np.abs(later.residual()).max()
         if after < _WORTH_WAITING * distance:
             best, distance = later, after
         elif distance < _NEAR:
             break
-    return best if distance < _NEAR else first
+    best = best if distance < _NEAR else first
+    return replace(best, point=replace(best.point, notes=notes))
 
 
 def _map_at(point: Point, states: States, island: Island) -> CycleMap:

@@ -62,7 +62,8 @@ class Scanner:
         self._linear = linearised(point, island, progress)
         self._responder = responder = Responder(self._linear)
         self._step_s, self._nominal_hz = point.model.step_s, point.model.circuit.f_hz
-        self.highest_hz, self.notes = PASSED / self._step_s, list(point.notes)
+        self.highest_hz = PASSED / self._step_s
+        self.notes = list(self._linear.cycle_map.point.notes)
         self.is_three_phase = bool(responder.has_phase.all())
         self.fundamental_hz = responder.fundamental / (math.tau * self._step_s)
         ahead = np.exp(1j * np.angle(responder.voltages @ _TURN.conj()))

@@ -60,6 +60,7 @@ def spectrum_of(point: Point, progress: Progress | None = None) -> Spectrum:
         try:
             linear = linearised(point, island, progress)
             modes += modes_of(linear)
+            notes += linear.cycle_map.point.notes
             fastest = min(fastest, linear.fastest_per_s)
         except RunawayError as error:
             modes.append(_rough_mode(point, error.states, error.runaway))

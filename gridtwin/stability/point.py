@@ -50,6 +50,7 @@ class Point:
     slots: Slots
     instance: ScenarioInstance
     notes: tuple[str, ...]
+    is_overdue: bool = False  # protection or the controller would have switched something by now
 
     @property
     def nominal_cycle(self) -> float:
@@ -58,7 +59,9 @@ class Point:
 
     def later(self, steps: int) -> "Point":
         (copies := Copies(self, 1, steps)).advance(steps)
-        return replace(self, model=copies.model, step=self.step + steps)
+        return replace(
+            self, model=copies.model, step=self.step + steps, is_overdue=copies.was_alarmed
+        )
 
     def chunks(self, count: int) -> Iterator[slice]:
         """Split many copies into sets that fit the processor's cache."""
@@ -95,7 +98,7 @@ class Copies:
         block, lane = np.divmod(np.arange(count), old.width)
         self.origins = (block * old.data.shape[1] + lane)[:, None]
         self.data, self._left = model.memory.data.reshape(-1), np.zeros(blocks, int)
-        self._loop = model.time_loop
+        self._loop, self.was_alarmed = model.time_loop, False
 
     def advance(self, steps: int) -> None:
         memory, left = self.model.memory, self._left
@@ -104,6 +107,7 @@ class Copies:
             if DIVERGED in left:
                 raise UnsettledError("the run diverges from this point")
             memory.fill({SolverState.is_alarmed: 0})
+            self.was_alarmed = True
         self.step += steps
 
     def addresses(self, slots: Integers) -> Integers:

@@ -59,7 +59,7 @@ def limit_lines(locus: RootLocus) -> list[str]:
     lines = []
     for limit in locus.limits:
         stable, other = ("below", "Above") if limit.is_stable_below else ("above", "Below")
-        cause = f"there is no steady state: {limit.cause}"
+        cause = f"there are no modes: {limit.cause.removesuffix('.')}"
         if limit.f_hz is not None:
             cause = f"the mode of {limit.cause} at {limit.f_hz:.4g} Hz grows"
         lines.append(f"Stable {stable} {locus.key} = {limit.value:.4g}. {other} it, {cause}.")

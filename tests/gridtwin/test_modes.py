@@ -88,6 +88,11 @@ def test_a_later_point_is_the_one_that_its_events_lead_to():
     )
 
 
+def test_a_plant_that_is_about_to_switch_is_not_taken_as_settled():
+    with pytest.raises(InputError, match="would trip or switch by"):
+        gridtwin.modes({"extends": "three_ders", "events": [{"type": "island"}]})
+
+
 def test_each_island_gives_its_own_modes():
     both = plant("grid_following")
     far = pp.create_bus(both["network"], 0.4)
