@@ -142,8 +142,10 @@ def _planes(table: pd.DataFrame, marker: Figure) -> Figure:
 
 
 def _least_damping(locus: RootLocus) -> Figure:
-    least = locus.modes.groupby("value")["damping_pu"].min()
-    data = [_line(least.index, least, BLUE, mode="lines+markers")]
+    data = []
+    for frame, name, colour in (("dq", "devices", BLUE), ("abc", "the passive network", GREY)):
+        least = locus.modes[locus.modes["frame"] == frame].groupby("value")["damping_pu"].min()
+        data.append(_line(least.index, least, colour, mode="lines+markers", name=name))
     across = {"type": "line", "line": {"color": RED, "width": 1}}
     shapes = [across | {"xref": "paper", "x0": 0, "x1": 1, "y0": 0, "y1": 0}] + [
         across
@@ -158,7 +160,7 @@ def _least_damping(locus: RootLocus) -> Figure:
         }
         for limit in locus.limits
     ]
-    xaxis = axis(locus.key, type="log" if least.index.min() > 0 else "linear")
+    xaxis = axis(locus.key, type="log" if locus.modes["value"].min() > 0 else "linear")
     return _figure(data, 340, xaxis=xaxis, yaxis=axis("Damping ratio"), shapes=shapes)
 
 

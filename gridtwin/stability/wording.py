@@ -48,8 +48,9 @@ def mode_rows(table: pd.DataFrame) -> list[list[str]]:
 
 
 def locus_rows(locus: RootLocus) -> list[list[str]]:
-    """Return a heading, and each value's least damped mode."""
-    first = locus.modes.sort_values("damping_pu", kind="stable").drop_duplicates("value")
+    """Return a heading, and each value's least damped mode that grows or is a device's."""
+    table = locus.modes.assign(is_idle=lambda x: (x["frame"] == "abc") & (x["damping_pu"] > 0))
+    first = table.sort_values(["is_idle", "damping_pu"], kind="stable").drop_duplicates("value")
     rows = dict(zip(first["value"], map(_cells, modes_in(first)), strict=True))
     rows |= {value: ["-"] * 4 + [why] for value, why in locus.unsettled.items()}
     return [["value", *Mode._fields], *([f"{x:.6g}", *rows[x]] for x in sorted(rows))]
