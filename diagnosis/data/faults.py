@@ -6,7 +6,7 @@ from itertools import islice, product
 from typing import Any
 
 from ...twin.components.base.actions import Attack, Event
-from ...twin.components.inverter.events import SWITCHES, OpenSwitch
+from ...twin.components.inverter.events import OpenSwitch, switches_of
 from ...twin.components.scenario import Scenario, validate_action
 from ...twin.components.switchgear import ShortCircuit
 from ...twin.core.errors import InputError
@@ -33,7 +33,8 @@ def catalogue(
     units = scenario.inverters if with_switches else []
     events = [
         {"type": "open_switch", "inverter": unit.name, "switches": [switch]}
-        for unit, switch in product(units, SWITCHES)
+        for unit in units
+        for switch in switches_of(network, unit.name)
     ]
     events += islice(_faults_in(random_events), 10 * MOST_CLASSES)
     found = defaultdict(list)

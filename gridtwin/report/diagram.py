@@ -77,14 +77,18 @@ class _Drawing:
         names, row = self._names, self._network.tables.get(element.kind, {}).get(element.key)
         item: Json = {"id": item_id(element), "symbol": symbol, "sensors": []}
         item |= {"name": names.title(element), "label": names.label(element)}
-        if row:
+        if row or element.kind == "inverter":
             phases, index = self._network.phases(element), self._network.short_name(element)
             facts = [about, *[f"index {index}"] * (index != item["label"])]
             if phases != "abc":
                 item["phases"] = phases
                 facts.append(f"phase{'s' * (len(phases) > 1)} {phases}")
             about = ", ".join(filter(None, facts))
-            item |= {"is_open": True} if not (row.in_service and row.get("closed", True)) else {}
+            item |= (
+                {"is_open": True}
+                if row and not (row.in_service and row.get("closed", True))
+                else {}
+            )
         self._items[item["id"]] = item | {"about": about}
         return self._items[item["id"]]
 

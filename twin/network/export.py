@@ -11,8 +11,10 @@ def as_pandapower(network: Network) -> Any:
     import pandapower as pp
     import pandas as pd
 
-    if network.is_per_phase:
+    if network.has_phase_data:
         raise InputError(f"{network.label} is a per-phase network, which pandapower cannot solve")
+    for name, _ in network.single_phase_units:
+        raise InputError(f"{name} is a single-phase inverter, which pandapower cannot solve")
     net = pp.create_empty_network(network.label, network.f_hz, add_stdtypes=False)
     for kind, rows in network.tables.items():
         table = pd.DataFrame([row.values for row in rows.values()], index=list(rows))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -126,6 +126,7 @@ class Network:
     notes: list[str] = field(default_factory=list)
     format_version: str = ""
     options: FlowOptions = DEFAULT_OPTIONS
+    single_phase_units: tuple[tuple[str, str], ...] = ()  # a scenario's inverters, and their phases
     _names: dict[str, dict[str, list[Row]]] = field(default_factory=dict)
 
     def add_table(
@@ -142,8 +143,13 @@ class Network:
         for kind in kinds:
             yield from self.tables.get(kind, {}).values()
 
-    @cached_property
+    @property
     def is_per_phase(self) -> bool:
+        """Whether anything in it couples the sequences."""
+        return self.has_phase_data or bool(self.single_phase_units)
+
+    @cached_property
+    def has_phase_data(self) -> bool:
         """Whether any element is described conductor by conductor."""
         firsts = ((next(self.rows(kind), None), column) for kind, column in MARK_COLUMNS.items())
         marked = [row.element.kind for row, column in firsts if row and row.has(column)]
@@ -151,7 +157,9 @@ class Network:
 
     def phases(self, element: Element, bus: int | None = None) -> str:
         """Return the phases of a bus or an element, such as "abc" or "b", perhaps at one bus."""
-        if not self.is_per_phase or element.kind not in self.tables:
+        if self.single_phase_units and element.kind == "inverter":
+            return dict(self.single_phase_units).get(str(element.key), "abc")
+        if not self.has_phase_data or element.kind not in self.tables:
             return "abc"
         if element.kind == "bus":
             return self._bus_phases.get(element.key, "abc")
@@ -196,7 +204,7 @@ class Network:
             }
             for kind, rows in self.tables.items()
         }
-        return Network(self.label, self.f_hz, tables, self.notes, self.format_version, self.options)
+        return replace(self, tables=tables, _names={})
 
     def open_ends(self) -> set[tuple[Element, int]]:
         """Return each line or transformer that has an open switch, with that switch's bus."""
@@ -246,7 +254,7 @@ class Network:
         if isinstance(reference, str):
             known = names = self._named(kind)
             name = normalize("NFC", reference)
-            if self.is_per_phase and name not in names:  # OpenDSS ignores letter case
+            if self.has_phase_data and name not in names:  # OpenDSS ignores letter case
                 name = name.lower()
             if len(rows := names.get(name, [])) == 1:
                 return rows[0]

@@ -14,10 +14,14 @@ _BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
 def nominal_phasors(network: Network, bus: int, phases: str | None = None) -> Array:
     """Return a unit phasor for each of these phases, or of the bus's, and zero for the others."""
     there, pattern = network.phases(Element("bus", bus)), _BALANCED.copy()
-    if len(there) == 2 and bus in _centre_tapped(network):
+    if is_centre_tapped(network, bus):
         first, second = map("abc".index, there)
         pattern[second] = -pattern[first]
     return np.asarray(pattern * [phase in (phases or there or "abc") for phase in "abc"])
+
+
+def is_centre_tapped(network: Network, bus: int) -> bool:
+    return len(network.phases(Element("bus", bus))) == 2 and bus in _centre_tapped(network)
 
 
 @lru_cache(maxsize=8)

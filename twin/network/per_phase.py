@@ -19,7 +19,7 @@ from .network import Element, Row
 from .phase_elements import Parts, line_parts, transformer_parts
 from .wiring import Wiring
 
-_TIE_S = 1.0
+TIE_S = 1.0
 _NO_SUSCEPTANCE_S = 1e-15
 
 
@@ -127,12 +127,12 @@ class PerPhase:
         circuit = self.circuit
         for node, is_present in self._present().items():
             if not is_present.all():
-                self.susceptances[None, node] += np.diag(-_TIE_S * ~is_present)
+                self.susceptances[None, node] += np.diag(-TIE_S * ~is_present)
         if not (shunts := {key: b for key, b in self.susceptances.items() if np.any(b)}):
             return
         values, vectors = np.linalg.eigh(np.array(list(shunts.values())))
         y = 1j * values * (np.abs(values) > _NO_SUSCEPTANCE_S)
-        y[values < -0.5 * _TIE_S] = _TIE_S
+        y[values < -0.5 * TIE_S] = TIE_S
         for (owner, node), limbs, wiring in zip(shunts, y.tolist(), vectors.mT @ WYE, strict=True):
             part = "charging", circuit.nodes[node].key
             shunt = Branch(owner, part, node, EARTH, limbs[0], limbs[2], wiring=wiring)

@@ -25,6 +25,7 @@ class PhaseFlow(FlowProblem):
         self._read_branches()
         self._is_anchor = self.is_known[:, 1] & (self.leader != DEAD)
         self._held_v = np.abs(self.v[..., 0]) * self._is_anchor
+        self._read_single_phases()
         self._lay_out()
         self._slopes, self._is_starting = np.zeros(1), False
 
@@ -44,6 +45,14 @@ class PhaseFlow(FlowProblem):
         self._ends = net.start[used], net.end[used]
         self._into = into @ starts @ SEQUENCES, -(into @ ends @ SEQUENCES)
         self._back = TO_SEQUENCES @ starts.mT @ back, -(TO_SEQUENCES @ ends.mT @ back)
+
+    def _read_single_phases(self) -> None:
+        """Single-phase inverters give their power on a limb, and not in positive sequence."""
+        units = self.circuit.injections
+        self._is_single = np.array([unit.limb is not None for unit in units], bool)
+        limbs = np.reshape([unit.limb for unit in units if unit.limb is not None], (-1, 3))
+        self._single_nodes = self.unit_nodes[self._is_single]
+        self._single_into, self._single_back = limbs @ SEQUENCES, limbs @ TO_SEQUENCES.T
 
     def _lay_out(self) -> None:
         """The Jacobian has a 6x6 block for each pair of joined nodes, and the speeds' terms."""
@@ -120,7 +129,11 @@ class PhaseFlow(FlowProblem):
         self.find_powers()
         v = self.v[..., 0]
         self._drawn = self._network_currents() + self._on_nodes(self.consumed, self.consumer_nodes)
-        self._supplied = self.on_units(self.injected) + self.holds.generated
+        if len(nodes := self._single_nodes):
+            self._single_u = u = (self._single_into * self.v[:, nodes]).sum(axis=-1)
+            i = np.conj(2 * self.injected[:, self._is_single] / np.where(u == 0, np.inf, u))
+            self._drawn -= self._on_nodes(i[..., None] * self._single_back, nodes)
+        self._supplied = self.on_units(self.injected * ~self._is_single) + self.holds.generated
         self.surplus = v * self._drawn[..., 0].conj() - self._supplied
         self._drawn[..., 0] -= np.conj(self._supplied / np.where(v == 0, np.inf, v))
 
@@ -129,6 +142,11 @@ class PhaseFlow(FlowProblem):
         direct, mirrored = _current_slopes(2 * self.limb_power, 2 * self.limb_slope, self.u)
         into = self.limbs.from_sequences
         direct, mirrored = self._of_limbs(direct, into), self._of_limbs(mirrored, into.conj())
+        if len(self._single_nodes):
+            drawn = -2 * self.injected[:, self._is_single]
+            slopes = _current_slopes(drawn, 0 * drawn, self._single_u)[1][..., None, None]
+            matrices = self._single_back[..., None] * self._single_into.conj()[:, None]
+            mirrored += self._on_nodes(slopes * matrices, self._single_nodes)
         power = -self._supplied - self.surplus * self._is_anchor
         own = _current_slopes(power, self.unit_slope, self.v[..., 0])
         direct[..., 0, 0] += own[0]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..components.fmu.package import Package, open_package
+from ..components.inverter.single_phase.connection import single_phase_units
 from ..components.profiles.curves import Curve, Sheet, read_curve
 from ..components.profiles.playback import Playbacks
 from ..components.profiles.settings import Profile
@@ -116,6 +117,10 @@ class ScenarioTemplate:
                 self._outsides[network, scenario.boundary] = Outside(network, scenario.boundary)
             outside = self._outsides[network, scenario.boundary]
             network = outside.inside
+        if (units := single_phase_units(scenario, network)) != network.single_phase_units:
+            if (marked := (network, "with", units)) not in self._networks:
+                self._networks[marked] = replace(network, single_phase_units=units)
+            network = self._networks[marked]
         # The label stands in for a live network, which its owner may go on to change.
         changes: dict[str, Any] = {} if type(spec) in (str, dict) else {"network": network.label}
         if not scenario.sensors:

@@ -1,5 +1,6 @@
 """Inverters in the circuit and in the power flow, and their state at t = 0."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
@@ -30,6 +31,7 @@ from .dead_time_start import equivalent_ohm
 from .driving import inverter_driver
 from .events import OpenSwitch, ResetTrip, SetPointStep, Trip
 from .settings import Inverter, WithInverters
+from .single_phase.connection import Limb, as_sequences, limb_of
 from .sizing import Sizes, assumptions
 from .state import InverterState, InverterTables
 
@@ -88,6 +90,13 @@ class Inverters(Component):
         self.laws = [unit.law for unit in self.settings]
         self.buses = [int(wiring.network.find("bus", u.bus).element.key) for u in self.settings]
         bus_v = np.array([wiring.bus_voltage(bus) for bus in self.buses])
+        self.limbs: dict[int, Limb] = {}  # of the single-phase ones, by row
+        self._peak_per_rms = np.full(len(bus_v), PEAK_PER_RMS)  # of a leg's voltage
+        for name, phases in wiring.network.single_phase_units:
+            k = self.units[name]
+            self.limbs[k] = limb_of(wiring.network, self.buses[k], phases, bus_v[k])
+            self.laws[k] = self.laws[k].on_one_phase() or self.laws[k]
+            bus_v[k], self._peak_per_rms[k] = self.limbs[k].rated_v, math.sqrt(1 / 2)
         self.sizes = Sizes(lanes, bus_v, build.circuit.f_hz, build.step_s)
         self.works = np.array([unit.bridge != "blocked" for unit in self.settings], bool)
         self._law_rows: dict[type[ControlLaw], list[int]] = defaultdict(list)
@@ -145,6 +154,8 @@ class Inverters(Component):
         if self.works[k]:
             self._enter_flow(circuit, k, label, terminal, circuit.branches[bridge])
         self._y_negative.append(circuit.branches[bridge].y_negative)
+        if k in self.limbs:
+            self.limbs[k].connect(wiring, self.buses[k], bridge, capacitor)
         return terminal, node, bridge, capacitor
 
     def _enter_flow(
@@ -172,6 +183,8 @@ class Inverters(Component):
                 label, terminal, power, stiffness, q_per_pu, given["v_pu"][:, k], law.is_forming
             )
         )
+        if k in self.limbs:
+            circuit.injections[-1].limb = self.limbs[k].wiring[0]
 
     def settle(self, build: Build) -> None:
         """Work back from the power at each bus to the bridge's voltage."""
@@ -188,31 +201,37 @@ class Inverters(Component):
         self._power = np.zeros_like(self._z_bridge)
         self._power[:, active] = steady.flow.injected_power[:, self._injections]
         terminal_v = v[:, self.terminals, 0]
+        filter_v, is_whole = v[:, self.nodes, 0], np.ones_like(active)
+        for k, limb in self.limbs.items():
+            terminal_v[:, k] = filter_v[:, k] = limb.voltage(v[:, self.terminals[k]])
+            is_whole[k] = False
         i_bus = np.conj(self._power / np.where(active, terminal_v, 1))
         drop = self._z_to_bus * sizes.bus_v**2 / sizes.rating_va * i_bus
-        self._v = np.where(active, (terminal_v + drop) / sizes.ratio, v[:, self.nodes, 0])
-        charging = detuned(sizes.y_capacitor, stretch) * self._v
-        self._i = active * (sizes.ratio.conj() * i_bus + charging)
+        self.v = np.where(active, (terminal_v + drop) / sizes.ratio, filter_v)
+        charging = detuned(sizes.y_capacitor, stretch) * self.v
+        self.i = active * (sizes.ratio.conj() * i_bus + charging)
         is_driving = np.array([bridge.in_flow for bridge in bridges], bool)
-        self._i += is_driving * (v[:, inner, 0] - self._v) / (self._z_bridge + self.dead_ohm)
+        self.i += is_driving * (v[:, inner, 0] - self.v) / (self._z_bridge + self.dead_ohm)
         y_negative = build.circuit.stacked(self._y_negative)
         r_step = sizes.r_ohm + sizes.l_per_step
-        v[:, self.nodes[active], 0] = self._v[:, active]
-        v[:, inner, 0] = self._v + r_step * self._i
+        v[:, self.nodes[active & is_whole], 0] = self.v[:, active & is_whole]
+        v[:, inner, 0] = self.v + r_step * self.i
         v[:, inner, 1] = v[:, self.nodes, 1] * (1 - r_step * y_negative)
+        for k in self.limbs:
+            v[:, inner[k]] = as_sequences(v[:, inner[k], 0])
         self._i_negative = np.conj(-y_negative * v[:, self.nodes, 1])
         self._terminal_pu = np.abs(terminal_v) / sizes.bus_v
-        emf = self._v + self._z_bridge * self._i
+        emf = self.v + self._z_bridge * self.i
         if self.has_dead_time:
-            self.found_dead_ohm = equivalent_ohm(sizes, emf, self._i, self.settings)
+            self.found_dead_ohm = equivalent_ohm(sizes, emf, self.i, self.settings)
             self.dead_ohm = np.where(active, self.found_dead_ohm, self.dead_ohm)
-            emf += self.dead_ohm * self._i
-        self._modulation = emf * PEAK_PER_RMS / sizes.half_dc_v
+            emf += self.dead_ohm * self.i
+        self._modulation = emf * self._peak_per_rms / sizes.half_dc_v
 
     def refuse_start(self) -> None:
         sizes = self.sizes
         for k, unit in enumerate(self.settings):
-            current_pu = np.abs(self._i[:, k]) * sizes.rated_v[:, k] / sizes.rating_va[:, k]
+            current_pu = np.abs(self.i[:, k]) * sizes.rated_v[:, k] / sizes.rating_va[:, k]
             is_over = (current_pu > sizes.given["current_limit_pu"][:, k]).any()
             if is_over and not self.laws[k].is_open_loop:
                 cause = (
@@ -280,8 +299,8 @@ class Inverters(Component):
     def _start_laws(self, build: Build, memory: Memory) -> None:
         sizes, per_amp = self.sizes, self.sizes.rated_v / self.sizes.rating_va
         columns = (
-            np.where(self._v == 0, 1e-9, self._v / sizes.rated_v),  # a dead bus needs an angle too
-            self._i * per_amp,
+            np.where(self.v == 0, 1e-9, self.v / sizes.rated_v),  # a dead bus needs an angle too
+            self.i * per_amp,
             self._i_negative * per_amp,
             self._power / sizes.rating_va,
             self._speed,

@@ -24,6 +24,7 @@ from .dc.energy_management import drive_dc_buses, settle_dc_buses
 from .dc.state import DcBusState, DcDeviceState, DcTables
 from .events import InverterEvent
 from .settings import WithInverters
+from .single_phase.state import SinglePhaseState
 from .state import InverterState
 
 BUS_ENERGY_S = 0.05
@@ -85,7 +86,7 @@ class DcSides(Component):
             [scenario.inverters[k].dc for k in self._inverter_rows] for scenario in build.scenarios
         ]
         self._buses = [[side.slow_to_fast for side in lane] for lane in self._sides]
-        self._bus_rows = {
+        self.bus_rows = {
             inverters.settings[k].name: row for row, k in enumerate(self._inverter_rows)
         }
         self._bus_of = {x.name: row for row, bus in enumerate(self._buses[0]) for x in bus}
@@ -94,7 +95,7 @@ class DcSides(Component):
         inverters.withheld_pu = build.offsets(self, len(inverters.settings))
 
     def rows(self) -> Mapping[type[Struct], int]:
-        return {DcBusState: len(self._bus_rows), DcDeviceState: len(self.units)}
+        return {DcBusState: len(self.bus_rows), DcDeviceState: len(self.units)}
 
     def load(self, build: Build, memory: Memory) -> None:
         if not (rows := self._inverter_rows):
@@ -147,7 +148,7 @@ class DcSides(Component):
         return np.asarray(self._inverters.asked_pu - np.clip(self._inverters.asked_pu, *limits))
 
     def cell(self, unit: str, key: str) -> Cell | None:
-        for struct, rows in ((DcDeviceState, self.units), (DcBusState, self._bus_rows)):
+        for struct, rows in ((DcDeviceState, self.units), (DcBusState, self.bus_rows)):
             if unit in rows and (field := struct.field(key)):
                 return Cell(field, rows[unit])
         return None
@@ -162,12 +163,15 @@ class DcSides(Component):
 
     def metering(self, unit: str, side: str) -> Metering | None:
         if (
-            bus := self._bus_of.get(unit, self._bus_rows.get(unit) if side == "dc" else None)
+            bus := self._bus_of.get(unit, self.bus_rows.get(unit) if side == "dc" else None)
         ) is None:
             return None
         sizes, k = self._inverters.sizes, self._inverter_rows[bus]
         volts, watts = 2 * sizes.half_dc_v[:, k], sizes.rating_va[:, k]
         cells = {"vdc_v": Cell(DcBusState.v, bus), "p_w": Cell(DcBusState.p_w, bus)}
+        if k in self._inverters.limbs:
+            row, own = self._inverters.law_row(k), SinglePhaseState
+            cells = {"vdc_v": Cell(own.dc_v, row), "p_w": Cell(own.dc_w, row)}
         if unit in self.units:
             devices = [next(x for x in lane[bus] if x.name == unit) for lane in self._buses]
             watts = np.array([getattr(device, "rating_w", 1) for device in devices])

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from ...network.modes import space_vector
 from ...simd.compiling import Kernel, in_turn
 from ...simd.rows import table_reader
-from ...simd.values import clip, conjugate, kernel, phasor
+from ...simd.values import conjugate, kernel
 from ...solver.state import NONE, SolverState
 from .bridge import at_bridge, bridge_emf
-from .controls.law import VOLTAGE_FILTER_S, ControlLaw, Feedback
+from .controls.law import VOLTAGE_FILTER_S, ControlLaw, Feedback, wanted_power
 from .state import InverterState, InverterTables
 
 
@@ -35,11 +35,7 @@ def _controller(law: type[ControlLaw]) -> Kernel:
     def control(state: InverterTables) -> None:
         for own in rows(state):
             unit = state.inverters[own.inverter]
-            p = clip(
-                unit.keep * unit.p_w * unit.per_va + unit.p_offset, unit.p_floor, unit.p_ceiling
-            )
-            wanted = phasor(p, unit.q_var * unit.per_va + unit.q_offset)
-            fed = Feedback(unit.v_dq, unit.i_dq, unit.v_bus, unit.power_pu, wanted)
+            fed = Feedback(unit.v_dq, unit.i_dq, unit.v_bus, unit.power_pu, wanted_power(unit))
             unit.reference = step(state, unit, own, fed)
 
     return kernel(control)

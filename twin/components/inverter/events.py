@@ -23,6 +23,11 @@ _NUMBERED = dict(zip(("s1", "s4", "s3", "s6", "s5", "s2"), SWITCHES, strict=True
 _LASTING_TRIP = -2
 
 
+def switches_of(network: Network, inverter: str) -> tuple[Switch, ...]:
+    """A single-phase inverter's H-bridge has the legs a and b, whatever phases it is on."""
+    return SWITCHES if network.phases(Element("inverter", inverter)) == "abc" else SWITCHES[:4]
+
+
 def _switch_name(value: Any) -> Any:
     return _NUMBERED.get(folded(value), folded(value)) if isinstance(value, str) else value
 
@@ -55,6 +60,11 @@ class OpenSwitch(InverterEvent):
     switches: Annotated[list[Annotated[Switch, BeforeValidator(_switch_name)]], OneOrMore] = (
         described("From a+ a- b+ b- c+ c-, also written S1 S4 S3 S6 S5 S2.", min_length=1)
     )
+
+    def want(self, network: Network, wants: Wants, place: Place) -> None:
+        if not set(self.switches) <= set(switches_of(network, self.inverter)):
+            cause = f"{self.inverter} is a single-phase inverter, with only the legs a and b"
+            raise ScenarioError((*place, "switches"), cause)
 
     def apply(self, change: Change) -> None:
         self._open(change, self.switches)

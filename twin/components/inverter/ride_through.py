@@ -1,35 +1,23 @@
-"""An inverter's own trips, on what it measures at its bus. Python then opens the breaker.
+"""An inverter's own trips, on what it measures at its bus. Python then opens the breaker."""
 
-The meter is a second-order generalised integrator on each mode, with a frequency-locked loop.
-"""
-
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...network.modes import to_phases
 from ...network.network import Element, Network
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct, Table
 from ...simd.memory import ALL, Memory
 from ...simd.values import (
     Real,
-    Triple,
     any_lane,
-    clip,
     kernel,
     larger,
-    parts,
-    phasor,
     seldom,
-    smaller,
-    total,
-    triple,
     where,
 )
-from ...solver.rotation import turned
+from ...solver.state import NONE
 from ...solver.step import Stage
 from ..base.actions import Event
 from ..base.assembly import Build, Wants
@@ -38,29 +26,12 @@ from ..base.run import Run
 from .component import Inverters
 from .events import Trip
 from .grid_code_events import GridCodeTrip
+from .ride_through_meter import LOCKING_RATE, MeterTables, TripMeter, measure
 from .settings import WithInverters
-from .state import InverterTables
 from .trip_stages import TripStage
 
 VOLTAGE, FREQUENCY, DC_VOLTAGE = range(3)
-_GAIN = math.sqrt(2)
-_LOCKING_RATE = 50.0  # 1/s
-_LOCKED_ABOVE_PU = 0.3
-_RANGE_PU = 0.3  # of frequency
 _QUANTITIES = {"v_pu": VOLTAGE, "df_hz": FREQUENCY, "dc_pu": DC_VOLTAGE}
-
-
-class TripMeter(Struct):
-    """What an inverter's protection measures at its bus, in pu."""
-
-    node: int
-    per_volt: Real
-    cosine: Triple  # the fundamental as expected at the next step, and a quarter cycle before
-    sine: Triple
-    speed: Real
-    is_locked: Real
-    lowest: Real  # the square of the RMS voltage, of all phases to earth and between phases
-    highest: Real
 
 
 class TripStageState(Struct):
@@ -75,45 +46,18 @@ class TripStageState(Struct):
     timer_s: Real
 
 
-class TripTables(InverterTables):
+class TripTables(MeterTables):
     """The solver's state, with the inverters' protection."""
 
-    trip_meters: Table[TripMeter]
     trip_stages: Table[TripStageState]
-
-
-@kernel
-def _between_phases(phases: Triple) -> Triple:
-    a, b, c = parts(phases)
-    return triple(a - b, b - c, c - a)
-
-
-@kernel
-def _measure(state: TripTables, meter: TripMeter) -> None:
-    error = state.nodes[meter.node].v * meter.per_volt - meter.cosine
-    size = total(meter.cosine * meter.cosine + meter.sine * meter.sine)
-    drift = total(error * meter.sine) * (state.step_s * _LOCKING_RATE * _GAIN) / larger(size, 1e-6)
-    meter.is_locked = where(size > 2 * _LOCKED_ABOVE_PU**2, 1.0, 0.0)
-    meter.speed = clip(meter.speed - meter.is_locked * drift, -_RANGE_PU, _RANGE_PU)
-    cosine, sine = meter.cosine + error * (_GAIN * state.step_angle), meter.sine
-    real, imaginary = parts(turned(state, phasor(1.0, 0.0), meter.speed))
-    meter.cosine, meter.sine = cosine * real - sine * imaginary, cosine * imaginary + sine * real
-
-    x, y = to_phases(cosine), to_phases(sine)
-    to_earth = (x * x + y * y) * 1.5
-    x, y = _between_phases(x), _between_phases(y)
-    between = (x * x + y * y) * 0.5
-    a, b, c = parts(smaller(to_earth, between))
-    meter.lowest = smaller(smaller(a, b), c)
-    a, b, c = parts(larger(to_earth, between))
-    meter.highest = larger(larger(a, b), c)
 
 
 @kernel
 def _watch(state: TripTables) -> None:
     """Advance every ride-through timer, and raise the alarm if one runs out."""
     for meter in state.trip_meters:
-        _measure(state, meter)
+        if meter.node != NONE:
+            measure(state, meter)
     for stage in state.trip_stages:
         unit, meter = state.inverters[stage.inverter], state.trip_meters[stage.meter]
         excess: Real
@@ -145,7 +89,7 @@ class _Guard(NamedTuple):
 
     def timer_s(self, f_hz: float) -> float:
         """A grid code gives clearing times, which include the meter's lag."""
-        lag_s = {"v_pu": 0.5 / f_hz, "df_hz": 1 / _LOCKING_RATE}.get(self.stage.of, 0.0)
+        lag_s = {"v_pu": 0.5 / f_hz, "df_hz": 1 / LOCKING_RATE}.get(self.stage.of, 0.0)
         return max(self.stage.for_s - lag_s * self.is_of_grid_code, 0.0)
 
 

@@ -18,6 +18,7 @@ from ...scenario.fields import (
     Share,
     described,
     folded,
+    phase_letters,
 )
 from ...scenario.kinds import unknown_key
 from ...scenario.schema import DEFAULT_STEP_S, BaseScenario
@@ -88,6 +89,11 @@ class Inverter(Unit):
     rating_va: Positive = described("Rated apparent power.", ge=1)
     control: Annotated[str, BeforeValidator(_control)] = described(
         "The control law: vsg, droop, grid_following, modulation, or a plug-in's name.", "vsg"
+    )
+    phases: Annotated[str, phase_letters("abc")] | None = described(
+        "For a single-phase inverter: one phase, to earth, or two, between which it lies. "
+        "By default it has all three, or what a single-phase or centre-tapped bus has.",
+        None,
     )
     bridge: Annotated[Literal["averaged", "switching", "blocked"], AnyCase] = described(
         "How the bridge is modelled.", "averaged"

@@ -18,7 +18,7 @@ from ....solver.state import SolverState
 from ..state import InverterState
 from .law import Feedback, LawState
 
-_INTEGRAL_LIMIT_PU = 0.25
+INTEGRAL_LIMIT_PU = 0.25
 # Feeding all of the voltage forward at once oscillates on weak grids, so the rest goes slowly.
 DIRECT_FEED_FORWARD = 0.7
 
@@ -60,7 +60,7 @@ def track_current(
     """Turn the rotor at `speed`, and return the legs' references for a `wanted` current."""
     push = unit.current_gain * (wanted - fed.i)
     integral = own.integral + unit.integral_share * push
-    own.integral = clip(integral, -_INTEGRAL_LIMIT_PU, _INTEGRAL_LIMIT_PU)
+    own.integral = clip(integral, -INTEGRAL_LIMIT_PU, INTEGRAL_LIMIT_PU)
     push += own.integral + (1.0 - DIRECT_FEED_FORWARD) * (unit.v_slow - fed.v)
     # The loop alone overshoots when the voltage collapses, so also limit the current it would give.
     expected = fed.i + push * (1.0 / unit.x_step)

@@ -3,17 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from ....simd.values import Triple, conjugate, norm_squared, parts, where
-from ....solver.rotation import lock_phase_with
+from ....simd.values import Triple
 from ....solver.state import SolverState
+from ..single_phase.law import SinglePhaseFollowing
 from ..state import InverterState
-from .current_loop import GridFollowingState, limited, track_current
+from .current_loop import GridFollowingState, track_current
+from .following import follow_set_point, start_following
 from .law import ControlLaw, Feedback, OperatingPoint, register_control_law
-
-_LOCKED_ABOVE_PU = 0.4
-_POWER_BANDWIDTH = ControlLaw.power_bandwidth
 
 
 @register_control_law
@@ -26,28 +22,15 @@ class GridFollowing(ControlLaw):
 
     name, State = "grid_following", GridFollowingState
     takes_grid_code = True
+    single_phase_form = SinglePhaseFollowing
 
     @staticmethod
     def start(point: OperatingPoint) -> Mapping[Any, Any]:
-        rotor, own = point.v / np.abs(point.v), GridFollowingState
-        return {
-            InverterState.rotor: rotor,
-            own.i_wanted: point.i / rotor,
-            own.pll_integral: point.speed,
-            own.pll_kp: point.setting("pll_kp_per_s"),
-            own.pll_ki: point.setting("pll_ki_per_s2"),
-        }
+        return start_following(point)
 
     @staticmethod
     def step(
         state: SolverState, unit: InverterState, own: GridFollowingState, fed: Feedback
     ) -> Triple:
-        # In a deep fault the unit sees mostly its own voltage drop, so it coasts instead.
-        is_live = where(norm_squared(unit.v_slow) > _LOCKED_ABOVE_PU**2, 1.0, 0.0)
-        own.pll_integral, unit.speed = lock_phase_with(
-            state, own.pll_integral, is_live * parts(fed.v)[1], own.pll_kp, own.pll_ki
-        )
-        error = conjugate(fed.wanted - fed.power)
-        wanted = own.i_wanted + (state.step_s * _POWER_BANDWIDTH * is_live) * error
-        own.i_wanted = limited(wanted, unit.limit_pu * unit.is_gated)
+        follow_set_point(state, unit, own, fed)
         return track_current(state, unit, own, fed, own.i_wanted, unit.speed)

@@ -8,7 +8,7 @@ from ....core.registry import Registry
 from ....scenario.fields import Section
 from ....scenario.set_points import add_set_points
 from ....simd.layout import Struct
-from ....simd.values import Phasor, Triple
+from ....simd.values import Phasor, Triple, clip, kernel, phasor
 from ....solver.state import SolverState
 from ..state import InverterState
 
@@ -23,6 +23,12 @@ class Feedback(NamedTuple):
     v_bus: Phasor
     power: Phasor  # P + jQ into the bus
     wanted: Phasor  # its set-point, after the microgrid controller and the DC side's limits
+
+
+@kernel
+def wanted_power(unit: InverterState) -> Phasor:
+    p = clip(unit.keep * unit.p_w * unit.per_va + unit.p_offset, unit.p_floor, unit.p_ceiling)
+    return phasor(p, unit.q_var * unit.per_va + unit.q_offset)
 
 
 class OperatingPoint(NamedTuple):
@@ -73,6 +79,12 @@ class ControlLaw:
     takes_grid_code: ClassVar[bool] = False  # only a law whose State is `GridFollowingState` can
     # In rad/s, with which it follows a set-point if it is not forming.
     power_bandwidth: ClassVar[float] = 40.0
+    single_phase_form: ClassVar["type[ControlLaw] | None"] = None  # what an H-bridge runs for it
+
+    @classmethod
+    def on_one_phase(cls) -> "type[ControlLaw] | None":
+        """A subclass does not inherit its base's form, which would leave out what it changes."""
+        return cls.single_phase_form if "single_phase_form" in vars(cls) else None
 
     @classmethod
     def holds_voltage(cls) -> bool:

@@ -11,6 +11,7 @@ from ....simd.values import (
     larger,
     parts,
     rare_kernel,
+    seldom,
     smaller,
     sqrt,
     total,
@@ -119,6 +120,8 @@ def drive_dc_bus(state: DcTables, bus: DcBusState, is_settling: bool) -> None:
     bus.p_w = total(v * i) + bus.filter_ohm * i_squared
     if not is_settling:
         bus.p_w += 0.5 * unit.l_per_step_ohm * (i_squared - bus.i_squared)
+    if seldom(bus.pulsates > 0):
+        bus.p_w = bus.mean_w
     bus.i_squared = i_squared
     bus.loss_w += (1.0 if is_settling else dt / _LOSS_TIME_S) * (
         bus.p_w - parts(unit.power_pu)[0] / unit.per_va - bus.loss_w

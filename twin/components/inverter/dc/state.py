@@ -13,11 +13,13 @@ class DcBusState(Struct):
     inverter: int
     first_device: int
     end_device: int
+    pulsates: int  # its bridge has one phase, and gives `mean_w`
     v: Real
     nominal_v: Real
     farad: Real
     g_short: Real
     p_w: Real  # into the bridge
+    mean_w: Real
     loss_w: Real  # between the DC bus and the AC bus
     filter_ohm: Real
     i_squared: Real

@@ -23,7 +23,8 @@ from ..dc_sides import DcSides
 from ..events import Trip
 from ..grid_code_events import GridCodeTrip, Return
 from ..grid_code_settings import FrequencyDroop, ReturnToService, VoltWatt
-from ..ride_through import RideThrough, TripMeter
+from ..ride_through import RideThrough
+from ..ride_through_meter import TripMeter
 from ..settings import Inverter, WithInverters
 from ..sizing import TRANSFORMER_TURN
 from ..state import InverterState

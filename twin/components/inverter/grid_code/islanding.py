@@ -7,7 +7,7 @@ with it, so that a disturbance of the grid draws almost none.
 
 from ....simd.values import Real, clip, kernel, larger, where
 from ....solver.state import SolverState
-from ..ride_through import TripMeter
+from ..ride_through_meter import TripMeter
 from .state import GridCodeState
 
 PROBE_GAIN = 20.0  # pu of reactive power for each pu of frequency

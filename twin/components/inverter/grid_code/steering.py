@@ -19,7 +19,7 @@ from ....simd.values import (
     where,
 )
 from ..controls.current_loop import GridFollowingState
-from ..ride_through import TripMeter
+from ..ride_through_meter import TripMeter
 from ..state import InverterState
 from .islanding import ISLAND_LEVEL, probe
 from .state import GridCodeState, GridCodeTables

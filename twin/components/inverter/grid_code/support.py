@@ -13,7 +13,7 @@ from ....simd.values import (
     total,
     where,
 )
-from ..ride_through import TripMeter
+from ..ride_through_meter import TripMeter
 from ..state import InverterState
 from .state import GridCodeState
 

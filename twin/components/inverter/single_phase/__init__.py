@@ -1,0 +1,1 @@
+"""Inverters with an H-bridge, on one phase or between two."""
