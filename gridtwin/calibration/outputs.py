@@ -80,12 +80,18 @@ def write_plot(
     shown = {
         "tracks": pack(tracks),
         "views": sources,
+        "view": max(traces, key=lambda x: _improvement(differences, x.name)).name,
         "from_s": 0,
         "until_s": max(float(trace.t_s[-1]) for trace in traces),
         "cycle_s": 1 / f_hz,
     }
     values = {"findings": findings, "inputs": inputs, "printed": printed, "shown": shown}
     write_page("calibration.html.jinja", path, title=_TITLE, **values)
+
+
+def _improvement(differences: Curves, signal: str) -> float:
+    before, after = (float(np.linalg.norm(differences[x][signal])) for x in ("before", "after"))
+    return before / after if after else before
 
 
 def _by_block(trace: Trace, values: Array) -> Array:

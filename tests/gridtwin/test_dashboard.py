@@ -320,6 +320,33 @@ def test_a_reset_mends_no_other_fault():
     assert current[-40:].max() < -0.3 * current[-40:].min()
 
 
+def test_a_plant_with_a_link_is_saved_with_what_was_ended(cli, tmp_path):
+    hil = {"role": "plant", "udp": {}, "rate_hz": 200, "send": ["inv1.p_w"]}
+    with opened(tmp_path, hil) as run:
+        run.keeps_all = True
+        act(run, 0.02, "inject", {"type": "short_circuit", "line": "cable2", "r_ohm": 0.1})
+        undo(run, 0.06)
+        run.run(0.12)
+    save_run(
+        WatchedRun(load_document(scenario_with(hil)), course_of(run), 0), Files.beside(Path("rig"))
+    )
+    saved = gridtwin.read_recording("rig.parquet").read("inv1.ia_a")
+    assert np.array_equal(saved, run.twin.recording().read("inv1.ia_a"))
+    assert [x["until_s"] for x in data_of("rig.html")["conditions"]] == [0.06]
+    assert cli("hil", "rig.yaml", "--replay", "rig.hil")[0] == 0
+
+
+def test_a_circuit_that_was_refined_by_hand_replays_closely(cli):
+    run = TwinRun(gridtwin.Twin(PLANT), interval_s=5e-3, speed=None)
+    run.keeps_all = True
+    act(run, 0.02, "inject", {"type": "short_circuit", "line": "cable2", "r_ohm": 0.1})
+    act(run, 0.04, "inject", {"type": "breaker", "line": "cable3"})
+    undo(run, 0.08)
+    run.run(0.15)
+    save_run(WatchedRun(load_document(PLANT), course_of(run), 0.15), Files.beside(Path("found")))
+    assert mismatch(run.twin.recording(), gridtwin.simulate("found.yaml")) < 1e-3
+
+
 def test_an_attack_on_an_outside_plant_can_be_ended_and_the_run_saved(cli, tmp_path):
     hil = {"role": "monitor", "udp": {}, "receive": ["inv1.va_v"]}
     with opened(tmp_path, hil) as run, udp_socket(run.link) as link:

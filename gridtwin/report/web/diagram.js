@@ -162,7 +162,8 @@ class Diagram {
       const [start, corner, end] = points.map(screen);
       return { item, path: is_loop ? `M${start}Q${corner} ${end}` : `M${start}H${corner[0]}V${end[1]}H${end[0]}` };
     }));
-    this.wires.selectAll("path").data(wires).join("path").attr("d", ({ path }) => path)
+    // Branches share the way from their bus, which should look like the one with the most phases.
+    this.wires.selectAll("path").data(d3.sort(wires, ({ item }) => item.phases?.length ?? 3)).join("path").attr("d", ({ path }) => path)
       .attr("class", ({ item }) => `${this.classes(item)} phases-${phasesOf(item)}`);
   }
 

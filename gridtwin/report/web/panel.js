@@ -64,7 +64,7 @@ class Panel extends Framed {
     this.drawn = this.signals.map((signal) => {
       const drawn = signal.between(...this.viewer.range, pixels, is_wave ? cycleS : 0);
       // A line through a few samples of each cycle would be another wave.
-      drawn.isDotted = is_wave && drawn.hasSamples && signal.track.rate_hz * cycleS < LEAST_SAMPLES_A_CYCLE - 1e-6;
+      drawn.isDotted = is_wave && signal.track.rate_hz * cycleS < LEAST_SAMPLES_A_CYCLE - 1e-6;
       return drawn;
     });
     const [times, ...columns] = uPlot.join(this.drawn.map((drawn) => drawn.columns));

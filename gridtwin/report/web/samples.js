@@ -1,6 +1,6 @@
 // Unpacks what report/tracks.py has packed, and picks what can truthfully be drawn of it.
 
-const MOST_SAMPLES_A_PIXEL = 4, LEAST_PIXELS_A_CYCLE = 4, WIDEST_BIN_PX = 6;
+const MOST_SAMPLES_A_PIXEL = 4, LEAST_PIXELS_A_CYCLE = 10, WIDEST_BIN_PX = 6;
 
 function unpacked(text, offset = 0) {
   const bytes = atob(text), bits = new Uint32Array(bytes.length / 3);
@@ -40,9 +40,10 @@ class Signal {
     const first = Math.max(Math.floor((from - start_s) * rate_hz), 0);
     const end = Math.min(Math.ceil((until - start_s) * rate_hz) + 1, count);
     const perPixel = ((until - from) * rate_hz) / pixels, perCycle = Math.ceil(cycleS * rate_hz - 1e-6);
+    // Cycles only a few pixels wide would beat with the pixels, and show patterns that are not there.
     const isBlurred = perCycle > 1 && perCycle < LEAST_PIXELS_A_CYCLE * perPixel;
     const size = isBlurred ? perCycle * Math.ceil(perPixel / perCycle) : perPixel > MOST_SAMPLES_A_PIXEL ? Math.ceil(perPixel) : 1;
-    const drawn = { columns: [[], [], [], [], []], binS: 0, isKept: true, hasSamples: false };
+    const drawn = { columns: [[], [], [], [], []], binS: 0, isKept: true };
 
     const put = (start, stop, lows, highs, length) => {
       const bounds = sides.flatMap((x) => [d3.max(x.subarray(highs, highs + length)), d3.min(x.subarray(lows, lows + length))]);
@@ -70,7 +71,6 @@ class Signal {
           put(k, Math.min(k + size, stop), at, at, length);
         }
         if (size > 1) drawn.binS = Math.max(drawn.binS, size / rate_hz);
-        drawn.hasSamples ||= size === 1;
         reached = stop;
       }
       stored += closes - opens;
