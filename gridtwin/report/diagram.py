@@ -84,11 +84,8 @@ class _Drawing:
                 item["phases"] = phases
                 facts.append(f"phase{'s' * (len(phases) > 1)} {phases}")
             about = ", ".join(filter(None, facts))
-            item |= (
-                {"is_open": True}
-                if row and not (row.in_service and row.get("closed", True))
-                else {}
-            )
+        if row and not (row.in_service and row.get("closed", True)):
+            item["is_open"] = True
         self._items[item["id"]] = item | {"about": about}
         return self._items[item["id"]]
 
@@ -126,6 +123,7 @@ class _Drawing:
                 self._join(item, self._bus(device.bus), item["id"])
         for unit in self._scenario.inverters:
             about = f"{unit.rating_va / 1e3:,g} kVA, {unit.control.replace('_', ' ')}"
+            about += f", {unit.filter.type.upper()} filter" + ", four wires" * (unit.wires == 4)
             item = self._add(Element("inverter", unit.name), "inverter", about)
             self._join(item, self._bus(unit.bus), item["id"])
             if unit.dc:

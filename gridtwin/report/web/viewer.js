@@ -113,7 +113,7 @@ class Viewer {
     return [
       this.isLive && this.zoomed && "Held while zoomed.",
       this.view.note,
-      binS > 0 && `Bands are envelopes: the lowest and highest value in each ${d3.format(".3~s")(binS).replace(/(\D?)$/, " $1s")}.`,
+      binS > 0 && `Bands are envelopes: the lowest and highest value in steps of up to ${d3.format(".3~s")(binS).replace(/(\D?)$/, " $1s")}.`,
       binS > 0 && (isKept ? "Zoom in for every sample." : "To stay small, this page holds every sample only where the row Samples shows it."),
       drawn.some((x) => x.isDotted) && "The dots are too few to draw a wave through.",
       !binS && !this.view.note && "Every sample is drawn.",
