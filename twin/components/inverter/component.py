@@ -32,6 +32,7 @@ from .driving import inverter_driver
 from .events import OpenSwitch, ResetTrip, SetPointStep, Trip
 from .settings import Inverter, WithInverters
 from .single_phase.connection import Limb, as_sequences, limb_of
+from .single_phase.law import SinglePhaseFollowing
 from .sizing import Sizes, assumptions
 from .state import InverterState, InverterTables
 
@@ -95,7 +96,7 @@ class Inverters(Component):
         for name, phases in wiring.network.single_phase_units:
             k = self.units[name]
             self.limbs[k] = limb_of(wiring.network, self.buses[k], phases, bus_v[k])
-            self.laws[k] = self.laws[k].on_one_phase() or self.laws[k]
+            self.laws[k] = SinglePhaseFollowing
             bus_v[k], self._peak_per_rms[k] = self.limbs[k].rated_v, math.sqrt(1 / 2)
         self.sizes = Sizes(lanes, bus_v, build.circuit.f_hz, build.step_s)
         self.works = np.array([unit.bridge != "blocked" for unit in self.settings], bool)

@@ -5,7 +5,6 @@ from typing import Any
 
 from ....simd.values import Triple
 from ....solver.state import SolverState
-from ..single_phase.law import SinglePhaseFollowing
 from ..state import InverterState
 from .current_loop import GridFollowingState, track_current
 from .following import follow_set_point, start_following
@@ -22,7 +21,7 @@ class GridFollowing(ControlLaw):
 
     name, State = "grid_following", GridFollowingState
     takes_grid_code = True
-    single_phase_form = SinglePhaseFollowing
+    is_plain_following = True
 
     @staticmethod
     def start(point: OperatingPoint) -> Mapping[Any, Any]:

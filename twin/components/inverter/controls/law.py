@@ -79,12 +79,8 @@ class ControlLaw:
     takes_grid_code: ClassVar[bool] = False  # only a law whose State is `GridFollowingState` can
     # In rad/s, with which it follows a set-point if it is not forming.
     power_bandwidth: ClassVar[float] = 40.0
-    single_phase_form: ClassVar["type[ControlLaw] | None"] = None  # what an H-bridge runs for it
-
-    @classmethod
-    def on_one_phase(cls) -> "type[ControlLaw] | None":
-        """A subclass does not inherit its base's form, which would leave out what it changes."""
-        return cls.single_phase_form if "single_phase_form" in vars(cls) else None
+    # It does no more than `follow_set_point`, as an H-bridge can. A subclass does not inherit this.
+    is_plain_following: ClassVar[bool] = False
 
     @classmethod
     def holds_voltage(cls) -> bool:

@@ -84,7 +84,7 @@ def _phases_of(unit: Inverter, network: Network, bus: Row) -> str:
 
 
 def _refuse_three_phase_parts(unit: Inverter) -> None:
-    if not unit.law.on_one_phase():
+    if not vars(unit.law).get("is_plain_following"):
         cause = f"is {unit.control}, but a single-phase inverter needs control: grid_following"
         raise ScenarioError(("control",), cause)
     asked = {

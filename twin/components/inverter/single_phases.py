@@ -4,23 +4,23 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ....network.network import Network
-from ....simd.compiling import Kernel
-from ....simd.memory import Memory
-from ....solver.state import NONE
-from ....solver.step import Stage
-from ...base.assembly import Build
-from ...base.component import Component, register_component
-from ..component import Inverters
-from ..dc.state import DcBusState
-from ..dc_sides import DcSides
-from ..ride_through import RideThrough
-from ..ride_through_meter import TripMeter
-from ..settings import WithInverters
-from ..state import InverterState
-from .driving import drive_single_phases
-from .pulsation import start_pulsations
-from .state import SinglePhaseState, SinglePhaseTables
+from ...network.network import Network
+from ...simd.compiling import Kernel
+from ...simd.memory import Memory
+from ...solver.state import NONE
+from ...solver.step import Stage
+from ..base.assembly import Build
+from ..base.component import Component, register_component
+from .component import Inverters
+from .dc.state import DcBusState
+from .dc_sides import DcSides
+from .ride_through import RideThrough
+from .ride_through_meter import TripMeter
+from .settings import WithInverters
+from .single_phase.driving import drive_single_phases
+from .single_phase.pulsation import start_pulsations
+from .single_phase.state import SinglePhaseState, SinglePhaseTables
+from .state import InverterState
 
 
 @register_component
