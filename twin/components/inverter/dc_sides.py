@@ -145,7 +145,10 @@ class DcSides(Component):
 
     def correction(self, build: Build, probe: Assembly) -> Array:
         limits = map(probe.memory.reals, (InverterState.p_floor, InverterState.p_ceiling))
-        return np.asarray(self._inverters.asked_pu - np.clip(self._inverters.asked_pu, *limits))
+        asked_pu = self._inverters.asked_pu
+        # A grid code keeps within these limits by itself.
+        is_own = [not unit.grid_code for unit in self._inverters.settings]
+        return np.asarray((asked_pu - np.clip(asked_pu, *limits)) * is_own)
 
     def cell(self, unit: str, key: str) -> Cell | None:
         for struct, rows in ((DcDeviceState, self.units), (DcBusState, self.bus_rows)):

@@ -30,7 +30,10 @@ def next_guess(search: Array, error: Array) -> Array:
     halvings = halvings + (is_no_better & (_dot(error, last_error) < 0))
     step = np.einsum("lij,lj->li", inverse, error)
     longest = _FIRST_STEP_PU * 0.7**halvings
-    step *= longest / np.maximum(np.abs(step).max(axis=1, keepdims=True), longest)
+    # The first error in P is mostly what the DC side cannot give, which no voltage changes.
+    is_free = ~search.any(axis=1, keepdims=True) & (np.arange(n) < n // 2)
+    size = np.abs(step * ~is_free).max(axis=1, keepdims=True)
+    step = np.where(is_free, step, step * longest / np.maximum(size, longest))
     learned = (inverse - np.eye(n)).reshape(len(error), -1)
     moved = np.hstack([guess + step, step, error, halvings, learned])
     return np.where(np.abs(error).max(axis=1, keepdims=True) > _SETTLED_PU, moved, search)
