@@ -13,18 +13,33 @@ from ..components.base.component import Component, register_component
 from ..components.base.run import Run
 from ..components.scenario import Scenario
 from ..components.sensor.component import Sensors, cycle_values
-from ..components.sensor.state import SensorTables
+from ..components.sensor.measuring import levels
+from ..components.sensor.state import SensorState, SensorTables
 from ..core.arrays import Array, Floats
 from ..core.errors import Place, ScenarioError
 from ..core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH, Tape
-from ..estimation.control_room import operator_of, topology_of
+from ..estimation.balanced_stealth import BalancedStealth
+from ..estimation.control_room import operator_of, phasor_values, topology_of
+from ..estimation.phase_stealth import PhaseStealth, forged_waves
 from ..estimation.stealth import Stealth, StealthAims
 from ..network.modes import space_vector, three_wire, to_modes, to_phases
 from ..scenario.fields import NonNegative, Positive, described
 from ..simd.compiling import Kernel
 from ..simd.layout import Struct, Table
 from ..simd.memory import ALL
-from ..simd.values import Phasor, Real, conjugate, kernel, norm_squared, parts, triple
+from ..simd.values import (
+    Phasor,
+    Real,
+    Triple,
+    conjugate,
+    kernel,
+    norm_squared,
+    parts,
+    phasor,
+    rare_kernel,
+    triple,
+)
+from ..solver.rotation import waveform
 from ..solver.step import Stage
 from .base.registering import register_attack
 
@@ -61,17 +76,10 @@ class StealthyInjection(StealthAims, Attack):
         return True
 
     def solver(self, run: Run, time_s: float, place: Place = ()) -> Stealth:
-        """Return the attacker's solver for the breakers as they stand at a time."""
-        topology, known, instance = (
-            topology_of(run, time_s),
-            run.kept(_Worked).solvers,
-            run.instance,
-        )
+        """Return the attacker's solver for the breakers and taps as they stand at a time."""
+        topology, known = topology_of(run, time_s), run.kept(_Worked).solvers
         if (key := (self.model_dump_json(exclude=_TIMING), topology)) not in known:
-            estimator = operator_of(run).estimator(topology)
-            known[key] = Stealth(
-                estimator, instance.network, instance.scenario, self, instance.seed, place
-            )
+            known[key] = operator_of(run).stealth(topology, self, run.instance.seed, place)
         return known[key]
 
 
@@ -108,18 +116,18 @@ class _Worked:
     forgeries: dict[int, Forgery] = field(default_factory=dict)
 
 
-def _work_out(stealth: Stealth, scenario: Scenario, honest: Array) -> Forgery:
+def _work_out(stealth: BalancedStealth, scenario: Scenario, honest: Array) -> Forgery:
     def place(signal: str) -> tuple[int, int]:
         row, column = scenario.signal_position(signal)
         return row, column - _STATE.start
 
-    model, added, angles = stealth.estimator.model, np.zeros_like(honest), np.zeros(len(honest))
+    known, added, angles = stealth.estimator.known, np.zeros_like(honest), np.zeros(len(honest))
     changes, (angle, _) = stealth.changes(
         np.array([honest[place(x)] for x in stealth.estimator.signals])
     )
     for signal, change in changes.items():
         added[place(signal)] = change
-    angles[model.sensors] = angle[model.sensor_nodes] * [k in stealth.held for k in model.sensors]
+    angles[known.sensors] = angle[known.sensor_nodes] * [k in stealth.held for k in known.sensors]
     (v, p, q), (dv, dp, dq) = honest.T, added.T
     v = np.where(v > 1, v, np.inf)  # a dead sensor has nothing to forge from
     turn = (1 + dv / v) * np.exp(1j * angles)
@@ -135,31 +143,65 @@ def _bring_up_to_date(run: Run, now_s: float) -> None:
     )
     honest = cycle_values(run.model, run.lane, TRUTH)[:, _STATE]
     gain, admittance = np.zeros((2, len(honest)), complex)
+    by_phase: list[tuple[PhaseStealth, float]] = []
     for number, attack in enumerate(run.attacks):
         if isinstance(attack, StealthyInjection) and attack.at_s <= now_s < (
             attack.end_s or math.inf
         ):
             try:
-                if number not in forgeries or not forgeries[number].fits(honest, full_scale):
-                    stealth = attack.solver(run, now_s)
-                    forgeries[number] = _work_out(stealth, run.instance.scenario, honest)
+                stealth = attack.solver(run, now_s)
             except ScenarioError as error:  # a breaker has changed what it would take
                 run.note(f"A stealthy attack paused: {error.cause}.")
                 continue
             strength = min((now_s - attack.at_s) / attack.ramp_s, 1) if attack.ramp_s else 1
+            if isinstance(stealth, PhaseStealth):
+                by_phase.append((stealth, strength))
+                continue
+            assert isinstance(stealth, BalancedStealth)
+            if number not in forgeries or not forgeries[number].fits(honest, full_scale):
+                forgeries[number] = _work_out(stealth, run.instance.scenario, honest)
             gain += forgeries[number].gain * strength
             admittance += forgeries[number].admittance * strength
     own, is_forged = ForgeryState, (gain != 0) | (admittance != 0)
     run.put({own.is_forged: is_forged, own.gain: gain, own.admittance: admittance}, ALL)
-    run.put({ForgeryTables.has_forgeries: is_forged.any()})
+    run.put({own.is_by_phase: 0}, ALL)
+    run.put({ForgeryTables.has_forgeries: is_forged.any() or bool(by_phase)})
+    if by_phase:
+        _put_waves(run, by_phase)
+
+
+def _put_waves(run: Run, attacks: list[tuple[PhaseStealth, float]]) -> None:
+    own, values = ForgeryState, phasor_values(run, TRUTH)
+    forged = forged_waves(attacks, values, run.time_s)
+    fields = {
+        own.is_by_phase: forged.waves.any(axis=1),
+        own.follows_waves: forged.follows_waves,
+        own.first_angle: forged.first_angle,
+        own.sample_angle: forged.sample_angle,
+        own.v_cosine: forged.waves[:, :3].real,
+        own.v_sine: -forged.waves[:, :3].imag,
+        own.i_cosine: forged.waves[:, 3:].real,
+        own.i_sine: -forged.waves[:, 3:].imag,
+        own.levels: forged.levels,
+    }
+    run.put(fields, attacks[0][0].estimator.known.sensors)
 
 
 class ForgeryState(Struct):
-    """What is added to one sensor's voltage and current, over its voltage."""
+    """What is added to one sensor's voltage and current."""
 
-    is_forged: Real
+    is_forged: Real  # on a balanced network, by the next two times its voltage
     gain: Phasor
     admittance: Phasor
+    is_by_phase: Real  # on an unbalanced one, by the rest, as `ForgedWaves` has them
+    follows_waves: Real
+    first_angle: Real
+    sample_angle: Real
+    v_cosine: Triple
+    v_sine: Triple
+    i_cosine: Triple
+    i_sine: Triple
+    levels: Triple
 
 
 class ForgeryTables(SensorTables):
@@ -182,12 +224,28 @@ def _forge_row(own: ForgeryState, row: Floats) -> None:
         row[column] += change
 
 
+@rare_kernel
+def _forge_phases(own: ForgeryState, sensor: SensorState, tape: Tape, w: int) -> None:
+    """Add sine waves, as they were when the sample that the link holds was taken."""
+    angle, added = own.first_angle + own.sample_angle * sensor.newest, own.levels
+    rotor = phasor(math.cos(angle), math.sin(angle))
+    dv, di = waveform(own.v_cosine, own.v_sine, rotor), waveform(own.i_cosine, own.i_sine, rotor)
+    if own.follows_waves:  # from the truth, or the levels would gain the waves' noise
+        x = tape[w, TRUTH, sensor.first_row + int(sensor.newest)]
+        v, i = triple(x[0], x[1], x[2]), triple(x[3], x[4], x[5])
+        added += levels(to_modes(v + dv), to_modes(i + di)) - levels(to_modes(v), to_modes(i))
+    for column, change in enumerate(parts(dv) + parts(di) + parts(added)):
+        tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1, column] += change
+
+
 @kernel
 def _forge(lane: ForgeryTables, tape: Tape, w: int) -> None:
     for row in range(len(lane.forgeries) if lane.has_forgeries else 0):
         own, sensor = lane.forgeries[row], lane.sensors[row]
         if own.is_forged and sensor.is_fresh:
             _forge_row(own, tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1])
+        if own.is_by_phase and sensor.is_fresh:
+            _forge_phases(own, sensor, tape, w)
 
 
 @register_component

@@ -5,17 +5,17 @@ frequency. Rows are the signals in shares of full scale, each inverter's P and Q
 node's balance of power, and each load's planned P and Q.
 """
 
-import copy
-
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.signals import COLUMNS
 from ..estimation.model import MeasurementModel, Meter
-from ..estimation.operator import Topology
+from ..estimation.phase_estimator import PhaseEstimator
+from ..estimation.topology import Topology
 from ..network.consumers import FEEDING
 from ..network.network import Element
 from ..scenario.fields import AtConsumer
+from .equivalent import balanced_equivalent, unbalance_errors
 from .known import Plans
 
 _KINDS = ("ext_grid", "gen", "xward", *(kind for kind in AtConsumer.KINDS if kind != "shunt"))
@@ -29,20 +29,21 @@ class Equations:
 
     def __init__(self, plans: Plans, topology: Topology, stiffness: Array) -> None:
         """`stiffness` is each inverter's power for a pu of frequency, then for a pu of voltage."""
-        self._model = model = _metered_everywhere(plans, topology)
-        self.stiffness, attached = stiffness, _attached(plans, topology, model.bus_nodes)
+        self._base_va = max(plans.full_scale[plans.rows, COLUMNS["p_w"]].max(), 1.0)
+        self._model = model = self._metered_everywhere(plans, topology)
+        self._known = known = model.known
+        self.stiffness, attached = stiffness, _attached(plans, topology, known.bus_nodes)
         self._nodes = n = len(model.nominal_v)
         m, units, count = len(attached), len(plans.scenario.inverters), len(plans.signals)
         self._columns = {element: 2 * n + k for k, element in enumerate(attached)}
-        self._speeds = 2 * (n + m) + np.unique(model.islands, return_inverse=True)[1]
-        self._base_va = max(plans.full_scale[plans.rows, COLUMNS["p_w"]].max(), 1.0)
-        self.start = np.concatenate([model.flat, np.zeros(2 * m + len(model.references))])
+        self._speeds = 2 * (n + m) + np.unique(known.islands, return_inverse=True)[1]
+        self.start = np.concatenate([model.flat, np.zeros(2 * m + len(known.references))])
         self.laws, size = slice(count, count + 2 * units), count + 2 * (units + n + m)
         # h(x) is the first times x, plus the second times the model's meters, plus the third.
         self._linear = np.zeros((size, len(self.start)))
         self._by_meter, self._constant = np.zeros((size, model.size)), np.zeros(size)
         self.targets, self.sigma = np.zeros(size), np.full(size, _BALANCE_PU)
-        same = model.islands[:, None] == model.islands
+        same = known.islands[:, None] == known.islands
         self._drops = np.zeros((n, len(self.start)))  # each voltage, from its island's mean
         self._drops[:, n : 2 * n] = np.eye(n) - same / same.sum(axis=1, keepdims=True)
         self._add_signals(plans)
@@ -50,6 +51,23 @@ class Equations:
         self._add_laws(plans, attached)
         self._add_loads(plans, attached)
         self._bound_state()
+
+    def _metered_everywhere(self, plans: Plans, topology: Topology) -> MeasurementModel:
+        """Return the operator's model with wrong admittances, and each node's injection metered."""
+        estimator = plans.operator.estimator(topology)
+        self._v_gains: dict[int, float] = {}
+        self.model_error = np.zeros(len(plans.signals))  # of each signal, in full scales
+        if isinstance(estimator, PhaseEstimator):
+            model, self._v_gains = balanced_equivalent(estimator.model, plans, self._base_va)
+            self.model_error = unbalance_errors(plans)
+        else:
+            model = MeasurementModel(estimator.known)
+        flows = [meter for meter in model.meters if not meter.is_injection]
+        model.set_meters(flows + [Meter(node, (), True) for node in range(len(model.nominal_v))])
+        model.admittances = model.admittances_with(
+            {element: plans.wrong_by(element, "admittance") for element in model.known.elements}
+        )
+        return model
 
     def _add_signals(self, plans: Plans) -> None:
         model, linear, n, m = self._model, self._linear, self._nodes, len(self._columns)
@@ -59,16 +77,16 @@ class Equations:
         self._signal_drops = np.zeros((count, len(self.start)))
         for k, (row, channel) in enumerate(plans.places):
             (element, bus), scale, is_q = plans.spots[row], plans.scale[k], channel == "q_var"
-            if (node := model.bus_nodes.get(bus)) is None:
+            if (node := self._known.bus_nodes.get(bus)) is None:
                 continue
             self.is_judged[k], self._node_of[k] = True, node
             if channel == "v_v":
-                linear[k, n + node] = model.nominal_v[node] / scale
+                linear[k, n + node] = self._v_gains.get(row, 1) * model.nominal_v[node] / scale
                 self._signal_drops[k] = self._drops[node]
             elif channel == "f_hz":
                 linear[k, self._speeds[node]] = self._constant[k] = plans.network.f_hz / scale
             elif row in flows:
-                meter = len(model.sensors) + flows[row] + is_q * len(model.meters)
+                meter = len(self._known.sensors) + flows[row] + is_q * len(model.meters)
                 self._by_meter[k, meter] = 1 / scale
             elif element in self._columns:
                 sign = 1 if element.kind in FEEDING else -1
@@ -79,7 +97,7 @@ class Equations:
     def _add_laws(self, plans: Plans, attached: dict[Element, int]) -> None:
         """`own_power` and `own_levels` give each law's P or Q, and frequency or voltage, from x."""
         inverters, n, m = plans.scenario.inverters, self._nodes, len(self._columns)
-        units, islands = len(inverters), self._model.islands
+        units, islands = len(inverters), self._known.islands
         self.own_power, self.own_levels = np.zeros((2, 2 * units, len(self.start)))
         self.is_present, nodes = np.zeros(2 * units, bool), np.zeros(units, int)
         for k, unit in enumerate(inverters):
@@ -102,7 +120,9 @@ class Equations:
         model, linear, n, m = self._model, self._linear, self._nodes, len(attached)
         for is_q in (0, 1):
             rows = self.laws.stop + is_q * n + np.arange(n)
-            injections = len(model.sensors) + (is_q + 1) * len(model.meters) + np.arange(-n, 0)
+            injections = (
+                len(self._known.sensors) + (is_q + 1) * len(model.meters) + np.arange(-n, 0)
+            )
             self._by_meter[rows, injections] = 1 / self._base_va
             linear[rows[list(attached.values())], 2 * n + is_q * m + np.arange(m)] = -1
         # Without this, absurd flows between unmetered loads would explain any voltage.
@@ -119,7 +139,7 @@ class Equations:
         for element, column in self._columns.items():
             if element.kind not in ("ext_grid", "gen"):
                 steps[[column, column + len(self._columns)]] = _STEP_PU
-        steps[voltages], steps[speeds], steps[self._model.references] = 0.3, 0.1, 1e-6
+        steps[voltages], steps[speeds], steps[self._known.references] = 0.3, 0.1, 1e-6
         self.inertia = steps**-2.0
         self._lowest, self._highest = self.start - 10.0, self.start + 10.0
         for where, low, high in ((voltages, 0.05, 2), (speeds, -0.5, 0.5)):
@@ -152,17 +172,6 @@ class Equations:
         jacobian = self._linear.copy()
         jacobian[:, : 2 * self._nodes] += self._by_meter @ slopes
         return self._linear @ x + self._constant + self._by_meter @ power, jacobian
-
-
-def _metered_everywhere(plans: Plans, topology: Topology) -> MeasurementModel:
-    """Return the operator's model with wrong admittances, and a meter of each node's injection."""
-    model = copy.copy(plans.operator.estimator(topology).model)
-    flows = [meter for meter in model.meters if not meter.is_injection]
-    model.set_meters(flows + [Meter(node, (), True) for node in range(len(model.nominal_v))])
-    model.admittances = model.admittances_with(
-        {element: plans.wrong_by(element, "admittance") for element in model.elements}
-    )
-    return model
 
 
 def _attached(plans: Plans, topology: Topology, nodes: dict[int, int]) -> dict[Element, int]:

@@ -9,7 +9,8 @@ from ..components.sensor.settings import spots_of
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.signals import COLUMNS
-from ..estimation.operator import Operator, Topology
+from ..estimation.operator import Operator
+from ..estimation.topology import Tap, Topology
 from ..network.consumers import FEEDING, demanded
 from ..network.network import Element
 from ..network.references import resolve
@@ -70,7 +71,8 @@ class Plans:
         return frozenset(
             (element, is_on)
             for element, is_on in topology
-            if not (is_on and element.kind in AtConsumer.KINDS and self.network[element].in_service)
+            if isinstance(element, Tap)
+            or not (is_on and element.kind in AtConsumer.KINDS and self.network[element].in_service)
         )
 
     def planned_va(self, element: Element) -> complex:

@@ -11,7 +11,7 @@ from ..components.scenario import validate_action
 from ..components.switchgear import Breaker
 from ..core.arrays import Array
 from ..core.errors import InputError, suggest
-from ..estimation.operator import Topology
+from ..estimation.topology import Topology
 from ..network.references import resolve
 from ..scenario.document import ScenarioSource
 from ..simulation.template import ScenarioTemplate

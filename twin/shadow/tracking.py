@@ -120,7 +120,9 @@ class Tracker:
         rates, holds = (now[:2] - self._slow) / _SMOOTHING_S, laws.holds & equations.is_present
         self.unrest = of_laws(now, rates, laws.units, holds, tolerance_pu, sigma[equations.laws])
         noise = self._noise_variance * (fade / (2 - fade)) + self._least_variance
-        sigma[: self._count] = np.sqrt(noise + (tolerance_pu * drops) ** 2)
+        sigma[: self._count] = np.sqrt(
+            noise + (tolerance_pu * drops) ** 2 + equations.model_error**2
+        )
         return sigma
 
     def _review(

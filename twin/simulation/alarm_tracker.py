@@ -13,8 +13,9 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.signals import ON_STEP, RECEIVED
-from ..estimation.control_room import ControlRoom, operator_of, topology_of
-from ..estimation.operator import ALARM_KINDS, Operator, Topology, looks_at_once
+from ..estimation.control_room import ControlRoom, operator_of, topology_of, windows_on
+from ..estimation.operator import ALARM_KINDS, Operator, looks_at_once
+from ..estimation.topology import Topology
 from .batch import Batch
 from .inputs import split_tap
 
@@ -79,9 +80,10 @@ class AlarmTracker:
             looks = np.column_stack([now, np.maximum(now - 1, earliest)])
             times_s = looks.T[..., None] / operator.settings.rate_hz
             rows = (times_s * self._rates_hz + ON_STEP).astype(int) + tapes.first_rows
-            found = operator.findings(
-                estimator, *tapes.cycles(lanes[:, None], RECEIVED, rows, per_cycle)
-            )
+            means, before = tapes.cycles(lanes[:, None], RECEIVED, rows, per_cycle)
+            windows = windows_on(tapes, lanes, RECEIVED)
+            readings = operator.readings(estimator, means, windows, times_s[0, :, 0])
+            found = operator.findings(estimator, readings, before)
             self._streaks[lanes] = streaks = (self._streaks[lanes] + 1) * found
             self._is_sounding[lanes] = streaks >= operator.needed
         for k in due:

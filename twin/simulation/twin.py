@@ -16,11 +16,12 @@ from ..components.sensor.state import ChannelState
 from ..core.arrays import Integers
 from ..core.code import Code, load_code
 from ..core.errors import DivergenceError, InputError, ScenarioError
-from ..core.signals import ON_STEP, RECEIVED, TRUTH
-from ..estimation.control_room import operator_of, topology_of
+from ..core.signals import CHANNEL_COUNT, ON_STEP, RECEIVED, TRUTH
+from ..estimation.control_room import operator_of, phasor_values, topology_of
 from ..estimation.estimator import Estimate, Estimator
-from ..estimation.operator import Topology
-from ..estimation.stealth import Stealth, StealthAims
+from ..estimation.phasors import is_phasor, position_of
+from ..estimation.stealth import StealthAims
+from ..estimation.topology import Topology
 from ..network.references import resolve
 from ..scenario.document import ScenarioSource
 from ..scenario.set_points import SetPoints
@@ -123,6 +124,10 @@ class Twin:
             raise self._failure
         key = (signal if isinstance(signal, str) else tuple(signal)), truth
         if (slots := self._slots.get(key)) is None:
+            if isinstance(signal, str) and is_phasor(signal):
+                return float(self.read_cycle([signal], truth)[0])
+            if any(map(is_phasor, signal)):  # what goes with a phasor must be of the same cycle
+                return self.read_cycle(signal, truth)
             slots = self._slots[key] = self._signal_slots(
                 key[0], ChannelState.truth if truth else ChannelState.received
             )
@@ -137,9 +142,15 @@ class Twin:
         if self._failure:
             raise self._failure
         if (places := self._slots.get(key := ("cycle", tuple(signals)))) is None:
-            found = [self.scenario.signal_position(signal) for signal in signals]
-            places = self._slots[key] = tuple(np.array(found, int).reshape(-1, 2).T)
-        return np.asarray(cycle_values(self._batch.model, 0, TRUTH if truth else RECEIVED)[places])
+            found = [position_of(self.scenario, signal) for signal in signals]
+            fitted = [row for row, column in found if column >= CHANNEL_COUNT]
+            for row in fitted:
+                operator_of(self._batch.lanes[0]).meters.check(row)
+            places = self._slots[key] = tuple(np.array(found, int).reshape(-1, 2).T), bool(fitted)
+        (where, has_phasors), side = places, TRUTH if truth else RECEIVED
+        if has_phasors:
+            return np.asarray(phasor_values(self._batch.now(0), side)[where])
+        return np.asarray(cycle_values(self._batch.model, 0, side)[where])
 
     def rotor_hz(self, inverter: str) -> float:
         """Return the frequency inside an inverter's control: its virtual rotor's or its PLL's."""
@@ -176,12 +187,12 @@ class Twin:
 
     @property
     def estimator(self) -> Estimator:
-        """The state estimator for the breakers as they now stand."""
+        """The state estimator for the breakers and taps as they now stand."""
         return operator_of(self._batch.lanes[0]).estimator(self.topology)
 
     @property
     def topology(self) -> Topology:
-        """Each element that an event has opened or closed, and whether it is now closed."""
+        """Each element that an event has opened or closed, with its state, and each moved tap."""
         return topology_of(self._batch.lanes[0], self.time_s)
 
     @property
@@ -199,12 +210,10 @@ class Twin:
         self, attack: Mapping[str, Any], values: Mapping[str, float]
     ) -> dict[str, float]:
         """Return what a stealthy attack would add to these honest values of the signals."""
-        instance = self._batch.lanes[0].instance
-        checked = validate_action({**attack, "type": "stealthy"}, instance.seed, "offsets")
+        run = self._batch.lanes[0]
+        checked = validate_action({**attack, "type": "stealthy"}, run.instance.seed, "offsets")
         assert isinstance(checked, StealthAims)
-        return Stealth(
-            self.estimator, instance.network, instance.scenario, checked, instance.seed
-        ).changes(values)[0]
+        return operator_of(run).stealth(self.topology, checked, run.instance.seed).offsets(values)
 
     def run(
         self,

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.signals import CHANNEL_COUNT
 from ..estimation.control_room import topology_of
-from ..estimation.operator import Topology
+from ..estimation.topology import Topology
 from ..scenario.distributions import stream_key
 from .batch import start_batch
 from .batch_slot import IDLE, BatchSlot

@@ -7,7 +7,6 @@ nothing, and only some of a defender's choices matter. Each therefore learns alo
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.linalg import orth
 
 from ....twin.core.arrays import Floats
 from ....twin.simulation.template import ScenarioTemplate
@@ -91,9 +90,7 @@ def unseen_offsets(twin: Twin, signals: list[str], sizes: Floats) -> Floats:
     """Return the projection of offsets, in units of `sizes`, on those that leave no residual."""
     estimator = twin.estimator
     places = np.array(estimator.signals)[:, None] == np.array(signals)
-    moves = estimator.combination @ (places * sizes) / estimator.sigma[:, None]
-    explained = orth(estimator.model.predict(estimator.model.flat)[1] / estimator.sigma[:, None])
-    _, residuals, directions = np.linalg.svd(moves - explained @ (explained.T @ moves))
+    _, residuals, directions = np.linalg.svd(estimator.unexplained(places * sizes))
     seen = directions[: np.count_nonzero(residuals > _UNNOTICED)]
     return np.asarray(np.eye(len(signals)) - seen.T @ seen)
 

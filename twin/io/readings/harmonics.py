@@ -30,22 +30,22 @@ def samples_in(per_cycle: float) -> int:
     return math.ceil(per_cycle - 1e-6)
 
 
-def _basis(per_cycle: float, count: int) -> tuple[Floats, Floats]:
+def basis(per_cycle: float, count: int, highest: int = HIGHEST_ORDER) -> tuple[Floats, Floats]:
     """Return waves of unit RMS over (sample, part), and the matrix that fits them to samples."""
-    orders = np.arange(1, min(int((per_cycle - 1) / 2 + 1e-6), HIGHEST_ORDER) + 1)
+    orders = np.arange(1, min(int((per_cycle - 1) / 2 + 1e-6), highest) + 1)
     angles = np.outer(np.arange(count) - (count - 1) / 2, orders * math.tau / per_cycle)
     waves = math.sqrt(2) * np.hstack([np.cos(angles), -np.sin(angles)])
     waves = np.hstack([np.ones((count, 1)), waves])
     return waves, np.linalg.solve(waves.T @ waves, waves.T).T
 
 
-_short_basis = lru_cache(64)(_basis)
+_short_basis = lru_cache(64)(basis)
 
 
 def fit(windows: Floats, per_cycle: float, f_hz: float, response: Response) -> tuple[Array, Floats]:
     """Return phasors over (window, order) from before the filter, and the rest's mean square."""
     count = windows.shape[1]
-    waves, solver = (_short_basis if count <= _LONGEST_KEPT else _basis)(per_cycle, count)
+    waves, solver = (_short_basis if count <= _LONGEST_KEPT else basis)(per_cycle, count)
     parts = windows @ solver
     highest = parts.shape[1] // 2
     phasors = parts[:, : highest + 1].astype(complex)

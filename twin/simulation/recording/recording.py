@@ -15,7 +15,9 @@ from ...core.arrays import Array
 from ...core.errors import InputError, ScenarioError
 from ...core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH
 from ...estimation.operator import Alarm, Operator
-from ...estimation.stealth import Stealth, StealthAims
+from ...estimation.phasors import is_phasor
+from ...estimation.stealth import StealthAims
+from ...estimation.topology import topology_at
 from ...io.readings.meter import WaveformMeter, averaging
 from ...io.readings.names import PHASES, reading_of
 from ...io.record import TRUTH_PREFIX
@@ -151,15 +153,15 @@ class Recording:
             return set(filter(attack.touches, self.sensors))
         scenario = self.scenario
         operator = Operator(scenario, self.network, self.full_scale)
-        topology = operator.topology(self.events, attack.at_s + scenario.solver_step_s)
+        topology = topology_at(self.network, self.events, attack.at_s + scenario.solver_step_s)
         try:
-            estimator = operator.estimator(topology)
-            stealth = Stealth(estimator, self.network, scenario, attack, self.seed)
+            stealth = operator.stealth(topology, attack, self.seed)
         except ScenarioError:  # it waits until a breaker makes it possible
             return set(filter(attack.touches, self.sensors))
         honest = {
             name: float(np.interp(attack.at_s, self.times(name), self.read(name, truth=True)))
-            for name in estimator.signals
+            for name in operator.estimator(topology).signals
+            if not is_phasor(name)
         }
         return stealth.changed_sensors(honest, self.full_scale)
 
@@ -185,7 +187,11 @@ class Recording:
             own_hz = scenario.rate_of(sensor)
             newest = ((times * own_hz + ON_STEP).astype(int) - first).clip(max=tape.shape[1] - 1)
             looks.append(cycle_rows(tape[RECEIVED], newest, np.full(len(times), own_hz / f_hz)))
-        return operator.alarms(self.events, times, np.stack(looks, axis=1))
+        return operator.alarms(self.events, times, np.stack(looks, axis=1), self._windows)
+
+    def _windows(self, rows: Array, numbers: Array) -> Array:
+        tapes = ((self.samples[row][RECEIVED], numbers - self.first_samples[row]) for row in rows)
+        return np.hstack([tape.take(at, axis=0, mode="clip") for tape, at in tapes])
 
     def columns(self, truth: bool = False, sensor: str | None = None) -> dict[str, Signal]:
         """Return `t_s` and every signal. Between its own samples, a sensor holds the last."""
