@@ -34,3 +34,32 @@ def alarm_rates(found):
 
 def row_of(twin, bus):
     return twin.estimator.buses.index(twin.estimator.known.network.find("bus", bus).element.key)
+
+
+def first_phase(twin, sensor, quantity):
+    """Return the channel of the first phase on which a sensor has a voltage or a current."""
+    names = (f"{sensor}.{quantity}{phase}_re_{'v' if quantity == 'v' else 'a'}" for phase in "abc")
+    return next(x for x in names if x in twin.estimator.signals).split(".")[1].replace("_re", "")
+
+
+# Each changes one sensor. A channel `v` or `i` stands for the wave of its first phase.
+NAIVE = {
+    "`v_v` biased by 0.5%": ("v_v", {"type": "bias", "value_pu": 0.005}),
+    "`p_w` biased by 0.5%": ("p_w", {"type": "bias", "value_pu": 0.005}),
+    "`q_var` biased by 0.5%": ("q_var", {"type": "bias", "value_pu": 0.005}),
+    "a voltage wave biased by 0.5%": ("v", {"type": "bias", "value_pu": 0.005}),
+    "a voltage wave scaled by 1.005": ("v", {"type": "scaling", "factor": 1.005}),
+    "a current wave biased by 5%": ("i", {"type": "bias", "value_pu": 0.05}),
+    "a current wave scaled by 1.5": ("i", {"type": "scaling", "factor": 1.5}),
+    "every channel delayed by 1 ms": (None, {"type": "delay", "delay_s": 1e-3}),
+}
+
+
+def under_naive_attack(twin, sensor, channel, attack):
+    """Return the estimate from one cycle of an attack, which then ends."""
+    channel = first_phase(twin, sensor, channel) if channel in ("v", "i") else channel
+    where = {"sensor": sensor, "for_s": 1.01 / LOOKS_HZ} | (
+        {"channels": [channel]} if channel else {}
+    )
+    twin.apply(attack | where)
+    return estimates(twin, 1)[0]

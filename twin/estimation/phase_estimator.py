@@ -15,7 +15,17 @@ from ..core.arrays import Array
 from ..core.signals import CHANNELS
 from .estimator import TESTS, Estimate, Estimator, Limits
 from .phase_model import PhaseModel
-from .phasors import DC, DC_CURRENTS, IMAGINARY, LEVELS, PHASOR_CHANNELS, REAL, WAVES, PhasorMeters
+from .phasors import (
+    DC,
+    DC_CURRENTS,
+    DC_VOLTAGES,
+    IMAGINARY,
+    LEVELS,
+    PHASOR_CHANNELS,
+    REAL,
+    WAVES,
+    PhasorMeters,
+)
 
 _SEEN = 0.03  # deviations of the phasors, for a unit of the state
 _CRITICAL_BELOW = 1e-6  # a measurement with no redundancy has no residual to judge
@@ -75,7 +85,7 @@ class PhaseEstimator(Estimator):
             for k, c in zip(*self.places, strict=True)
         ]
         least_pu, pairs = self._settings.least_noise_pu, zip(rows, model.phases, strict=True)
-        shares = [meters.deviations(k, least_pu, phases.all()) for k, phases in pairs]
+        shares = [meters.deviations(k, least_pu, all(phases)) for k, phases in pairs]
         scale = np.hstack([full_scale[rows], np.tile(full_scale[rows, :WAVES], 3)])
         self._sigma, self._wildest = np.reshape(shares, scale.shape) * scale, _WILDEST_PU * scale
         self.deviations = self._sigma[is_used]
@@ -109,11 +119,15 @@ class PhaseEstimator(Estimator):
             converged, pulls, levels, squares = self._fit_levels(own, table[..., LEVELS], start)
         step = np.tensordot(pulls, own.to_sensors.conj(), 2)
         offsets = table[..., DC] * own.weights[:, DC]
+        # An unearthed network can hold a charge, so only the phases' differences must be zero.
+        common = _common_share(own.weights[:, DC_VOLTAGES] > 0)
+        offsets[..., :3] -= common * offsets[..., :3].sum(axis=2, keepdims=True)
         parts = misses, step[:, : c.shape[1]], offsets[..., :3]
         chi_squared = squares + sum(
             np.square(np.abs(x)).reshape(len(c), -1).sum(axis=1) for x in parts
         )
         step[:, : c.shape[1]] += c
+        offsets[..., :3] /= np.sqrt(1 - common)
         phasors = np.zeros_like(start)
         phasors[:, own.has_wave] = misses / own.spreads
         table[..., REAL], table[..., IMAGINARY] = phasors.real, phasors.imag
@@ -228,8 +242,9 @@ class PhaseEstimator(Estimator):
             noise += self._curvature(to_sensors, weights[:, LEVELS], slopes, inverse)
         spent = np.vdot(slopes[:, rank:], np.linalg.solve(predicted + noise, slopes[:, rank:])).real
         # Direct current is judged by the residual test alone, since its deviation is no noise.
-        direct = np.count_nonzero(is_there[:, DC_CURRENTS])
-        plain = np.count_nonzero(is_there[:, LEVELS]) + np.count_nonzero(is_there[:, DC]) - direct
+        direct = int(is_there[:, DC_CURRENTS].sum())
+        plain = int(is_there[:, LEVELS].sum() + is_there[:, DC_VOLTAGES].sum())
+        plain -= round(_common_share(is_there[:, DC_VOLTAGES]).sum())
         limits = Limits.of(
             self._settings.false_alarm_pu,
             max(2 * (len(weighted) - rank) + plain - spent, 1.0) if plain or is_judged.any() else 0,
@@ -280,6 +295,12 @@ class PhaseEstimator(Estimator):
         left = np.square(np.abs(rows - gains @ slopes))
         noise = left[..., :rank].sum(axis=-1) + np.square(gains).sum(axis=-1)
         return np.asarray((left[..., rank:].sum(axis=-1) > _OPEN_PU**2) | (noise > _NOISY_PU**2))
+
+
+def _common_share(has: Array) -> Array:
+    """Return each phase's weight in the mean of a sensor's phases, if it has several."""
+    count = has.sum(axis=1, keepdims=True)
+    return np.asarray(has * (count > 1) / count.clip(1))
 
 
 def _along(gradients: Array, change: Array) -> Array:

@@ -29,6 +29,7 @@ _LEAST_VA = 1e3
 _LEAST_SHARE = 5e-3  # of the whole network's power; a load strays by this or by its own size
 _UNBALANCE_SHARE = 0.3  # of a source's size
 _SHORT_CIRCUIT_RATIO = 20.0  # of a leading source, which only sets the scale of its state
+_FLOATS_ABOVE_PU = 1e4  # of impedance to earth
 _SOURCES = ("ext_grid", "gen", "xward", "inverter", "device")
 
 Scales = Mapping[Element | None, float]
@@ -70,6 +71,7 @@ class PhaseModel:
         demand = sum(abs(sum(limb)) for c in known.circuit.consumers for limb in c.power)
         self._whole_va = max(demand, sum(self._ratings.values()), _LEAST_VA)
         self.blocks, self._injectors = list(self._blocks()), list(self._all_injectors())
+        self._injectors += self._stray_earthings()
         self._firsts = np.cumsum([0] + [x.currents.shape[1] for x in self._injectors])
         self.planned = np.zeros(self._firsts[-1], complex)
         self.planned[self._firsts[:-1]] = [x.element in known.leaders for x in self._injectors]
@@ -79,7 +81,7 @@ class PhaseModel:
         self.reference_rows = np.array([nodes.index(known.islands[node]) for node in nodes], int)
         spots = [known.spots[k] for k in known.sensors]
         own = [[x in phases_of(scenario, network, spot) for x in "abc"] for spot in spots]
-        self.phases = np.array(own, bool).reshape(-1, 3)
+        self.phases: Array = np.array(own, bool).reshape(-1, 3)
         self._voltage_forms, self._power_forms = _forms(self.phases)
         self.response = self.response_with({})
 
@@ -135,20 +137,45 @@ class PhaseModel:
         y = _SHORT_CIRCUIT_RATIO * size / volts**2 * y
         return _Injector(element, node, WYE.T @ y @ WYE, WYE.T @ currents)
 
+    def _stray_earthings(self) -> list[_Injector]:
+        """Leave open the voltage to earth of a winding that only its insulation holds."""
+        index = self.known.index
+        buses = {node: bus for node, bus in self._bus_of.items() if node in index}
+        probes = np.zeros((len(index), 3, len(buses)), complex)
+        for k, (node, bus) in enumerate(buses.items()):
+            probes[index[node], :, k] = (nominal_phasors(self.known.network, bus) != 0) @ WYE
+        ohms = np.abs(np.einsum("nmk,nmk->k", probes, _solved(self._scaled({}), index, probes)))
+        volts = self.known.nominal_v[[index[node] for node in buses]]
+        return [
+            _Injector(
+                Element("bus", bus),
+                node,
+                np.zeros((3, 3)),
+                probes[index[node], :, k, None] * volts[k] / ohms[k],
+            )
+            for k, (node, bus) in enumerate(buses.items())
+            if ohms[k] > _FLOATS_ABOVE_PU * volts[k] ** 2 / self._whole_va
+        ]
+
+    def _scaled(self, scales: Scales) -> list[Block]:
+        blocks = self.blocks + [Block(x.element, x.node, x.node, x.y) for x in self._injectors]
+        return [b._replace(y=b.y * scales[b.owner]) if b.owner in scales else b for b in blocks]
+
     def response_with(self, scales: Scales) -> Response:
         """Return the model's maps, with some elements' admittances scaled."""
         known, index = self.known, self.known.index
-        blocks = self.blocks + [Block(x.element, x.node, x.node, x.y) for x in self._injectors]
-        y = np.reshape([b.y * scales.get(b.owner, 1.0) for b in blocks], (-1, 3, 3))
+        blocks = self._scaled(scales)
         injected = np.zeros((len(index), 3, len(self.planned)), complex)
-        own: dict[tuple[Element | None, int], Array] = defaultdict(lambda: np.zeros_like(v[0]))
+        own: dict[tuple[Element | None, int], Array] = defaultdict(
+            lambda: np.zeros(injected.shape[1:], complex)
+        )
         wanted = set(map(known.terminal, known.sensors))
         for x, first in zip(self._injectors, self._firsts, strict=False):
             injected[index[x.node], :, first : first + x.currents.shape[1]] = x.currents
-        v = _solved(y, [(index[b.node], index[b.other]) for b in blocks], injected)
-        for block, matrix in zip(blocks, y, strict=True):
+        v = _solved(blocks, index, injected)
+        for block in blocks:
             if block.owner and (block.owner, block.node) in wanted:
-                own[block.owner, block.node] += matrix @ v[index[block.other]]
+                own[block.owner, block.node] += block.y @ v[index[block.other]]
         for x, first in zip(self._injectors, self._firsts, strict=False):
             if (x.element, x.node) in wanted:
                 own[x.element, x.node][:, first : first + x.currents.shape[1]] -= x.currents
@@ -183,17 +210,17 @@ class PhaseModel:
 def _forms(phases: Array) -> tuple[Array, Array]:
     """Return each sensor's M in v_v² = v M conj(v), and in p_w and q_var = Re(v M conj(i))."""
     count, own = phases.sum(axis=1)[:, None, None], np.eye(3) * phases[:, None]
-    positive = np.exp(2j * np.pi / 3 * np.arange(3))
-    voltage = np.where(count == 3, np.outer(positive, positive.conj()) / 3, 3 * own / count)
+    voltage = np.where(count == 3, own - 1 / 3, 3 * own / count)
     # With three phases, q_var is each current times the line voltage of the other two.
     crossed = (np.roll(np.eye(3), 1, axis=0) - np.roll(np.eye(3), -1, axis=0)) / math.sqrt(3)
     return voltage, np.stack([own, np.where(count == 3, crossed, -1j * own)], axis=1)
 
 
-def _solved(y: Array, places: list[tuple[int, int]], injected: Array) -> Array:
-    """Return the voltages for currents over (node, mode, state), given the matrix's 3x3 blocks."""
+def _solved(blocks: list[Block], index: Mapping[int, int], injected: Array) -> Array:
+    """Return the voltages for currents over (node, mode, state)."""
     if not (size := 3 * len(injected)):
         return injected
+    y, places = np.array([b.y for b in blocks]), [(index[b.node], index[b.other]) for b in blocks]
     rows, columns = (3 * np.array(places).T)[..., None, None] + np.indices((3, 3))[:, None]
     matrix = coo_array((y.ravel() + 0j, (rows.ravel(), columns.ravel())), (size, size))
     return np.asarray(

@@ -117,8 +117,10 @@ class PhaseStealth(Stealth):
 
     def changed_sensors(self, values: Mapping[str, float], full_scale: Array) -> set[str]:
         rows = self.estimator.known.sensors
-        is_changed = np.abs(self.change(values).phasors) > UNCHANGED_PU * full_scale[rows, :WAVES]
-        return {self._names[k] for k in compress(rows, is_changed.any(axis=1))}
+        is_changed: Array = (
+            np.abs(self.change(values).phasors) > UNCHANGED_PU * full_scale[rows, :WAVES]
+        )
+        return {self._names[k] for k in compress(rows, map(any, is_changed))}
 
     def offsets(self, values: Mapping[str, float] | Array) -> dict[str, float]:
         estimator, (honest, added, ignored) = self.estimator, self.change(values)
@@ -147,7 +149,8 @@ def forged_waves(
     changes = [(stealth.change(values[estimator.places]), share) for stealth, share in attacks]
     honest, added = changes[0][0].honest, np.sum([k * x.phasors for x, k in changes], axis=0)
     levels = model.levels(honest + added)[0] - model.levels(honest)[0]
-    follows = model.phases.all(axis=1) & [not meters.samplings[k].averages_levels for k in rows]
+    is_averaged = np.array([meters.samplings[k].averages_levels for k in rows], bool)
+    follows = np.asarray(model.phases.all(axis=1) & ~is_averaged)
     levels = levels * ~follows[:, None] - np.sum([k * k * x.ignored for x, k in changes], axis=0)
     # One angle and one frequency for each island keep its false waves true to each other.
     islands, nominal_hz = (

@@ -26,7 +26,7 @@ PHASOR_CHANNELS = [
 LEVELS = slice(COLUMNS["v_v"], COLUMNS["q_var"] + 1)
 REAL, IMAGINARY, DC = (slice(k, k + WAVES) for k in CHANNEL_COUNT + WAVES * np.arange(3))
 DC_VOLTAGES, DC_CURRENTS = slice(DC.start, DC.start + 3), slice(DC.start + 3, DC.stop)
-# Given sensors' rows and sample numbers over (look, sensor, sample), it returns those samples.
+# Given sensors' rows and sample numbers over (look, sensor, sample), it copies those samples.
 Windows = Callable[[Array, Array], Array]
 
 _HIGHEST_ORDER = 13  # more would amplify noise when the window is not just one cycle
@@ -53,10 +53,9 @@ def position_of(scenario: Scenario, signal: str) -> tuple[int, int]:
 
 @lru_cache(maxsize=1024)
 def _weights(per_cycle: float, count: int) -> Array:
-    """Return the weights that give a window's DC part, and its phasors of orders 1 and 2."""
+    """Return the weights that give a window's DC part, and the two parts of its fundamental."""
     solver = basis(per_cycle, count, min(_HIGHEST_ORDER, count // 2 - 1))[1].T
-    cosines, sines = np.split(solver[1:], 2)
-    return np.array([solver[0], cosines[0], sines[0], cosines[1], sines[1]])
+    return np.asarray(solver[[0, 1, 1 + len(solver) // 2]])
 
 
 class PhasorMeters:
@@ -72,7 +71,7 @@ class PhasorMeters:
             self._alike[float(self.rates_hz[row])].append(int(row))
         self.samplings = [scenario.sampling_of(sensor, f_hz) for sensor in sensors]
         self.filter_s = np.array([sampling.wave_delay_s for sampling in self.samplings])
-        late = np.ceil([s.delay_s for s in sensors] * self.rates_hz - ON_STEP)
+        late = np.ceil(self.rates_hz * [s.delay_s for s in sensors] - ON_STEP)
         late += [s.loss_pu / max(1 - s.loss_pu, ON_STEP) for s in sensors]
         self._link_s = late / self.rates_hz
         # Whether a link keeps the time of its samples well enough for phasors.
@@ -136,11 +135,11 @@ class PhasorMeters:
             numbers = newest + np.arange(1 - count, 1)
             samples = windows(np.array(rows), numbers)
             f_hz = self._frequencies(samples[..., COLUMNS["f_hz"]], numbers)
+            # The square of v_v has only a second harmonic, however deep the unbalance.
+            samples[..., LEVELS.start] *= np.abs(samples[..., LEVELS.start])
             fitted = self._weights_at(f_hz, rate_hz, count) @ samples
-            levels = fitted[..., 0, LEVELS].copy()
-            # As in `over_cycle`, the positive sequence is the mean without the ripple's variance.
-            squared = levels[..., 0] ** 2 - np.square(fitted[..., 3:, LEVELS.start]).sum(axis=-1)
-            levels[..., 0] = np.copysign(np.sqrt(squared.clip(0)), levels[..., 0])
+            levels = fitted[..., 0, LEVELS]
+            levels[..., 0] = np.copysign(np.sqrt(np.abs(levels[..., 0])), levels[..., 0])
             delays_s = (self.filter_s + self._link_s * (not is_truth))[rows]
             middles_s = numbers.mean(axis=2) / rate_hz - delays_s
             turns = f_hz * (instants_s - middles_s) - self._f_hz * instants_s
