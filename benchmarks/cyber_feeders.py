@@ -45,6 +45,6 @@ def column(script, bus, looks):
 
 
 columns = [column(*feeder) for feeder in FEEDERS.values()]
-row = table("", *FEEDERS)
+row = table("alarms with", *FEEDERS)
 for name in columns[0]:
     row(name, *(found[name] for found in columns))

@@ -47,7 +47,8 @@ def test_every_phase_is_estimated_as_opendss_solves_it():
     estimate, network = twin.estimate(), twin.recording().network
     assert not estimate.alarms
     expected = dss.bus_voltages(dss.solved(MIXED))
-    turn = np.exp(1j * (np.angle(expected["source"][0]) - np.radians(15)))  # the EMF is at 15°
+    positive = expected["source"] @ np.exp(2j * np.pi / 3 * np.arange(3))
+    turn = np.exp(1j * (np.angle(positive) - np.radians(15)))  # the reference is held at 15°
     for bus, v in expected.items():
         row = row_of(twin, bus)
         found = estimate.phase_vm_pu[row] * np.exp(1j * np.radians(estimate.phase_va_degree[row]))
