@@ -41,7 +41,7 @@ def statistical(recording):
 def test_every_phase_is_estimated_as_opendss_solves_it():
     scenario = metered(MIXED, noise_pu=0) | {"monitor": {"least_noise_pu": 1e-4}}
     scenario["sensors"] += [{"name": x, "bus": x} for x in ("source", "tertiary", "house", "shop")]
-    scenario["sensors"] += [{"name": "mill", "trafo": "mill"}]
+    scenario["sensors"] += [{"name": "mill", "trafo": "mill", "bus": "mill"}]
     twin = gridtwin.Twin(scenario)
     twin.advance(0.05)
     estimate, network = twin.estimate(), twin.recording().network
