@@ -22,7 +22,8 @@ from gridtwin.diagnosis.fomads.diagnosers import FoldNet
 from gridtwin.diagnosis.fomads.pgd import deviations, under_pgd
 
 SHIPPED = ("fomads", "foldnet", "foldnet_robust")
-METHODS = {name: (name, {}) for name in SHIPPED[:2]}
+PLAIN = {"averages": 0}  # the balanced plant needs none
+METHODS = {name: (name, PLAIN) for name in SHIPPED[:2]}
 ABLATIONS = {
     "all of it": {},
     "no hard-example mining": {"training": {"hard_share": 0}},
@@ -37,13 +38,15 @@ PLOT = Path(__file__).parents[1] / "docs" / "fomads_pgd.png"
 
 @cache
 def data(protocol="field", copies=0):
-    settings = {"protocol": protocol, "copies": copies}
+    settings = {"protocol": protocol, "copies": copies, "world": False}
     return simulate_dataset(plan("four_inverters", settings=settings))
 
 
 @cache
 def fresh(protocol="field"):
-    source = plan("four_inverters", cases=2000, seed=1, settings={"protocol": protocol})
+    source = plan(
+        "four_inverters", cases=2000, seed=1, settings={"protocol": protocol, "world": False}
+    )
     return simulate_dataset(source, is_test=True)
 
 
@@ -76,7 +79,7 @@ def classical(seeds):
 
 def ablations(seeds):
     """With a third of the usual epochs, where the variants still differ."""
-    show({title: ("fomads", {"epochs": 10} | x) for title, x in ABLATIONS.items()}, seeds)
+    show({title: ("fomads", {"epochs": 10} | PLAIN | x) for title, x in ABLATIONS.items()}, seeds)
 
 
 def paper(seeds):

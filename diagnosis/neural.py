@@ -97,8 +97,18 @@ class TorchDiagnoser(Diagnoser):
     def logits(self, x: Floats32) -> Scores:
         return in_parts(self.module, x).numpy()
 
+    def as_module(self) -> nn.Module:
+        return self.module
+
     def state(self) -> dict[str, Any]:
         return {name: tensor.numpy() for name, tensor in self.module.state_dict().items()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.module.load_state_dict({name: torch.tensor(part) for name, part in state.items()})
+
+
+def lenient_loss(logits: Tensor, acceptable: Tensor) -> Tensor:
+    """Any class that has its bit in `acceptable` counts, so a network never has to guess early."""
+    bits = torch.arange(logits.shape[1], device=logits.device)
+    is_wrong = (acceptable.long()[:, None] >> bits) & 1 == 0
+    return -logits.log_softmax(dim=1).masked_fill(is_wrong, -torch.inf).logsumexp(dim=1).mean()

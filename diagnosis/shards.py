@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,12 @@ from ..twin.core.atomic import replacing
 from ..twin.core.errors import InputError
 from ..twin.core.guard import reading
 from ..twin.scenario.fields import Section
+from ..twin.scenario.portable import located_from, portable
 from .data.dataset import Dataset, concatenate, refuse_past_memory
 from .data.formats import header_text, read_header
 from .data.spec import Source, Spec
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "dataset.json"
 
 
@@ -43,18 +45,22 @@ def shard_path(folder: Path, number: int) -> Path:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
+    source = manifest.source.with_path(partial(portable, folder=folder))
+    manifest = manifest.model_copy(update={"source": source})
     with replacing(folder / MANIFEST) as draft:
         draft.write_text(header_text("dataset", VERSION, manifest), encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> Manifest:
     try:
-        return read_header((folder / MANIFEST).read_bytes(), "dataset", VERSION, Manifest)
+        manifest = read_header((folder / MANIFEST).read_bytes(), "dataset", VERSION, Manifest)
     except OSError:
         cause = f"a dataset is a folder with a {MANIFEST}, which `gridtwin dataset` writes"
         raise InputError(f"{folder}: {cause if folder.exists() else 'no such folder'}") from None
     except InputError as error:
         raise InputError(f"{folder / MANIFEST}: {error}") from None
+    source = manifest.source.with_path(partial(located_from, folder=folder))
+    return manifest.model_copy(update={"source": source})
 
 
 def encoded_shard(data: Dataset) -> bytes:

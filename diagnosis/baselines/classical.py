@@ -49,6 +49,21 @@ class Classical(Diagnoser):
         logits[:, self.seen] = self.scores(self.tabulate(x))
         return logits
 
+    def as_module(self) -> Any:
+        trees = [
+            getattr(x, "tree_", None) for x in getattr(self.fitted, "estimators_", [self.fitted])
+        ]
+        if trees[0] is None:
+            return None
+        from torch import nn
+
+        from .networks import Summaries
+        from .trees import Trees, Votes
+
+        votes = Votes(self.seen, len(self.spec.classes), _LEAST_PROBABILITY, _NEVER_SEEN)
+        features = [] if self.spec.features else [Summaries(self.spec)]
+        return nn.Sequential(*features, Trees(trees), votes)
+
     def state(self) -> dict[str, Any]:
         return {"estimator": self.fitted, "seen": self.seen}
 

@@ -17,7 +17,9 @@ _LSTM_STEPS = 50
 _DROPOUT = 0.2
 
 
-class _Summaries(nn.Module):
+class Summaries(nn.Module):
+    """The statistics of each window."""
+
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
@@ -41,7 +43,7 @@ class NeuralNetwork(TorchDiagnoser):
     def build(self) -> nn.Module:
         spec, width = self.spec, self.settings.width
         size = len(spec.features or summary_names(spec))
-        features = nn.Sequential(*([] if spec.features else [_Summaries(spec), Compress(size)]))
+        features = nn.Sequential(*([] if spec.features else [Summaries(spec), Compress(size)]))
         # A window's statistics are many and alike; each column of a table may be needed.
         dropout = nn.Dropout(0.0 if spec.features else _DROPOUT)
         layers = [nn.Linear(size, width), nn.GELU(), nn.Linear(width, width), nn.GELU()]
@@ -66,7 +68,7 @@ class _Levels(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         both = self.scale(torch.cat([x, x - x.mean(dim=2, keepdim=True)], dim=1))
-        return torch.cat([both, self.phase.expand(len(x), -1, -1)], dim=1)
+        return torch.cat([both, self.phase.expand(x.shape[0], -1, -1)], dim=1)
 
 
 class _Pool(nn.Module):

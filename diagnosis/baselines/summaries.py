@@ -39,22 +39,26 @@ def statistics(x: Any, spec: Spec, xp: ModuleType) -> Any:
     or else from the first channel's fundamental.
     """
     constants = _stretches(spec.window, spec.samples_per_cycle)
-    samples, basis, phases, orders = (xp.asarray(part, device=x.device) for part in constants)
+    samples, basis, turns, orders = (xp.asarray(part, device=x.device) for part in constants)
     stretches, along = x[..., samples], {"axis": -1, "keepdims": True}
     mean = stretches.mean(**along)
     ripple = stretches - mean
     waves = ripple @ basis
-    phasors = (waves[..., : len(_ORDERS)] + 1j * waves[..., len(_ORDERS) :]) * phases
-    has_sine = np.ones(phasors.shape[1:], np.float32)
+    real, imaginary = waves[..., : len(_ORDERS)], waves[..., len(_ORDERS) :]  # as ONNX needs them
+    sizes = xp.sqrt(real * real + imaginary * imaginary + 1e-20)
+    has_sine = np.ones(real.shape[1:], np.float32)
     if not spec.align:
-        phasors = phasors * xp.exp(-1j * orders * xp.angle(phasors[:, :1, :1, :1]))
+        first = xp.arctan2(imaginary[:, :1, :1, :1], real[:, :1, :1, :1] + 1e-12) + turns[:1, :1]
+        turns = turns - orders * first
         has_sine[0, 0, 0] = 0  # the reference's own is rounding error, which scaling would blow up
-    sines = phasors.imag * xp.asarray(has_sine, device=x.device)
+    cos, sin = xp.cos(turns), xp.sin(turns)
+    cosines = real * cos - imaginary * sin
+    sines = (real * sin + imaginary * cos) * xp.asarray(has_sine, device=x.device)
     std = xp.sqrt((ripple * ripple).mean(**along) + 1e-20)  # which keeps its slope finite
     extremes = xp.amin(ripple, **along), xp.amax(ripple, **along)
-    found = xp.concatenate([mean, std, *extremes, abs(phasors), phasors.real, sines], axis=3)
+    found = xp.concatenate([mean, std, *extremes, sizes, cosines, sines], axis=3)
     found = xp.concatenate([found, found[:, :, 1:] - found[:, :, :1]], axis=2)
-    return found.reshape(len(x), math.prod(found.shape[1:]))
+    return found.reshape(x.shape[0], math.prod(found.shape[1:]))
 
 
 @lru_cache(maxsize=8)
@@ -67,4 +71,5 @@ def _stretches(window: int, cycle: float) -> tuple[NDArray[Any], ...]:
     turn = -1j * math.tau / cycle * orders
     basis = np.exp(np.arange(length)[:, None] * turn) * 2 / length
     real_basis = np.hstack([basis.real, basis.imag]).astype(np.float32)
-    return starts + np.arange(length), real_basis, np.exp(starts * turn).astype("c8"), orders
+    turns = np.angle(np.exp(starts * turn)).astype(np.float32)
+    return starts + np.arange(length), real_basis, turns, orders

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -14,12 +15,14 @@ from ...twin.core.atomic import replacing
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.guard import reading
 from ...twin.scenario.fields import Section
+from ...twin.scenario.portable import located_from, portable
 from ...twin.scenario.settings import checked_settings
 from ..data.spec import Floats32, Source, Spec, as_numbers
 from ..methods import find
 from .metrics import best_temperature
 from .model_file import LARGEST_BYTES, ModelHeader, Packed, allowance_for, pack, unpack
 from .novelty import fit_novelty
+from .places import least_share
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
@@ -49,6 +52,7 @@ class Diagnoser(ABC):
 
     name: ClassVar[str]
     Settings: ClassVar[type[Section]] = Section
+    unstated: ClassVar[Mapping[str, Any]] = {}  # settings of files from before those existed
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):  # so that a user's own method loads once its module is imported
@@ -59,6 +63,7 @@ class Diagnoser(ABC):
         self.settings: Any = checked_settings(self.Settings, settings, self.name)
         self.source: Source | None = None
         self.temperature = 1.0
+        self.least_share: float | None = None  # of its kind, from which a place is named too
         self.novelty: dict[str, Any] = {}  # arrays by which the observer knows strange data
 
     @abstractmethod
@@ -90,6 +95,10 @@ class Diagnoser(ABC):
         """Return further estimates, such as a fault's position, named as the dataset's columns."""
         return {}
 
+    def as_module(self) -> Any:
+        """Return a torch module that gives the same logits, for ONNX; None if there is none."""
+        return None
+
     def embed(self, x: ArrayLike) -> Scores:
         """Return the vectors that the method tells classes apart by."""
         return self.logits(self.checked(x))
@@ -116,7 +125,12 @@ class Diagnoser(ABC):
     def calibrate(self, train: "Dataset", validation: "Dataset") -> None:
         """Fit what follows from the learnt model; call it again after further training."""
         if len(validation):
-            self.temperature = best_temperature(self.logits(validation.x), validation.y)
+            logits = self.logits(validation.x).astype(float)
+            self.temperature = best_temperature(logits, validation.y)
+            proba = _softmax(logits / self.temperature)
+        else:
+            proba = np.zeros((0, len(self.spec.classes)))
+        self.least_share = least_share(self.spec.classes, proba, validation.y)
         self.novelty = fit_novelty(train, validation)
 
     def predict_proba(self, x: ArrayLike) -> Scores:
@@ -126,9 +140,7 @@ class Diagnoser(ABC):
         logits = self.logits(x).astype(float) / self.temperature
         if not np.isfinite(logits).all():
             raise InputError("the data lies too far outside what the model was trained on")
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        proba: Scores = odds / odds.sum(axis=1, keepdims=True)
-        return proba
+        return _softmax(logits)
 
     def predict(self, x: ArrayLike) -> NDArray[np.str_]:
         """Return the name of each row's likeliest class."""
@@ -157,7 +169,13 @@ class Diagnoser(ABC):
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.model` file, which `load_model` reads."""
         with replacing(Path(path)) as draft:
-            draft.write_bytes(_packed(self))
+            draft.write_bytes(_packed(self, Path(path).parent))
+
+
+def _softmax(logits: Scores) -> Scores:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    proba: Scores = odds / odds.sum(axis=1, keepdims=True)
+    return proba
 
 
 def method_named(name: str) -> type[Diagnoser]:
@@ -196,24 +214,28 @@ def load_model(model: str | PathLike[str], folder: Path = Path()) -> Diagnoser:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_BYTES)
-        return _unpacked(content, _DEEPEST_NESTING, allowance_for(content))
+        loaded = _unpacked(content, _DEEPEST_NESTING, allowance_for(content))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    if loaded.source:
+        loaded.source = loaded.source.with_path(partial(located_from, folder=path.parent))
+    return loaded
 
 
-def _packed(model: Diagnoser) -> bytes:
+def _packed(model: Diagnoser, beside: Path) -> bytes:
     header = ModelHeader(
         method=model.name,
         spec=model.spec,
         settings=model.settings.model_dump(mode="json"),
-        source=model.source,
+        source=model.source and model.source.with_path(partial(portable, folder=beside)),
         temperature=model.temperature,
+        least_share=model.least_share,
     )
     folders = {"state": model.state(), "novelty": model.novelty}
     parts = {
-        f"{folder}/{name}": Packed(_packed(part)) if isinstance(part, Diagnoser) else part
+        f"{folder}/{name}": Packed(_packed(part, beside)) if isinstance(part, Diagnoser) else part
         for folder, items in folders.items()
         for name, part in items.items()
     }
@@ -224,8 +246,10 @@ def _unpacked(content: bytes, depth: int, allowance: Allowance) -> Diagnoser:
     if not depth:
         raise InputError(f"holds models nested more than {_DEEPEST_NESTING} deep")
     header, parts = unpack(content, allowance)
-    model = method_named(header.method)(header.spec, **header.settings)
+    method = method_named(header.method)
+    model = method(header.spec, **{**method.unstated, **header.settings})
     model.source, model.temperature = header.source, header.temperature
+    model.least_share = header.least_share
     state: dict[str, Any] = {}
     for key, part in parts.items():
         folder, _, name = key.partition("/")

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from ...twin.core.archives import Allowance, allowed_bytes
 from ...twin.core.errors import InputError
-from ...twin.scenario.fields import Positive, Section
+from ...twin.scenario.fields import Positive, Section, Share
 from ..data.formats import header_text, read_header
 from ..data.spec import Source, Spec
 
-VERSION = 1
+VERSION = 2
 LARGEST_BYTES = 2**30
 _HEADER, _ARRAYS = "model.json", "arrays.safetensors"
 _LARGEST_HEADER_BYTES = 2**24
@@ -29,6 +29,7 @@ class ModelHeader(Section):
     settings: dict[str, Any]
     source: Source | None = None
     temperature: Positive = 1.0
+    least_share: Share | None = None
     values: dict[str, Any] = Field(default_factory=dict)  # the parts that are plain JSON
 
 

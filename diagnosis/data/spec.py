@@ -1,6 +1,7 @@
 """What a dataset holds and a diagnoser takes, and where that data came from."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import Field, model_validator
 from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.fields import Positive, Section
 from ..methods import find
+from .tracking import drifting_windows
 
 Floats32 = NDArray[np.float32]
 
@@ -37,6 +39,7 @@ class Spec(Section):
     align: str | None = None  # windows start at a rising zero crossing of this channel
     features: tuple[str, ...] = ()
     table: str | None = None  # the entry of a package's TABLES that turns windows into features
+    ratings_va: dict[str, float] = Field(default_factory=dict)  # of the plant's inverters
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -74,13 +77,17 @@ class Spec(Section):
         return self.window + (math.ceil(self.samples_per_cycle) if self.align else 0)
 
     def newest_windows(
-        self, signals: NDArray[Any], reference: NDArray[Any] | None = None
+        self,
+        signals: NDArray[Any],
+        reference: NDArray[Any] | None = None,
+        trusted: NDArray[Any] | None = None,
     ) -> tuple[Floats32, NDArray[np.intp]]:
         """Cut the newest window from each of (n, channels, `history` samples), and give its start.
 
         `reference` is the `align` channel over (n, the same samples). A window starts at the
         sample nearest to a rising zero crossing of that channel's fundamental, whose phase is
-        taken over the first cycle of these samples.
+        taken over the first cycle of these samples, or of `trusted` if that is given. Off the
+        nominal frequency, a long window follows the cycles as they are.
         """
         spare = self.history - self.window
         starts = np.full(len(signals), spare, np.intp)
@@ -90,10 +97,16 @@ class Spec(Section):
         cycle = self.samples_per_cycle
         # The fundamental's phase, unlike a change of sign, shrugs off noise and offsets.
         turn = np.exp(-1j * math.tau / cycle * (np.arange(spare) - spare))
-        since = np.angle(1j * np.nan_to_num(reference[:, :spare]) @ turn) % math.tau
+        first = (reference if trusted is None else trusted)[:, :spare]
+        since = np.angle(1j * np.nan_to_num(first) @ turn) % math.tau
         starts -= np.rint(since / math.tau * cycle).astype(np.intp) % spare
         views = np.lib.stride_tricks.sliding_window_view(signals, self.window, axis=2)
-        return views[np.arange(len(signals)), :, starts].astype(np.float32), starts
+        windows = views[np.arange(len(signals)), :, starts].astype(np.float32)
+        rows, samples = drifting_windows(reference, self.window, cycle)
+        if len(rows):
+            windows[rows] = np.take_along_axis(signals[rows], samples[:, None], axis=2)
+            starts[rows] = samples[:, -1] - (self.window - 1)
+        return windows, starts
 
     def tabulated(self, windows: NDArray[Any]) -> Floats32:
         """Return the rows of `features` that `table` computes from windows."""
@@ -124,6 +137,14 @@ class Source(Section):
     recipe: str = "general"
     settings: dict[str, Any] = Field(default_factory=dict)  # the recipe's
     overrides: dict[str, Any] = Field(default_factory=dict)  # the scenario's
+    world: dict[str, Any] | None = None  # how far cases stray from the scenario; None is not at all
     seed: int = 0
     cases: int = 0
     method: str | None = None  # what `train` uses unless told otherwise
+
+    def with_path(self, change: Callable[[str], str]) -> Self:
+        """Return this with its scenario's name or path changed."""
+        where = self.scenario
+        return (
+            self.model_copy(update={"scenario": change(where)}) if isinstance(where, str) else self
+        )

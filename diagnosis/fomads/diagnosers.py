@@ -1,6 +1,7 @@
 """FO-MADS, and two plainer relatives: one for speed, one for robustness."""
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -34,6 +35,7 @@ class FoMadsSettings(TorchSettings):
     hierarchical: bool = True
     fallback_below: Share = 0.9  # the confidence in the inverter
     symmetric: bool = True  # where the signals allow it, a bridge's switches share weights
+    averages: int = Field(2, ge=0, le=16)  # learnt means over the cycles
     width: int = Field(64, ge=2, le=1024)
     trainer: str = "pmrat"
     optimiser: Literal["adamw", "muon"] = "muon"
@@ -48,6 +50,7 @@ class FoMads(TorchDiagnoser):
 
     name = "fomads"
     Settings: ClassVar[type[FoMadsSettings]] = FoMadsSettings
+    unstated: ClassVar[Mapping[str, Any]] = {"averages": 0}
     module: nn.Sequential
 
     def build(self) -> nn.Module:
@@ -59,7 +62,8 @@ class FoMads(TorchDiagnoser):
             "grunwald_letnikov": grunwald_letnikov(settings.beta, settings.memory),
         }
         filters = [w for name, w in derivatives.items() if settings.features in (name, "both")]
-        fold = Fold(spec, len(spec.channels) * max(len(filters), 1), settings.width)
+        channels = len(spec.channels) * max(len(filters), 1)
+        fold = Fold(spec, channels, settings.width, settings.averages)
         shape = fold.size, spec.classes, settings.symmetric and is_symmetric(spec)
         return nn.Sequential(
             OrderedDict(
@@ -104,6 +108,7 @@ class FoldNetSettings(FoMadsSettings):
 
     features: Features = "raw"
     hierarchical: bool = False
+    averages: int = Field(0, ge=0, le=16)
     tuned: ClassVar[dict[str, Any]] = {"pgd_share": 0, "curriculum": 0.1}  # PMR-AT's settings
 
     @model_validator(mode="before")

@@ -16,6 +16,7 @@ _SWITCH_ORDER = ("a+", "c-", "b+", "a-", "c+", "b-")
 _BLIND_TO_PHASE = {"v_v", "p_w", "q_var", "f_hz"}
 _REACH = 5  # sectors that the convolution sees
 _GAIN = 1.5  # what a typical window's standard deviation is scaled to
+_SHAPE, _FAINTEST = 20, 0.01  # numbers that describe a sector of a mean; the least ripple
 _CLIP = 12.0  # forged samples can be hundreds
 
 
@@ -38,27 +39,55 @@ class Sliding(nn.Linear):
         return functional.conv2d(image, weight, self.bias, padding=self.padding).squeeze(2).mT
 
 
+class Averages(nn.Module):
+    """Weighted means over the cycles, which shed noise before anything nonlinear sees it.
+
+    The weights are learnt, so one mean can take the faulted cycles and another those before.
+    Each comes as a shape and a size, since the shape tells inverters apart and the size does not.
+    """
+
+    def __init__(self, inputs: int, width: int, cycles: int, count: int) -> None:
+        super().__init__()
+        self.count, self.size = count, width + count * (_SHAPE + 1)
+        self.scores, self.shapes = nn.Linear(width, count), nn.Linear(inputs, _SHAPE, bias=False)
+        slopes = torch.linspace(0.5, -0.2, count)  # from the newest cycles to the oldest
+        self.by_age = nn.Parameter(torch.arange(cycles)[:, None, None] * slopes)
+
+    def forward(self, sectors: Tensor, hidden: Tensor) -> Tensor:
+        """Map two views over (row, cycle, sector, feature) to (row, sector, `size`)."""
+        weights = (self.scores(hidden) + self.by_age).softmax(dim=1)
+        shapes = (weights[..., None] * self.shapes(sectors)[:, :, :, None]).sum(dim=1)
+        shapes = shapes - shapes.mean(dim=1, keepdim=True)
+        size = (shapes.square().mean(dim=(1, 3), keepdim=True) + _FAINTEST**2).sqrt()
+        described = torch.cat([shapes / size, size.log().expand(-1, SECTORS, -1, -1)], dim=3)
+        newest = (weights[..., :1] * hidden).sum(dim=1)
+        return torch.cat([functional.layer_norm(newest, newest.shape[1:]), described.flatten(2)], 2)
+
+
 class Fold(nn.Module):
     """Maps (row, channel, sample) to (row, sector, `size`). It sees changes, never levels."""
 
     ripple: Tensor
 
-    def __init__(self, spec: Spec, channels: int, width: int) -> None:
+    def __init__(self, spec: Spec, channels: int, width: int, averages: int = 0) -> None:
         super().__init__()
         self.cycles = math.ceil(spec.window / spec.samples_per_cycle)
         self.missing = round(self.cycles * spec.samples_per_cycle) - spec.window
         self.points = math.ceil(spec.samples_per_cycle / SECTORS)  # in a sector
         self.size = 3 * width // 2
         self.register_buffer("ripple", torch.ones(channels, 1))
+        inputs = channels * self.points * (2 if averages else 1)
+        self.averages = Averages(inputs, width, self.cycles, averages) if averages else None
         self.along_time = nn.Sequential(
-            Sliding(channels * self.points, width // 2),
+            Sliding(inputs, width // 2),
             nn.SiLU(),
             Sliding(width // 2, width, _REACH, _REACH // 2),
             nn.SiLU(),
             Sliding(width, width),
             nn.SiLU(),
         )
-        self.round_the_cycle = Sliding(2 * width, self.size, SECTORS)
+        folded = 2 * width + (self.averages.size if self.averages else 0)
+        self.round_the_cycle = Sliding(folded, self.size, SECTORS)
 
     def adapt(self, x: Tensor) -> None:
         """Take each channel's scale from genuine windows."""
@@ -71,12 +100,18 @@ class Fold(nn.Module):
         x = functional.interpolate(x, self.cycles * SECTORS * self.points, mode="linear")
         # The median cycle's level is genuine while most of the window is.
         means = torch.unflatten(x, 2, (self.cycles, -1)).mean(dim=3)
-        level = means.median(dim=2, keepdim=True).values
+        level = means.topk(self.cycles // 2 + 1, dim=2).values[..., -1:]  # ONNX has no median
         x = functional.hardtanh((x - level) / self.ripple, -_CLIP, _CLIP)
+        if self.averages:  # unbalance and odd harmonics repeat each half cycle, and so cancel here
+            half = SECTORS // 2 * self.points
+            x = torch.cat([x, functional.pad(x[..., half:] - x[..., :-half], (half, 0))], dim=1)
         sectors = torch.unflatten(x, 2, (-1, self.points)).transpose(1, 2).flatten(2)
         cycles = self.along_time(sectors).unflatten(1, (self.cycles, SECTORS))
         folded = torch.cat([cycles.mean(dim=1), cycles.amax(dim=1)], dim=2)
         folded = functional.layer_norm(folded, folded.shape[1:])
+        if self.averages:
+            means = self.averages(torch.unflatten(sectors, 1, (self.cycles, SECTORS)), cycles)
+            folded = torch.cat([folded, means], dim=2)
         return functional.silu(self.round_the_cycle(torch.cat([folded, folded[:, :-1]], dim=1)))
 
 
@@ -147,7 +182,9 @@ class Hierarchy(nn.Module):
         place = self.inverter(sectors).log_softmax(dim=1)
         staged: Tensor = place[:, self.places.of_class] + self.places(self.switch(sectors))[1]
         is_sure = place.amax(dim=1, keepdim=True) >= self.least_log_p
-        return staged if is_sure.all() else staged.where(is_sure, self.fallback(sectors))
+        if not torch.compiler.is_exporting() and is_sure.all():
+            return staged
+        return staged.where(is_sure, self.fallback(sectors))
 
     def losses(self, sectors: Tensor, y: Tensor) -> list[Tensor]:
         """Return each row's loss in each of the three classifiers."""

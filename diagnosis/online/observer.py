@@ -32,7 +32,8 @@ class Observer:
     classes, channels, window, rate_hz, align
         What your own model takes, unless it has these or a `spec` as attributes. The rate is by
         default the sensor's.
-    name, sensor, interval_s, confirm, confidence_pu, cross_check
+    name, sensor, interval_s, confirm, confidence_pu, gain_tolerance_pu, probe, probe_pu,
+    cross_check
         As under `observers` in a scenario.
     """
 

@@ -11,6 +11,7 @@ from ...twin.core.errors import InputError
 from ...twin.core.signals import CHANNEL_COUNT
 from ...twin.network.network import Network
 from .observer import observers_of
+from .plant import check_places, check_probing, has_other_ratings
 from .sample_buffer import SampleBuffer, SensorSpec, meters_of, with_own_arrays
 from .sliding_window import SlidingWindow
 from .verdict import Verdict
@@ -56,7 +57,18 @@ class ObserverBank:
     ) -> Self:
         """Observe a scenario's sensors, with its own observers unless others are given."""
         given = scenario.observers if observers is None else observers
-        return cls(meters_of(scenario, network, full_scale), given, lanes)
+        bank = cls(meters_of(scenario, network, full_scale), given, lanes)
+        for window in bank.windows:
+            check_places(window.observer, scenario, network)
+            check_probing(window, scenario)
+            if has_other_ratings(window.observer, scenario):
+                window.least_share = 0.0
+        return bank
+
+    @property
+    def reached_s(self) -> float:
+        """How far the first lane has been observed."""
+        return float(self._reached_s[0])
 
     def update(self, time_s: float | Floats, newest: Newest) -> list[Verdict]:
         """Take any looks that are due, and return the verdicts that changed.

@@ -1,11 +1,14 @@
 """Observing a recording, its parts, or a running twin."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from ...twin.core.signals import RECEIVED
 from ...twin.simulation.recording.recording import Recording
+from .idling import changes_s, idle_at
 from .observer_bank import ObserverBank
+from .probing import Commanded, Prober, answers
 from .verdict import Verdict
 
 
@@ -31,7 +34,10 @@ def observe(
 
 def bank_for(recording: Recording, observers: Any = None) -> ObserverBank:
     plant = recording.scenario, recording.network, recording.full_scale
-    return ObserverBank.for_scenario(*plant, 1, observers)
+    bank = ObserverBank.for_scenario(*plant, 1, observers)
+    for window in bank.windows:
+        window.idle = idle_at(recording, window, 0.0)
+    return bank
 
 
 def take_part(
@@ -39,21 +45,42 @@ def take_part(
 ) -> list[Verdict]:
     """Bring a bank up to the end of a recording, which starts no later than the bank stands."""
     tapes = [tape[RECEIVED] for tape in part.samples]
-    return bank.replay(tapes, part.first_samples, part.duration_s, progress)
+    news: list[tuple[float, Callable[[float, Any], list[Verdict]], Any]] = []
+    for window in bank.windows:
+        for time_s in changes_s(part, bank.reached_s) if window.bridges else ():
+            news.append((time_s, window.note_idle, idle_at(part, window, time_s)))
+        if window.observer.settings.probe:
+            found = answers(part, window, window.probed_until_s)
+            news += [(time_s, window.place_fault, place) for time_s, place in found]
+    changes = []
+    for time_s, tell, what in sorted(news, key=lambda item: item[0]):
+        changes += bank.replay(tapes, part.first_samples, time_s) + tell(time_s, what)
+    return changes + bank.replay(tapes, part.first_samples, part.duration_s, progress)
 
 
 class TwinObserver:
-    """Observes a running `Twin`, from its start. `observers` is as for `observe`."""
+    """Observes a running `Twin`, from its start. `observers` is as for `observe`.
+
+    One with `probe` commands the twin in `update`, so call that every 20 ms or so.
+    """
 
     def __init__(self, twin: Running, observers: Any = None) -> None:
         self._twin, self._bank = twin, bank_for(twin.recording(), observers)
         self.changes: list[Verdict] = []
+        self._probers = {
+            k: Prober(window.name, settings.probe_pu)
+            for k, window in enumerate(self._bank.windows)
+            if (settings := window.observer.settings).probe
+        }
 
     def update(self) -> list[Verdict]:
         """Catch up with the twin, and return the verdicts that changed since the last call."""
         if self._twin.time_s < self._bank.due_s[0]:
             return []
         changes = take_part(self._bank, self._twin.recording())
+        for k, prober in self._probers.items():
+            if prober.act(cast(Commanded, self._twin), self._bank.windows[k]):
+                changes += take_part(self._bank, self._twin.recording())
         self.changes += changes
         return changes
 
@@ -67,4 +94,5 @@ class TwinObserver:
         """Return an observer in the same state, for a fork of the twin."""
         fork = object.__new__(type(self))
         fork._twin, fork._bank, fork.changes = twin, self._bank.copied(), list(self.changes)
+        fork._probers = copy.deepcopy(self._probers)
         return fork

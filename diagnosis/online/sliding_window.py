@@ -1,5 +1,6 @@
 """One observer sliding over its sensors' sample buffers, in every lane."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,8 +12,11 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Diagnoser
 from ..core.novelty import are_unfamiliar
+from ..core.places import by_kind, kinds_of, name_of_set
 from ..data import classes
+from ..data.classes import parse_class
 from .alignment import trusted_wave
+from .baseline import against_baseline
 from .debounce import (
     AT_START,
     FORGED,
@@ -44,6 +48,15 @@ _CHECKS_A_CYCLE = 4  # for a new aligned window
 _NEW_AFTER = 0.9  # cycles from the last one's start
 _ATTACK_HOLD_S = 0.1
 _LEAST_SAMPLES_A_CYCLE = 8
+_GAIN_STEP = 0.05  # within which a model's training has made it indifferent
+
+
+def _gains(tolerance: float, channels: Sequence[str]) -> list[Any]:
+    """Return the other gains that the current sensors may have, each over (channel, 1)."""
+    steps = math.ceil(tolerance / _GAIN_STEP - 1e-9)
+    has_current = np.array([[name.endswith(("_a", "_w", "_var"))] for name in channels])
+    errors = (tolerance * k / steps for k in range(-steps, steps + 1) if k)
+    return [(1 + error * has_current).astype(np.float32) for error in errors]
 
 
 class SlidingWindow:
@@ -52,9 +65,12 @@ class SlidingWindow:
     def __init__(
         self, observer: Observer, name: str, meters: Sequence[SensorSpec], lanes: int
     ) -> None:
+        self._reads = channels_by_sensor(observer, meters)
+        if hasattr(observer.model, "for_grid"):
+            observer = copy.copy(observer)
+            observer.model = observer.model.for_grid(meters[next(iter(self._reads))].f_hz)
         self.observer, self.name = observer, name
         model, settings = observer.model, observer.settings
-        self._reads = channels_by_sensor(observer, meters)
         self._bits = [sum({1 << int(c) for c in pairs[:, 0]}) for pairs in self._reads.values()]
         own = [meters[row] for row in self._reads]
         self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
@@ -69,6 +85,12 @@ class SlidingWindow:
         self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
         states = [HEALTHY if name == classes.HEALTHY else FAULT for name in spec.classes]
         self._states = np.array([*states, UNKNOWN])  # by label, where -1 is the last
+        # A model that was not calibrated for sets names its likeliest class alone.
+        self.least_share = getattr(model, "least_share", None)
+        is_alone = self.least_share is None
+        self._kinds = np.arange(len(spec.classes)) if is_alone else kinds_of(spec.classes)
+        self._has_sets = len(set(self._kinds)) < len(self._kinds)
+        self._gains = _gains(settings.gain_tolerance_pu, spec.channels)
         self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
         # Stale data never vouches for health, but a model that was taught it may name a fault.
         self._reads_stale = getattr(model, "knows_attacks", False)
@@ -91,12 +113,20 @@ class SlidingWindow:
         self._next_look = np.empty(lanes, np.int64)
         self._last_start = np.empty(lanes)
         self._standing = np.empty(lanes, STANDING)
+        self._chances = np.zeros((lanes, len(spec.classes)), np.int16)
+        self._probed_places = np.full(lanes, None)
+        self.probed_until_s = 0.0
+        faults = map(parse_class, spec.classes)
+        self.bridges = {place for fault in faults if fault.switches for place in fault.places}
+        self.idle: tuple[str, ...] = ()
+        self._pasts = np.zeros((lanes, getattr(model, "past_size", 0)), np.float32)
+        self._past_holds = np.zeros(lanes, np.int64)
         self.probabilities = np.empty((lanes, len(spec.classes)))  # of the newest look
         self.restart(slice(None))
 
     @property
     def label(self) -> Indices:
-        """The class, or -1 if the state is unknown."""
+        """The class, which is the likeliest of a set, or -1 if the state is unknown."""
         return self._standing["label"]
 
     @property
@@ -129,11 +159,32 @@ class SlidingWindow:
         return self._next_look * self.interval_s - SAME_TIME_S
 
     def verdict(self, lane: int = 0) -> Verdict:
-        return self._verdict(self._standing[lane], lane)
+        return self._verdict(self._standing[lane], self._chances[lane], lane)
+
+    def place_fault(self, time_s: float, place: str) -> list[Verdict]:
+        """Narrow the first lane's standing fault to the place that a probe has found."""
+        self.probed_until_s, standing = time_s, self._standing
+        if place not in self.verdict().places or self.verdict().under_attack:
+            return []
+        self._probed_places[0] = place
+        standing["is_placed"][0], standing["since_s"][0] = True, time_s
+        named = self._chances[0].nonzero()[0]
+        standing["label"][0] = next(
+            k for k in named if place in parse_class(self.classes[k]).places
+        )
+        return [self.verdict()]
+
+    def note_idle(self, time_s: float, idle: tuple[str, ...]) -> list[Verdict]:
+        """Say which inverters are idle from now on, which qualifies the first lane's health."""
+        is_news, self.idle = idle != self.idle and self.state[0] == HEALTHY, idle
+        if is_news:
+            self._standing["since_s"][0] = time_s
+        return [self.verdict()] * bool(is_news)
 
     def restart(self, lanes: Any) -> None:
         self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
         self._standing[lanes], self.probabilities[lanes] = AT_START, 0
+        self._pasts[lanes], self._past_holds[lanes] = np.nan, 0
 
     def look(self, buffers: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
         """Take every look that is due by each lane's time, and return the changes."""
@@ -146,26 +197,33 @@ class SlidingWindow:
         times = (np.arange(count) + (self._next_look - due.cumsum())[lanes]) * self.interval_s
         ends = {buffers[row]: buffers[row].newest_at(lanes, times) for row in self._reads}
         missing, stale, log_odds, recent_odds = self._review(ends, lanes)
-        x, looks = self._rows(ends, lanes, times)
+        x, looks, pasts = self._rows(ends, lanes, times)
         findings = np.full(count, SILENT if self._cuts_itself else NOTHING_NEW)
+        if self._cuts_itself:  # which may only be waiting for its history
+            findings[(times < self.history_s) & ~self.has_verdict[lanes]] = NOTHING_NEW
         findings[looks] = SURE
         findings[(stale > 0) & (not self._reads_stale)] = STALE
         findings[missing > 0] = GAP
         proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
         if len(seen := (findings == SURE).nonzero()[0]):
-            rows = x if len(seen) == len(looks) else x[findings[looks] == SURE]
-            findings[seen], proba[seen], forged[seen] = self._judge(rows, recent_odds[seen] > 0)
+            which = slice(None) if len(seen) == len(looks) else findings[looks] == SURE
+            found = self._judge(x[which], pasts[which], lanes[seen], recent_odds[seen] > 0)
+            findings[seen], proba[seen], forged[seen] = found
             self.probabilities[lanes[seen]] = proba[seen]
         if stale.any():
-            names_fault = (findings == SURE) & (proba.argmax(axis=1) != self._healthy)
+            names_fault = (findings == SURE) & (self._totals(proba).argmax(axis=1) != self._healthy)
             is_stale = (stale > 0) & (missing == 0)
             findings[is_stale] = np.where(names_fault, SURE_OF_STALE, STALE)[is_stale]
-        after = np.empty(count, STANDING)
+        after = np.empty(count, STANDING), np.empty(proba.shape, np.int16)
+        rules = self._kinds, self._healthy, self._confirm, float(self.least_share or 0)
         changes = debounce(
-            self._standing, lanes, times, findings, proba, forged, log_odds,
-            self._healthy, self._confirm, after,
+            (self._standing, self._chances), lanes, times, findings, proba, self._totals(proba),
+            forged, log_odds, rules, after,
         )  # fmt: skip
-        return [self._verdict(after[n], lanes[n]) for n in changes]
+        return [self._verdict(after[0][n], after[1][n], lanes[n]) for n in changes]
+
+    def _totals(self, proba: Any) -> Any:
+        return by_kind(proba, self._kinds) if self._has_sets else proba
 
     def _review(self, ends: Mapping[SampleBuffer, Indices], lanes: Indices) -> Floats:
         found = np.zeros((4, len(lanes)))
@@ -179,50 +237,76 @@ class SlidingWindow:
 
     def _rows(
         self, ends: Mapping[SampleBuffer, Indices], lanes: Indices, times: Floats
-    ) -> tuple[Any, Indices]:
-        """Return what the model should see, and which looks those are."""
+    ) -> tuple[Any, Indices, Any]:
+        """Return what the model should see, which looks those are, and any past of each."""
         spec, looks = self.spec, np.arange(len(lanes))
         is_aligned, gap = spec.align and not self._cuts_itself, _NEW_AFTER * spec.samples_per_cycle
         if is_aligned:
             firsts = times * self._rate_hz - self._length
             looks = looks[firsts + (self._length - spec.window) > self._last_start[lanes] + gap]
             if not len(looks):
-                return None, looks
+                return None, looks, None
         x = np.empty((len(looks), len(self.observer.channels), self._length), np.float32)
         for (buffer, end), channels in zip(ends.items(), self._reads.values(), strict=True):
             wanted = lanes[looks], end[looks], channels, self._rate_hz, x
             buffer.cut(*wanted, fill=not self._cuts_itself)
             if self._mends:  # with no alarm too, since a forged stretch can be too short for one
                 buffer.mend(*wanted)
+        model, pasts = self.observer.model, np.empty((len(looks), 0))
         if self._cuts_itself:
-            x = self.observer.model.cut(x, self._rate_hz)
+            if self._pasts.shape[1]:
+                x, pasts = model.cut_with_past(x, self._rate_hz)
+            else:
+                x = model.cut(x, self._rate_hz)
             kept = np.isfinite(x).reshape(len(x), -1).all(axis=1)
         elif is_aligned:
-            x, starts = spec.newest_windows(x[:, :-1], trusted_wave(x[:, -1], spec))
+            x, starts = spec.newest_windows(x[:, :-1], x[:, -1], trusted_wave(x[:, -1], spec))
             kept = are_new(lanes[looks], firsts[looks] + starts, self._last_start, gap)
         else:
-            return x, looks
-        return (x, looks) if kept.all() else (x[kept], looks[kept])
+            return x, looks, pasts
+        return (x, looks, pasts) if kept.all() else (x[kept], looks[kept], pasts[kept])
 
-    def _judge(self, x: Any, is_attacked: NDArray[np.bool_]) -> tuple[Indices, Any, Any]:
-        model = self.observer.model
-        if isinstance(model, Diagnoser) and self.spec.table:
-            x = self.spec.tabulated(x)  # once, for all who read it
-        proba = self.observer.probabilities(x)
-        findings = np.where(proba.max(axis=1) >= self.observer.settings.confidence_pu, SURE, UNSURE)
+    def _judge(
+        self, x: Any, pasts: Any, lanes: Indices, is_attacked: NDArray[np.bool_]
+    ) -> tuple[Indices, Any, Any]:
+        model, windows = self.observer.model, x
+        if pasts.shape[1]:
+            kept, patience = (self._pasts, self._past_holds), self.history_s / self.interval_s
+            proba = against_baseline(model.against, x, pasts, lanes, kept, math.ceil(patience))
+            is_strange = np.zeros(len(x), bool)
+        else:
+            x, proba, is_strange = self._classified(x, is_attacked)
+            for gain in self._gains:  # any of which may be the sensor's own
+                _, also, is_also_strange = self._classified(windows / gain, is_attacked)
+                proba, is_strange = proba + also, is_strange & is_also_strange
+            proba = proba / (1 + len(self._gains))
+        is_sure = self._totals(proba).max(axis=1) >= self.observer.settings.confidence_pu
+        findings = np.where(is_sure, SURE, UNSURE)
         if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain
-            findings[proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])] = UNFAMILIAR
-        if isinstance(model, Diagnoser) and model.novelty:
-            labels = proba.argmax(axis=1)
-            findings[are_unfamiliar(model.novelty, self.spec, x, labels, is_attacked)] = UNFAMILIAR
+            is_strange |= proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])
+        findings[is_strange] = UNFAMILIAR
         if not hasattr(model, "forged_proba") or (forged := model.forged_proba(x)) is None:
             return findings, proba, 0.0
         findings[np.asarray(forged) > 0.5] = FORGED
         return findings, proba, forged
 
-    def _verdict(self, standing: Any, lane: int) -> Verdict:
+    def _classified(self, x: Any, is_attacked: NDArray[np.bool_]) -> tuple[Any, Any, Any]:
+        """Return the model's rows, their probabilities, and which are unlike its training data."""
+        model = self.observer.model
+        if isinstance(model, Diagnoser) and self.spec.table:
+            x = self.spec.tabulated(x)  # once, for all who read it
+        proba = self.observer.probabilities(x)
+        if not (isinstance(model, Diagnoser) and model.novelty):
+            return x, proba, np.zeros(len(x), bool)
+        labels = proba.argmax(axis=1)
+        return x, proba, are_unfamiliar(model.novelty, self.spec, x, labels, is_attacked)
+
+    def _verdict(self, standing: Any, chances: Any, lane: int) -> Verdict:
         since_s, label, reason, confidence, attack_confidence, *_, under_attack = standing.item()
-        fault = None if label in (NO_CLASS, self._healthy) else self.classes[label]
+        named = [self.classes[k] for k in chances.nonzero()[0]]
+        fault = None if label in (NO_CLASS, self._healthy) else name_of_set(named)
+        if fault and standing["is_placed"]:
+            fault = self._probed_places[lane] + fault.removeprefix(parse_class(fault).place)
         alternatives = getattr(self.observer.model, "alternatives", None)
         return Verdict(
             t_s=round(since_s, 9),
@@ -235,6 +319,7 @@ class SlidingWindow:
             reason=self._reasons.get(reason),
             alternatives=tuple(alternatives(fault)) if fault and alternatives else (),
             lane=int(lane),
+            idle=self.idle if self._states[label] == HEALTHY else (),
         )
 
     def _check_meters(self, meters: Sequence[SensorSpec]) -> None:

@@ -23,6 +23,7 @@ class Verdict:
     reason: str | None = None  # why the state is unknown
     alternatives: tuple[str, ...] = ()  # faults that the model cannot tell from this one
     lane: int = 0
+    idle: tuple[str, ...] = ()  # if healthy: inverters in which an open switch could not show
 
     @property
     def name(self) -> str:
@@ -31,8 +32,13 @@ class Verdict:
 
     @property
     def place(self) -> str | None:
-        """Where the fault is, such as `inv2`."""
+        """Where the fault is, such as `inv2`, or `inv1|inv3` if it may be in either."""
         return parse_class(self.fault or "").place or None
+
+    @property
+    def places(self) -> list[str]:
+        """Each place that the fault may be in."""
+        return parse_class(self.fault or "").places
 
     @property
     def switches(self) -> list[str]:
@@ -43,12 +49,15 @@ class Verdict:
         """Return the verdict as `--json` gives it."""
         data = {key: value for key, value in asdict(self).items() if key != "lane"}
         lists = {"switches": self.switches, "alternatives": list(self.alternatives)}
+        lists |= {"places": self.places, "idle": list(self.idle)}
         return data | lists | {"place": self.place}
 
     def __str__(self) -> str:
         text = f"{self.name} ({self.reason or _percent(self.confidence)})"
         if self.alternatives:
             text += f", which cannot be told from {' or '.join(self.alternatives)}"
+        if self.idle:
+            text += f", but no open switch could show in the idle {' or '.join(self.idle)}"
         return (
             text + f", data under attack ({_percent(self.attack_confidence)})" * self.under_attack
         )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...twin.core.arrays import Array
+from ..data.integral import Integral
 from ..data.spec import Floats32
 
 CYCLES, POINTS = 2, 64
@@ -28,25 +29,6 @@ class Cycles(NamedTuple):
     rms: Array  # of the alternating part
 
 
-class _Integral:
-    """Gives a signal's means between any instants, at a cost that does not grow with their span."""
-
-    def __init__(self, x: Array) -> None:
-        self._x, self._length = x.ravel(), x.shape[1]
-        self._sums = (np.cumsum(x, axis=1) - x / 2).ravel()
-
-    def means(self, ends: Array, known: Array, spans: Array, points: int) -> Array:
-        """Divide each span before its end into equal parts, with zeros before what is `known`."""
-        ages = np.minimum(spans[..., None] * np.linspace(1, 0, points + 1), known[..., None])
-        edges = ends[..., None] - ages
-        before = edges.astype(np.intp).clip(max=self._length - 2)
-        share = edges - before
-        before += self._length * np.arange(len(edges)).reshape(-1, *[1] * (edges.ndim - 1))
-        x = self._x[before]
-        areas = self._sums[before] + share * (x + 0.5 * share * (self._x[before + 1] - x))
-        return np.asarray(np.diff(areas) * (points / spans[..., None]))
-
-
 def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
     """Look back from the samples `ends`, over (signal, look), in (signal, phase, sample).
 
@@ -59,11 +41,11 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
         starts = np.maximum.accumulate(is_missing * np.arange(1, is_missing.shape[1] + 1), axis=1)
         known = np.minimum(known, ends - np.take_along_axis(starts, ends, axis=1)).clip(min=0)
     a, b, c = currents.astype(float).transpose(1, 0, 2)
-    vector = _Integral((2 * a - b - c) / 3 + 1j / np.sqrt(3) * (b - c))
+    vector = Integral((2 * a - b - c) / 3 + 1j / np.sqrt(3) * (b - c))
     period = _period(vector, ends, known, history)
     spans = CYCLES * np.nan_to_num(period, nan=1)
     points = vector.means(ends, known, spans, POINTS)
-    residual = _Integral(a + b + c).means(ends, known, spans, _SEARCH_POINTS).std(axis=-1)
+    residual = Integral(a + b + c).means(ends, known, spans, _SEARCH_POINTS).std(axis=-1)
     phases, rms = (points[..., None, :] / _AXES[:, None]).real, points.std(axis=-1) / np.sqrt(2)
     is_found = np.isfinite(period) & (residual < _MOST_RESIDUAL * rms)
     size = np.where(is_found, np.sqrt(np.square(phases).mean(axis=(-2, -1))), np.nan)
@@ -71,7 +53,7 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
     return Cycles(windows, np.where(is_found, period, np.nan), np.where(is_found, rms, np.nan))
 
 
-def _period(vector: _Integral, ends: Array, known: Array, history: int) -> Array:
+def _period(vector: Integral, ends: Array, known: Array, history: int) -> Array:
     """Try each period on its own last two cycles, and keep the strongest, purest fundamental.
 
     Both sequences count, since an open leg leaves a current that pulsates and does not turn.

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from ...twin.core.arrays import Array
 from ...twin.core.errors import InputError
+from ..core.diagnoser import Scores
 from ..data.classes import parse_class
 from ..data.spec import Floats32
-from ..neural import TorchDiagnoser, TorchSettings
+from ..neural import TorchDiagnoser, TorchSettings, lenient_loss
 from ..training.loop import TrainingBatch
 from .classes import CLASSES, SYMMETRIES, masked_by
 from .cycles import POINTS, newest_cycles
+from .surges import past_amplitude, ruled_out
 
 _PROBES = 200
 _LOOKS_A_CYCLE = 4
@@ -55,7 +57,9 @@ class CycleNet(nn.Module):
         size = x.square().mean(dim=1, keepdim=True).sqrt()
         x = torch.cat([x, torch.tanh(x / _NEAR_ZERO), x / (size + 0.05)], dim=1).transpose(1, 2)
         for layer in self.filters:  # convolutions of width 4 and stride 2, as matrix products
-            pairs = nn.functional.pad(x, (0, 0, 1, 1)).reshape(len(x), -1, 2 * x.shape[2])
+            pairs = nn.functional.pad(x, (0, 0, 1, 1)).reshape(
+                -1, x.shape[1] // 2 + 1, 2 * x.shape[2]
+            )
             x = torch.relu(layer(torch.cat([pairs[:, :-1], pairs[:, 1:]], dim=2)))
         return torch.log_softmax(self.head(x), dim=1)
 
@@ -66,7 +70,8 @@ class CycleNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         views = self.view((x[:, self.orders] * self.signs[:, None, None]).flatten(0, 1))
-        views = views.view(len(x), -1, len(CLASSES)).take_along_dim(self.images[None], 2)
+        views = views.view(-1, *self.images.shape)
+        views = views.gather(2, self.images.expand_as(views))
         return views.logsumexp(dim=1)
 
 
@@ -75,9 +80,10 @@ class Switches(TorchDiagnoser):
 
     name = "switches"
     module: CycleNet
-    three_wire, silence = True, "no steady three-phase current of a known kind"
+    three_wire, silence = True, "no steady currents of a known kind that sum to zero"
     # Live, these suit fundamentals from about 25 to 100 Hz.
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
+    past_size = 1
 
     class Settings(TorchSettings):
         """What `--set` can change in this method."""
@@ -93,17 +99,28 @@ class Switches(TorchDiagnoser):
         return CycleNet(self.settings.width)
 
     def loss(self, batch: TrainingBatch) -> Tensor:
-        """Any answer that is not wrong counts, so the network never has to guess early."""
-        bits = torch.arange(len(CLASSES), device=batch["x"].device)
-        is_wrong = (batch["acceptable"].long()[:, None] >> bits) & 1 == 0
-        answers = self.module.random_view(batch["x"]).masked_fill(is_wrong, -torch.inf)
-        return -answers.logsumexp(dim=1).mean()
+        return lenient_loss(self.module.random_view(batch["x"]), batch["acceptable"])
 
     def cut(self, history: Array, rate_hz: float) -> Floats32:
         """Return the newest window of each of (row, phase, sample), or NaN if it has none."""
+        return _of_size_one(self.cut_with_past(history, rate_hz)[0])
+
+    def cut_with_past(self, history: Array, rate_hz: float) -> tuple[Floats32, Floats32]:
+        """Return those windows in amperes, and the amplitude before each."""
         samples = history.shape[2]
         found = newest_cycles(history, np.full((len(history), 1), samples - 1), samples)
-        return np.where(found.rms[..., None] > self.floor_a, found.windows[:, 0], np.nan)
+        windows, rms = found.windows[:, 0], found.rms[..., None]
+        scale = rms / np.sqrt(windows.var(axis=2, keepdims=True).mean(axis=1, keepdims=True))
+        currents = np.where(rms > self.floor_a, windows * scale, np.nan).astype(np.float32)
+        return currents, past_amplitude(history)[:, None].astype(np.float32)
+
+    def against(self, currents: Floats32, past: Floats32) -> Scores:
+        """Decide whether a switch can be to blame at all, and only then which."""
+        proba = self.predict_proba(_of_size_one(currents))
+        doubted = proba * ruled_out(currents, past[:, 0])
+        proba -= doubted
+        proba[:, -1] += doubted.sum(axis=1)
+        return proba
 
     def for_record(self, currents: Array, rate_hz: float) -> Self:
         """Return a copy whose looks and memory suit the fundamentals of one record."""
@@ -128,3 +145,8 @@ class Switches(TorchDiagnoser):
         if len(switches) == 2 and switches[0][0] == switches[1][0]:
             return [f"a broken wire in phase {switches[0][0]}"]
         return []
+
+
+def _of_size_one(currents: Floats32) -> Floats32:
+    rms = np.sqrt(np.square(currents, dtype=float).mean(axis=(1, 2), keepdims=True))
+    return np.asarray(currents / rms, np.float32)

@@ -15,6 +15,7 @@ from ...twin.core.errors import InputError
 from ...twin.scenario.fields import Section
 from ...twin.scenario.settings import checked_settings
 from ..core.layers import Pipeline, in_parts
+from .muon import Muon
 
 if TYPE_CHECKING:
     from ..core.diagnoser import Progress
@@ -117,8 +118,7 @@ class Trainer:
         if self.model.settings.optimiser == "muon":
             matrices = [part for part in parameters if part.ndim == 2]
             parameters = [part for part in parameters if part.ndim != 2]
-            options: dict[str, Any] = {"momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
-            found.append(torch.optim.Muon(matrices, weight_decay=decay, **options))
+            found.append(Muon(matrices, decay))
         return [*found, torch.optim.AdamW(parameters, weight_decay=decay, fused=True)]
 
     def learning_rate(self, done: float) -> float:

@@ -1,5 +1,6 @@
 """A trained policy: a small network and its normalisation, played without torch."""
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ from pydantic import Field
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.guard import reading
 from ...twin.scenario.fields import Section
+from ...twin.scenario.portable import located_from, portable
 from .array_file import Arrays, read_arrays, write_arrays
 
 SHIPPED_FOLDER = Path(__file__).parent
@@ -74,7 +76,20 @@ class Policy:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as a `.policy` file, which `load_policy` reads."""
-        write_arrays(Path(path), "policy", self.header, self.arrays)
+        header = _with_paths(self.header, portable, Path(path).parent)
+        write_arrays(Path(path), "policy", header, self.arrays)
+
+
+def _with_paths(
+    header: PolicyHeader, change: Callable[[str, Path], str], folder: Path
+) -> PolicyHeader:
+    def changed(names: Any) -> Any:
+        if isinstance(names, list):
+            return list(map(changed, names))
+        return change(names, folder) if isinstance(names, str) else names
+
+    named = {key: changed(x) for key, x in header.about.items() if key in ("scenario", "opponent")}
+    return header.model_copy(update={"about": header.about | named})
 
 
 def shipped_policies() -> dict[str, Path]:
@@ -92,7 +107,7 @@ def load_policy(policy: str | PathLike[str], folder: Path = Path()) -> Policy:
     reading([path])
     header, arrays = read_arrays(path, "policy", PolicyHeader)
     try:
-        loaded = Policy(header, arrays)
+        loaded = Policy(_with_paths(header, located_from, path.parent), arrays)
         loaded.predict(arrays["mean"])
         if all(np.isfinite(x).all() for x in arrays.values()) and arrays["deviation"].all():
             return loaded

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..diagnosis.data.classes import GROUP_MARK, parse_class
 from ..diagnosis.online.observer_bank import ObserverBank
 from ..diagnosis.online.observing import bank_for, take_part
 from ..diagnosis.online.sliding_window import SAME_TIME_S, SlidingWindow
@@ -74,8 +75,9 @@ def _plain(name: str | None) -> list[str]:
 
 def _names(verdict: str, wanted: str | None) -> bool:
     """A group, as in `inv1|inv2 a+`, also answers to each of its members."""
-    group, _, rest = verdict.partition(" ")
-    return _plain(wanted) in (_plain(f"{place} {rest}") for place in (group, *group.split("|")))
+    group = parse_class(verdict).place
+    rest = verdict.removeprefix(group)
+    return _plain(wanted) in (_plain(place + rest) for place in (group, *group.split(GROUP_MARK)))
 
 
 def _concerned(windows: Sequence[SlidingWindow], expected: Expectation, place: Place) -> list[str]:

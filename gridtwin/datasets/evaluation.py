@@ -11,7 +11,7 @@ from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.data.spec import Source
 from ..twin.parallel.choosing import workers_for
 from ..twin.parallel.pool import Cluster
-from .generation import recipe_for, simulate_dataset, sized
+from .generation import recipe_for, simulate_dataset, sized, with_settings
 from .recipe import with_noise
 
 TEST_CASES = 2000
@@ -29,7 +29,7 @@ def fresh_tests(
     """Simulate the recipe's test sets. No seed repeats a scenario of any dataset."""
 
     def fresh(**settings: Any) -> Dataset:
-        changed = source.model_copy(update={"seed": seed, "settings": source.settings | settings})
+        changed = with_settings(source.model_copy(update={"seed": seed}), settings)
         return simulate_dataset(sized(changed, cases), True, progress=progress, cluster=workers)
 
     recipe = recipe_for(source)

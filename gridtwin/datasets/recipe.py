@@ -1,5 +1,6 @@
 """A recipe says how to draw a labelled case of a scenario, and how to cut rows from its run."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.data.spec import Floats32, Source, Spec
 from ..twin.core.errors import InputError
 from ..twin.core.signals import ON_STEP, RECEIVED, TRUTH
+from ..twin.network.network import Network
 from ..twin.scenario.distributions import draw
 from ..twin.scenario.fields import Section
 from ..twin.scenario.settings import checked_settings
@@ -38,7 +40,21 @@ class CaseTemplate(ScenarioTemplate):
         tree: Tree = draw(self._tree, seed)
         return tree | {"expect": [], "observers": [], "hil": None, "episode": None}
 
+    def for_one_shard(self) -> Self:
+        """Return a copy that may keep networks of its own, and lets them go with it."""
+        template = copy.copy(self)
+        template._networks, template._outsides = dict(self._networks), dict(self._outsides)
+        return template
+
+    def network_of(self, tree: Tree) -> Network:
+        spec = tree["network"]
+        return spec if isinstance(spec, Network) else self._network(spec)
+
     def bound(self, tree: Tree, seed: int) -> ScenarioInstance:
+        """Check a case, whose `network` may be a `Network` that was edited."""
+        if isinstance(network := tree["network"], Network):
+            name = f"{network.label}, as edited"
+            self._networks[repr(name)], tree = network, tree | {"network": name}
         with self.document.locating(f" (seed {seed})"):
             return self._bind(tree, seed)
 
@@ -53,6 +69,8 @@ class Recipe(ABC):
     name: ClassVar[str]  # as in `gridtwin dataset --recipe NAME`
     Settings: ClassVar[type[Section]] = Section
     method: ClassVar[str | None] = None  # what `gridtwin train` uses by default
+    world: ClassVar[Mapping[str, Any] | None] = None  # its changes to `World`; None is no world
+    planned: ClassVar[Mapping[str, Any]] = {}  # settings that new datasets get, and old ones lacked
     cases: int = 2000  # how many scenarios a dataset holds by default
 
     def __init__(self, source: Source) -> None:
@@ -79,6 +97,14 @@ class Recipe(ABC):
     def shares(self) -> Mapping[str, int]:
         """Return how many cases of a class each round holds; one, where it is not named."""
         return {}
+
+    def drawn_world(self) -> Mapping[str, Any] | None:
+        """Return the settings of the world that cases are drawn in, or None for the scenario's."""
+        return self.source.world
+
+    def varied(self, tree: Tree, rng: Rng) -> Network | None:
+        """Return an edited network for a group of cases, which find it as `tree["network"]`."""
+        return None
 
     def run(
         self, draws: Sequence[ScenarioInstance], cases: Sequence[DatasetRow]
@@ -138,6 +164,7 @@ class Recipe(ABC):
             full_scale={names[x]: self.plant.full_scale_of(x) for x in read},
             f_hz=self.plant.network.f_hz,
             align=align and names[align],
+            ratings_va={unit.name: unit.rating_va for unit in scenario.inverters},
             **more,
         )
 
@@ -156,11 +183,16 @@ class Recipe(ABC):
         assert spec.rate_hz is not None
         end = int(end_s * spec.rate_hz + ON_STEP) + 1
         first, layer = end - spec.history, TRUTH if truth else RECEIVED
-        span, tapes = slice(max(first, 0), end), recording.samples
+        tapes, cycle = recording.samples, spec.samples_per_cycle
+        has_past = first >= 0 or end > cycle >= 1
+        if not has_past or end > tapes[self._positions[0][0]].shape[1]:
+            raise InputError(f"the run holds no {spec.history} samples that end at {end_s:g} s")
+        span: Any = slice(first, end)
+        if first < 0:  # an observer takes the first cycle for what came before
+            span = np.arange(first, end)
+            span = np.where(span < 0, np.rint(span % cycle), span).astype(int)
         stretch = np.array([[tapes[row][layer, span, column] for row, column in self._positions]])
         np.nan_to_num(stretch, copy=False, nan=spec.f_hz)  # a dead bus, as an observer shows it
-        if stretch.shape[2] < spec.history:
-            raise InputError(f"the run holds no {spec.history} samples that end at {end_s:g} s")
         x, starts = spec.newest_windows(stretch[:, : len(spec.channels)], stretch[:, -1])
         return {"x": x[0], "onset": onset_s * spec.rate_hz - first - starts[0]}
 

@@ -24,7 +24,7 @@ from ..agents.search.scripts import (
 )
 from ..agents.training.learning import learn
 from ..agents.training.lessons import Lessons, hardened
-from ..datasets.generation import recipe_for, simulate_dataset, sized
+from ..datasets.generation import recipe_for, simulate_dataset, sized, with_settings
 from ..diagnosis.core.diagnoser import Diagnoser, Progress, load_model, quiet, shipped_models
 from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.fomads.pgd import is_differentiable
@@ -182,9 +182,8 @@ class HardeningRun:
         """The first of the test sets of `gridtwin evaluate`."""
 
         def fresh(**settings: Any) -> Dataset:
-            changes = {"seed": self.seed, "settings": self.source.settings | settings}
-            source = sized(self.source.model_copy(update=changes), self.plan.episodes)
-            return simulate_dataset(source, True)
+            source = with_settings(self.source.model_copy(update={"seed": self.seed}), settings)
+            return simulate_dataset(sized(source, self.plan.episodes), True)
 
         return next(recipe_for(self.source).conditions(fresh, self.given))[1]
 
@@ -225,6 +224,12 @@ def _has_gradients(model: TorchDiagnoser) -> bool:
 
 
 def _digest(model: TorchDiagnoser) -> str:
-    about = [model.name, model.settings.model_dump(), model.source and model.source.model_dump()]
+    """What an older file did not state is left out, so that its run can go on."""
+    settings = dict(model.settings.model_dump())
+    settings = {k: x for k, x in settings.items() if (k, x) not in model.unstated.items()}
+    source = model.source and model.source.model_dump(
+        exclude={"world"} if model.source.world is None else None
+    )
+    about = [model.name, settings, source]
     weights = b"".join(part.tobytes() for part in model.state().values())
     return hashlib.sha256(json.dumps(about, default=str).encode() + weights).hexdigest()[:16]

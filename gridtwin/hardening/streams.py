@@ -28,7 +28,7 @@ class StreamRecipe(Recipe):
     def __init__(self, source: Source) -> None:
         self._cases = recipe_for(source)
         self.source, self.template, self.sensor = (
-            source,
+            source.model_copy(update={"world": None}),  # the sensors must be as `meters` says
             self._cases.template,
             self._cases.spec.sensor,
         )

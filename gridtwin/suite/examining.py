@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..analysis.expectations import Judge, check_before_run
 from ..analysis.outcome import Outcome
+from ..simulating import probed_run
 from ..twin.core.errors import ControllerError, DivergenceError, InputError
 from ..twin.scenario.document import Document
 from ..twin.simulation.binding import ScenarioInstance, structure
@@ -82,7 +83,7 @@ class PieceRunner:
             try:
                 draw = (template := self._template(run.point)).draw(run.seed)
                 self.examiner.prepare(run, template, draw)
-                kind = template if template.has_agents else structure(draw)
+                kind = template if template.has_agents or template.has_probes else structure(draw)
                 alike[kind].append(_Ready(run, template, draw))
             except Exception as error:  # one scenario must not stop the rest
                 run.error = described(error)
@@ -123,6 +124,8 @@ class PieceRunner:
 
 
 def _recorded(group: list[_Ready]) -> list[Recording]:
+    if group[0].template.has_probes:
+        return [probed_run(ready.template, ready.run.seed) for ready in group]
     if not (template := group[0].template).has_agents:
         return run_alike(template, [ready.draw for ready in group])
     from ..agents.evaluation.episodes import recordings  # which imports Gymnasium

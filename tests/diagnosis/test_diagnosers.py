@@ -67,7 +67,7 @@ def test_a_baseline_learns_and_its_file_gives_the_same_answers(method, tmp_path)
 
 
 def test_shuffled_labels_give_chance():
-    settings = {"sensors": "ac", "window_s": 0.02}
+    settings = {"sensors": "ac", "window_s": 0.02, "world": False, "other_faults": False}
     data = simulate_dataset(plan("hess_step", cases=400, settings=settings))
     data = data[data.y > 0]
     shuffled = replace(data, y=np.random.default_rng(0).permutation(data.y))
@@ -161,7 +161,7 @@ def changed_model(changes):
         (changed_model({"x.skops": pickle.dumps(Planted())}), "never loaded"),
         (changed_model({"x.skops": skops.io.dumps(FunctionTransformer(print))}), "could run code"),
         (changed_model({"x.skops": changed_model({})}), "damaged"),
-        (changed_model({"header": {"version": 2}}), "has version 2.*upgrade gridtwin"),
+        (changed_model({"header": {"version": 3}}), "has version 3.*upgrade gridtwin"),
         (changed_model({"header": {"method": "os:system"}}), "no method is named"),
         (changed_model({"header": {"settings": {"width": 5}}}), "parts do not fit"),
         (changed_model({"header": {"temperature": 0}}), "header is damaged"),

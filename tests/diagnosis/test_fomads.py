@@ -26,7 +26,7 @@ QUICK = {"epochs": 2, "width": 8}
 
 @pytest.fixture(scope="module")
 def field():
-    return simulate_dataset(plan("four_inverters", cases=280))
+    return simulate_dataset(plan("four_inverters", cases=280, settings={"world": False}))
 
 
 @pytest.fixture(scope="module")

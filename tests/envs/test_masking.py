@@ -105,7 +105,9 @@ def test_an_episode_is_what_its_scenario_gives_live(model, streams):
             error = played.received[k, :, column] - live.read(signal)[: few.x.shape[1]]
             assert np.abs(error).max() < 1e-6 * few.full_scale[column]
         said = [x for x in gridtwin.observe(live, model) if x.t_s <= played.ends_s[k]]
-        assert said[-1].name == played.verdicts[k][-1]
+        last = said[-1]  # the game keeps the likeliest of a set
+        names = [f"{place} {last.switches[0]}" for place in last.places] or [last.name]
+        assert played.verdicts[k][-1] in names
 
 
 def test_wins_follow_the_rules(model, streams):

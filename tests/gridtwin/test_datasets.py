@@ -28,11 +28,12 @@ FIXTURE = ROOT / "tests" / "fixtures" / "version1.dataset"
 UNIT = {"name": "inv", "bus": "site1", "rating_va": 100e3, "p_w": 50e3}
 NETWORK = str(ROOT / "scenarios" / "four_inverters.json")
 ONE_INVERTER = {"network": NETWORK, "inverters": [UNIT]}
+TIDY = {"world": False, "other_faults": False}
 
 
 @pytest.fixture(scope="module")
 def data():
-    return simulate_dataset(plan(ONE_INVERTER, cases=80))
+    return simulate_dataset(plan(ONE_INVERTER, cases=80, settings=TIDY))
 
 
 def test_each_window_shows_the_switch_that_its_label_names(data):
@@ -114,7 +115,7 @@ def test_equal_inverters_are_one_place_unless_a_sensor_parts_them(sensors, place
         UNIT | {"name": "twin", "p_w": 30e3},
         UNIT | {"name": "small", "rating_va": 60e3},
     ]
-    source = plan({"network": NETWORK, "inverters": units, "sensors": sensors})
+    source = plan({"network": NETWORK, "inverters": units, "sensors": sensors}, settings=TIDY)
     assert {parse_class(x).place for x in generation.recipe_for(source).spec.classes[1:]} == places
 
 
@@ -143,7 +144,8 @@ def test_an_aligned_window_starts_where_the_fundamental_rises_through_zero(angle
 
 def test_a_killed_run_resumes_to_the_same_files_with_any_workers(cli):
     Path("one.yaml").write_text(json.dumps(ONE_INVERTER))
-    line = ["dataset", "one.yaml", "--cases", "768", "--set", "channels=p_w", "--out"]
+    line = ["dataset", "one.yaml", "--cases", "768", "--set", "channels=p_w"]
+    line += ["--set", "world=false", "--out"]
     assert cli(*line, "whole")[0] == 0
     victim = subprocess.Popen(
         [
@@ -174,7 +176,7 @@ def test_memory_does_not_grow_with_the_number_of_cases(tmp_path, monkeypatch):
     monkeypatch.setattr(generation, "CASES_A_SHARD", 8)
     peaks = []
     for cases in (16, 160):
-        source = plan(ONE_INVERTER, cases=cases)
+        source = plan(ONE_INVERTER, cases=cases, settings=TIDY)
         tracemalloc.start()
         write_dataset(source, tmp_path / str(cases))
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -218,12 +220,14 @@ def test_a_plant_near_collapse_is_told_to_vary_less_and_can_then_use_the_same_fo
     weak = {"network": "case33bw", "loads": [{"scale": 3.3, "constant_power": True}]}
     Path("weak.yaml").write_text(json.dumps(weak | {"inverters": [UNIT | {"bus": 17}]}))
     assert "a smaller --set vary_pu" in cli("dataset", "weak.yaml", "-n", 24)[2]
-    assert cli("dataset", "weak.yaml", "-n", 8, "--set", "vary_pu=0")[0] == 0
+    assert (
+        cli("dataset", "weak.yaml", "-n", 8, "--set", "vary_pu=0", "--set", "world=false")[0] == 0
+    )
 
 
 def test_a_live_network_gives_data_in_memory_only(tmp_path):
     net = pandapower.from_json(NETWORK)
-    source = plan({"network": net, "inverters": [UNIT]}, cases=8)
+    source = plan({"network": net, "inverters": [UNIT]}, cases=8, settings=TIDY)
     assert len(simulate_dataset(source)) == 32
     with pytest.raises(InputError, match="to_json"):
         write_dataset(source, tmp_path)
@@ -240,7 +244,7 @@ def test_a_dataset_of_version_1_opens():
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("dataset.json", lambda x: x.replace(b'"version": 1', b'"version": 2'), "upgrade gridtwin"),
+        ("dataset.json", lambda x: x.replace(b'"version": 1', b'"version": 3'), "upgrade gridtwin"),
         ("dataset.json", lambda x: x.replace(b'"window": 8', b'"window": 9'), "is damaged"),
         (
             "dataset.json",

@@ -52,6 +52,12 @@ def open_model(path):
     assert proba[0, :3] == approx([0.04947, 0.04408, 0.03473], rel=1e-3)
 
 
+def open_model_with_sets(path):
+    model, data = gridtwin.load_model(path), gridtwin.load_dataset(path.with_suffix(".dataset"))
+    assert (model.least_share, model.source.world) == (0.01, {"thd_pu": 0.03})
+    assert model.predict_proba(data.x)[0, :3] == approx([0.09757, 0.10619, 0.08407], rel=1e-3)
+
+
 def first_actions(path, observed):
     return load_policy(path).predict(np.linspace(-1, 1, observed))[0][:4]
 
@@ -85,7 +91,7 @@ def open_hardening(path):
 
 def newer(content):
     """Set the first version in this text to 9, which keeps its length."""
-    changed, count = re.subn(rb'(version"?: )1\b', rb"\g<1>9", content, count=1)
+    changed, count = re.subn(rb'(version"?: )[12]\b', rb"\g<1>9", content, count=1)
     assert count
     return changed
 
@@ -115,6 +121,8 @@ FORMATS = {
     "version1.parquet": (open_recording, "", in_parquet),
     "version1.dataset": (open_dataset, "dataset.json", in_bytes),
     "version1.hardening/hardened.model": (open_model, "", in_zip),
+    "version2.dataset": (open_dataset, "dataset.json", in_bytes),
+    "version2.model": (open_model_with_sets, "", in_zip),
     "version1.defender.policy": (open_policy, "", in_bytes),
     "version1.training": (open_checkpoint, "checkpoint.safetensors", in_bytes),
     "version1.hil": (open_hil_record, "", in_bytes),

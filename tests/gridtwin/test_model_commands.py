@@ -30,7 +30,8 @@ def result_of(cli, *arguments):
 def test_a_model_is_evaluated_on_fresh_runs_of_its_own_scenario(cli):
     attack = "{type: bias, sensor: ac, value_pu: 1.5}"
     Path("own.yaml").write_text(f"extends: hess_step\nattacks: [{attack}]")
-    made = result_of(cli, "dataset", "own.yaml", "-n", 150, "--set", "table=true")
+    tidy = "--set", "world=false", "--set", "other_faults=false"
+    made = result_of(cli, "dataset", "own.yaml", "-n", 150, "--set", "table=true", *tidy)
     assert (made["cases"], made["rows"], sum(made["splits"].values())) == (152, 608, 608)
     result_of(cli, "train", "own.dataset", "-m", "tree")
     found = result_of(cli, "evaluate", "own.model", "-n", 40, "-o", "a.html", "--sizes", "0.1")

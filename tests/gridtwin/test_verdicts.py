@@ -128,7 +128,9 @@ def test_a_replay_does_not_rename_the_shipped_models_fault():
     replay = {"type": "replay", "sensor": "pcc", "at_s": 0.3, "delay_s": {"uniform": [0.02, 0.1]}}
     overrides = {"duration_s": 0.6, "events": [FAULT], "attacks": [replay]}
     for run in gridtwin.simulate_many("four_inverters", 16, overrides=overrides):
-        assert {x.name for x in gridtwin.observe(run, "fomads")} == {"healthy", "inv2 a+"}
+        healthy, *named = gridtwin.observe(run, "fomads")
+        assert healthy.state == "healthy" and named
+        assert all("inv2" in x.places and x.switches == ["a+"] for x in named)
 
 
 def test_a_run_without_observers_imports_no_learning_library():

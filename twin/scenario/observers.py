@@ -22,6 +22,17 @@ class Watching(Section):
         "Looks in a row that must agree on a change; by default the model's, or 2.", None
     )
     confidence_pu: Share = described("The least probability that counts towards a change.", 0.8)
+    gain_tolerance_pu: Share = described(
+        "How far the current sensors may read high or low; sets of places widen to allow for it.",
+        0.0,
+        le=0.5,
+    )
+    probe: bool = described(
+        "When left with a set of inverters, nudge each one's power to find the faulted one.", False
+    )
+    probe_pu: Positive = described(
+        "A nudge, up and down, as a share of the rating.", 0.045, le=0.05
+    )
     cross_check: bool = described(
         "Flag an attack when a sensor contradicts its own waves, and mend the forged samples.", True
     )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ..core.errors import InputError
 from ..scenario.document import ScenarioSource
 from ..solver.compiled import BATCH_WIDTH
 from ..solver.tape import ROW_BYTES, refuse_if_too_large
@@ -44,6 +45,10 @@ def simulate_in_parts(
 ) -> Iterator[Recording]:
     """Run a scenario of any length in bounded memory, and yield it a few megabytes at a time."""
     template = template_of(scenario, overrides)
+    if template.has_probes:
+        raise InputError(
+            f"{template.document.name}: a run with a probing observer cannot be streamed"
+        )
     batch = start_batch(template, [template.draw(seed)], width=1, is_bounded=False)
     steps = math.ceil(_ROWS_A_PART / sum(1 / x for x in batch.model.tapes.steps_per_sample))
     while (left := min(batch.final_step - batch.step, steps, _STEPS_A_PART)) > 0:

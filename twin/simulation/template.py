@@ -74,6 +74,14 @@ class ScenarioTemplate:
     def has_agents(self) -> bool:
         return any((self.document.tree.get("agents") or {}).values())
 
+    @property
+    def has_probes(self) -> bool:
+        """Whether an observer acts on the plant, and so has to run in the loop."""
+        observers = self.document.tree.get("observers")
+        return isinstance(observers, list) and any(
+            type(x) is dict and x.get("probe") for x in observers
+        )
+
     def without_agents(self) -> "ScenarioTemplate":
         """Return the plant alone, for the layers above to add its `agents`."""
         if not self.has_agents:

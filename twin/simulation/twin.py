@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -157,8 +157,28 @@ class Twin:
         model, row = self._batch.model, self.scenario.inverter_row(inverter)
         return model.circuit.f_hz * (1 + float(model.memory.get(0, InverterState.speed, row)))
 
-    def command(self, set_points: Mapping[str, float]) -> None:
-        """Change set-points, named as `inv1.p_w`. Unlike `apply`, this leaves no event behind."""
+    def set_point(self, name: str) -> float:
+        """Return the `p_w` or `q_var`, named as `inv1.p_w`, that a unit is now told to deliver."""
+        if not len(slots := self._command_slots([name])[0]):
+            raise InputError(f"{name} cannot be read back; p_w and q_var can")
+        return float(self._batch.model.memory.data.item(slots[0]))
+
+    def command(self, set_points: Mapping[str, float], cause: str | None = None) -> None:
+        """Send set-points, named as `inv1.p_w`, over the command link.
+
+        Unlike `apply`, this leaves no event behind, unless the commands are given a `cause`.
+        """
+        for name, value in set_points.items() if cause else ():
+            owner, key = self._set_point(name)
+            kind = "inverter" if any(x.name == owner for x in self.scenario.inverters) else "device"
+            sent = {
+                "type": "setpoint",
+                "at_s": self.time_s,
+                kind: owner,
+                key: value,
+                "cause": cause,
+            }
+            self._batch.lanes[0].events.append(cast(Event, validate_action(sent, 0, "")))
         names = tuple(set_points)
         if (found := self._slots.get(names)) is None:
             found = self._slots[names] = self._command_slots(names)

@@ -16,8 +16,14 @@ def diagnose(
         Path, typer.Argument(help="A COMTRADE, CSV, Parquet, MAT, TDMS or Excel file.")
     ],
     model: Annotated[
-        str, typer.Option("--model", "-m", help="A shipped model's name, or a model file.")
-    ],
+        str | None,
+        typer.Option(
+            "--model",
+            "-m",
+            help="A shipped model's name, or a model file. By default, the general models that "
+            "the channels allow.",
+        ),
+    ] = None,
     channels: Annotated[
         list[str] | None,
         typer.Option(help="Which channel is which, as ia_a=CH1,ib_a=CH2; or a sensor's name."),
@@ -36,7 +42,8 @@ def diagnose(
     Exits with 0 whatever the verdicts are, and with 2 on bad input.
 
     \b
-    Example:
+    Examples:
+      gridtwin diagnose relay.cfg
       gridtwin diagnose bench.csv --model switches --out report.html
     """
     from ..handlers.diagnose import diagnose_file

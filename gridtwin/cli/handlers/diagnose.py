@@ -5,7 +5,9 @@ from typing import Any
 
 from ...analysis.observed import described
 from ...diagnosis.online.files import diagnose_record
+from ...diagnosis.online.general import diagnose_generally, together
 from ...diagnosis.online.observer import Observer
+from ...diagnosis.online.plant import check_recorded_plant
 from ...twin.core.file_kinds import PAGES
 from ...twin.core.guard import reading
 from ...twin.core.outputs import check_output
@@ -17,7 +19,7 @@ from ..terminal import aligned, progress_bar
 
 def diagnose_file(
     path: Path,
-    model: str,
+    model: str | None,
     channels: list[str] | None,
     rate_hz: float | None,
     encoding: str,
@@ -30,13 +32,20 @@ def diagnose_file(
         check_output(page, PAGES)
     record = read_recording(path, channels, rate_hz=rate_hz, encoding=encoding, table=table)
     with progress_bar("Diagnosing") as progress:
-        found = diagnose_record(record, Observer(model), bool(channels), progress)
+        if model:
+            check_recorded_plant(observer := Observer(model), path)
+            each = [diagnose_record(record, observer, bool(channels), progress)]
+        else:
+            each = diagnose_generally(record, bool(channels), progress)
+    found = together(each)
     rate_hz = 1 / float(found.t_s[1])
     headline = f"{record.duration_s:.6g} s at {rate_hz:.6g} samples a second"
     result = {"file": str(path), "duration_s": record.duration_s, "rate_hz": rate_hz}
     result |= described(found.bank, found.changes) | {"notes": found.notes}
+    result["observers"] = [x for one in each for x in described(one.bank, [])["observers"]]
     result |= {"channels": found.labels, "begins_at": record.begins_at or None}
-    verdicts = aligned([(f"{x.t_s:.6g} s", str(x)) for x in found.changes], numbers=False)
+    rows = [(f"{x.t_s:.6g} s", f"{x.observer}: " * (not model) + str(x)) for x in found.changes]
+    verdicts = aligned(rows, numbers=False)
     notes = [*_what_was_read(record, found.labels), *found.notes]
     parts = [[f"{path}: {headline}"], verdicts, notes, [f"Wrote {page}"] if page else []]
     text = "\n\n".join("\n".join(part) for part in parts if part)

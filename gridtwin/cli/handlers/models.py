@@ -148,7 +148,7 @@ def evaluate_model(
         if not len(tests["test"]):
             raise InputError(f"{path}: is too small to have a test split")
     else:
-        source = with_settings(_source_of(model, name, scenario), plain_settings(settings))
+        source = with_settings(source_of(model, name, scenario), plain_settings(settings))
         with processes_for(cluster, workers) as pool, progress_bar() as progress:
             tests = evaluation.fresh_tests(model, source, seed, cases, progress, pool)
     result = evaluation.results(model, tests, source)
@@ -166,7 +166,7 @@ def evaluate_model(
     return result, text
 
 
-def _source_of(model: Diagnoser, name: str, scenario: str | None) -> Source:
+def source_of(model: Diagnoser, name: str, scenario: str | None) -> Source:
     if not model.source:
         raise InputError(f"{name} names no scenario to simulate; give --data to test it on")
     where = located(scenario) if scenario else model.source.scenario

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -27,9 +27,9 @@ _CYCLES = 10  # in a window
 _FIELD_ONSET = (0.3, 0.7)  # of a window
 _PAPER_BIAS = (0.1, 50.0, 30.0)  # V, W and var
 _EPSILON, _PGD_STEPS = 0.1, 7
-_LIVE_DURATION_S = 1.2
+_LIVE_DURATION_S, _LIVE_ONSET = 1.0, (2.0, 25.0)  # the onset is in cycles
 # How many cycles old a live window's fault or step is. An open switch is silent for half of one.
-_FAULT_AGES = ((0.6, 1.9), (2.5, 4.5), (3.0, 7.0), (7.0, 45.0))
+_FAULT_AGES = ((0.6, 1.9), (2.5, 4.5), (3.0, 7.0), (7.0, 35.0))
 _STEP_AGES = ((0.0, 1.0), (1.0, 3.0), (3.0, 10.0), (10.0, 30.0))
 
 
@@ -39,6 +39,7 @@ class FourInverters(Recipe):
 
     name = "four_inverters"
     method = "fomads"
+    world: ClassVar[Tree] = {}
     cases = 5600
 
     class Settings(Section):
@@ -61,6 +62,9 @@ class FourInverters(Recipe):
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: (2 if self._is_live else 1) * (len(self.spec.classes) // len(SWITCHES))}
 
+    def drawn_world(self) -> Mapping[str, Any] | None:
+        return None if self.settings.protocol == "paper" else super().drawn_world()
+
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         protocol, window_s = self.settings.protocol, _CYCLES * self._cycle_s
         duration_s = self._start_s + window_s + self._cycle_s / 2
@@ -72,7 +76,7 @@ class FourInverters(Recipe):
             has_step = label == HEALTHY and rng.random() < 0.5
             events = [_field_step(tree, onset_s, rng)] if has_step else []
         else:
-            onset_s = duration_s + self._cycle_s * rng.uniform(1, 2)
+            onset_s = self._cycle_s * rng.uniform(*_LIVE_ONSET)
             events = self._live_events(tree, onset_s, label == HEALTHY, rng)
             duration_s = _LIVE_DURATION_S
         if label != HEALTHY:
@@ -91,14 +95,18 @@ class FourInverters(Recipe):
             # The newest aligned window ends up to a cycle before the look.
             age = rng.uniform(youngest + 1, oldest)
             yield self.window(recording, min(onset_s + age * cycle_s, _LIVE_DURATION_S), onset_s)
+        if case["label"] == HEALTHY:  # a run's first looks, at its first cycle over and over
+            end_s = cycle_s * (1.1 + _CYCLES * rng.random() ** 2)
+            yield self.window(recording, end_s, onset_s)
 
     def copies(self, data: Dataset, rng: Rng) -> Dataset:
         roaming = 0.5 if self._is_live else 0.0
         return with_copies(data, self.settings.copies, rng, roaming=roaming, bias=self._bias)
 
     def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
-        """A model that was trained on live windows is tested on the field protocol."""
-        clean = fresh(protocol="field" if self._is_live else self.settings.protocol, copies=0)
+        """The tests are on the paper's balanced plant, and for live windows the field protocol."""
+        protocol = "field" if self._is_live else self.settings.protocol
+        clean = fresh(protocol=protocol, copies=0, world=False)
         rng = np.random.default_rng(clean.rows["seed"].iloc[0])
         yield "clean", clean
         for kind in ATTACKS:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +23,7 @@ from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
 from ..registry import register_recipe
 from .groups import inverter_groups
+from .other_faults import PHASES, sags, short_circuits
 
 if TYPE_CHECKING:
     from ...diagnosis.core.diagnoser import Diagnoser
@@ -43,6 +44,8 @@ class General(Recipe):
     """The recipe for any scenario: each inverter's open switches, and the events' faults."""
 
     name = "general"
+    world: ClassVar[Tree] = {}
+    planned: ClassVar[Tree] = {"other_faults": True}
 
     class Settings(Section):
         """What `--set` can change in this recipe."""
@@ -52,6 +55,7 @@ class General(Recipe):
         window_s: Positive | None = Field(None, le=10)  # by default two cycles
         table: bool = False  # statistics of each window, in place of its samples
         switches: bool = True  # whether each inverter's six open switches are classes
+        other_faults: bool = False  # whether short circuits and sags are, if no event lists any
         vary_pu: Share = 0.5  # how far loads and dispatch stray from the scenario's, and step
         noise_pu: Share = 0.003  # the most that is added, of full scale, to half of the windows
         attacked_pu: Share = 0.0  # the share of cases that suffer the scenario's attacks
@@ -83,6 +87,12 @@ class General(Recipe):
                 f"{self.plant.name} has no fault to learn: add an inverter, or an event such as "
                 "{type: short_circuit, line: {choice: [0, 1]}, phases: {choice: [ag, bc]}}"
             )
+        if self.settings.other_faults and with_switches and plant.scenario.inverters:
+            kinds = {parse_class(name).kind for name in found}
+            others = {"short_circuit": short_circuits(plant, PHASES), "grid_sag": sags(plant)}
+            found |= {
+                kind: events for kind, events in others.items() if events and kind not in kinds
+            }
         return found
 
     @property
@@ -141,6 +151,8 @@ class General(Recipe):
             return super().run(draws, cases)
         except InputError as error:  # the scenario itself started, or there would be no spec
             hint = "a smaller --set vary_pu keeps loads and dispatch nearer the scenario's"
+            if self.drawn_world() is not None:
+                hint += ", and --set world=false adds no shifts"
             raise InputError(f"{error}; {hint}") from None
 
     def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
@@ -156,6 +168,11 @@ class General(Recipe):
             attack = " ".join(sorted({x.type for x in recording.attacks if x.at_s <= end_s}))
             row = self.window(recording, end_s, np.nan if label == HEALTHY else onset_s)
             yield row | {"attack": attack}
+        if label == HEALTHY and self.drawn_world() is not None and not recording.attacks:
+            # A run's first looks, while its distortion rises.
+            end_s = min(rng.uniform(1.1, 4) / self.spec.f_hz, onset_s)
+            if end_s * (self.spec.rate_hz or 0) > self.spec.samples_per_cycle >= 1:
+                yield self.window(recording, end_s)
 
     def copies(self, data: Dataset, rng: Rng) -> Dataset:
         """Add noise, or a model of ideal sensors would lean on what no real one resolves."""
@@ -165,9 +182,11 @@ class General(Recipe):
         return data.changed(data.x + std[..., None] * rng.standard_normal(data.x.shape, np.float32))
 
     def conditions(self, fresh: Fresh, model: "Diagnoser") -> Iterator[tuple[str, Dataset]]:
-        yield "clean", fresh(attacked_pu=0, noise_pu=0)
+        yield "clean", fresh(attacked_pu=0, noise_pu=0, world=False)
+        if self.drawn_world() is not None:
+            yield "shifted", fresh(attacked_pu=0, noise_pu=0)
         if self.template.document.tree.get("attacks"):
-            yield "attacked", fresh(attacked_pu=1, noise_pu=0)
+            yield "attacked", fresh(attacked_pu=1, noise_pu=0, world=False)
 
     def _ages_s(self, soonest_cycles: float) -> list[float]:
         """Return the bounds of the fault's age in each of a case's windows."""

@@ -1,4 +1,4 @@
-"""Three currents as a bench's probes, converter and logger would record them."""
+"""Waves as a bench's probes or a relay would record them."""
 
 import numpy as np
 
@@ -51,6 +51,32 @@ def measured(currents: Array, period: float, size: float, rng: Rng) -> tuple[Arr
     if rng.random() < 0.45:
         x[rng.integers(3)] -= x.sum(axis=0)
     return x, stride
+
+
+def recorded(waves: Array, period: float, rng: Rng) -> tuple[Array, float]:
+    """Return voltages and currents as a relay stores them, and the samples to each of its own.
+
+    They gain a machine's third harmonic, and the current transformers may face either way.
+    """
+    stride = max(period / log_uniform(rng, 8, 80), 1)
+    given = np.arange(waves.shape[1])
+    times = np.arange(0, given[-1], stride)
+    skews = period / 120 * (rng.random() < 0.4) * rng.random(6)
+    x = np.array([np.interp(times + skews[k], given, waves[k]) for k in range(6)]).reshape(2, 3, -1)
+    size = np.abs(x[..., : round(period / stride)]).max(axis=(1, 2), keepdims=True)
+
+    def share(low: float, high: float) -> Array:
+        return np.array([log_uniform(rng, low, high), 2 * log_uniform(rng, low, high)])[
+            :, None, None
+        ]
+
+    third = np.cos(2 * np.pi * (3 * times / period + rng.random((2, 1, 1))))
+    x += size * share(0.002, 0.2) * third
+    x *= 1 + share(0.002, 0.04) * rng.uniform(-1, 1, (2, 3, 1))
+    x += size * share(0.001, 0.04) * rng.uniform(-1, 1, (2, 3, 1))
+    x += size * share(0.001, 0.025) * rng.standard_normal(x.shape)
+    x[1] *= rng.choice([-1, 1])
+    return x.reshape(6, -1), stride
 
 
 def _smoothed(x: Array, lag: float) -> Array:

@@ -123,6 +123,7 @@ class SetPointStep(SetPointChange, Event):
     type: Literal["setpoint"]
     inverter: Name | None = described("The inverter's name.", None)
     device: Name | None = described("A device's name, instead.", None)
+    cause: str | None = described("In a recording: the probing observer that sent it.", None)
 
     _check_owner = one_of("inverter", "device")
 

@@ -1,0 +1,132 @@
+"""Phasors as a relay forms them, and a small network that treats the three phases alike.
+
+A phasor is a last axis of its two parts, since ONNX has no complex numbers.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .rows import CLASSES, POINTS, ROW_POINTS
+
+_A = np.exp(2j * np.pi / 3)
+# Of three phases: themselves, the lines between them, and the zero, positive and negative sequence.
+_VIEWS = np.vstack(
+    [
+        np.eye(3),
+        (np.eye(3) - np.roll(np.eye(3), 1, axis=1)) / np.sqrt(3),
+        np.array([[1, 1, 1], [1, _A, _A**2], [1, _A**2, _A]]) / 3,
+    ]
+)
+_POSITIVE = 7
+_FINE_PU = 0.05  # features are linear up to this, and logarithmic beyond
+_LEAST_CHANGE_PU = 0.03
+_TINY = 1e-30
+_SWAPPED = [CLASSES.index(x) for x in (CLASSES[0], "ag", "cg", "bg", "bc", "ab", "ca", "bcg",
+                                       "abg", "cag", "abc", CLASSES[-1])]  # fmt: skip
+
+
+def _size(z: Tensor) -> Tensor:
+    return (z.square().sum(dim=-1) + _TINY).sqrt()
+
+
+def _over(z: Tensor, w: Tensor) -> Tensor:
+    """Return z times the conjugate of w."""
+    (a, b), (c, d) = z.unbind(-1), w.unbind(-1)
+    return torch.stack([a * c + b * d, b * c - a * d], dim=-1)
+
+
+def _unit(z: Tensor) -> Tensor:
+    return z / (_size(z)[..., None] + 1e-6)
+
+
+def _fourier(first: int, order: int) -> np.ndarray:
+    at = np.arange(ROW_POINTS)
+    wave = np.exp(-2j * np.pi * order * at / POINTS) * ((first <= at) & (at < first + POINTS))
+    return np.asarray(np.column_stack([wave.real, wave.imag]) * 2 / POINTS)
+
+
+class Phasors(nn.Module):
+    """Maps (row, channel, point) to features with phase a first, free of level and of angle."""
+
+    fourier: Tensor
+    views: Tensor
+    size = 117
+
+    def __init__(self) -> None:
+        super().__init__()
+        newest = ROW_POINTS - POINTS
+        # The past cycle, the newest, the one half a cycle before it, and the newest's DC and 2nd.
+        parts = [(0, 1), (newest, 1), (POINTS, 1), (newest, 0), (newest, 2)]
+        fourier = np.hstack([_fourier(*part) for part in parts])
+        views = np.kron(_VIEWS.real.T, np.eye(2)) + np.kron(_VIEWS.imag.T, [[0, 1], [-1, 0]])
+        for name, values in (("fourier", fourier), ("views", views)):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
+
+    def of(self, x: Tensor) -> Tensor:
+        """Return (row, voltage or current, part, view, 2), in pu of the larger of then and now."""
+        x = torch.unflatten(x, 1, (2, 3))
+        x = x / (x.abs().amax(dim=(2, 3), keepdim=True) + _TINY)
+        phases = torch.unflatten(x @ self.fourier, 3, (-1, 2)).transpose(2, 3)
+        level = _size(phases[:, :, :2]).square().mean(dim=3).amax(dim=2).sqrt() + 1e-3
+        found = torch.unflatten(phases.flatten(3) @ self.views, 3, (-1, 2))
+        return found / level[:, :, None, None, None]
+
+    def is_reversed(self, x: Tensor) -> Tensor:
+        sizes = _size(self.of(x)[:, 0, :2]).sum(dim=1)
+        return sizes[:, _POSITIVE + 1] > sizes[:, _POSITIVE]
+
+    def forward(self, x: Tensor) -> Tensor:
+        past, now, earlier, offset, second = self.of(x).unbind(2)
+        # The two cycles lie an unknown angle apart, so the past is turned to fit the present.
+        turn = _unit(_over(past[:, 0, :3], now[:, 0, :3]).sum(dim=1))[:, None, None]
+        past = _over(past, turn)
+        frame = _unit((past + now)[:, 0, _POSITIVE])[:, None, None]
+        change = now - past
+        amount = _size(change[:, :, :3]).amax(dim=2) + _LEAST_CHANGE_PU
+        described = torch.stack([now, change, change / amount[:, :, None, None]], dim=1)
+        fine = [
+            _size(described).flatten(1),
+            _over(described[:, :, :, -3:], frame[:, None]).flatten(1),
+            _size(past[:, :, -3:]).flatten(1),
+            _over(past[:, 1, _POSITIVE], frame[:, 0, 0]),
+            (_size(now) - _size(past))[:, 0, :7],
+            _size(now - earlier)[:, :, :3].flatten(1),
+            _size(offset[:, 1, :3]),
+            _size(second[:, 1, :3]),
+        ]
+        return (torch.cat(fine, dim=1) / _FINE_PU).asinh() / 2
+
+
+class PhaseSelector(nn.Module):
+    """Asks of each phase in turn whether it is the odd one out, in either phase sequence."""
+
+    turns: Tensor
+    swap: Tensor
+    swapped: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.phasors = Phasors()
+        self.layers = nn.Sequential(
+            nn.Linear(Phasors.size, width),
+            nn.SiLU(),
+            nn.Linear(width, width),
+            nn.SiLU(),
+            nn.Linear(width, 6),
+        )
+        turns = [
+            (k + turn) % 3 + 3 * kind for turn in range(3) for kind in (0, 1) for k in range(3)
+        ]
+        orders = {"turns": turns, "swap": [0, 2, 1, 3, 5, 4], "swapped": _SWAPPED}
+        for name, order in orders.items():
+            self.register_buffer(name, torch.tensor(order), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        is_reversed = self.phasors.is_reversed(x)[:, None]
+        x = torch.where(is_reversed[..., None], x[:, self.swap], x)
+        features = self.phasors(x[:, self.turns].reshape(-1, 6, ROW_POINTS))
+        scores = self.layers(features).reshape(-1, 3, 6)
+        shared, own = scores[:, :, :3].mean(dim=1), scores[:, :, 3:].transpose(1, 2).flatten(1)
+        logits = torch.cat([shared[:, :1], own, shared[:, 1:]], dim=1)
+        return torch.where(is_reversed, logits[:, self.swapped], logits)

@@ -1,0 +1,69 @@
+"""`gridtwin export`: convert a model, check it, and write it."""
+
+from pathlib import Path
+
+from ...datasets.generation import simulate_dataset, sized
+from ...diagnosis.core.diagnoser import Diagnoser, load_model
+from ...diagnosis.data.spec import Floats32
+from ...diagnosis.export import INPUT, OUTPUT, TOLERANCE, differences, made_up_rows, to_onnx
+from ...twin.core.atomic import replacing
+from ...twin.core.errors import InputError
+from ...twin.core.file_kinds import PAGES, Kind, begins, holds
+from ...twin.core.outputs import check_output
+from ..terminal import CommandResult, aligned, progress_bar
+
+_ONNX = Kind("ONNX model", begins(rb"(?s)\x08.[\x12\x1a\x22\x28\x32\x3a]"), holds(b"least_share"))
+_CASES, _MADE_UP_ROWS = 24, 64
+_ON_AN_EDGE = 0.05  # of the rows, which rounding may send the other way at a tree's split
+
+
+def export_model(name: str, outputs: list[Path]) -> CommandResult:
+    for path in outputs:
+        check_output(path, {".onnx": _ONNX} | PAGES)
+    model, pages = load_model(name), [x for x in outputs if x.suffix.lower() == ".html"]
+    if pages == outputs:
+        outputs = [Path(f"{Path(name).stem}.onnx"), *outputs]
+        check_output(outputs[0], _ONNX, is_named=False)
+    with progress_bar("Exporting") as progress:
+        progress(0.05)
+        content = to_onnx(model)
+        progress(0.7)
+        x, origin = _rows(model)
+        found = differences(model, content, x)
+    if (~(found <= TOLERANCE)).mean() > _ON_AN_EDGE:
+        cause = f"its probabilities in ONNX Runtime are off by {found.max():.2g}"
+        raise InputError(f"{name} cannot be exported faithfully: {cause}")
+    spec = model.spec
+    shape = ", ".join(map(str, ("rows", *spec.shape)))
+    facts = [
+        [f"input {INPUT}", f"float32 ({shape}), in SI units"],
+        ["columns", ", ".join(spec.columns)],
+        [f"output {OUTPUT}", f"float32 (rows, {len(spec.classes)})"],
+        ["classes", ", ".join(spec.classes)],
+        ["largest difference", f"{found.max():.1e} in ONNX Runtime, over {len(x)} {origin} rows"],
+    ]
+    for path in outputs:
+        if path in pages:
+            from ...report.page import write_page
+
+            tables = {"The graph": [["part", "what it is"], *facts]}
+            write_page("tables.html.jinja", path, title=f"{name} as ONNX", tables=tables)
+        else:
+            with replacing(path) as draft:
+                draft.write_bytes(content)
+    result = {"model": name, "files": list(map(str, outputs)), "input": INPUT, "output": OUTPUT}
+    checked = {"largest_difference": float(found.max()), "rows": len(x)}
+    lines = aligned([(key, f"{text:.200}") for key, text in facts], numbers=False)
+    text = "\n".join([*lines, "", *(f"Wrote {path}" for path in outputs)])
+    return result | checked | {"spec": spec.model_dump(mode="json")}, text
+
+
+def _rows(model: Diagnoser) -> tuple[Floats32, str]:
+    """Return rows of the model's own plant, if that is at hand."""
+    if source := model.source:
+        try:
+            ideal = sized(source.model_copy(update={"world": None}), _CASES)
+            return model.checked(simulate_dataset(ideal, is_test=True).x), "simulated"
+        except InputError:
+            pass
+    return made_up_rows(model, _MADE_UP_ROWS), "made-up"
