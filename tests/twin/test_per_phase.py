@@ -6,10 +6,11 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 import pytest
-from helpers import mismatch, phases, phasors, two_buses
+from helpers import mismatch, phases, phasors, two_buses, with_inverter
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.optimize import least_squares
 
 import gridtwin
 from gridtwin.twin.network.couplings import coupled, wirings
@@ -154,16 +155,48 @@ def test_a_regulator_waits_and_then_steps_to_the_tap_that_opendss_finds(tmp_path
     assert dss.voltage_error_pu(recording, engine, 3.98) < 1e-4
 
 
-@pytest.mark.parametrize("start_open", [[], [{"switch": "pcc"}]])
-def test_inverters_start_settled_on_an_unbalanced_feeder_and_in_its_island(start_open):
-    recording = gridtwin.simulate("ieee13_microgrid", 1, {"start_open": start_open})
+def unsettled_pu(recording, sensor):
+    """Return how far any wave ever is from the periodic state that it ends in."""
+    t, last = recording.times(sensor), np.s_[-600:]
+    scales = [recording.full_scale_of(f"{sensor}.{wave}") for wave in ("va_v", "ia_a")]
+    x = np.vstack([phases(recording, sensor, q) / s for q, s in zip("vi", scales, strict=True)]).T
+
+    def errors(f_hz):
+        angles = 2 * np.pi * f_hz * np.outer(t, [1, 3, 5])
+        basis = np.hstack([np.cos(angles), np.sin(angles)])
+        return basis @ np.linalg.lstsq(basis[last], x[last])[0] - x
+
+    near_hz = recording.read(f"{sensor}.f_hz")[last].mean()
+    return np.abs(errors(least_squares(lambda f: errors(f)[last].ravel(), near_hz).x)).max()
+
+
+@pytest.mark.parametrize(
+    ("start_open", "changes", "most_pu"),
+    [
+        ([], {}, 5e-5),
+        ([], {"bess.inertia_s": 8, "bess.droop_pu": 0.05}, 1e-4),
+        ([], {"bess.control": "droop", "pv675.pll_kp_per_s": 300, "pv634.filter": "lcl"}, 3e-4),
+        ([{"switch": "pcc"}], {}, 1.2e-3),
+    ],
+)
+def test_inverters_start_settled_on_an_unbalanced_feeder_and_in_its_island(
+    start_open, changes, most_pu
+):
+    overrides = {f"inverters.{key}": value for key, value in changes.items()}
+    recording = gridtwin.simulate("ieee13_microgrid", 1, overrides | {"start_open": start_open})
     for sensor in ("bess", "pv675", "pv634"):
-        first, last = (
-            recording.read(f"{sensor}.p_w")[own].mean() for own in (np.s_[:500], np.s_[-500:])
-        )
-        assert abs(last - first) < 1e-3 * recording.full_scale_of(f"{sensor}.p_w")
-        assert np.ptp(recording.read(f"{sensor}.f_hz")) < (0.2 if start_open else 0.01)
+        assert unsettled_pu(recording, sensor) < most_pu
+        assert np.ptp(recording.read(f"{sensor}.f_hz")) < (0.1 if start_open else 0.01)
     assert not recording.events
+
+
+@pytest.mark.parametrize("control", ["vsg", "grid_following"])
+def test_an_inverter_starts_settled_beside_an_unbalanced_load_in_pandapower(control):
+    net = two_buses(scr=10)
+    pp.create_asymmetric_load(net, 1, p_a_mw=0.02, q_a_mvar=0.005)
+    scenario = with_inverter(net, duration_s=0.5, control=control, p_w=60e3, q_var=20e3)
+    scenario["sensors"][0]["rate_hz"] = 2000
+    assert unsettled_pu(gridtwin.simulate(scenario), "out") < 1e-4
 
 
 def test_lanes_match_single_runs():

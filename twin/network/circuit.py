@@ -113,6 +113,7 @@ class Injection:
     q_per_pu: Value
     v_pu: Value  # NaN: whatever the flow gives, or 1 in an island
     is_forming: bool
+    negative_s: Value = 0  # times the negative sequence's V², the positive one gives this more
     limb: Array | None = None  # if it has one phase: from its node's modes to its voltage
 
 

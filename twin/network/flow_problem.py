@@ -96,6 +96,8 @@ class FlowProblem(ABC):
         self.unit_nodes = np.array([unit.node for unit in units], int)
         self.unit_power = circuit.stacked([unit.power for unit in units])
         self.p_per_speed = circuit.stacked([unit.p_per_speed for unit in units], float)
+        if not circuit.is_balanced:
+            self._negative_s = circuit.stacked([unit.negative_s for unit in units])
         v_pu = circuit.stacked([unit.v_pu for unit in units], float)
         has_droop = ~np.isnan(v_pu) | self.is_floating[self.unit_nodes]
         self.q_per_pu = circuit.stacked([unit.q_per_pu for unit in units], float) * has_droop
@@ -110,6 +112,8 @@ class FlowProblem(ABC):
         size = np.abs(self.v[:, self.unit_nodes, 0]) / self.nominal_v[:, self.unit_nodes]
         self.injected = self.unit_power - self.p_per_speed * self.speed[:, self.unit_nodes]
         self.injected += 1j * self.q_per_pu * (self.unit_v_pu - size)
+        if not self.circuit.is_balanced:
+            self.injected += self._negative_s * np.abs(self.v[:, self.unit_nodes, 1]) ** 2
         self.unit_slope = self.on_units(1j * self.q_per_pu * size)
 
     def on_units(self, values: Array) -> Array:

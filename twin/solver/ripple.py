@@ -40,7 +40,9 @@ class HarmonicNetwork:
         steady: SteadyState,
         orders: Array,
         is_zero_sequence: Array | bool = False,
+        known: tuple[list[int], Array] | None = None,
     ) -> None:
+        """`known` has some three-wire sources' branches, and their true admittance by order."""
         self.steady, self.orders, circuit = steady, orders, steady.circuit
         half = 0.5 * steady.step_angle
         turning = orders[:, None] * (1 + steady.flow.speed[:, None])
@@ -51,6 +53,8 @@ class HarmonicNetwork:
         negative = circuit.stacked([branches[k].y_negative for k in self._sources])
         seen[:, self._sources, :2] = negative[..., None] * (seen[:, self._sources, :2] != 0)
         self._y = self._at_orders(seen, np.arange(len(branches)))
+        if known:
+            self._y[:, :, known[0], :2] = known[1][..., None]
         self._unit = SEQUENCES.T[np.where(is_zero_sequence, 2, np.zeros_like(orders))]
         length = np.linalg.norm(self._unit, axis=-1, keepdims=True)
         whole = np.broadcast_to(np.eye(3), (len(orders), 3, 3))

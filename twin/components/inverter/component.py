@@ -116,8 +116,9 @@ class Inverters(Component):
         q_var = sizes.given["q_var"] + q_offset * sizes.rating_va
         self._start_va = (self.asked_pu - self.withheld_pu) * sizes.rating_va + 1j * q_var
         self._z_stepped_pu = sizes.stepped_impedance(0.0) / sizes.base_ohm
-        self._injections: list[int] = []
+        self._injections: dict[int, int] = {}  # by row
         self._y_negative: list[Value] = []  # as each law draws it
+        self._is_rippling = np.zeros(len(self.settings), bool)
         places = [self._attach(build.wiring, k) for k in range(len(self.settings))]
         self.terminals, self.nodes, self.bridges, self._capacitors = (
             np.array(places, int).reshape(-1, 4).T
@@ -178,7 +179,7 @@ class Inverters(Component):
             self._start_va[:, k] + stiffness * speed,
             rating / given["q_droop_pu"][:, k],
         )
-        self._injections.append(len(circuit.injections))
+        self._injections[k] = len(circuit.injections)
         circuit.injections.append(
             Injection(
                 label, terminal, power, stiffness, q_per_pu, given["v_pu"][:, k], law.is_forming
@@ -186,6 +187,12 @@ class Inverters(Component):
         )
         if k in self.limbs:
             circuit.injections[-1].limb = self.limbs[k].wiring[0]
+
+    def draw_negative_sequence(self, circuit: Circuit, k: int, y: Array, counted_s: Array) -> None:
+        """Replace what a law is taken to draw, for one whose ripple `UnbalancedStart` adds."""
+        circuit.branches[self.bridges[k]].y_negative = self._y_negative[k] = y
+        circuit.injections[self._injections[k]].negative_s = counted_s
+        self._is_rippling[k] = True
 
     def settle(self, build: Build) -> None:
         """Work back from the power at each bus to the bridge's voltage."""
@@ -200,7 +207,7 @@ class Inverters(Component):
         stretch = steady.stretch(self.terminals)
         self._z_to_bus = sizes.z_to_bus.real + 1j * sizes.z_to_bus.imag * stretch
         self._power = np.zeros_like(self._z_bridge)
-        self._power[:, active] = steady.flow.injected_power[:, self._injections]
+        self._power[:, active] = steady.flow.injected_power[:, list(self._injections.values())]
         terminal_v = v[:, self.terminals, 0]
         filter_v, is_whole = v[:, self.nodes, 0], np.ones_like(active)
         for k, limb in self.limbs.items():
@@ -214,6 +221,11 @@ class Inverters(Component):
         is_driving = np.array([bridge.in_flow for bridge in bridges], bool)
         self.i += is_driving * (v[:, inner, 0] - self.v) / (self._z_bridge + self.dead_ohm)
         y_negative = build.circuit.stacked(self._y_negative)
+        if not build.circuit.is_balanced:
+            y_negative = detuned(y_negative, stretch)
+            for k, row in self._injections.items():  # from here on, the power as it is measured
+                counted_s = build.circuit.injections[row].negative_s
+                self._power[:, k] -= counted_s * np.abs(v[:, self.terminals[k], 1]) ** 2
         r_step = sizes.r_ohm + sizes.l_per_step
         v[:, self.nodes[active & is_whole], 0] = self.v[:, active & is_whole]
         v[:, inner, 0] = self.v + r_step * self.i
@@ -297,22 +309,37 @@ class Inverters(Component):
         )
         self._start_laws(build, memory)
 
-    def _start_laws(self, build: Build, memory: Memory) -> None:
+    def _point_of(self, build: Build, columns: Sequence[Array], rows: list[int]) -> OperatingPoint:
+        values: list[Any] = [column[:, rows] for column in columns]
+        values += [build.step_s, build.circuit.f_hz, partial(self.sizes.setting, rows)]
+        return OperatingPoint(*values)
+
+    def expected_point(self, build: Build, rows: list[int]) -> OperatingPoint:
+        """Before the power flow: some inverters at their set-points, and at 1 pu."""
+        sizes, power = self.sizes, self._start_va / self.sizes.rating_va
+        one, i = np.ones_like(power), power.conj() + sizes.y_capacitor * sizes.base_ohm
+        columns = one, i, 0 * one, power, 0 * one.real, one, sizes.z_to_bus, 0 * one
+        return self._point_of(build, columns, rows)
+
+    def point(self, build: Build, rows: list[int]) -> OperatingPoint:
+        """Return the settled state of some inverters that have one law."""
         sizes, per_amp = self.sizes, self.sizes.rated_v / self.sizes.rating_va
         columns = (
             np.where(self.v == 0, 1e-9, self.v / sizes.rated_v),  # a dead bus needs an angle too
             self.i * per_amp,
-            self._i_negative * per_amp,
+            self._i_negative * per_amp * ~self._is_rippling,
             self._power / sizes.rating_va,
             self._speed,
             self._modulation,
             self._z_to_bus,
             self._z_stepped_pu * sizes.base_ohm / sizes.z_inductor - 1,
         )
+        return self._point_of(build, columns, rows)
+
+    def _start_laws(self, build: Build, memory: Memory) -> None:
+        sizes = self.sizes
         for law, rows in self._law_rows.items():
-            values: list[Any] = [column[:, rows] for column in columns]
-            values += [build.step_s, build.circuit.f_hz, partial(sizes.setting, rows)]
-            fields = dict(law.start(point := OperatingPoint(*values)))
+            fields = dict(law.start(point := self.point(build, rows)))
             if (rotor := fields.get(InverterState.rotor)) is None:
                 raise InputError(f"{law.__name__}.start must give InverterState.rotor")
             fields.setdefault(InverterState.v_slow, point.v / rotor)

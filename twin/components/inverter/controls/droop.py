@@ -8,10 +8,12 @@ from ....solver.state import SolverState
 from ..state import InverterState
 from .current_loop import track_current
 from .law import Feedback, OperatingPoint, register_control_law
+from .ripple import Reaction, Ripples, lagged, real_part
 from .virtual_machine import (
     SPEED_RANGE_PU,
     VirtualMachine,
     VirtualMachineState,
+    machine_reaction,
     speed_error,
     speed_set_point,
     start_machine,
@@ -51,6 +53,12 @@ class Droop(VirtualMachine):
         unit.speed = clip(speed, -SPEED_RANGE_PU, SPEED_RANGE_PU)
         own.p_slow = slow + (speed - unit.speed) / unit.droop_pu
         return track_current(state, unit, own, fed, wanted, unit.speed + own.slip)
+
+    @staticmethod
+    def react(point: OperatingPoint, fed: Ripples) -> Reaction:
+        slow = lagged(real_part(fed.power), point.step_s * _POWER_FILTER, fed.z)
+        machine = machine_reaction(point, fed, -point.setting("droop_pu") * slow, 1 / _POWER_FILTER)
+        return machine._replace(fields={**machine.fields, DroopState.p_slow: slow / fed.z})
 
     @staticmethod
     def inertia_s(inertia_s: float, per_droop: float) -> float:

@@ -11,6 +11,7 @@ from ....simd.layout import Struct
 from ....simd.values import Phasor, Triple, clip, kernel, phasor
 from ....solver.state import SolverState
 from ..state import InverterState
+from .ripple import Reaction, Ripples
 
 VOLTAGE_FILTER_S = 0.01  # of an inverter's `v_slow`
 
@@ -108,6 +109,14 @@ class ControlLaw:
     def negative_impedance_pu(z_virtual: Any, z_filter: Any) -> Any:
         """Return what it shows a negative-sequence voltage, or None if it draws no current."""
         return None
+
+    @staticmethod
+    def react(point: OperatingPoint, fed: Ripples) -> Reaction:
+        """Return `step` to first order, if it uses `track_current`, to start under unbalance.
+
+        It takes the place of `negative_impedance_pu`, and a subclass does not inherit it.
+        """
+        raise NotImplementedError
 
     @staticmethod
     def inertia_s(inertia_s: float, per_droop: float) -> float:

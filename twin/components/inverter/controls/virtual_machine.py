@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ....core.arrays import Array
 from ....simd.values import (
     Phasor,
     Real,
@@ -26,6 +27,7 @@ from ....solver.state import SolverState
 from ..state import InverterState
 from .current_loop import CurrentLoopState, limited
 from .law import ControlLaw, Feedback, OperatingPoint
+from .ripple import Reaction, Ripples, imaginary_part, lagged, pair, real_part, summed
 
 VOLTAGE_RATE = 40.0  # pu of EMF a second, for each pu of error in the Q-V droop
 _EMF_RANGE_PU = (0.3, 1.7)
@@ -203,3 +205,22 @@ def start_machine(point: OperatingPoint, own: type[VirtualMachineState]) -> dict
         own.damping_offset: (ratio > 0) * (omega / z.imag - stiffness) * _CREEP_S,
         own.per_stiffness: 1 / stiffness,
     }
+
+
+def machine_reaction(
+    point: OperatingPoint, fed: Ripples, speed: Array, time_s: Array | float
+) -> Reaction:
+    """Return `virtual_current` and `_damp` to first order, beside a law's speed."""
+    own, droop = VirtualMachineState, point.setting("droop_pu")
+    fields, two_h = start_machine(point, own), time_s / droop
+    needed = fields[own.damping_gain] * np.sqrt(two_h) + fields[own.damping_offset]
+    surplus = -speed / (fed.z * droop) - real_part(fed.power)
+    lead = (needed - 1 / droop).clip(0) * fields[own.per_stiffness] * surplus / two_h
+    slip = lagged(lead, point.step_s * _DAMPING_FILTER, fed.z)
+    v_pu = real_part(pair(fed.heading.conj()) * (fed.v_slow + fed.v_bus - fed.v))
+    error = -v_pu - point.setting("q_droop_pu") * imaginary_part(fed.power)
+    emf = summed(point.step_s * VOLTAGE_RATE * error, fed.z) / fed.z
+    across = fields[own.virtual_gain] * (emf - fed.v)
+    wanted = across / (pair(1 / fields[own.virtual_decay]) - 1 / fed.z)
+    ripples = {own.emf_pu: emf, own.slip: slip / fed.z, InverterState.speed: speed / fed.z}
+    return Reaction(wanted, speed + slip, ripples)

@@ -8,10 +8,12 @@ from ....solver.state import SolverState
 from ..state import InverterState
 from .current_loop import track_current
 from .law import Feedback, OperatingPoint, register_control_law
+from .ripple import Reaction, Ripples, lagged, real_part
 from .virtual_machine import (
     SPEED_RANGE_PU,
     VirtualMachine,
     VirtualMachineState,
+    machine_reaction,
     speed_error,
     start_machine,
     virtual_current,
@@ -48,6 +50,13 @@ class Vsg(VirtualMachine):
         speed = unit.speed + state.step_s / (time_s + state.step_s) * error
         unit.speed = speed = clip(speed, -SPEED_RANGE_PU, SPEED_RANGE_PU)
         return track_current(state, unit, own, fed, wanted, speed + own.slip)
+
+    @staticmethod
+    def react(point: OperatingPoint, fed: Ripples) -> Reaction:
+        droop = point.setting("droop_pu")
+        time_s = 2 * point.setting("inertia_s") * droop
+        speed = lagged(-droop * real_part(fed.power), point.step_s / (time_s + point.step_s), fed.z)
+        return machine_reaction(point, fed, speed, time_s)
 
     @staticmethod
     def inertia_s(inertia_s: float, per_droop: float) -> float:
