@@ -43,9 +43,10 @@ _SWITCHING = ("swtcontrol", "fuse", "relay", "recloser")  # their `action` only 
 def new_engine() -> Any:
     import opendssdirect
 
+    # This holds for all engines. A new one would go back to where the library was imported.
+    opendssdirect.Basic.AllowChangeDir(False)
     engine = opendssdirect.NewContext()
     engine.Basic.AllowEditor(False)
-    engine.Basic.AllowChangeDir(False)
     return engine
 
 
