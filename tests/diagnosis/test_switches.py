@@ -131,6 +131,6 @@ def test_the_recipe_gives_fresh_data_that_the_shipped_model_knows_and_trains_ano
 
 def test_every_ngspice_bridge_is_right():
     cases = list(ngspice_bridges())
-    assert len(cases) == 8
+    assert len(cases) == 10
     for _, record, opens, period_s in cases:
         assert judged(record, opens, period_s, Observer("switches")).is_flawless

@@ -175,7 +175,7 @@ class Shifts:
             step = {"type": "load_step", "asymmetric_load": loads[scales.argmax()]}
             at_s = onset_s if is_healthy else rng.uniform(0, tree["duration_s"])
             off = {"at_s": at_s} if rng.random() < 0.5 else {"at_s": 0, "until_s": at_s}
-            if at_s > 0 and (is_healthy or not self._world.least_pu):
+            if at_s > self._scenario.solver_step_s and (is_healthy or not self._world.least_pu):
                 tree["events"].append(step | off | {"scale": 0})
 
     def _equipment(self, onset_s: float, is_healthy: bool) -> None:
