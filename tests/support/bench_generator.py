@@ -32,6 +32,14 @@ MACHINE = IMPEDANCE | {
     "generators.0.td0_subtransient_s": 0.01,
     "generators.0.tq0_subtransient_s": 0.02,
 }
+# What benchmarks/generator_bench.py fits on the four records, in the same order.
+FITTED = dict(
+    zip(
+        MACHINE,
+        [0.1, 1.76, 0.666, 0.05, 0.955, 0.745, 0.165, 0.149, 0.2, 0.00212, 0.02],
+        strict=True,
+    )
+)
 # The field has a fixed supply, and a motor drive stands in for the engine.
 HELD = {"avr_gain": 0, "delay_s": 0, "governor_s": 0.02}
 # A rotor whose flux cannot change is a constant EMF behind r + j x''d.

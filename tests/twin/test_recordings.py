@@ -276,7 +276,7 @@ def own_numbers(path):
     [
         ("cn_ascii_1991.cfg", 1e-6, 2e-6),
         ("cp1251_multirate_ascii.cfg", 1e-6, 3e-3),  # its stamps lose a fraction at each step
-        ("real_1999_bin.cfg", 1e-6, 1e-9),
+        ("real_1999_bin.cfg", 1e-6, 1e-6),  # its stamps are rounded to whole ticks
         ("sample_ascii.cff", 1e-6, 1e-6),
         ("sample_float32.cff", 1e-3, 1e-9),
         ("sample_iso8859-1_bin.cfg", 0.00756699591875076e-6, 1e-6),
