@@ -83,13 +83,14 @@ class Compliance:
             "tests": tests,
         }
 
-    def write_report(self, path: str | PathLike[str]) -> None:
+    def write_report(self, path: str | PathLike[str], printed: str = "") -> None:
         """Write one HTML page with each criterion, its source, its verdict and a plot."""
         write_page(
             "compliance.html.jinja",
             path,
             title=f"Compliance of {self.device.unit.name}",
             result=self,
+            printed=printed,
             disclaimer=DISCLAIMER,
             figures={test.name: cases_figure(test.cases) for test in self.tests if test.cases},
         )

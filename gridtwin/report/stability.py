@@ -28,14 +28,14 @@ _PLANE_TEXT = (
 )
 
 
-def write_modes(name: str, table: pd.DataFrame, path: Path) -> None:
+def write_modes(name: str, table: pd.DataFrame, printed: str, path: Path) -> None:
     marker = {"size": 9, "color": np.where(table["real_per_s"] > 0, RED, BLUE).tolist()}
     sections = [("Modes", _PLANE_TEXT, _planes(table, marker))] if len(table) else []
     lines = [f"The plant is {wording.verdict(table)}"]
-    _write(f"Modes of {name}", lines, sections, wording.mode_rows(table), table, path)
+    _write(f"Modes of {name}", lines, sections, wording.mode_rows(table), table, printed, path)
 
 
-def write_locus(name: str, locus: RootLocus, path: Path) -> None:
+def write_locus(name: str, locus: RootLocus, printed: str, path: Path) -> None:
     table, values = locus.modes, np.unique(locus.modes["value"])
     ticks = np.unique(np.linspace(0, len(values) - 1, min(len(values), 6)).round().astype(int))
     bar = {"tickvals": ticks.tolist(), "ticktext": [f"{x:.3g}" for x in values[ticks]]}
@@ -50,7 +50,9 @@ def write_locus(name: str, locus: RootLocus, path: Path) -> None:
         ("Least damping", "The plant is unstable where it is below zero.", _least_damping(locus)),
     ]
     lines, rows = wording.limit_lines(locus), wording.locus_rows(locus)
-    _write(f"Root locus of {name}", lines, sections if len(table) else [], rows, table, path)
+    _write(
+        f"Root locus of {name}", lines, sections if len(table) else [], rows, table, printed, path
+    )
 
 
 def write_scan(
@@ -59,6 +61,7 @@ def write_scan(
     dq: pd.DataFrame,
     loop: Nyquist | None,
     lines: list[str],
+    printed: str,
     path: Path,
 ) -> None:
     sections = [
@@ -75,7 +78,7 @@ def write_scan(
             "frame. Negative frequencies are dotted. Zoom out to see the whole loci."
         )
         sections.append(("Nyquist plot", text, _nyquist(loop)))
-    _write(f"Impedance of {title}", lines, sections, [], sequence, path)
+    _write(f"Impedance of {title}", lines, sections, [], sequence, printed, path)
 
 
 def _write(
@@ -84,10 +87,11 @@ def _write(
     sections: list[tuple[str, str, Figure]],
     rows: list[list[str]],
     table: pd.DataFrame,
+    printed: str,
     path: Path,
 ) -> None:
     values = {"lines": lines, "sections": sections, "rows": rows, "notes": table.attrs["notes"]}
-    write_page("stability.html.jinja", path, title=title, **values)
+    write_page("stability.html.jinja", path, title=title, printed=printed, **values)
 
 
 def _figure(data: list[Figure], height: int, **layout: Any) -> Figure:

@@ -48,14 +48,17 @@ def benchmark_model(
         f"{name} on {result['scenario']}: benchmark version {result['version']}, seed {seed}, "
         f"{result['runs']:,} runs in each shift"
     )
+    shown = list(_tables(result, False).values())[:2]
+    parts = [headline, *("\n".join(aligned(table, numbers=True)) for table in reversed(shown))]
     if page:
         from ...report.page import write_page
 
         legend = f"{_LEGEND} Below each share is its 95% interval."
         values = {"headline": headline, "legend": legend, "tables": _tables(result, True)}
-        write_page("tables.html.jinja", page, title=f"Benchmark of {name}", **values)
-    shown = list(_tables(result, False).values())[:2]
-    parts = [headline, *("\n".join(aligned(table, numbers=True)) for table in reversed(shown))]
+        printed = "\n\n".join(parts)
+        write_page(
+            "tables.html.jinja", page, title=f"Benchmark of {name}", printed=printed, **values
+        )
     ends = [f"{_LEGEND} --json and --out give the intervals.", *[f"Wrote {page}"] * bool(page)]
     return result, "\n\n".join(parts + ends)
 

@@ -26,7 +26,7 @@ def judge_and_write(
             scenario, inverter, category, forming, only, seed, overrides, progress=progress
         )
     if out:
-        result.write_report(out)
+        result.write_report(out, _text(result, []))
     files = [str(out)] * bool(out)
     return result.to_dict() | {"files": files}, _text(result, files)
 

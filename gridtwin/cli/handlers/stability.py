@@ -1,6 +1,7 @@
 """`gridtwin modes` and `gridtwin scan`: study a plant, write the files, and say what was found."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,11 @@ def find_modes(
     template = _template(scenario, settings, outputs)
     with progress_bar("Linearising") as progress:
         table = modes(template, seed, at_s=at_s, progress=progress)
-    name, flat = template.document.name, _flat(table)
-    wrote = _write(outputs, flat, lambda path: pages.write_modes(name, table, path))
+    name = template.document.name
     result = {"is_stable": wording.is_stable(table), "modes": table.to_dict("records")}
     parts = [[f"{name}: {wording.verdict(table)}"], _columns(wording.mode_rows(table))]
-    return _result(result, parts, table.attrs["notes"], wrote)
+    page = partial(pages.write_modes, f"{name}, seed {seed}", table)
+    return _concluded(result, parts, table.attrs["notes"], outputs, _flat(table), page)
 
 
 def trace_locus(
@@ -49,7 +50,6 @@ def trace_locus(
     values, name = _values(text, _LOCUS_COUNT, f"--vary {vary}"), template.document.name
     with progress_bar("Sweeping") as progress:
         locus = root_locus(template, key.strip(), values, seed, at_s=at_s, progress=progress)
-    wrote = _write(outputs, _flat(locus.modes), lambda path: pages.write_locus(name, locus, path))
     result = {
         "key": locus.key,
         "limits": [limit._asdict() for limit in locus.limits],
@@ -57,7 +57,8 @@ def trace_locus(
         "modes": locus.modes.to_dict("records"),
     }
     parts = [wording.limit_lines(locus), _columns(wording.locus_rows(locus))]
-    return _result(result, parts, locus.modes.attrs["notes"], wrote)
+    page = partial(pages.write_locus, f"{name}, seed {seed}", locus)
+    return _concluded(result, parts, locus.modes.attrs["notes"], outputs, _flat(locus.modes), page)
 
 
 def scan_impedance(
@@ -80,12 +81,12 @@ def scan_impedance(
     spectrum, title = scanner.spectrum(), f"{template.document.name}, {scanner.label}"
     lines = wording.scan_lines(spectrum, loop)
 
-    def write_page(path: Path) -> None:
+    def write_page(printed: str, path: Path) -> None:
         sequence, dq = (
             table if own == frame else impedance_table(scanner, asked, own)
             for own in ("sequence", "dq")
         )
-        pages.write_scan(title, sequence, dq, loop, lines, path)
+        pages.write_scan(f"{title}, seed {seed}", sequence, dq, loop, lines, printed, path)
 
     result = {
         "is_stable": spectrum.is_stable,
@@ -100,7 +101,7 @@ def scan_impedance(
         [f"{title}:", *lines, wording.passivity(table, frame)],
         aligned(rows, numbers=True) + hidden * (len(shown) < len(table)),
     ]
-    return _result(result, parts, scanner.notes, _write(outputs, table, write_page))
+    return _concluded(result, parts, scanner.notes, outputs, table, write_page)
 
 
 def _template(scenario: str, settings: list[str], outputs: list[Path]) -> ScenarioTemplate:
@@ -128,15 +129,6 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(states=[wording.state_list(states) for states in table["states"]])
 
 
-def _write(outputs: list[Path], table: pd.DataFrame, page: Callable[[Path], None]) -> list[str]:
-    for path in outputs:
-        if path.suffix.lower() in PAGES:
-            page(path)
-        else:
-            write_frame(table, path)
-    return list(map(str, outputs))
-
-
 def _columns(rows: list[list[str]]) -> list[str]:
     """Align numbers to the right, and leave the last column's words as they are."""
     numbers = aligned([row[:-1] for row in rows], numbers=True) if len(rows) > 1 else []
@@ -144,9 +136,21 @@ def _columns(rows: list[list[str]]) -> list[str]:
     return [line + next(words) * (not line.startswith("...")) for line in numbers]
 
 
-def _result(
-    result: dict[str, Any], parts: list[list[str]], notes: Sequence[str], files: list[str]
+def _concluded(
+    result: dict[str, Any],
+    parts: list[list[str]],
+    notes: Sequence[str],
+    outputs: list[Path],
+    table: pd.DataFrame,
+    write_page: Callable[[str, Path], None],
 ) -> CommandResult:
-    parts = [*parts, list(notes), [f"Wrote {name}" for name in files]]
-    text = "\n\n".join("\n".join(lines) for lines in parts if lines)
-    return result | {"notes": list(notes), "files": files}, text
+    """Write the outputs, and return the result with its text."""
+    text = "\n\n".join("\n".join(lines) for lines in [*parts, notes] if lines)
+    for path in outputs:
+        if path.suffix.lower() in PAGES:
+            write_page(text, path)
+        else:
+            write_frame(table, path)
+    wrote = "".join(f"\nWrote {path}" for path in outputs)
+    result |= {"notes": list(notes), "files": list(map(str, outputs))}
+    return result, f"{text}\n{wrote}" if wrote else text
