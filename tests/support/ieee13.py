@@ -1,7 +1,6 @@
 """The IEEE 13 node feeder's published data, as a per-phase network and as an ngspice circuit.
 
-The data are from Kersting, "Radial distribution test feeders" (2001). Run this file to write the
-testbed's network and ngspice's answers again.
+Run this file to write the testbed's network and ngspice's answers again.
 """
 
 import json
