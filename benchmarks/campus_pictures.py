@@ -9,12 +9,13 @@ from timing.tables import DOCS
 
 import gridtwin
 
+STUDIES = DOCS / "studies"
 SOURCES = {"diesel": "diesel set", "bess": "battery", "solar": "PV", "feeder": "overhead feeder"}
 
 
 def study(page, **overrides):
     """Run the first scenario on a page."""
-    text = re.search(r"```yaml\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)[1]
+    text = re.search(r"```yaml\n(.*?)```", (STUDIES / f"{page}.md").read_text(), re.DOTALL)[1]
     return gridtwin.simulate(YAML(typ="safe").load(text), overrides=overrides)
 
 
@@ -67,4 +68,4 @@ def ride_through():
 
 if __name__ == "__main__":
     for picture in black_start, ride_through:
-        picture().savefig(DOCS / f"{picture.__name__}.png", dpi=90)
+        picture().savefig(STUDIES / f"{picture.__name__}.png", dpi=90)

@@ -1,4 +1,4 @@
-"""Measure the estimation figures of docs/validation.md; this takes a few minutes."""
+"""Measure the estimation figures of docs/reference/validation.md; this takes a few minutes."""
 
 import warnings
 

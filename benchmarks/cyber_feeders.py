@@ -1,4 +1,4 @@
-"""Measure the three-phase estimator's figures in docs/validation.md; this takes a few minutes.
+"""The three-phase estimator's figures in docs/reference/validation.md; this takes a few minutes.
 
 python benchmarks/cyber_feeders.py FOLDER, where FOLDER holds OpenDSS's IEEE test cases
 """

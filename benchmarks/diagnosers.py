@@ -1,4 +1,4 @@
-"""The figures of docs/diagnosis.md: python benchmarks/diagnosers.py [PART ...]."""
+"""The figures of docs/studies/diagnosis.md: python benchmarks/diagnosers.py [PART ...]."""
 
 import re
 from contextlib import chdir
@@ -16,7 +16,7 @@ from gridtwin.diagnosis import train
 from gridtwin.diagnosis.baselines import METHODS
 from gridtwin.twin.components.inverter.events import SWITCHES
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "diagnosis.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "studies" / "diagnosis.md"
 SCENARIO, MODEL, CASES = "cigre.yaml", "cigre.model", 2000
 TIDY = {"world": False, "other_faults": False}
 

@@ -1,4 +1,4 @@
-"""The figures of docs/f2gan.md: python benchmarks/f2gan.py [PART ...]."""
+"""The figures of docs/models/f2gan.md: python benchmarks/f2gan.py [PART ...]."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The table of docs/fmus.md: the example VSG as an FMU, beside the built-in law. It takes 10 s."""
+"""The table of docs/studies/fmus.md: the example FMU beside the built-in VSG. It takes 10 s."""
 
 import time
 from tempfile import TemporaryDirectory

@@ -1,4 +1,4 @@
-"""The figures of docs/fomads.md: python benchmarks/fomads.py [PART ...] [--seeds N]
+"""The figures of docs/models/fomads.md: python benchmarks/fomads.py [PART ...] [--seeds N]
 
 With no part named, all run, which takes about a quarter of an hour on one core.
 """
@@ -33,7 +33,7 @@ ABLATIONS = {
 }
 LOOP = ("trainer", "training", "optimiser", "epochs", "batch_size", "learning_rate", "weight_decay")
 EPSILONS = (0.01, 0.02, 0.05, 0.1, 0.15)
-PLOT = Path(__file__).parents[1] / "docs" / "fomads_pgd.png"
+PLOT = Path(__file__).parents[1] / "docs" / "models" / "fomads_pgd.png"
 
 
 @cache

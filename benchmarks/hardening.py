@@ -1,4 +1,4 @@
-"""The figures of docs/hardening.md: `python benchmarks/hardening.py FOLDER [SEEDS...]`.
+"""The figures of docs/studies/hardening.md: `python benchmarks/hardening.py FOLDER [SEEDS...]`.
 
 Each seed is a full `gridtwin harden fomads` in FOLDER, so it can be stopped and resumed.
 """

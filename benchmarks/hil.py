@@ -1,4 +1,4 @@
-"""The table of docs/hil.md, on loopback. It takes four and a half minutes, on two idle cores."""
+"""The table of docs/studies/hil.md, on loopback. It takes 4.5 minutes, on two idle cores."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""The figures of docs/htgnn.md: python benchmarks/htgnn.py [PART ...]."""
+"""The figures of docs/models/htgnn.md: python benchmarks/htgnn.py [PART ...]."""
 
 from functools import cache
 from statistics import NormalDist

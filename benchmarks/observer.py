@@ -1,4 +1,4 @@
-"""Measure the live figures of docs/observers.md on freshly simulated runs of four_inverters.
+"""Measure the live figures of docs/studies/observers.md on fresh runs of four_inverters.
 
 python benchmarks/observer.py [MODEL] [--cases N] [--only naming,attacks,...]
 """

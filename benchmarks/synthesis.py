@@ -1,4 +1,4 @@
-"""The figures of docs/synthesis.md: python benchmarks/synthesis.py [PART ... | TABLE]."""
+"""The figures of docs/studies/synthesis.md: python benchmarks/synthesis.py [PART ... | TABLE]."""
 
 import sys
 from functools import cache

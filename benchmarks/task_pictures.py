@@ -18,4 +18,6 @@ if __name__ == "__main__":
         env.reset(seed=seed)
         while not any(env.step(env.scripted_action(script))[2:4]):
             pass
-        Image.fromarray(env.render()).quantize(64).save(DOCS / f"task_{page}.png", optimize=True)
+        Image.fromarray(env.render()).quantize(64).save(
+            DOCS / "studies" / f"task_{page}.png", optimize=True
+        )

@@ -1,4 +1,4 @@
-"""Measure the figures of docs/validation.md, with the functions that the tests assert on."""
+"""The figures of docs/reference/validation.md, with the functions that the tests assert on."""
 
 import itertools
 import warnings

@@ -1,4 +1,4 @@
-"""The table of docs/dashboard.md: what a page costs a twin that is paced at 1 kHz."""
+"""The table of docs/studies/dashboard.md: what a page costs a twin that is paced at 1 kHz."""
 
 import argparse
 import time

@@ -94,7 +94,7 @@ def built_in(registry):
 
 def scenario_keys():
     yield "# Scenario keys"
-    yield f"{GENERATED} [Scenarios](scenarios.md) explains the format."
+    yield f"{GENERATED} [Scenarios](../studies/scenarios.md) explains the format."
     yield "Units are SI, as each key's suffix says. A key with an empty default may be left out."
     yield from section("## Top level", Scenario)
     # The kinds of these three follow from their registries.
@@ -209,4 +209,4 @@ def page(name):
 
 if __name__ == "__main__":
     for name in PAGES:
-        Path(__file__).with_name(name).write_text(page(name), encoding="utf-8")
+        (Path(__file__).parent / "reference" / name).write_text(page(name), encoding="utf-8")

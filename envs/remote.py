@@ -112,7 +112,7 @@ class RemotePlant:
 
 
 class RemoteEnv(TaskEnv):
-    """The same spaces as Control-v0, so its policies run unchanged. See docs/hil.md.
+    """The same spaces as Control-v0, so its policies run unchanged. See docs/studies/hil.md.
 
     It needs `arm=True`. Whenever an episode is not running, the plant is sent the safe state.
     """

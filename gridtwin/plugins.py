@@ -1,4 +1,4 @@
-"""What a device, a control law or an attack of your own is made of. See docs/plugins.md.
+"""What a device, a control law or an attack of your own is made of. See docs/studies/plugins.md.
 
 `Number`, `NonNegative`, `Positive` and `Share` (from 0 to 1) are the types of numeric settings.
 """

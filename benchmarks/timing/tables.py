@@ -29,7 +29,7 @@ def publish(section, text, folder=DOCS):
     """Put text between `<!-- speed: SECTION -->` and `<!-- /speed -->`; return the pages."""
     place = re.compile(rf"(<!-- speed: {re.escape(section)} -->\n).*?(<!-- /speed -->)", re.DOTALL)
     pages = []
-    for page in sorted(folder.glob("*.md")):
+    for page in sorted(folder.rglob("*.md")):
         old = page.read_text(encoding="utf-8")
         new, count = place.subn(lambda found: f"{found[1]}\n{text.strip()}\n\n{found[2]}", old)
         if count:

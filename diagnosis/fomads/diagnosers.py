@@ -26,7 +26,7 @@ _ROWS_FOR_SCALING = 2048
 
 
 class FoMadsSettings(TorchSettings):
-    """FO-MADS's fractional features, classifier and training; see docs/fomads.md."""
+    """FO-MADS's fractional features, classifier and training; see docs/models/fomads.md."""
 
     features: Features = "both"
     alpha: float = Field(0.7, gt=0, lt=1)  # the Caputo derivative's order

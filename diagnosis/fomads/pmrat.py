@@ -29,7 +29,7 @@ _KEPT_SHARE = 0.1  # only the last epochs can win, since the earlier ones met we
 
 
 class PmrAtSettings(Section):
-    """The curriculum, attack budgets and replay buffer of PMR-AT; see docs/pmrat.md."""
+    """The curriculum, attack budgets and replay buffer of PMR-AT; see docs/models/pmrat.md."""
 
     curriculum: Share = 0.3  # of the epochs, before the last stage; 0 starts with every attack
     scripted: bool = True  # whether the four scripted attacks are used

@@ -42,7 +42,7 @@ def _ending(outcome: int) -> dict[str, Any]:
 
 
 class MaskingEnv(_MaskingAdapter, gymnasium.Env[Floats32, Integers]):
-    """The masking game, in which each episode plays one stream. See docs/hardening.md."""
+    """The masking game, in which each episode plays one stream. See docs/studies/hardening.md."""
 
     def __init__(self, observer: Any, streams: Streams) -> None:
         super().__init__(observer, streams, 1)

@@ -13,7 +13,7 @@ from .adapter import RENDER_MODES, SingleAgentAdapter
 
 
 class TaskEnv(SingleAgentAdapter, gymnasium.Env[Vector, Any]):
-    """A task, by name or as a class, as a Gymnasium environment. See docs/environments.md."""
+    """A task, by name or as a class, as a Gymnasium environment (docs/studies/environments.md)."""
 
     metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
 

@@ -35,7 +35,7 @@ PlantMaker = Callable[[ScenarioTemplate, int, Sequence[str], float, int], Vector
 
 
 class EnvCore:
-    """Steps a task and its plants. docs/environments.md describes the arguments.
+    """Steps a task and its plants. docs/studies/environments.md describes the arguments.
 
     An adapter calls `put` with each agent's action, and then `step`. After that, `observations`
     and `scores` are new arrays with a row for each lane. An `AgentSlice` names an agent's columns.

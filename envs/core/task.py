@@ -66,7 +66,7 @@ class Task(ABC):
     """A reinforcement learning task: its agents' actions, observations, rewards and scripts.
 
     A task works on `table`, which has a row for each lane and a named column for each value.
-    docs/environments.md explains how to write one, and what each class attribute means.
+    docs/studies/environments.md explains how to write one, and what each class attribute means.
     """
 
     name: ClassVar[str]

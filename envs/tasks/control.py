@@ -45,7 +45,7 @@ def _judge(table: Floats, at: Integers, shares: Integers) -> None:
 
 @register_task
 class ControlTask(Task):
-    """Secondary control of the inverters' set-points. docs/task_control.md has the rules."""
+    """Secondary control of the inverters' set-points. See docs/studies/task_control.md."""
 
     name, default_scenario, default_interval_s = "Control-v0", "island_control", 1e-3
     agent_name, is_default = "controller", True

@@ -42,7 +42,7 @@ def _judge(
 
 @register_task
 class DiagnoseTask(Task):
-    """Fault diagnosis, in which an early right answer earns most. See docs/task_diagnose.md."""
+    """Fault diagnosis: an early right answer earns most. See docs/studies/task_diagnose.md."""
 
     name, default_scenario, default_interval_s = "Diagnose-v0", "switch_watch", 0.01
     agent_name = "diagnoser"

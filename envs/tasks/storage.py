@@ -22,7 +22,7 @@ _tier = attrgetter("tier")
 
 @register_task
 class StorageTask(Task):
-    """The energy management system (EMS) of hybrid storage. See docs/task_storage.md."""
+    """The energy management system (EMS) of hybrid storage. See docs/studies/task_storage.md."""
 
     name, default_scenario, default_interval_s = "Storage-v0", "hess_dispatch", 0.1
     agent_name, roles = "manager", ("controller",)

@@ -11,22 +11,26 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 MAKER = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
 # Learning takes a minute, so these run with less of it than they ask of a reader.
-LESS_LEARNING = {"tutorial_agents.md": {"20000": "64", "16": "2"}}
+LESS_LEARNING = {"docs/tutorials/agents.md": {"20000": "64", "16": "2"}}
 EXAMPLE_ARGUMENTS = {"attack_and_defend.py": ["--steps", "64", "--episodes", "2"]}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def path_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_a_page_works_when_followed_from_the_top(page, cli, capsys):
     """`python` blocks run, and so do the lines of `sh` blocks that start with `gridtwin`.
 
     A block whose first line is `# name.yaml` or `# name.py` is saved under that name, and a
     scenario is run. Each line of an `output` block must have been printed by the block before it.
     """
-    names, printed, shorter = {}, "", LESS_LEARNING.get(page.name, {})
+    names, printed, shorter = {}, "", LESS_LEARNING.get(path_of(page), {})
     for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "output":
             assert set(block.splitlines()) <= set(printed.splitlines()), printed
@@ -60,7 +64,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_links_lead_to_a_file_and_a_heading(page):
     for target, anchor in links_of(page):
         assert target.exists()
@@ -72,12 +76,12 @@ def test_every_page_and_picture_can_be_reached_from_the_readme():
     for page in reached:
         if page.suffix == ".md":
             reached += {target for target, _ in links_of(page)} - set(reached)
-    assert {*PAGES, *(ROOT / "docs").glob("*.png")} - set(reached) == set()
+    assert {*PAGES, *(ROOT / "docs").rglob("*.png")} - set(reached) == set()
 
 
 @pytest.mark.parametrize("name", MAKER["PAGES"])
 def test_a_generated_page_is_current(name):
-    written = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    written = (ROOT / "docs" / "reference" / name).read_text(encoding="utf-8")
     assert written == MAKER["page"](name), "run python docs/make_reference.py"
 
 

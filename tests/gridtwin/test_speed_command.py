@@ -54,7 +54,7 @@ def test_a_table_replaces_only_its_own_place(tmp_path):
 
 
 def test_every_section_has_one_place_in_the_docs():
-    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
     places = re.findall(r"^<!-- speed: (\w+) -->", text, re.MULTILINE)
     sections = python("-c", "import speed; print(*speed.HOMES, *speed.SCRIPTS)").stdout.split()
     assert sorted(places) == sorted([*sections, "machine", "gaps"])

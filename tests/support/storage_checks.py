@@ -33,7 +33,7 @@ def station(devices, events=(), duration_s=1.0, **inverter):
 
 
 def equations(kind, seconds):
-    """Return d(level, v_rc)/dt at a bus power in pu, as docs/storage.md states them."""
+    """Return d(level, v_rc)/dt at a bus power in pu, as docs/models/storage.md states them."""
     emf, r, r_rc, rc_s, drain, leak = {
         "battery": (lambda x: 0.88 + 0.45 * x - 0.6 * x**2 + 0.39 * x**3, 0.02, 0.015, 20, 1, 0),
         "supercapacitor": (lambda x: x, 0.02, 0, 1, 0.5, 0),

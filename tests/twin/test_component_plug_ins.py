@@ -45,7 +45,7 @@ ALL = {
 
 @pytest.fixture(scope="module", autouse=True)
 def _plug_ins(tmp_path_factory):
-    page = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "studies" / "plugins.md").read_text(encoding="utf-8")
     source = re.search(r"```py\n(.*?)\nattack =", page, re.DOTALL)[1]
     (ratchet := tmp_path_factory.mktemp("code") / "ratchet.py").write_text(source)
     with forgetting_plug_ins():

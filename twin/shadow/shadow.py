@@ -23,7 +23,7 @@ from .tracking import Tracker
 
 
 class Shadow:
-    """A phasor copy of the network and of each inverter's control. See docs/shadow.md.
+    """A phasor copy of the network and of each inverter's control. See docs/models/shadow.md.
 
     Parameters
     ----------

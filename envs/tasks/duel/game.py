@@ -24,7 +24,7 @@ _HARMLESS_PU = 5e-4  # of full scale
 
 @register_task
 class DuelGame(Task):
-    """False data injection (FDI) against a defender. docs/task_duel.md has the rules."""
+    """False data injection (FDI) against a defender. docs/studies/task_duel.md has the rules."""
 
     name, default_scenario, default_interval_s = "duel", "island_links", 0.02
     keys = ("links", "size_pu", "budget_pu", "shadow", "shadow_error_pu")

@@ -79,7 +79,7 @@ def _longest_trip_s(scenario: WithFmus) -> float:
 class Fmus(Component):
     """Controllers that are FMUs. They read sensors as received, and command over the command link.
 
-    docs/fmus.md gives their timing.
+    docs/studies/fmus.md gives their timing.
     """
 
     name, needs = "fmus", (Sensors,)

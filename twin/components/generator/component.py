@@ -54,7 +54,7 @@ class Generators(Supplies):
     """Full-order synchronous machines, as a voltage behind the subtransient reactance.
 
     In pu of the rating, with ψ the stator's flux and w the speed: v = (1/ω) dψ/dt - r i, and
-    2 H dw/dt = pm / w - (ψd iq - ψq id). docs/machines.md gives the rest.
+    2 H dw/dt = pm / w - (ψd iq - ψq id). docs/models/machines.md gives the rest.
     """
 
     name, State = "generators", GeneratorState

@@ -41,8 +41,8 @@ from .state import InverterState, InverterTables
 class Inverters(Component):
     """Two-level bridges, each behind an L, LC or LCL filter and perhaps a transformer.
 
-    The bridge and its inductor are a voltage source behind R + L/dt. docs/inverters.md gives the
-    equations. The microgrid controller and the DC sides set `orders` and `withheld_pu` before
+    The bridge and its inductor are a voltage source behind R + L/dt. docs/models/inverters.md has
+    the equations. The microgrid controller and the DC sides set `orders` and `withheld_pu` before
     `stamp`, so that the power flow starts from what they allow. `Legs` does so with `dead_ohm`.
     """
 

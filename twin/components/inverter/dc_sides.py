@@ -62,7 +62,7 @@ class DcSides(Component):
     """DC buses, whose sources and stores an energy management system (EMS) dispatches.
 
     A bus keeps d(C v² / 2)/dt = its devices' power - the bridge's power - v² / R of any short, in
-    SI units. docs/storage.md gives the devices' equations and the split.
+    SI units. docs/models/storage.md gives the devices' equations and the split.
     """
 
     name, needs = "dc_sides", (Inverters,)

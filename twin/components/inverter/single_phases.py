@@ -28,7 +28,7 @@ class SinglePhases(Component):
     """H-bridges, which keep their rows among the inverters, so that all else can address them.
 
     It replaces what the three-phase stages make of those rows, so other inverters pay nothing.
-    docs/inverters.md has the equations.
+    docs/models/inverters.md has the equations.
     """
 
     name, needs, is_optional = "single_phases", (Inverters, DcSides, RideThrough), True

@@ -72,7 +72,7 @@ class MicrogridController(Component):
 
     In pu of those inverters' total rating, it integrates at 3/s the error in exchanged power while
     connected, and the errors in frequency and voltage, over their droops, in an island.
-    docs/supervision.md gives its states and limits.
+    docs/models/supervision.md gives its states and limits.
     """
 
     name, needs = "microgrid_controller", (Inverters, Sensors, Relays)

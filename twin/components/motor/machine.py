@@ -1,4 +1,4 @@
-"""A single-cage induction machine, in the inverse-gamma form that docs/motors.md states.
+"""A single-cage induction machine, in the inverse-gamma form that docs/models/motors.md states.
 
 Its locked-rotor impedance is a branch of the circuit, and the kernel gives the EMF behind it. A
 flux is given as the voltage that it induces at the nominal frequency, and a torque as its power

@@ -56,7 +56,7 @@ class Sensors(Component):
     """Meters of three-phase voltage and current, or of a unit's own signals, each on a link.
 
     By default a sample is the mean since the one before, with a gain that keeps the fundamental
-    exact. docs/signals.md gives each channel, and docs/cyber.md what a link does to it.
+    exact. docs/models/signals.md gives each channel, and docs/models/cyber.md its link.
     """
 
     name, needs = "sensors", (Inverters, DcSides)

@@ -53,7 +53,7 @@ def averaging(window_s: float, f_hz: float, step_s: float = 0.0) -> Response:
 class WaveformMeter:
     """Readings over the last cycle of the actual frequency, at each time in `t_s`.
 
-    `Recording.meter` and `Record.meter` make one. docs/measurements.md lists the readings.
+    `Recording.meter` and `Record.meter` make one. See docs/reference/measurements.md.
     """
 
     def __init__(

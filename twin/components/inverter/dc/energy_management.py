@@ -1,7 +1,7 @@
 """One step of a DC bus: each device's limits, the split of power among them, and their charge.
 
 A store is an EMF, which depends on its level, behind a resistance and an RC branch. Its own
-quantities are in pu of its rating. docs/storage.md gives the equations.
+quantities are in pu of its rating. docs/models/storage.md gives the equations.
 """
 
 from ....simd.values import (

@@ -25,7 +25,7 @@ class FourWires(Component):
     """Bridges whose split DC link is a neutral. Laws know only three wires, so this adds the rest.
 
     A grid-forming unit holds the zero-sequence voltage down, and a grid-following one the
-    zero-sequence current. An open-loop one is left alone. docs/inverters.md has the equations.
+    zero-sequence current. An open-loop one is left alone. See docs/models/inverters.md.
     """
 
     name, needs, is_optional = "four_wires", (Inverters,), True

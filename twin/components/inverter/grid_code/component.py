@@ -73,7 +73,7 @@ def _fields(unit: Inverter, step_s: float, f_hz: float) -> dict[Any, Any]:
 class GridCodes(Component):
     """The functions of IEEE 1547-2018, which set a grid-following inverter's current reference.
 
-    `RideThrough` has their meter and their trip stages. docs/grid_code.md gives the curves.
+    `RideThrough` has their meter and their trip stages. docs/models/grid_code.md gives the curves.
     """
 
     name, needs = "grid_codes", (Inverters, DcSides, RideThrough)
