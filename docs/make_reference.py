@@ -132,7 +132,10 @@ def commands():
             is_verbatim = paragraph.startswith("\b\n")
             yield f"```text\n{paragraph[2:]}\n```" if is_verbatim else paragraph
         records = filter(None, (x.get_help_record(context) for x in context.command.params))
-        rows = [(f"`{re.sub(' <.*>', '', name)}`", meaning) for name, meaning in records]
+        rows = [
+            (f"`{re.sub(' <.*>', '', name)}`", re.sub(r"; 0<=x<=\d{19}", "", meaning))
+            for name, meaning in records
+        ]
         yield table(("argument or option", "meaning"), rows)
 
 
