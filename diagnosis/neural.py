@@ -1,26 +1,36 @@
-"""Diagnosers that are torch modules, and so can be differentiated down to the raw signals."""
+"""Diagnosers that are torch modules, and so can be differentiated down to the raw signals.
 
+Torch takes seconds to import, so it is imported where it is used. A stored model answers through
+its graph until something asks for its module.
+"""
+
+import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-import torch
 from pydantic import Field
-from torch import Tensor, nn
 
+from ..twin.core.errors import InputError
+from ..twin.core.lazy import loader
 from ..twin.scenario.fields import NonNegative, Positive, Section
 from .core.diagnoser import Diagnoser, Progress, Scores
-from .core.layers import Pipeline as Pipeline
-from .core.layers import Standardise as Standardise
-from .core.layers import in_parts
-from .data.spec import Floats32, Spec
+from .core.graph import Graph
+from .data.spec import Floats32
 from .methods import find
-from .training.loop import Trainer, TrainingBatch, seeded
 
 if TYPE_CHECKING:
-    from .data.dataset import Dataset
+    from torch import Tensor, nn
 
-_ROWS_FOR_SCALING = 2048
+    from .core.layers import Pipeline as Pipeline
+    from .core.layers import Standardise as Standardise
+    from .data.dataset import Dataset
+    from .training.loop import TrainingBatch
+
+__getattr__ = loader(
+    "gridtwin.diagnosis", dict.fromkeys(("Pipeline", "Standardise"), ".core.layers")
+)
 
 
 class TorchSettings(Section):
@@ -44,71 +54,91 @@ class TorchDiagnoser(Diagnoser):
     """
 
     Settings: ClassVar[type[TorchSettings]] = TorchSettings
-
-    def __init__(self, spec: Spec, /, **settings: Any) -> None:
-        super().__init__(spec, **settings)
-        with seeded(0):
-            self.module = self.build().eval()
+    is_traceable: ClassVar[bool] = False  # whether the module takes the same steps for any data
+    _graph: Graph | None = None
 
     @abstractmethod
-    def build(self) -> nn.Module:
+    def build(self) -> "nn.Module":
         """Return an untrained module from raw x to logits, from `spec` and `settings` alone."""
+
+    @cached_property
+    def module(self) -> "nn.Module":
+        """The network in torch. From its first use on, it gives the model's answers."""
+        from .training.loop import module_with
+
+        return module_with(self.build, self._graph.weights if self._graph else None)
 
     def prepare(self, train: "Dataset") -> None:
         """Set what is not learnt by gradient: here, every `Standardise` in the module."""
-        scalers = [part for part in self.module.modules() if isinstance(part, Standardise)]
-        sample = torch.randperm(len(train))[:_ROWS_FOR_SCALING].numpy()
-        for scaler in scalers:
-            scaler.is_adapting = True
-        with torch.no_grad():
-            self.module(torch.from_numpy(train.x[sample]))
-        for scaler in scalers:
-            scaler.is_adapting = False
+        from .core.layers import adapt_scales
 
-    def features(self, batch: TrainingBatch) -> Tensor:
+        adapt_scales(self.module, train.x)
+
+    def features(self, batch: "TrainingBatch") -> "Tensor":
         """Return a Pipeline's features for a batch, which may hold them already."""
-        assert isinstance(self.module, Pipeline)
-        return batch["features"] if "features" in batch else self.module.features(batch["x"])
+        pipeline: Any = self.module
+        return batch["features"] if "features" in batch else pipeline.features(batch["x"])
 
-    def loss(self, batch: TrainingBatch) -> Tensor:
+    def loss(self, batch: "TrainingBatch") -> "Tensor":
         """Return the mean loss. A batch has `y`, the rows' numeric columns, and `x` or features."""
-        if isinstance(self.module, Pipeline):
-            logits = self.module.network(self.features(batch))
-        else:
-            logits = self.module(batch["x"])
-        return nn.functional.cross_entropy(logits, batch["y"])
+        from torch.nn.functional import cross_entropy
 
-    @property
-    def _trainer(self) -> type[Trainer]:
-        name = self.settings.trainer
-        return Trainer if name == "plain" else find("TRAINERS", name)
+        module: Any = self.module
+        logits = module.network(batch["features"]) if "features" in batch else module(batch["x"])
+        return cross_entropy(logits, batch["y"])
 
     @property
     def knows_attacks(self) -> bool:
-        return self._trainer.teaches_attacks
+        return bool(self.settings.trainer == "pmrat")
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
-        trainer = self._trainer
+        from .training.loop import Trainer, seeded
+
+        name = self.settings.trainer
+        trainer = Trainer if name == "plain" else find("TRAINERS", name)
         with seeded(seed):
             self.module = self.build().eval()
             self.prepare(train)
             trainer(self, train, validation).run(progress)
 
+    @property
+    def _live_graph(self) -> Graph | None:
+        """Whoever holds the module may change it, and the stored graph would not follow."""
+        return None if "module" in vars(self) else self._graph
+
     def logits(self, x: Floats32) -> Scores:
+        if graph := self._live_graph:
+            return graph(x)
+        from .core.layers import in_parts
+
         return in_parts(self.module, x).numpy()
 
-    def as_module(self) -> nn.Module:
+    def as_module(self) -> "nn.Module":
         return self.module
 
+    def as_graph(self) -> Graph:
+        return self._live_graph or super().as_graph()
+
+    def graph_parts(self) -> dict[str, Any]:
+        try:
+            return self.as_graph().parts() if self.is_traceable else {}
+        except InputError as error:  # which must not lose what was learnt
+            warnings.warn(f"{error}; it is saved, but will need torch to run", stacklevel=2)
+            return {}
+
     def state(self) -> dict[str, Any]:
+        if graph := self._live_graph:
+            return dict(graph.weights)
         return {name: tensor.numpy() for name, tensor in self.module.state_dict().items()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.module.load_state_dict({name: torch.tensor(part) for name, part in state.items()})
+        from .training.loop import module_with
 
+        self.module = module_with(self.build, state)
 
-def lenient_loss(logits: Tensor, acceptable: Tensor) -> Tensor:
-    """Any class that has its bit in `acceptable` counts, so a network never has to guess early."""
-    bits = torch.arange(logits.shape[1], device=logits.device)
-    is_wrong = (acceptable.long()[:, None] >> bits) & 1 == 0
-    return -logits.log_softmax(dim=1).masked_fill(is_wrong, -torch.inf).logsumexp(dim=1).mean()
+    def restore_with(self, graph_parts: Mapping[str, Any], state: Mapping[str, Any]) -> None:
+        if graph_parts and self.is_traceable:
+            spec = self.spec
+            self._graph = Graph.from_parts(graph_parts, state, spec.shape, len(spec.classes))
+        else:
+            self.restore(state)

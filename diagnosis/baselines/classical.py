@@ -57,7 +57,7 @@ class Classical(Diagnoser):
             return None
         from torch import nn
 
-        from .networks import Summaries
+        from .modules import Summaries
         from .trees import Trees, Votes
 
         votes = Votes(self.seen, len(self.spec.classes), _LEAST_PROBABILITY, _NEVER_SEEN)

@@ -19,6 +19,7 @@ from ...twin.scenario.portable import located_from, portable
 from ...twin.scenario.settings import checked_settings
 from ..data.spec import Floats32, Source, Spec, as_numbers
 from ..methods import find
+from .graph import Graph
 from .metrics import best_temperature
 from .model_file import LARGEST_BYTES, ModelHeader, Packed, allowance_for, pack, unpack
 from .novelty import fit_novelty
@@ -98,6 +99,25 @@ class Diagnoser(ABC):
     def as_module(self) -> Any:
         """Return a torch module that gives the same logits, for ONNX; None if there is none."""
         return None
+
+    def as_graph(self) -> Graph:
+        """Return the steps from checked x to the logits, as ONNX operators."""
+        from .tracing import traced
+
+        try:
+            if (module := self.as_module()) is None:
+                raise InputError("it has no `as_module`")
+            return traced(module, self.spec.shape)
+        except InputError as error:
+            raise InputError(f"the method {self.name} cannot be exported: {error}") from None
+
+    def graph_parts(self) -> dict[str, Any]:
+        """Return the parts of a graph by which the stored model can run, if it has one."""
+        return {}
+
+    def restore_with(self, graph_parts: Mapping[str, Any], state: Mapping[str, Any]) -> None:
+        """Take back what `graph_parts` and `state` returned."""
+        self.restore(state)
 
     def embed(self, x: ArrayLike) -> Scores:
         """Return the vectors that the method tells classes apart by."""
@@ -233,7 +253,7 @@ def _packed(model: Diagnoser, beside: Path) -> bytes:
         temperature=model.temperature,
         least_share=model.least_share,
     )
-    folders = {"state": model.state(), "novelty": model.novelty}
+    folders = {"state": model.state(), "novelty": model.novelty, "graph": model.graph_parts()}
     parts = {
         f"{folder}/{name}": Packed(_packed(part, beside)) if isinstance(part, Diagnoser) else part
         for folder, items in folders.items()
@@ -250,13 +270,13 @@ def _unpacked(content: bytes, depth: int, allowance: Allowance) -> Diagnoser:
     model = method(header.spec, **{**method.unstated, **header.settings})
     model.source, model.temperature = header.source, header.temperature
     model.least_share = header.least_share
-    state: dict[str, Any] = {}
+    state, graph = dict[str, Any](), dict[str, Any]()
     for key, part in parts.items():
         folder, _, name = key.partition("/")
         value = _unpacked(part.content, depth - 1, allowance) if isinstance(part, Packed) else part
-        (state if folder == "state" else model.novelty)[name] = value
+        {"state": state, "graph": graph}.get(folder, model.novelty)[name] = value
     try:
-        model.restore(state)
+        model.restore_with(graph, state)
     except (
         ArithmeticError,
         AttributeError,

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..data.spec import Floats32
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE, _ROWS_FOR_SCALING = 256, 2048
 
 
 class Standardise(nn.Module):
@@ -45,6 +45,18 @@ class Compress(Standardise):
         return super().forward(x).asinh()
 
 
+def adapt_scales(module: nn.Module, x: Floats32) -> None:
+    """Set every `Standardise` in a module from a sample of these rows."""
+    scalers = [part for part in module.modules() if isinstance(part, Standardise)]
+    sample = torch.randperm(len(x))[:_ROWS_FOR_SCALING].numpy()
+    for scaler in scalers:
+        scaler.is_adapting = True
+    with torch.no_grad():
+        module(torch.from_numpy(x[sample]))
+    for scaler in scalers:
+        scaler.is_adapting = False
+
+
 def _unless_constant(spread: Tensor, centre: Tensor) -> Tensor:
     """A spread that is only rounding becomes one, so that nothing is divided by it."""
     return torch.where(spread > 1e-6 * centre.abs(), spread, 1.0)
@@ -69,3 +81,10 @@ def in_parts(function: Callable[[Tensor], Tensor], x: Tensor | Floats32) -> Tens
         if len(rows) <= _ROWS_AT_ONCE:
             return function(rows)
         return torch.cat([function(part) for part in torch.split(rows, _ROWS_AT_ONCE)])
+
+
+def lenient_loss(logits: Tensor, acceptable: Tensor) -> Tensor:
+    """Any class that has its bit in `acceptable` counts, so a network never has to guess early."""
+    bits = torch.arange(logits.shape[1], device=logits.device)
+    is_wrong = (acceptable.long()[:, None] >> bits) & 1 == 0
+    return -logits.log_softmax(dim=1).masked_fill(is_wrong, -torch.inf).logsumexp(dim=1).mean()

@@ -3,49 +3,20 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import pairwise
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...twin.scenario.fields import NonNegative, Positive, Section
 from ..core.diagnoser import Progress
 from ..training.loop import choose_device
+from .settings import GanSettings
 
 _SLOPE = 0.2
 _PENALTY = 10.0  # on the Wasserstein critic's gradient
 _AVERAGED_SHARE = 0.1  # of the steps, which the returned networks average over
 _TINY = 1e-3
-
-Rows = Annotated[int, Field(ge=2, le=65_536)]
-Latent = Annotated[int, Field(ge=1, le=4096)]
-Width = Annotated[int, Field(ge=4, le=4096)]
-Dropout = Annotated[float, Field(ge=0, lt=1)]
-
-
-class GanSettings(Section):
-    """The networks and losses of a GAN. With every feedback weight at zero it is a plain one."""
-
-    steps: int = Field(default=1500, ge=1)  # updates of the generator
-    batch: Rows = 256  # rows in each, drawn with replacement
-    latent: Latent = 32  # the size of the generator's noise
-    width: Width = 96  # units in a hidden layer
-    rate: Positive = 4e-3  # Adam's first learning rate
-    generator_rate: Positive = 0.25  # the generator's share of it
-    loss: Literal["minimax", "wasserstein"] = "minimax"
-    critic_steps: int = Field(default=1, ge=1)  # updates of the discriminator in a step
-    mean: NonNegative = 0.0  # the weight of feedback on the features' means
-    variance: NonNegative = 0.0  # on their deviations
-    correlation: NonNegative = 0.0  # on their correlations
-    smoothing: float = Field(default=0.1, ge=0, lt=0.5)  # taken off the real label
-    clip: Positive = 0.5  # the largest norm of a gradient
-    dropout: Dropout = 0.0  # in the discriminator
-    device: str | None = None  # by default a GPU if there is one
-
-    def without_feedback(self) -> Self:
-        return self.model_copy(update={"mean": 0.0, "variance": 0.0, "correlation": 0.0})
 
 
 class Conditioned(nn.Module):
@@ -98,6 +69,13 @@ class Discriminator(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         features = self.hidden(x, y)
         return self.out(features)[:, 0], features
+
+
+class Verdicts(Discriminator):
+    """An unconditional discriminator's logits alone, over (row, 1)."""
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x, torch.zeros(1, dtype=torch.long))[0][:, None]
 
 
 class Players(NamedTuple):

@@ -1,20 +1,19 @@
-"""One-class detectors. Each learns from real rows alone, and scores a real row higher."""
+"""One-class detectors. Each learns from real rows alone, and scores a real row higher.
+
+Torch and scikit-learn are imported where they are used, since a stored model needs neither.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from sklearn.ensemble import IsolationForest
-from sklearn.svm import OneClassSVM
 
 from ...twin.core.arrays import Floats
 from ..core.diagnoser import Progress
-from ..core.mixtures import fit_mixture
-from ..training.loop import seeded
-from .adversarial import Discriminator, GanSettings, Players, play
+from ..core.graph import NODES, Graph
+from .settings import GanSettings
 
 _LEAST_VARIANCE = 1e-5  # in standardised features
 _ROWS_A_COMPONENT = 40
@@ -57,6 +56,11 @@ class Adversarial(Detector):
         self.game = game
 
     def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        import torch
+
+        from ..training.loop import seeded
+        from .adversarial import Players, play
+
         x, game = lesson.x, self.game
         centre = np.median(x, axis=0)
         spread = 2 * np.median(np.abs(x - centre), axis=0).clip(1e-3)
@@ -76,17 +80,27 @@ class Adversarial(Detector):
 
     def restore(self, parts: Mapping[str, Any]) -> None:
         super().restore(parts)
-        with seeded(0):
-            self._network = network = Discriminator(parts["range"].shape[1], 1, self.game).eval()
-        network.load_state_dict({name: torch.tensor(parts[name]) for name in network.state_dict()})
+        shape = parts["range"].shape[1:]
+        if NODES not in parts:
+            from ..core.tracing import traced
+
+            self.parts |= traced(self.network(), shape).parts()
+        self._graph = Graph.from_parts(self.parts, self.parts, shape, 1)
+
+    def network(self) -> Any:
+        """Return the discriminator in torch."""
+        from ..training.loop import module_with
+        from .adversarial import Verdicts
+
+        weights = {name: x for name, x in self.parts.items() if name.startswith(("hidden", "out"))}
+        return module_with(lambda: Verdicts(self.parts["range"].shape[1], 1, self.game), weights)
 
     def score(self, x: Floats) -> Floats:
         """No generated row lies beyond the range, so D has learnt nothing about what does."""
         rows = self._ranged(x)
         inside = rows.clip(-1, 1)
-        with torch.inference_mode():
-            logit = self._network(torch.from_numpy(inside), torch.zeros(1, dtype=torch.long))[0]
-        return np.asarray(logit.numpy() - _BEYOND_RANGE * np.abs(rows - inside).sum(axis=1), float)
+        logit = self._graph(inside)[:, 0]
+        return np.asarray(logit - _BEYOND_RANGE * np.abs(rows - inside).sum(axis=1), float)
 
 
 class Mixture(Detector):
@@ -100,6 +114,8 @@ class Mixture(Detector):
         self.components = components
 
     def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        from ..core.mixtures import fit_mixture
+
         fits = []
         for label in np.unique(lesson.y):
             rows = lesson.x[lesson.y == label]
@@ -148,6 +164,8 @@ class Isolation(Estimated):
     """A detector that scores a row by an isolation forest."""
 
     def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        from sklearn.ensemble import IsolationForest
+
         rows = min(len(lesson.x), 1024)
         forest = IsolationForest(max_samples=rows, random_state=lesson.seed % 2**32)
         return {"estimator": forest.fit(lesson.x)}
@@ -157,4 +175,6 @@ class SupportVectors(Estimated):
     """A detector that scores a row by a one-class support vector machine."""
 
     def learn(self, lesson: Lesson) -> Mapping[str, Any]:
+        from sklearn.svm import OneClassSVM
+
         return {"estimator": OneClassSVM(nu=0.01, gamma=0.25).fit(lesson.x)}

@@ -1,14 +1,16 @@
 """A one-class detector with its scaling and its threshold."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...twin.core.arrays import Floats
 from ..core.diagnoser import Progress
-from ..data.dataset import Dataset
 from ..data.spec import Floats32
 from .detectors import Detector, Lesson
+
+if TYPE_CHECKING:
+    from ..data.dataset import Dataset
 
 _SURE_LOGIT = 7.0  # of the median real row
 _FEWEST_HELD_OUT = 20
@@ -22,7 +24,12 @@ class DetectorStage:
         self.detector = detector
 
     def learn(
-        self, train: Dataset, held_out: Dataset, passes: float | None, seed: int, progress: Progress
+        self,
+        train: "Dataset",
+        held_out: "Dataset",
+        passes: float | None,
+        seed: int,
+        progress: Progress,
     ) -> None:
         """Set the threshold so that a share of held-out real rows `passes`; with None, at zero."""
         x = train.x.astype(float)

@@ -1,23 +1,24 @@
 """The two-stage diagnoser: is the data healthy, is it real, and then which switches are open."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
-from scipy.special import expit
 
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ...twin.scenario.fields import NonNegative, Positive, Section
 from ..core.diagnoser import Diagnoser, Progress, Scores, method_named, within
 from ..data.classes import HEALTHY
-from ..data.dataset import Dataset
 from ..data.spec import Floats32, Spec
-from .adversarial import Dropout, GanSettings, Latent, Rows, Width
 from .detectors import Adversarial, Detector, Isolation, Mahalanobis, Mixture, SupportVectors
+from .settings import Dropout, GanSettings, Latent, Rows, Width
 from .stage import DetectorStage
+
+if TYPE_CHECKING:
+    from ..data.dataset import Dataset
 
 FORGED = "forged"
 _GAN_SHARE = 0.7  # of the training time
@@ -68,7 +69,7 @@ class F2gan(Diagnoser):
         self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
         self._last: tuple[bytes, Scores, Floats] | None = None
 
-    def learn(self, train: Dataset, validation: Dataset, seed: int, progress: Progress) -> None:
+    def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         settings = self.settings
         train, validation = train[~train.is_attacked], validation[~validation.is_attacked]
         tests = {
@@ -101,7 +102,7 @@ class F2gan(Diagnoser):
         return np.where(margins[:, None] > 0, logits, 0)
 
     def forged_proba(self, x: ArrayLike) -> Scores:
-        return np.asarray(expit(-self._judge(self.checked(x))[1]))
+        return np.asarray((1 - np.tanh(self._judge(self.checked(x))[1] / 2)) / 2)
 
     def predict(self, x: ArrayLike) -> NDArray[np.str_]:
         """Return each row's class, or `forged`."""
@@ -136,11 +137,11 @@ class GatedMixture(F2gan):
         faults_pass: float | None = Field(default=0.997, ge=0.6, lt=1)
 
 
-def _healthy(data: Dataset) -> Dataset:
+def _healthy(data: "Dataset") -> "Dataset":
     return data[data.labels == HEALTHY]
 
 
-def _settled_faults(data: Dataset) -> Dataset:
+def _settled_faults(data: "Dataset") -> "Dataset":
     """A fault that has just begun is too like a healthy plant to show stage 1 what is real."""
     faults, spec = data[data.labels != HEALTHY], data.spec
     if "onset" not in faults.rows:

@@ -2,23 +2,20 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
-import torch
 from pydantic import Field, model_validator
-from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
 from ...twin.scenario.fields import Positive, Share
-from ..core.diagnoser import Scores
-from ..data.dataset import Dataset
-from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from ..training.loop import TrainingBatch
-from .attacks import genuine, with_copies
-from .fractional import Filters, caputo, grunwald_letnikov
-from .network import Fold, Head, Hierarchy, is_symmetric
+
+if TYPE_CHECKING:  # a stored model runs without these
+    from torch import Tensor, nn
+
+    from ..data.dataset import Dataset
+    from ..training.loop import TrainingBatch
 
 Features = Literal["both", "caputo", "grunwald_letnikov", "raw"]
 
@@ -51,9 +48,15 @@ class FoMads(TorchDiagnoser):
     name = "fomads"
     Settings: ClassVar[type[FoMadsSettings]] = FoMadsSettings
     unstated: ClassVar[Mapping[str, Any]] = {"averages": 0}
-    module: nn.Sequential
+    is_traceable = True
+    module: "nn.Sequential"
 
-    def build(self) -> nn.Module:
+    def build(self) -> "nn.Module":
+        from torch import nn
+
+        from .fractional import Filters, caputo, grunwald_letnikov
+        from .network import Fold, Head, Hierarchy, is_symmetric
+
         spec, settings = self.spec, self.settings
         if spec.features:
             raise InputError(f"{self.name} needs windows, but the data is a table of features")
@@ -75,31 +78,40 @@ class FoMads(TorchDiagnoser):
             )
         )
 
-    def prepare(self, train: Dataset) -> None:
+    def prepare(self, train: "Dataset") -> None:
+        import torch
+
+        from .attacks import genuine
+        from .network import Fold
+
         features, fold, _ = self.module
         assert isinstance(fold, Fold)
         fold.adapt(features(torch.from_numpy(genuine(train).x[:_ROWS_FOR_SCALING])))
 
-    def calibrate(self, train: Dataset, validation: Dataset) -> None:
+    def calibrate(self, train: "Dataset", validation: "Dataset") -> None:
         """Attacks that PMR-AT has taught should not look unfamiliar, nor be met too surely."""
+        from .attacks import with_copies
+
         if self.knows_attacks:
             rng = np.random.default_rng(0)
             train, validation = (with_copies(x, 1, rng, roaming=0.5) for x in (train, validation))
         super().calibrate(train, validation)
 
-    def logits(self, x: Floats32) -> Scores:
-        with torch.inference_mode():  # a sixth faster for one window
-            return super().logits(x)
-
-    def level_losses(self, batch: TrainingBatch) -> list[Tensor]:
+    def level_losses(self, batch: "TrainingBatch") -> "list[Tensor]":
         """Return each row's loss in each classifier, for PMR-AT to mine."""
+        from torch import nn
+
+        from .network import Hierarchy
+
         features, fold, head = self.module
         sectors = fold(features(batch["x"]))
         if isinstance(head, Hierarchy):
             return head.losses(sectors, batch["y"])
         return [nn.functional.cross_entropy(head(sectors), batch["y"], reduction="none")]
 
-    def loss(self, batch: TrainingBatch) -> Tensor:
+    def loss(self, batch: "TrainingBatch") -> "Tensor":
+        import torch
+
         return torch.stack(self.level_losses(batch)).sum(dim=0).mean()
 
 

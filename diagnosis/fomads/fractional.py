@@ -42,7 +42,10 @@ class Filters(nn.Module):
         self.register_buffer("bands", torch.from_numpy(bands_array), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        samples = x.shape[2]
-        padded = nn.functional.pad(x, (self.memory, -samples % self.block), "replicate")
-        blocks = padded.unfold(2, self.block + self.memory, self.block).contiguous()
-        return torch.cat([(blocks @ band).flatten(2) for band in self.bands], dim=1)[..., :samples]
+        (channels, samples), block = map(int, x.shape[1:]), self.block
+        count, first = -(-samples // block), x[..., :1].expand(-1, -1, block)
+        last = [x[..., -1:].expand(-1, -1, -samples % block)] if samples % block else []
+        blocks = torch.cat([first, x, *last], dim=2).view(-1, channels, count + 1, block)
+        blocks = torch.cat([blocks[:, :, :-1, block - self.memory :], blocks[:, :, 1:]], dim=3)
+        filtered = torch.cat([blocks @ band for band in self.bands], dim=1)
+        return filtered.view(-1, len(self.bands) * channels, count * block)[..., :samples]

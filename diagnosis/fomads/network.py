@@ -34,9 +34,21 @@ class Sliding(nn.Linear):
         self.shape, self.padding = (outputs, 1, reach, inputs), (0, padding)
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            return super().forward(self._runs(x))  # which ONNX Runtime does faster
         # With the channels last, oneDNN convolves twice as fast as the same matrix product runs.
         image, weight = (y.permute(0, 3, 1, 2) for y in (x[:, None], self.weight.view(self.shape)))
-        return functional.conv2d(image, weight, self.bias, padding=self.padding).squeeze(2).mT
+        return (
+            functional.conv2d(image, weight, self.bias, padding=self.padding)
+            .squeeze(2)
+            .transpose(1, 2)
+        )
+
+    def _runs(self, x: Tensor) -> Tensor:
+        reach, padding = self.shape[2], self.padding[1]
+        steps = int(x.shape[1]) + 2 * padding - reach + 1
+        x = functional.pad(x, (0, 0, padding, padding)) if padding else x
+        return torch.cat([x[:, k : k + steps] for k in range(reach)], dim=2) if reach > 1 else x
 
 
 class Averages(nn.Module):
@@ -182,8 +194,6 @@ class Hierarchy(nn.Module):
         place = self.inverter(sectors).log_softmax(dim=1)
         staged: Tensor = place[:, self.places.of_class] + self.places(self.switch(sectors))[1]
         is_sure = place.amax(dim=1, keepdim=True) >= self.least_log_p
-        if not torch.compiler.is_exporting() and is_sure.all():
-            return staged
         return staged.where(is_sure, self.fallback(sectors))
 
     def losses(self, sectors: Tensor, y: Tensor) -> list[Tensor]:

@@ -61,7 +61,6 @@ class PmrAt(Trainer):
 
     Settings = PmrAtSettings
     changes_signals = True
-    teaches_attacks = True
     model: TorchDiagnoser
 
     def __init__(

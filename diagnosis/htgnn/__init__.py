@@ -10,6 +10,6 @@ METHODS = {
     "graphsage": "models:GraphSageBaseline",
     "phygcn": "models:PhyGcn",
     "phy_lstm": "models:PhyLstm",
-    "phasor_net": "phasor_net:PhasorNet",
+    "phasor_net": "models:PhasorNet",
 }
 TRAINERS = {"warm_restarts": "restarts:WarmRestarts"}

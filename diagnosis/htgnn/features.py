@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from ..core.phasors import Phasor
 from ..data.spec import Spec
 from .nodes import DC, FREQUENCY, NODES, TYPE_OF_NODE, P, Q
 from .station import TRANSIENT_CYCLES, StationFeatures
@@ -70,8 +71,8 @@ class PhysicalFeatures(StationFeatures):
         half_change, real, imaginary = torch.split(centred @ self.basis, 1, dim=2)
         shift, level = mean - steady_mean, steady_mean.abs() + _SMALLEST_MEAN_PU
 
-        phasors = torch.complex(real, imaginary)[:, 1:7].reshape(-1, 2, 3)
-        zero, positive, negative = (phasors @ self.sequences).abs().unbind(2)
+        phasors = Phasor(real, imaginary).each(lambda part: part[:, 1:7].reshape(-1, 2, 3))
+        zero, positive, negative = abs(self.sequences(phasors)).unbind(2)
         unbalance = negative / (positive + _SMALLEST_MEAN_PU)
         abnormal = _share_above((transient - steady_mean).abs(), abnormal_change)
 
@@ -95,7 +96,7 @@ class PhysicalFeatures(StationFeatures):
             _share_above((transient - normal_value).abs(), limit),
             (squared * centred).mean(2, keepdim=True) / spread**3,
             (squared * squared).mean(2, keepdim=True) / (spread * spread) ** 2,
-            transient.diff().abs().mean(2, keepdim=True),
+            (transient[..., 1:] - transient[..., :-1]).abs().mean(2, keepdim=True),
             half_change / level,
             shift / level,
             powers[:, None] * self.is_power,

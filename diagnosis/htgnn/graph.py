@@ -1,14 +1,20 @@
 """Bodies that turn node features (n, 10, features) into one vector a window."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ..data.spec import Spec
+from .features import BASIC_FEATURES, GLOBAL_FEATURES, VSG_FEATURES, PhysicalFeatures
+from .heads import Parts, PerUnitCompress
 from .nodes import NODES, TYPE_OF_NODE, edges
 
 WIDTHS = (96, 72, 48)
 BODY_WIDTH = NODES * WIDTHS[-1]
+_DENSE_WIDTHS = (BODY_WIDTH, 48, 32, 24)
 _NEIGHBOUR_STEP = 0.5  # the paper's two coefficients, whose values its text does not give
 _RESIDUAL = 0.3
 
@@ -101,3 +107,31 @@ class NodeLstm(nn.Module):
 
 def _layers(features: int, inputs: int = 1) -> nn.ModuleList:
     return nn.ModuleList(nn.Linear(inputs * a, b) for a, b in pairwise((features, *WIDTHS)))
+
+
+class _Columns(nn.Module):
+    def __init__(self, kept: list[int]) -> None:
+        super().__init__()
+        self.kept = kept
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x if len(self.kept) == x.shape[2] else x[:, :, self.kept]
+
+
+def node_parts(spec: Spec, settings: Any, body: Callable[[int], nn.Module]) -> Parts:
+    """Return the chosen features, a body for that many, and three dense layers."""
+    is_kept = [True] * len(BASIC_FEATURES) + [settings.vsg_features] * len(VSG_FEATURES)
+    is_kept += [settings.global_features] * len(GLOBAL_FEATURES)
+    kept = [column for column, keep in enumerate(is_kept) if keep]
+    features = PhysicalFeatures(spec, settings.inertia_s, settings.droop_pu)
+    trunk = nn.Sequential(PerUnitCompress(NODES, len(kept)), body(len(kept)))
+    neck = nn.Sequential()
+    for inputs, outputs in pairwise(_DENSE_WIDTHS):
+        neck += nn.Sequential(
+            nn.Linear(inputs, outputs),
+            nn.BatchNorm1d(outputs),
+            nn.ReLU(),
+            nn.Dropout(settings.dropout),
+        )
+    chosen = nn.Sequential(features, _Columns(kept))
+    return Parts(chosen, trunk, BODY_WIDTH, neck, _DENSE_WIDTHS[-1])

@@ -1,22 +1,12 @@
-"""Diagnosers whose one trunk feeds a classifier, an auxiliary one, and position and severity."""
+"""One trunk that feeds a classifier, an auxiliary one, and position and severity."""
 
-from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ...twin.scenario.fields import NonNegative
-from ..core.diagnoser import Scores
-from ..core.layers import Compress, Pipeline, in_parts
-from ..data.spec import Floats32
-from ..neural import TorchDiagnoser, TorchSettings
-from ..training.loop import TrainingBatch
+from ..core.layers import Compress
 from . import TARGETS
-
-if TYPE_CHECKING:
-    from ..data.dataset import Dataset
 
 _LINEAR_SPREADS = 3.0
 _FINEST_SCALE = 1e-3
@@ -62,67 +52,26 @@ class Heads(nn.Module):
         logits: Tensor = self.primary(self.neck(self.trunk(features)))
         return logits
 
-
-class HeadSettings(TorchSettings):
-    """The settings of training, and the weights of the further heads' losses."""
-
-    auxiliary_weight: NonNegative = 0.0
-    target_weight: NonNegative = 5.0  # of position and severity; 0 leaves them out
-
-
-class MultiTask(TorchDiagnoser):
-    """A diagnoser that names the fault, and also estimates its position and severity."""
-
-    Settings: ClassVar[type[HeadSettings]] = HeadSettings
-
-    @abstractmethod
-    def parts(self) -> Parts:
-        """Return the untrained modules that lead up to the heads."""
-
-    def build(self) -> nn.Module:
-        parts = self.parts()
-        self.extract, self.heads = parts.features, Heads(parts, len(self.spec.classes))
-        return Pipeline(self.extract, self.heads)
-
-    def prepare(self, train: "Dataset") -> None:
-        super().prepare(train)
-        if self.settings.target_weight:
-            for column, name in enumerate(TARGETS):
-                if name in train.rows:
-                    self.heads.has_target[train.y[train.rows[name].notna()], column] = True
-
-    def loss(self, batch: TrainingBatch) -> Tensor:
-        heads, settings, y = self.heads, self.settings, batch["y"]
-        shared = heads.trunk(self.features(batch))
-        narrow = heads.neck(shared)
-        loss = nn.functional.cross_entropy(heads.primary(narrow), y)
-        if weight := settings.auxiliary_weight:
-            loss = loss + weight * nn.functional.cross_entropy(heads.auxiliary(narrow), y)
-        if weight := settings.target_weight:
+    def loss(
+        self, features: Tensor, batch: dict[str, Tensor], auxiliary: float, target: float
+    ) -> Tensor:
+        """Return the cross-entropy, plus the further heads' losses with these weights."""
+        y, shared = batch["y"], self.trunk(features)
+        narrow = self.neck(shared)
+        loss = nn.functional.cross_entropy(self.primary(narrow), y)
+        if auxiliary:
+            loss = loss + auxiliary * nn.functional.cross_entropy(self.auxiliary(narrow), y)
+        if target:
             absent = shared.new_full(y.shape, torch.nan)
             truth = torch.stack([batch.get(name, absent) for name in TARGETS], dim=1)
-            estimates = heads.targets(shared)
+            estimates = self.targets(shared)
             truth = torch.where(truth.isnan(), estimates.detach(), truth)
             errors = nn.functional.smooth_l1_loss(estimates, truth, beta=_SQUARED_BELOW)
-            loss = loss + weight * len(TARGETS) * errors
+            loss = loss + target * len(TARGETS) * errors
         return loss
 
-    def logits(self, x: Floats32) -> Scores:
-        with torch.inference_mode():  # a tenth faster for one window
-            return super().logits(x)
-
-    def embed(self, x: ArrayLike) -> Scores:
-        layers = nn.Sequential(self.extract, self.heads.trunk, self.heads.neck)
-        return in_parts(layers, self.checked(x)).numpy()
-
-    def predict_targets(self, x: ArrayLike) -> dict[str, Scores]:
-        """An estimate is NaN where the likeliest class has no such quantity."""
-        heads, features = self.heads, in_parts(self.extract, self.checked(x))
-        applies = heads.has_target[in_parts(heads, features).argmax(1)]
-        found = in_parts(nn.Sequential(heads.trunk, heads.targets), features)
-        estimates = torch.where(applies, found, torch.nan).numpy()
-        return {
-            name: column.clip(0, 1) if name.endswith("_pu") else column
-            for name, column, classes in zip(TARGETS, estimates.T, heads.has_target.T, strict=True)
-            if classes.any()
-        }
+    def estimates(self, features: Tensor) -> Tensor:
+        """Return the targets, with NaN where the likeliest class has no such quantity."""
+        shared = self.trunk(features)
+        applies = self.has_target[self.primary(self.neck(shared)).argmax(1)]
+        return torch.where(applies, self.targets(shared), torch.nan)

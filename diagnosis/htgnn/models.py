@@ -1,19 +1,17 @@
-"""VSG-PI-HTGNN, and the baselines that share its features, classifier and training."""
+"""VSG-PI-HTGNN, the baselines that share its features and training, and the phasor network."""
 
 from abc import abstractmethod
-from itertools import pairwise
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
-from torch import Tensor, nn
 
 from ...twin.scenario.fields import NonNegative, Positive
-from .features import BASIC_FEATURES, GLOBAL_FEATURES, VSG_FEATURES, PhysicalFeatures
-from .graph import BODY_WIDTH, Gcn, GraphSage, HeterogeneousGraph, NodeLstm
-from .heads import HeadSettings, MultiTask, Parts, PerUnitCompress
-from .nodes import NODES
+from .multi_task import HeadSettings, MultiTask
 
-_DENSE_WIDTHS = (BODY_WIDTH, 48, 32, 24)
+if TYPE_CHECKING:
+    from torch import nn
+
+    from .heads import Parts
 
 
 class PaperSettings(HeadSettings):
@@ -38,41 +36,19 @@ class _PlainSettings(PaperSettings):
     global_features: bool = False
 
 
-class _Columns(nn.Module):
-    def __init__(self, kept: list[int]) -> None:
-        super().__init__()
-        self.kept = kept
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x if len(self.kept) == x.shape[2] else x[:, :, self.kept]
-
-
 class NodeClassifier(MultiTask):
     """Node features, a body, and three dense layers."""
 
     Settings: ClassVar[type[PaperSettings]] = PaperSettings
 
     @abstractmethod
-    def body(self, features: int) -> nn.Module:
+    def body(self, features: int) -> "nn.Module":
         """Return a module from (n, nodes, features) to (n, BODY_WIDTH)."""
 
-    def parts(self) -> Parts:
-        settings = self.settings
-        is_kept = [True] * len(BASIC_FEATURES) + [settings.vsg_features] * len(VSG_FEATURES)
-        is_kept += [settings.global_features] * len(GLOBAL_FEATURES)
-        kept = [column for column, keep in enumerate(is_kept) if keep]
-        features = PhysicalFeatures(self.spec, settings.inertia_s, settings.droop_pu)
-        trunk = nn.Sequential(PerUnitCompress(NODES, len(kept)), self.body(len(kept)))
-        neck = nn.Sequential()
-        for inputs, outputs in pairwise(_DENSE_WIDTHS):
-            neck += nn.Sequential(
-                nn.Linear(inputs, outputs),
-                nn.BatchNorm1d(outputs),
-                nn.ReLU(),
-                nn.Dropout(settings.dropout),
-            )
-        chosen = nn.Sequential(features, _Columns(kept))
-        return Parts(chosen, trunk, BODY_WIDTH, neck, _DENSE_WIDTHS[-1])
+    def parts(self) -> "Parts":
+        from .graph import node_parts
+
+        return node_parts(self.spec, self.settings, self.body)
 
 
 class Htgnn(NodeClassifier):
@@ -86,7 +62,9 @@ class Htgnn(NodeClassifier):
         heterogeneous: bool = True
         learn_scales: bool = True
 
-    def body(self, features: int) -> nn.Module:
+    def body(self, features: int) -> "nn.Module":
+        from .graph import HeterogeneousGraph
+
         return HeterogeneousGraph(features, self.settings.heterogeneous, self.settings.learn_scales)
 
 
@@ -95,7 +73,9 @@ class PhyGcn(NodeClassifier):
 
     name = "phygcn"
 
-    def body(self, features: int) -> nn.Module:
+    def body(self, features: int) -> "nn.Module":
+        from .graph import Gcn
+
         return Gcn(features)
 
 
@@ -112,7 +92,9 @@ class GraphSageBaseline(NodeClassifier):
     name = "graphsage"
     Settings = _PlainSettings
 
-    def body(self, features: int) -> nn.Module:
+    def body(self, features: int) -> "nn.Module":
+        from .graph import GraphSage
+
         return GraphSage(features)
 
 
@@ -121,5 +103,29 @@ class PhyLstm(NodeClassifier):
 
     name = "phy_lstm"
 
-    def body(self, features: int) -> nn.Module:
+    def body(self, features: int) -> "nn.Module":
+        from .graph import NodeLstm
+
         return NodeLstm(features)
+
+
+class PhasorNet(MultiTask):
+    """A dense network on sequence phasors, turned so that the faulted phase does not matter."""
+
+    name = "phasor_net"
+
+    class Settings(HeadSettings):
+        """What `--set` can change in this method."""
+
+        epochs: int = Field(150, ge=1)
+        patience: int = Field(150, ge=1)
+        batch_size: int = Field(128, ge=1)
+        learning_rate: Positive = 5e-3
+        weight_decay: NonNegative = 0.05
+        width: int = Field(128, ge=1, le=4096)
+        dropout: NonNegative = Field(0.3, lt=1)
+
+    def parts(self) -> "Parts":
+        from .phasor_net import phasor_parts
+
+        return phasor_parts(self.spec, self.settings.width, self.settings.dropout)

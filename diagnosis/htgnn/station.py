@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
+from ..core.phasors import Phasor
 from ..data.spec import Spec
 from . import STATION_CHANNELS
 from .nodes import FREQUENCY
@@ -19,7 +20,7 @@ class StationFeatures(nn.Module):
     """The base of a module from raw windows (n, 10, samples) to features."""
 
     per_unit: Tensor
-    sequences: Tensor  # phasors of a, b and c, times this, are zero, positive and negative
+    to_sequences: Tensor
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
@@ -28,10 +29,14 @@ class StationFeatures(nn.Module):
         bases = torch.tensor([spec.full_scale[name] for name in spec.channels])
         bases[FREQUENCY] = spec.f_hz
         a = cmath.exp(1j * math.tau / 3)
+        fortescue = torch.tensor([[1, 1, 1], [1, a, a * a], [1, a * a, a]]) / 3
         self.keep(
-            per_unit=1 / bases[:, None],
-            sequences=torch.tensor([[1, 1, 1], [1, a, a * a], [1, a * a, a]]) / 3,
+            per_unit=1 / bases[:, None], to_sequences=torch.stack([fortescue.real, fortescue.imag])
         )
+
+    def sequences(self, phases: Phasor) -> Phasor:
+        """Map a, b and c on the last axis to the zero, positive and negative sequence."""
+        return phases @ Phasor(*self.to_sequences)
 
     def keep(self, **constants: Tensor) -> None:
         for name, value in constants.items():

@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field
-from torch import Tensor
 
 from ...twin.core.arrays import Array
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Scores
 from ..data.spec import Floats32
-from ..neural import TorchDiagnoser, TorchSettings, lenient_loss
-from ..training.loop import TrainingBatch
-from .network import PhaseSelector
+from ..neural import TorchDiagnoser, TorchSettings
 from .rows import CHANNELS, CLASSES, HISTORY_CYCLES, POINTS, ROW_POINTS, newest_rows, period_of
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from ..data.dataset import Dataset
+    from ..training.loop import TrainingBatch
+    from .network import PhaseSelector
 
 _LOOKS_A_CYCLE = 4
 _LEAST_PERIOD = 6  # samples
@@ -27,6 +28,7 @@ class ShortCircuits(TorchDiagnoser):
     """`predict_proba` takes what `cut` returns, at any level and in either phase sequence."""
 
     name = "short_circuits"
+    is_traceable = True
     silence = "no three-phase wave of a steady frequency"
     f_hz: float | None = None  # of the signals that it follows
 
@@ -38,12 +40,16 @@ class ShortCircuits(TorchDiagnoser):
         optimiser: Literal["adamw", "muon"] = "muon"
         width: int = Field(96, ge=2, le=1024)
 
-    def build(self) -> PhaseSelector:
+    def build(self) -> "PhaseSelector":
+        from .network import PhaseSelector
+
         if self.spec.classes != CLASSES or self.spec.shape != (len(CHANNELS), ROW_POINTS):
             raise InputError("short_circuits learns only from the dataset of its own recipe")
         return PhaseSelector(self.settings.width)
 
-    def loss(self, batch: TrainingBatch) -> Tensor:
+    def loss(self, batch: "TrainingBatch") -> "Tensor":
+        from ..core.layers import lenient_loss
+
         return lenient_loss(self.module(batch["x"]), batch["acceptable"])
 
     def calibrate(self, train: "Dataset", validation: "Dataset") -> None:

@@ -1,85 +1,39 @@
-"""A small convolutional network on the last two cycles, averaged over the bridge's symmetries."""
+"""The diagnoser, and how it follows live signals and files."""
 
 import copy
-from itertools import pairwise
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-import torch
 from pydantic import Field
-from torch import Tensor, nn
 
 from ...twin.core.arrays import Array
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Scores
 from ..data.classes import parse_class
 from ..data.spec import Floats32
-from ..neural import TorchDiagnoser, TorchSettings, lenient_loss
-from ..training.loop import TrainingBatch
-from .classes import CLASSES, SYMMETRIES, masked_by
+from ..neural import TorchDiagnoser, TorchSettings
+from .classes import CLASSES, masked_by
 from .cycles import POINTS, newest_cycles
 from .surges import past_amplitude, ruled_out
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ..training.loop import TrainingBatch
+    from .network import CycleNet
 
 _PROBES = 200
 _LOOKS_A_CYCLE = 4
 _HISTORY_CYCLES = 3.5  # of the slowest fundamental, which leaves room to search beyond it
 _STOPPED_BELOW = 0.02  # of the record's largest current
-_NEAR_ZERO = 0.15  # of the RMS value
-
-
-class CycleNet(nn.Module):
-    """A convolutional network on two cycles of current, under the bridge's symmetries."""
-
-    orders: Tensor
-    signs: Tensor
-    images: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        for name, values in zip(
-            ("orders", "signs", "images"), zip(*SYMMETRIES, strict=True), strict=True
-        ):
-            self.register_buffer(name, torch.tensor(values), persistent=False)
-        sizes = [9, 2 * width // 3, width, width]
-        self.filters = nn.ModuleList(
-            nn.Linear(4 * before, after) for before, after in pairwise(sizes)
-        )
-        self.head = nn.Sequential(
-            nn.Flatten(),
-            nn.Linear(width * POINTS // 8, 128),
-            nn.LayerNorm(128),
-            nn.ReLU(),
-            nn.Linear(128, len(CLASSES)),
-        )
-
-    def view(self, x: Tensor) -> Tensor:
-        """Return the log-probabilities of one view. An open switch holds its phase near zero."""
-        size = x.square().mean(dim=1, keepdim=True).sqrt()
-        x = torch.cat([x, torch.tanh(x / _NEAR_ZERO), x / (size + 0.05)], dim=1).transpose(1, 2)
-        for layer in self.filters:  # convolutions of width 4 and stride 2, as matrix products
-            pairs = nn.functional.pad(x, (0, 0, 1, 1)).reshape(
-                -1, x.shape[1] // 2 + 1, 2 * x.shape[2]
-            )
-            x = torch.relu(layer(torch.cat([pairs[:, :-1], pairs[:, 1:]], dim=2)))
-        return torch.log_softmax(self.head(x), dim=1)
-
-    def random_view(self, x: Tensor) -> Tensor:
-        which = torch.randint(len(SYMMETRIES), (len(x),), device=x.device)
-        moved = x.take_along_dim(self.orders[which, :, None], 1) * self.signs[which, None, None]
-        return self.view(moved).gather(1, self.images[which])
-
-    def forward(self, x: Tensor) -> Tensor:
-        views = self.view((x[:, self.orders] * self.signs[:, None, None]).flatten(0, 1))
-        views = views.view(-1, *self.images.shape)
-        views = views.gather(2, self.images.expand_as(views))
-        return views.logsumexp(dim=1)
 
 
 class Switches(TorchDiagnoser):
     """`predict_proba` takes what `cut` returns."""
 
     name = "switches"
-    module: CycleNet
+    is_traceable = True
+    module: "CycleNet"
     three_wire, silence = True, "no steady currents of a known kind that sum to zero"
     # Live, these suit fundamentals from about 25 to 100 Hz.
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
@@ -93,12 +47,16 @@ class Switches(TorchDiagnoser):
         optimiser: Literal["adamw", "muon"] = "muon"
         width: int = Field(48, ge=3, le=512)
 
-    def build(self) -> CycleNet:
+    def build(self) -> "CycleNet":
+        from .network import CycleNet
+
         if self.spec.classes != CLASSES or self.spec.shape != (3, POINTS):
             raise InputError("switches learns only from the dataset of the switches recipe")
         return CycleNet(self.settings.width)
 
-    def loss(self, batch: TrainingBatch) -> Tensor:
+    def loss(self, batch: "TrainingBatch") -> "Tensor":
+        from ..core.layers import lenient_loss
+
         return lenient_loss(self.module.random_view(batch["x"]), batch["acceptable"])
 
     def cut(self, history: Array, rate_hz: float) -> Floats32:

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..core.diagnoser import Progress
-from ..f2gan.adversarial import Conditioned, GanSettings, balanced_batches, descend, rate_at
+from ..f2gan.adversarial import Conditioned, balanced_batches, descend, rate_at
+from ..f2gan.settings import GanSettings
 from ..training.loop import choose_device
 
 _LEAST_LOG_DEVIATION = -4.6  # a hundredth, as in the original

@@ -9,7 +9,8 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Progress
 from ..core.mixtures import fit_mixture
-from ..f2gan.adversarial import GanSettings, Players, play
+from ..f2gan.adversarial import Players, play
+from ..f2gan.settings import GanSettings
 from .autoencoder import Autoencoder
 from .spaces import Draw, Space
 

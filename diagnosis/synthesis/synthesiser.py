@@ -14,7 +14,7 @@ from ...twin.scenario.settings import checked_settings
 from ...twin.simulation.template import whole_number
 from ..core.diagnoser import Progress, quiet
 from ..data.spec import as_numbers
-from ..f2gan.adversarial import GanSettings
+from ..f2gan.settings import GanSettings
 from ..training.loop import seeded
 from .generators import learn_autoencoder, learn_gan, learn_mixtures
 from .modes import find_modes

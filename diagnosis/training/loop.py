@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -35,6 +35,20 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def module_with(
+    build: Callable[[], torch.nn.Module], weights: Mapping[str, Any] | None
+) -> torch.nn.Module:
+    """Return a new module in eval mode, with stored weights or always the same random ones."""
+    with seeded(0):
+        module = build().eval()
+    try:
+        if weights is not None:
+            module.load_state_dict({name: torch.tensor(part) for name, part in weights.items()})
+    except RuntimeError as error:
+        raise InputError(f"its parts do not fit its method: {error!r:.200}") from None
+    return module
+
+
 @contextmanager
 def on_one_thread() -> Iterator[None]:
     """Small networks are slower on several, and a seed's result would depend on how many."""
@@ -65,7 +79,9 @@ class Trainable(Protocol):
 
     name: ClassVar[str]
     settings: Any
-    module: torch.nn.Module
+
+    @property
+    def module(self) -> torch.nn.Module: ...
 
     def loss(self, batch: TrainingBatch) -> Tensor: ...
 
@@ -76,7 +92,6 @@ class Trainer:
     Settings: ClassVar[type[Section]] = Section
     largest_gradient: ClassVar[float] = 5.0
     changes_signals: ClassVar[bool] = False  # if so, batches hold `x` and never ready features
-    teaches_attacks: ClassVar[bool] = False  # whether the model meets forged and stale samples
 
     def __init__(self, model: Trainable, train: "Dataset", validation: "Dataset") -> None:
         owner = f"{model.name}'s training"

@@ -60,7 +60,7 @@ def test_a_baseline_learns_and_its_file_gives_the_same_answers(method, tmp_path)
     assert (model.predict(test.x) == test.labels).mean() > 0.9
     model.save(tmp_path / "a.model")
     loaded = load_model(tmp_path / "a.model")
-    assert_array_equal(proba := loaded.predict_proba(test.x), model.predict_proba(test.x))
+    assert_allclose(proba := loaded.predict_proba(test.x), model.predict_proba(test.x), atol=2e-5)
     assert_allclose(proba.sum(axis=1), 1)
     assert_allclose(loaded.predict_proba(test.x[:1]), proba[:1], atol=1e-4)
     assert loaded.predict_proba(test.x[:0]).shape == (0, 3)

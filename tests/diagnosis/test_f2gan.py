@@ -12,8 +12,9 @@ import gridtwin
 from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.diagnosis import Dataset, load_model, train
 from gridtwin.diagnosis.data.faults import class_name
-from gridtwin.diagnosis.f2gan.adversarial import GanSettings, feedback
+from gridtwin.diagnosis.f2gan.adversarial import feedback
 from gridtwin.diagnosis.f2gan.features import ALL_FEATURES, snapshot, window_samples
+from gridtwin.diagnosis.f2gan.settings import GanSettings
 from gridtwin.diagnosis.online.observing import observe
 
 QUICK = {"classifier": "knn", "gan": {"steps": 250, "width": 32}}

@@ -126,7 +126,8 @@ def test_each_method_learns_and_survives_its_file(method, noisy, tmp_path):
     assert np.mean(model.predict(test.x) == test.labels) > 0.35
     model.save(tmp_path / "m.model")
     loaded = load_model(tmp_path / "m.model")
-    np.testing.assert_array_equal(loaded.predict_proba(test.x), model.predict_proba(test.x))
+    assert loaded.predict_proba(test.x) == pytest.approx(model.predict_proba(test.x), abs=1e-4)
+    assert "module" not in vars(loaded)
 
 
 def test_ablations_remove_what_they_name(noisy):
@@ -150,7 +151,7 @@ def test_other_channels_or_broken_cycles_are_refused(clean):
         ({"full_scale": {}}, "full_scale for dc.vdc_v"),
     ]:
         with pytest.raises(InputError, match=cause):
-            method_named("htgnn")(clean.spec.model_copy(update=change))
+            method_named("htgnn")(clean.spec.model_copy(update=change)).build()
 
 
 def test_the_papers_windows_hold_four_draws_at_18_db_in_one_split(noisy):

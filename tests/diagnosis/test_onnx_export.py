@@ -1,14 +1,15 @@
 """Exported models give the same probabilities in ONNX Runtime."""
 
 import json
+from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from gridtwin import InputError, load_model
 from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.diagnosis import Dataset, train
+from gridtwin.diagnosis.core.graph import session_of
 from gridtwin.diagnosis.export import to_onnx
 
 
@@ -22,7 +23,7 @@ def waves():
 
 def test_the_command_writes_fomads_with_its_features_for_any_number_of_rows(cli):
     assert cli("export", "fomads")[0] == 0
-    session, model = onnxruntime.InferenceSession("fomads.onnx"), load_model("fomads")
+    session, model = session_of(Path("fomads.onnx").read_bytes()), load_model("fomads")
     x = simulate_dataset(plan("four_inverters", cases=28, settings={"world": False})).x
     for rows in (x, x[:1]):
         assert session.run(None, {"x": rows})[0] == pytest.approx(
@@ -35,7 +36,7 @@ def test_the_command_writes_fomads_with_its_features_for_any_number_of_rows(cli)
 def test_a_forest_is_exported_with_the_statistics_of_its_windows():
     data = waves()
     model = train(data, "random_forest", settings={"trees": 5, "depth": 3})
-    (found,) = onnxruntime.InferenceSession(to_onnx(model)).run(None, {"x": data.x})
+    (found,) = session_of(to_onnx(model)).run(None, {"x": data.x})
     assert found == pytest.approx(model.predict_proba(data.x), abs=1e-4)
 
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from ...datasets.generation import simulate_dataset, sized
 from ...diagnosis.core.diagnoser import Diagnoser, load_model
+from ...diagnosis.core.graph import INPUT
 from ...diagnosis.data.spec import Floats32
-from ...diagnosis.export import INPUT, OUTPUT, TOLERANCE, differences, made_up_rows, to_onnx
+from ...diagnosis.export import OUTPUT, TOLERANCE, differences, made_up_rows, to_onnx
 from ...twin.core.atomic import replacing
 from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import PAGES, Kind, begins, holds
