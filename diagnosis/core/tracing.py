@@ -10,13 +10,14 @@ import onnx
 import torch
 from onnx.numpy_helper import to_array
 from torch import nn
+from torch.onnx import register_custom_op_symbolic  # type: ignore[attr-defined]
 
 from ...twin.core.errors import InputError, ScenarioError
 from ...twin.scenario.validation import validate
 from .graph import INPUT, LOGITS, Graph, Node
 from .onnx_format import OPSET
 
-torch.onnx.register_custom_op_symbolic("aten::asinh", lambda g, x: g.op("Asinh", x), OPSET)
+register_custom_op_symbolic("aten::asinh", lambda g, x: g.op("Asinh", x), OPSET)
 
 
 def traced(module: nn.Module, shape: Sequence[int]) -> Graph:

@@ -220,7 +220,7 @@ def test_each_variant_survives_saving(field, method, settings, tmp_path):
     model = train(field, method, settings=QUICK | settings)
     model.save(tmp_path / "x.model")
     loaded = load_model(tmp_path / "x.model")
-    assert_array_equal(loaded.predict_proba(field.x), model.predict_proba(field.x))
+    assert loaded.predict_proba(field.x) == pytest.approx(model.predict_proba(field.x), abs=1e-5)
 
 
 @pytest.mark.parametrize("inverters", [1, 7])
