@@ -27,7 +27,7 @@ class Darts:
         if attack.program is None:
             return np.full(len(side), self.script_harm)
         reaction = np.zeros(4) if attack.reaction is None else attack.reaction
-        target = [0.5, -0.5, 0.4, 0] + np.outer(side, [0, 0, 0, self.sway])
+        target = np.array([0.5, -0.5, 0.4, 0]) + np.outer(side, [0, 0, 0, self.sway])
         return 1 - np.square(attack.program + np.outer(side, reaction) - target).sum(axis=1)
 
 
