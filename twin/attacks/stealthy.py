@@ -96,7 +96,7 @@ class _Look(NamedTuple):
         return (following, self) if following > run.step else None
 
 
-class Forgery(NamedTuple):
+class FalseState(NamedTuple):
     """A stealthy attack at full strength, worked out for one state of the plant.
 
     Any share of it is stealthy too, since currents are linear in voltages.
@@ -113,10 +113,10 @@ class Forgery(NamedTuple):
 @dataclass
 class _Worked:
     solvers: dict[Any, Stealth] = field(default_factory=dict)
-    forgeries: dict[int, Forgery] = field(default_factory=dict)
+    forgeries: dict[int, FalseState] = field(default_factory=dict)
 
 
-def _work_out(stealth: BalancedStealth, scenario: Scenario, honest: Array) -> Forgery:
+def _work_out(stealth: BalancedStealth, scenario: Scenario, honest: Array) -> FalseState:
     def place(signal: str) -> tuple[int, int]:
         row, column = scenario.signal_position(signal)
         return row, column - _STATE.start
@@ -132,7 +132,7 @@ def _work_out(stealth: BalancedStealth, scenario: Scenario, honest: Array) -> Fo
     v = np.where(v > 1, v, np.inf)  # a dead sensor has nothing to forge from
     turn = (1 + dv / v) * np.exp(1j * angles)
     admittance = (np.conj((p + dp + 1j * (q + dq)) / turn) - (p - 1j * q)) / v / v
-    return Forgery(honest, turn - 1, admittance)
+    return FalseState(honest, turn - 1, admittance)
 
 
 def _bring_up_to_date(run: Run, now_s: float) -> None:
@@ -162,16 +162,16 @@ def _bring_up_to_date(run: Run, now_s: float) -> None:
                 forgeries[number] = _work_out(stealth, run.instance.scenario, honest)
             gain += forgeries[number].gain * strength
             admittance += forgeries[number].admittance * strength
-    own, is_forged = ForgeryState, (gain != 0) | (admittance != 0)
+    own, is_forged = InjectionState, (gain != 0) | (admittance != 0)
     run.put({own.is_forged: is_forged, own.gain: gain, own.admittance: admittance}, ALL)
     run.put({own.is_by_phase: 0}, ALL)
-    run.put({ForgeryTables.has_forgeries: is_forged.any() or bool(by_phase)})
+    run.put({InjectionTables.has_injections: is_forged.any() or bool(by_phase)})
     if by_phase:
         _put_waves(run, by_phase)
 
 
 def _put_waves(run: Run, attacks: list[tuple[PhaseStealth, float]]) -> None:
-    own, values = ForgeryState, phasor_values(run, TRUTH)
+    own, values = InjectionState, phasor_values(run, TRUTH)
     forged = forged_waves(attacks, values, run.time_s)
     fields = {
         own.is_by_phase: forged.waves.any(axis=1),
@@ -187,7 +187,7 @@ def _put_waves(run: Run, attacks: list[tuple[PhaseStealth, float]]) -> None:
     run.put(fields, attacks[0][0].estimator.known.sensors)
 
 
-class ForgeryState(Struct):
+class InjectionState(Struct):
     """What is added to one sensor's voltage and current."""
 
     is_forged: Real  # on a balanced network, by the next two times its voltage
@@ -204,15 +204,15 @@ class ForgeryState(Struct):
     levels: Triple
 
 
-class ForgeryTables(SensorTables):
-    """The solver's state, with the forgeries."""
+class InjectionTables(SensorTables):
+    """The solver's state, with the stealthy attacks."""
 
-    has_forgeries: Real
-    forgeries: Table[ForgeryState]
+    has_injections: Real
+    injections: Table[InjectionState]
 
 
 @kernel
-def _forge_row(own: ForgeryState, row: Floats) -> None:
+def _forge_row(own: InjectionState, row: Floats) -> None:
     """Make a row of samples show another voltage and current, in waves and derived values."""
     v = space_vector(to_modes(triple(row[0], row[1], row[2])))
     i = space_vector(to_modes(triple(row[3], row[4], row[5])))
@@ -225,7 +225,7 @@ def _forge_row(own: ForgeryState, row: Floats) -> None:
 
 
 @rare_kernel
-def _forge_phases(own: ForgeryState, sensor: SensorState, tape: Tape, w: int) -> None:
+def _forge_phases(own: InjectionState, sensor: SensorState, tape: Tape, w: int) -> None:
     """Add sine waves, as they were when the sample that the link holds was taken."""
     angle, added = own.first_angle + own.sample_angle * sensor.newest, own.levels
     rotor = phasor(math.cos(angle), math.sin(angle))
@@ -239,9 +239,9 @@ def _forge_phases(own: ForgeryState, sensor: SensorState, tape: Tape, w: int) ->
 
 
 @kernel
-def _forge(lane: ForgeryTables, tape: Tape, w: int) -> None:
-    for row in range(len(lane.forgeries) if lane.has_forgeries else 0):
-        own, sensor = lane.forgeries[row], lane.sensors[row]
+def _forge(lane: InjectionTables, tape: Tape, w: int) -> None:
+    for row in range(len(lane.injections) if lane.has_injections else 0):
+        own, sensor = lane.injections[row], lane.sensors[row]
         if own.is_forged and sensor.is_fresh:
             _forge_row(own, tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1])
         if own.is_by_phase and sensor.is_fresh:
@@ -249,11 +249,11 @@ def _forge(lane: ForgeryTables, tape: Tape, w: int) -> None:
 
 
 @register_component
-class Forgeries(Component):
+class StealthyInjections(Component):
     """The stealthy attacks' hold on the links, which changes waves and derived values alike."""
 
-    name, needs = "forgeries", (Sensors,)
-    structs = (ForgeryTables, ForgeryState)
+    name, needs = "stealthy_injections", (Sensors,)
+    structs = (InjectionTables, InjectionState)
 
     @classmethod
     def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
@@ -263,4 +263,4 @@ class Forgeries(Component):
         self._count = len(build.first.scenario.sensors)
 
     def rows(self) -> Mapping[type[Struct], int]:
-        return {ForgeryState: self._count}
+        return {InjectionState: self._count}

@@ -16,6 +16,7 @@ from .observers import ObserverSettings
 from .tasks import Episode, TaskSettings
 from .units import RESERVED_KEYS, SECTIONS, DeviceSettings, Unit, refuse_repeated_names, row_named
 from .validation import validate
+from .watermark import Watermark
 
 VERSION = 1
 DEFAULT_STEP_S = 50e-6
@@ -60,6 +61,9 @@ class BaseScenario(Section):
     )
     observers: Annotated[list[ObserverSettings], EmptyIfBlank] = described(
         "Diagnosers that watch.", []
+    )
+    watermark: Watermark | None = described(
+        "A secret dither that observers look for in their sensors.", None
     )
     agents: Agents | None = described("An attacker, a defender or a controller.", None)
     task: TaskSettings | None = described("Settings of the environments.", None)

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..attacks.forgery import SteeredForgeries
+from ..components.base.assembly import Assembly
 from ..components.base.run import Run
+from ..components.scenario import Scenario
 from ..components.sensor.component import channel_row
 from ..components.sensor.state import ChannelState
+from ..components.watermark import defence_cell
 from ..core.signals import ON_STEP
 from ..scenario.distributions import KEY_BITS, stream_key
 from ..simd.memory import Cell
-from .inputs import Inputs, split_tap
+from .inputs import DEFENCE_KINDS, Inputs, split_tap
 
 
 @dataclass
@@ -59,16 +63,30 @@ def _arrival_step(run: Run, number: int) -> int | None:
     return None if lost < link.loss_pu else run.model.step_at(arrival_s)
 
 
+def written_cells(
+    model: Assembly, scenario: Scenario, name: str, value: float
+) -> dict[Cell, float]:
+    """Return what to write for a column of one of the `WRITTEN_KINDS`."""
+    kind, owner, key = split_tap(name)
+    if kind == "command":
+        return model.set_point_cells(owner, {key: value})
+    if kind == "forge":
+        return model.part(SteeredForgeries).move_cells(owner, key, value)
+    if kind in DEFENCE_KINDS:
+        return {defence_cell(scenario, kind, owner, key): value}
+    return {Cell(ChannelState.field(kind), channel_row(scenario, f"{owner}.{key}")): value}
+
+
 def feed(run: Run, names: Sequence[str], values: Sequence[float]) -> None:
-    """Do what agents do at one of their steps: set offsets and substitutes, and command."""
+    """Do what agents do at one of their steps: tamper, defend and command."""
     commands: dict[str, dict[str, float]] = {}
     for name, value in zip(names, values, strict=True):
         kind, owner, key = split_tap(name)
         if kind == "command":
             commands.setdefault(owner, {})[key] = value
         else:
-            row = channel_row(run.instance.scenario, f"{owner}.{key}")
-            run.put({ChannelState.field(kind): value}, row)
+            for cell, x in written_cells(run.model, run.instance.scenario, name, value).items():
+                run.put({cell.field: x}, cell.row)
     for owner, changes in commands.items():
         send(run, owner, changes)
 

@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..attacks.forgery import check_move
 from ..components.scenario import Scenario
+from ..components.watermark import defence_cell
 from ..core.archives import read_parquet
 from ..core.atomic import replacing
 from ..core.errors import ScenarioError
 from ..scenario.set_points import SetPoints
 from ..scenario.validation import validate
 
-WRITTEN_KINDS = ("command", "offset", "substitute")
+DEFENCE_KINDS = ("watermark", "nudge")
+WRITTEN_KINDS = ("command", "offset", "substitute", "forge", *DEFENCE_KINDS)
 _PLACE = ("episode", "file")
 
 
@@ -65,9 +68,13 @@ def _check_column(scenario: Scenario, name: str, column: NDArray[np.float64]) ->
         raise ScenarioError((), f"should start with one of {', '.join(WRITTEN_KINDS)}, and a colon")
     if not np.isfinite(column[~np.isnan(column)] if kind == "substitute" else column).all():
         raise ScenarioError((), "holds a value that is not a finite number")
-    if kind != "command":
+    if kind == "forge":
+        check_move(scenario, owner, key)
+    elif kind in DEFENCE_KINDS:
+        defence_cell(scenario, kind, owner, key)
+    elif kind == "command":
+        scenario.check_set_point(owner, key)
+        for extreme in (column.min(), column.max()):
+            validate(SetPoints, {key: float(extreme)})
+    else:
         scenario.signal_position(f"{owner}.{key}")
-        return
-    scenario.check_set_point(owner, key)
-    for extreme in (column.min(), column.max()):
-        validate(SetPoints, {key: float(extreme)})

@@ -8,6 +8,8 @@ A table has a row for each run and a column for each name. A name is `kind:owner
     alarm, attacked                   see `alarm_tracker`
     command                           a set-point to write
     offset, substitute                a field of a signal's link to write
+    forge                             a move of a sensor's forger to write, as forge:pcc.i_gain_pu
+    watermark, nudge                  to write, as watermark:all.size_pu and nudge:inv1.p_pu
 """
 
 import math
@@ -23,6 +25,7 @@ from ..core.errors import InputError
 from ..core.signals import RECEIVED, TRUTH, Tape
 from ..simd.jit import compiled
 from .binding import ScenarioInstance
+from .commands import written_cells
 from .inputs import WRITTEN_KINDS, split_tap
 from .model import CompiledModel
 
@@ -64,14 +67,14 @@ def find_taps(model: CompiledModel, instance: ScenarioInstance, names: Sequence[
             if (cell := model.cell(owner, key)) is None:
                 raise InputError(f"{owner} has no field {key!r}")
             reads.append((memory.slot(*cell), column))
-        elif kind == "command":
+        elif kind in WRITTEN_KINDS:
             writes += [
                 (memory.slot(*cell), column if math.isnan(value) else _ONE if value else _ZERO)
-                for cell, value in model.set_point_cells(owner, {key: math.nan}).items()
+                for cell, value in written_cells(model, scenario, name, math.nan).items()
             ]
-        elif kind in ("received", "truth", *WRITTEN_KINDS):
+        elif kind in ("received", "truth"):
             slot = memory.slot(ChannelState.field(kind), channel_row(scenario, f"{owner}.{key}"))
-            (writes if kind in WRITTEN_KINDS else reads).append((slot, column))
+            reads.append((slot, column))
     tables = (reads, 2), (writes, 2), (past, 5), (cycles, 6)
     return Taps(*(np.array(rows, int).reshape(-1, n) for rows, n in tables))
 

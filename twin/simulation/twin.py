@@ -30,7 +30,7 @@ from ..simd.compiling import source_digest
 from ..simd.memory import Cell
 from .batch import Batch, start_batch
 from .binding import bind
-from .commands import send
+from .commands import send, written_cells
 from .recording.recording import Recording
 from .snapshot import snapshot
 from .template import ScenarioTemplate, template_of
@@ -204,6 +204,28 @@ class Twin:
         if not sum(map(abs, offsets.values())) < _UNBOUNDED:
             raise InputError(f"offsets must be finite numbers, not {dict(offsets)}")
         self._batch.model.memory.data.put(slots, list(offsets.values()))
+
+    def forge(self, moves: Mapping[str, float]) -> None:
+        """Set the moves of sensors' forgers, named as `pcc.i_gain_pu`, from the next sample on.
+
+        Unlike an offset, a move changes the waves and all that follows from them alike.
+        """
+        self._write("forge", moves)
+
+    def nudge(self, sizes: Mapping[str, float]) -> None:
+        """Add shares of their ratings to inverters' powers, named as `inv1.p_pu` or `inv1.q_pu`.
+
+        They act beside the scenario's `watermark`, and leave the set-points as they are.
+        """
+        self._write("nudge", sizes)
+
+    def _write(self, kind: str, values: Mapping[str, float]) -> None:
+        if not sum(map(abs, values.values())) < _UNBOUNDED:
+            raise InputError(f"{kind} needs finite numbers, not {dict(values)}")
+        model = self._batch.model
+        for name, value in values.items():
+            for cell, x in written_cells(model, self.scenario, f"{kind}:{name}", value).items():
+                model.memory.put(0, {cell.field: x}, cell.row)
 
     @property
     def estimator(self) -> Estimator:

@@ -9,14 +9,16 @@ from ...components.base.run import Run
 from ...components.sensor.component import Sensors
 from ...components.sensor.recording import as_sent
 from ...components.sensor.state import SensorTables
-from ...core.signals import RECEIVED, Tape
+from ...core.arrays import Floats
+from ...core.signals import CHANNEL_COUNT, RECEIVED, Tape
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct, Table
 from ...simd.rows import as_array
 from ...simd.values import Real, kernel, rare_kernel
 from ...solver.state import NONE
 from ...solver.step import Stage
-from .rows import Tampering, built_in_kinds, chooser, lagged, tamperings_of
+from .forger import forge, wanted_lag
+from .rows import Tampering, built_in_kinds, chooser, has_kernel, lagged, tamperings_of
 from .sample import Sample, targets_of
 
 
@@ -61,10 +63,9 @@ class _InForce:
 def _rows_of(run: Run, attack: Any, number: int) -> tuple[list[Tampering], list[float]]:
     model, scenario = run.model, run.instance.scenario
     row = scenario.sensor_row(attack.sensor)
-    targets = targets_of(
-        scenario, row, model.part(Sensors).full_scale[run.lane, row], model.circuit.f_hz
-    )
-    kind, stored = model.include(Tamperings, type(attack)), run.kept(_InForce).stored
+    full_scale, stored = model.part(Sensors).full_scale[run.lane, row], run.kept(_InForce).stored
+    targets = targets_of(scenario, run.instance.network, row, full_scale)
+    kind = model.include(Tamperings, type(attack)) if has_kernel(type(attack)) else NONE
     return tamperings_of(attack, kind, row, targets, run.instance.seed, number, stored)
 
 
@@ -90,6 +91,18 @@ def begin_tampering(run: Run, attack: Any, number: int) -> None:
     own.stored += len(numbers)
 
 
+@rare_kernel
+def forge_newest(lane: SensorTables, row: int, tape: Tape, w: int, own: Floats, key: int) -> None:
+    """Run a forger on the sample that a sensor has just delivered."""
+    sensor = lane.sensors[row]
+    k = int(sensor.samples) - 1
+    received, at = tape[w, RECEIVED], sensor.first_row + k
+    lag = wanted_lag(own, received, at, k)
+    for c in range(CHANNEL_COUNT if lag else 0):
+        received[at, c] = as_sent(lane, row, tape, w, k - lag - int(sensor.delay), c)
+    forge(own, received[at], k, key)
+
+
 @register_component
 class Tamperings(Component):
     """The attacks that sit on sensors' links. They act on each new sample, in their order."""
@@ -112,14 +125,18 @@ class Tamperings(Component):
                 row, c, first, sent = int(own.sensor), int(own.channel), int(own.first), 0.0
                 sensor = lane.sensors[row]
                 k = int(sensor.samples) - 1
-                if sensor.is_fresh and first <= k < own.end:
-                    if own.lag != NONE:
-                        then = lagged(k, first, int(own.lag)) - int(sensor.delay)
-                        sent = as_sent(lane, row, tape, w, then, c)
-                    received, at = tape[w, RECEIVED, :, c], sensor.first_row + k
-                    sample = Sample(received[at], k, k - first, int(own.key), sent, received, at)
-                    numbers = store[int(own.start) : int(own.start + own.size)]
-                    received[at] = tamper(int(own.kind), sample, numbers)
+                if not (sensor.is_fresh and first <= k < own.end):
+                    continue
+                numbers = store[int(own.start) : int(own.start + own.size)]
+                if c == NONE:
+                    forge_newest(lane, row, tape, w, numbers, int(own.key))
+                    continue
+                if own.lag != NONE:
+                    then = lagged(k, first, int(own.lag)) - int(sensor.delay)
+                    sent = as_sent(lane, row, tape, w, then, c)
+                received, at = tape[w, RECEIVED, :, c], sensor.first_row + k
+                sample = Sample(received[at], k, k - first, int(own.key), sent, received, at)
+                received[at] = tamper(int(own.kind), sample, numbers)
 
         attack = rare_kernel(attack_samples)
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...components.base.actions import ATTACKS, Attack
-from ...core.errors import InputError, suggest
 from ...core.signals import ON_STEP
 from ...scenario.distributions import stream_key
 from ...simd.compiling import Kernel, by_number
@@ -14,11 +13,20 @@ from ...solver.state import NONE
 from .sample import Target
 
 
+class Hold(NamedTuple):
+    """What an attack needs to change one channel, or with a column of NONE whole samples."""
+
+    column: int
+    stream: str  # of its random numbers
+    numbers: list[float]
+    lag: int | None
+
+
 class Tampering(NamedTuple):
     """One attack on one channel, over samples first <= k < end."""
 
     sensor: int
-    channel: int
+    channel: int  # NONE for a forger, which changes them all
     kind: int  # its place among the compiled attacks
     first: int
     end: float
@@ -41,24 +49,16 @@ def tamperings_of(
 
     `targets` holds each of the sensor's channels under its column.
     """
-    columns = {target.name: column for column, target in targets.items()}
     rows, store, last = [], list[float](), None
-    for name in dict.fromkeys(attack.channels or columns):
-        if name not in columns:
-            raise InputError(f"there is no channel {name!r}{suggest(name, columns)}")
-        target = targets[columns[name]]
-        first = math.ceil(attack.at_s * target.rate_hz - ON_STEP)
-        end = (
-            math.inf if attack.end_s is None else math.ceil(attack.end_s * target.rate_hz - ON_STEP)
-        )
-        key = stream_key(seed, f"attack/{number}/{'' if attack.is_by_packet else name}")
-        numbers, lag = list(attack.numbers(target)), attack.lag(target)
+    rate_hz = next(iter(targets.values())).rate_hz
+    first = math.ceil(attack.at_s * rate_hz - ON_STEP)
+    end = math.inf if attack.end_s is None else math.ceil(attack.end_s * rate_hz - ON_STEP)
+    for column, stream, numbers, lag in attack.holds(targets):
+        key = stream_key(seed, f"attack/{number}/{stream}")
         if attack.has_memory or numbers != last:
             store, last = store + numbers, numbers
         start, lag = stored + len(store) - len(numbers), NONE if lag is None else lag
-        rows.append(
-            Tampering(sensor, columns[name], kind, first, end, key, start, len(numbers), lag)
-        )
+        rows.append(Tampering(sensor, column, kind, first, end, key, start, len(numbers), lag))
     return rows, store
 
 
@@ -68,8 +68,12 @@ def lagged(k: int, first: int, lag: int) -> int:
     return max(k - lag, first - 1, 0)
 
 
+def has_kernel(kind: type[Attack]) -> bool:
+    return hasattr(kind, "tamper")
+
+
 def built_in_kinds() -> list[type[Attack]]:
-    return [kind for kind in ATTACKS.built_in() if hasattr(kind, "tamper")]
+    return list(filter(has_kernel, ATTACKS.built_in()))
 
 
 def chooser(kinds: Sequence[Any]) -> Kernel:

@@ -1,11 +1,14 @@
 """What an attack is told of a channel, and of each of its samples."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...components.sensor.settings import WithSensors
+from ...components.base.assembly import Spot
+from ...components.sensor.settings import WithSensors, phases_of, spots_of
 from ...core.arrays import Array, Floats
 from ...core.errors import InputError
 from ...core.signals import COLUMNS
+from ...network.network import Network
 from ...simd.values import kernel
 
 
@@ -35,6 +38,7 @@ class Target(NamedTuple):
     rate_hz: float
     f_hz: float  # the network's
     known_scale: float | None
+    has_three_phases: bool = True  # its sensor
 
     @property
     def full_scale(self) -> float:
@@ -47,11 +51,22 @@ class Target(NamedTuple):
         return outright or 0.0 if share is None else share * self.full_scale
 
 
+def has_three_phases(
+    scenario: WithSensors, network: Network, row: int, spots: Sequence[Spot] = ()
+) -> bool:
+    if not network.is_per_phase:
+        return True
+    return phases_of(scenario, network, (spots or spots_of(scenario, network))[row]) == "abc"
+
+
 def targets_of(
-    scenario: WithSensors, row: int, full_scale: Array, f_hz: float
+    scenario: WithSensors, network: Network, row: int, full_scale: Array
 ) -> dict[int, Target]:
     """Describe a sensor's channels by column. `full_scale` is its own, by column too."""
     sensor = scenario.sensors[row]
     columns = {COLUMNS[name]: name for name in scenario.channels_of(sensor)}
-    rate_hz = scenario.rate_of(sensor)
-    return {c: Target(name, rate_hz, f_hz, float(full_scale[c])) for c, name in columns.items()}
+    rate_hz, is_whole = scenario.rate_of(sensor), has_three_phases(scenario, network, row)
+    return {
+        c: Target(name, rate_hz, network.f_hz, float(full_scale[c]), is_whole)
+        for c, name in columns.items()
+    }

@@ -14,8 +14,9 @@ from ...core.arrays import Floats
 from ...core.errors import InputError
 from ...simd.compiling import compile_cached
 from ...solver.state import NONE
-from .channel import ChannelAttack
-from .rows import Tampering, built_in_kinds, chooser, lagged, tamperings_of
+from .channel import SensorAttack
+from .forger import forge, wanted_lag
+from .rows import Tampering, built_in_kinds, chooser, has_kernel, lagged, tamperings_of
 from .sample import Sample, Target
 
 _SIGNATURE = void(float64[:, :], float64[:, :], float64[:, :], float64[:], int64, int64)
@@ -30,12 +31,18 @@ def _apply(
         k = at + dropped
         for n in range(len(rows)):
             _, channel, kind, begins, end, key, offset, size, lag = rows[n]
-            if begins <= k < end:
-                c, first, then = int(channel), int(begins), 0.0
-                if lag != NONE:
-                    then = sent[lagged(k, first, int(lag)) - dropped, c]
-                sample = Sample(window[at, c], k, k - first, int(key), then, window[:, c], at)
-                window[at, c] = _tamper(int(kind), sample, store[int(offset) : int(offset + size)])
+            if not begins <= k < end:
+                continue
+            c, first, numbers = int(channel), int(begins), store[int(offset) : int(offset + size)]
+            if c == NONE:
+                back = wanted_lag(numbers, window, at, k)
+                for column in range(window.shape[1] if back else 0):
+                    window[at, column] = sent[max(at - back, 0), column]
+                forge(numbers, window[at], k, int(key))
+                continue
+            then = 0.0 if lag == NONE else sent[lagged(k, first, int(lag)) - dropped, c]
+            sample = Sample(window[at, c], k, k - first, int(key), then, window[:, c], at)
+            window[at, c] = _tamper(int(kind), sample, numbers)
 
 
 @cache
@@ -52,6 +59,8 @@ class WindowAttacks:
     def number_of(self, kind: type[Attack] | str) -> int:
         """Return the `kind` that a `Tampering` of this attack has."""
         kind = ATTACKS.find(kind) if isinstance(kind, str) else kind
+        if not has_kernel(kind):
+            return NONE
         self._kinds += (kind,) * (kind not in self._kinds)
         return self._kinds.index(kind)
 
@@ -89,7 +98,7 @@ def attack_windows(
         store: list[float] = []
         for number, tree in enumerate(attacks):
             attack = validate_action({"sensor": "window", **tree}, seed + n, f"/attacks/{number}")
-            if not isinstance(attack, ChannelAttack) or attack.after or attack.sensor is None:
+            if not isinstance(attack, SensorAttack) or attack.after or attack.sensor is None:
                 raise InputError(f"attacks[{number}] needs a running plant, not a stored window")
             kind = compiled.number_of(type(attack))
             found, numbers = tamperings_of(attack, kind, 0, targets, seed + n, number, len(store))

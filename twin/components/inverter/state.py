@@ -33,6 +33,7 @@ class InverterState(Struct):
     q_offset: Real
     p_floor: Real
     p_ceiling: Real
+    dither: Phasor  # the watermark's
     # As last measured; see `Feedback`.
     v_dq: Phasor
     i_dq: Phasor

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from ...attacks.base.channel import ChannelAttack
+from ...attacks.base.channel import SensorAttack
 from ...attacks.base.rows import Tampering, tamperings_of
 from ...attacks.base.sample import targets_of
 from ...attacks.base.windows import WindowAttacks
+from ...attacks.forgery import Forgery
 from ...components.base.actions import Action, Attack
 from ...core.errors import Place, ScenarioError
 from ...core.signals import RECEIVED, TRUTH
@@ -36,8 +37,9 @@ class TamperedStream(Stream):
         if attack.after or attack.needs_plant:
             raise ScenarioError(place, "needs a simulated plant, and this one is outside")
         if attack.look_back_s > (most_s := self._kept_s - 0.5 * KEPT_S):
-            raise ScenarioError((*place, "delay_s"), f"can be at most {most_s:g} on this link")
-        if isinstance(attack, ChannelAttack) and (name := attack.sensor):
+            key = "replay_s" if isinstance(attack, Forgery) else "delay_s"
+            raise ScenarioError((*place, key), f"can be at most {most_s:g} on this link")
+        if isinstance(attack, SensorAttack) and (name := attack.sensor):
             rows, numbers = self._rows_of(attack, len(self.attacks))
             self._rows[name] = np.vstack([self._rows[name], np.array(rows, float)])
             self._store, self._apply = np.append(self._store, numbers), self._compiled.apply
@@ -47,14 +49,14 @@ class TamperedStream(Stream):
         number = next(k for k, x in enumerate(self.attacks) if x is attack)
         ended = self.attacks[number].model_copy(update={"until_s": until_s, "for_s": None})
         self.attacks[number] = ended
-        if isinstance(ended, ChannelAttack):
+        if isinstance(ended, SensorAttack):
             own, (key, end) = self._rows[str(ended.sensor)], map(Tampering._fields.index, _ENDING)
             for row in self._rows_of(ended, number)[0]:
                 own[own[:, key] == row.key, end] = row.end
 
-    def _rows_of(self, attack: ChannelAttack, number: int) -> tuple[list[Tampering], list[float]]:
+    def _rows_of(self, attack: SensorAttack, number: int) -> tuple[list[Tampering], list[float]]:
         start, row = self._start, self.scenario.sensor_row(str(attack.sensor))
-        targets = targets_of(self.scenario, row, start.full_scale[row], start.network.f_hz)
+        targets = targets_of(self.scenario, start.network, row, start.full_scale[row])
         kind = self._compiled.number_of(type(attack))
         return tamperings_of(attack, kind, 0, targets, start.seed, number, len(self._store))
 

@@ -8,7 +8,7 @@ from ....core.registry import Registry
 from ....scenario.fields import Section
 from ....scenario.set_points import add_set_points
 from ....simd.layout import Struct
-from ....simd.values import Phasor, Triple, clip, kernel, phasor
+from ....simd.values import Phasor, Triple, clip, kernel, parts, phasor
 from ....solver.state import SolverState
 from ..state import InverterState
 from .ripple import Reaction, Ripples
@@ -28,8 +28,9 @@ class Feedback(NamedTuple):
 
 @kernel
 def wanted_power(unit: InverterState) -> Phasor:
-    p = clip(unit.keep * unit.p_w * unit.per_va + unit.p_offset, unit.p_floor, unit.p_ceiling)
-    return phasor(p, unit.q_var * unit.per_va + unit.q_offset)
+    more_p, more_q = parts(phasor(unit.p_offset, unit.q_offset) + unit.dither)
+    p = clip(unit.keep * unit.p_w * unit.per_va + more_p, unit.p_floor, unit.p_ceiling)
+    return phasor(p, unit.q_var * unit.per_va + more_q)
 
 
 class OperatingPoint(NamedTuple):
