@@ -194,7 +194,8 @@ def test_a_dataset_survives_a_killed_client_and_then_a_killed_worker(own, dask, 
     assert len(shares) == 7 - kept
     assert shards(there) == shards(tmp_path / "here")
     data = gridtwin.load_dataset(there)
-    assert np.unique(data.rows["seed"], return_counts=True)[1].tolist() == [4] * source.cases
+    assert np.array_equal(data.rows["seed"], gridtwin.load_dataset(tmp_path / "here").rows["seed"])
+    assert len(set(data.rows["seed"])) == source.cases
 
 
 def test_the_work_goes_on_when_all_workers_are_replaced(dask):
