@@ -6,6 +6,7 @@ from typing import Any
 from ..twin.components.inverter.settings import Inverter
 from ..twin.components.scenario import Scenario
 from ..twin.core.errors import InputError, ScenarioError
+from ..twin.network.network import Element
 from ..twin.scenario.distributions import draw, mark_distributions
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.template import ScenarioTemplate
@@ -63,6 +64,9 @@ def device_of(
         unit = scenario.inverters[row]
         if unit.bridge == "blocked":
             raise ScenarioError(("inverters", row, "bridge"), "is blocked, so no test can run")
+        if instance.network.phases(Element("inverter", unit.name)) != "abc":
+            cause = f"{unit.name} has a single phase, and the test bench takes three"
+            raise ScenarioError(("inverters", row), cause)
         fmus = {k: x for k in range(len(scenario.fmus)) if (x := _own_fmu(scenario, tree, k, unit))}
         for k, fmu in fmus.items():
             fmu["file"] = str(document.origin_of(("fmus", k, "file")).folder / fmu["file"])

@@ -10,18 +10,18 @@ function numberControl({ key, value, blank }) {
 
 function choiceControl(options, itemId, onchange) {
   let chosen = Math.max(options.findIndex(([, , id]) => id && id === itemId), 0);
-  const texts = options.map(([text]) => text), keys = () => options[chosen][1];
+  const texts = options.map(([text]) => text), keys = () => options[chosen][1], variant = () => options[chosen][3];
   const found = (k) => {
     chosen = Math.max(k, 0);
     onchange();
   };
   if (texts.length > LONGEST_PLAIN_LIST) {
     const elements = searchBox(texts, found, { required: true, value: texts[chosen], onfocus: ({ target }) => target.select() });
-    return { elements, keys };
+    return { elements, keys, variant };
   }
   const select = make("select", { onchange: () => found(select.selectedIndex) }, ...texts.map((text) => make("option", {}, text)));
   select.selectedIndex = chosen;
-  return { elements: [select], keys };
+  return { elements: [select], keys, variant };
 }
 
 class InjectForm {
@@ -56,8 +56,8 @@ class InjectForm {
   fill(itemId) {
     const { fields } = this.menu[this.action.value], labels = fields.map(() => make("label"));
     const put = (k) => {
-      const field = fields[k], options = field.options ?? field.by_sensor?.[this.controls[0].keys().sensor];
-      const onchange = () => fields[k + 1]?.by_sensor && put(k + 1);
+      const field = fields[k], options = field.options ?? field.variants?.[this.controls[k - 1].variant()];
+      const onchange = () => fields[k + 1]?.variants && put(k + 1);
       this.controls[k] = options ? choiceControl(options, itemId, onchange) : numberControl(field);
       labels[k].replaceChildren(field.label, ...this.controls[k].elements);
     };

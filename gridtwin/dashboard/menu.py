@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from ..analysis.names import Names
 from ..report.conditions import Condition
 from ..report.diagram import item_id
 from ..report.tracks import Json
-from ..twin.components.inverter.events import SWITCHES, Trip
+from ..twin.components.inverter.events import Trip, switches_of
 from ..twin.components.inverter.grid_code_events import GridCodeTrip
+from ..twin.components.relay.fuse import BlownFuse
 from ..twin.components.switchgear import Breaker
 from ..twin.io.readings.names import PHASES
 from ..twin.network.network import Element
 from ..twin.simulation.recording.recording import Recording
 
 # A number to type, or a choice among options. Each of those has its text, the keys that it adds to
-# the action, and the diagram's item that it stands for.
+# the action, and the diagram's item that it stands for. A field with `variants` has a list of
+# options for each, and a fourth entry in the option chosen before it says which one applies.
 FormField = dict[str, Any]
 
 _FAULTS = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
@@ -51,9 +54,7 @@ def menu(start: Recording, has_plant: bool) -> list[Json]:
 def remedy_for(condition: Condition) -> Json | None:
     """Return the label of a button that undoes it, and that button's order."""
     action = condition.action
-    # What lasts from the very start was begun before the run was live.
-    is_undoable = action.can_be_ended and (action.at_s > 0 or condition.kind == "attack")
-    if action.end_s is not None or is_undoable:
+    if action.end_s is not None or action.can_be_ended:
         label = {"fault": "Clear", "open": "Close"}.get(condition.style, "End")
         label = "Reset" if isinstance(action, Trip) else label
         return {"label": label, "order": "end", "value": [condition.kind, condition.number]}
@@ -65,6 +66,9 @@ def remedy_for(condition: Condition) -> Json | None:
         kind = "return_to_service" if isinstance(action, GridCodeTrip) else "reset_trip"
         value = {"type": kind, "inverter": action.inverter}
         return {"label": "Reset", "order": "inject", "value": value}
+    if isinstance(action, BlownFuse):
+        value = {"type": "replace_fuse", "fuse": action.fuse}
+        return {"label": "Replace", "order": "inject", "value": value}
     return None
 
 
@@ -85,8 +89,38 @@ def _lasting(seconds: float | None) -> FormField:
     return {"label": "duration (s)", "key": "for_s", "value": seconds, "blank": "until ended"}
 
 
-def _words(label: str, key: str, words: Iterable[str]) -> FormField:
-    return {"label": label, "options": [(word, {key: word}, None) for word in words]}
+def _leading(field: FormField, variants: Iterable[str]) -> FormField:
+    """Let each option choose a variant of the next field."""
+    pairs = zip(field["options"], variants, strict=True)
+    return field | {"options": [(*option, variant) for option, variant in pairs]}
+
+
+def _bridge_fields(start: Recording) -> tuple[FormField, FormField]:
+    own = {unit.name: switches_of(start.network, unit.name) for unit in start.scenario.inverters}
+    variants = {name: [(x, {"switches": x}, None) for x in xs] for name, xs in own.items()}
+    return _leading(_units("inverter", own), own), {"label": "transistor", "variants": variants}
+
+
+def _fault_fields(start: Recording) -> tuple[FormField, FormField]:
+    network = start.network
+    rows = [row for row in network.rows("bus", "line") if row.in_service]
+    there = [
+        network.phases(row.element, row.buses[0] if row.element.kind == "line" else None)
+        for row in rows
+    ]
+    variants = {
+        phases: [(x, {"phases": x}, None) for x in _FAULTS if set(x) <= {*phases, "g"}]
+        for phases in dict.fromkeys(there)
+    }
+    place = _elements(start, "at", "bus", "line")
+    return _leading(place, there), {"label": "phases", "variants": variants}
+
+
+def _elements(start: Recording, label: str, *kinds: str, or_out: bool = False) -> FormField:
+    names = Names(start.network)
+    found = (row.element for row in start.network.rows(*kinds) if row.in_service or or_out)
+    options = [(names.title(x), {x.kind: names.reference(x)}, item_id(x)) for x in found]
+    return {"label": label, "options": options}
 
 
 def _units(kind: str, names: Iterable[str], item_kind: str = "") -> FormField:
@@ -104,25 +138,13 @@ def _commanded(start: Recording, key: str) -> FormField:
 
 
 def _events(start: Recording) -> list[tuple[Any, ...]]:
-    scenario, names = start.scenario, Names(start.network)
-
-    def elements(label: str, *kinds: str, or_out: bool = False) -> FormField:
-        found = (row.element for row in start.network.rows(*kinds) if row.in_service or or_out)
-        options = [(names.title(x), {x.kind: names.reference(x)}, item_id(x)) for x in found]
-        return {"label": label, "options": options}
-
+    scenario, elements = start.scenario, partial(_elements, start)
     inverter = _units("inverter", (unit.name for unit in scenario.inverters))
     dc_bus = _units("inverter", (unit.name for unit in scenario.inverters if unit.dc), "dc")
-    ohms, phases = "resistance (Ω)", _words("phases", "phases", _FAULTS)
+    ohms = "resistance (Ω)"
     timed: list[tuple[Any, ...]] = [
-        ("Open switch", "open_switch", inverter, _words("transistor", "switches", SWITCHES)),
-        (
-            "Short circuit",
-            "short_circuit",
-            elements("at", "bus", "line"),
-            phases,
-            _number(ohms, "r_ohm", 0.2),
-        ),
+        ("Open switch", "open_switch", *_bridge_fields(start)),
+        ("Short circuit", "short_circuit", *_fault_fields(start), _number(ohms, "r_ohm", 0.2)),
         ("DC short", "dc_short", dc_bus, _number(ohms, "r_ohm", 5)),
         ("Device lost", "disconnect", _units("device", (x.name for x in scenario.dc_devices))),
         ("Trip", "trip", inverter),
@@ -146,14 +168,15 @@ def _events(start: Recording) -> list[tuple[Any, ...]]:
 
 
 def _attacks(start: Recording) -> list[tuple[Any, ...]]:
-    scenario, by_sensor = start.scenario, {}
+    scenario, variants = start.scenario, {}
     for sensor in scenario.sensors:
         own = scenario.channels_of(sensor)
         groups = {name: group for name, group in _GROUPS.items() if group[0] in own}
         groups |= {channel: (channel,) for channel in own}
         options = [(name, {"channels": list(group)}, None) for name, group in groups.items()]
-        by_sensor[sensor.name] = [("all", {}, None), *options]
-    link = _units("sensor", start.sensors), {"label": "channels", "by_sensor": by_sensor}
+        variants[sensor.name] = [("all", {}, None), *options]
+    sensors = _leading(_units("sensor", start.sensors), start.sensors)
+    link = sensors, {"label": "channels", "variants": variants}
     entries: list[tuple[Any, ...]] = [
         ("Bias", "bias", _number("size (pu)", "value_pu", 0.1)),
         ("Noise", "noise", _number("deviation (pu)", "std_pu", 0.05)),

@@ -13,6 +13,7 @@ from ..twin.components.inverter.events import ResetTrip, Trip
 from ..twin.components.inverter.grid_code_events import GridCodeTrip, Return
 from ..twin.components.loads.component import LoadStep
 from ..twin.components.microgrid_controller.component import Request
+from ..twin.components.relay.fuse import ReplaceFuse
 from ..twin.components.switchgear import Breaker
 from ..twin.network.network import Element, Network
 from ..twin.network.references import resolve
@@ -24,7 +25,7 @@ from .tracks import Json
 # These change how the plant is run. Any other event counts as a fault.
 _CHANGES = ("setpoint", "load_step", "island", "grid_strength", "phase_jump", "frequency_ramp")
 _ADDING_UP = ("short_circuit", "phase_jump")  # a second one does not take the place of the first
-_ENDINGS = ("reset_trip", "return_to_service", "reconnect")
+_ENDINGS = ("reset_trip", "return_to_service", "reconnect", "replace_fuse")
 _PARTS = ("phases", "switches")
 
 
@@ -66,6 +67,9 @@ def conditions_of(recording: Recording) -> list[Condition]:
         event = condition.action
         if earlier := standing.pop(state := _state_of(condition), None):
             earlier.until_s = event.at_s
+        if isinstance(event, ReplaceFuse):  # whose links may have melted one by one
+            for key in [key for key, x in standing.items() if x.items == condition.items]:
+                standing.pop(key).until_s = event.at_s
         if event.type in _ENDINGS or (isinstance(event, Breaker) and _is_as_built(network, event)):
             condition.until_s = event.at_s
         elif event.type not in _ADDING_UP:

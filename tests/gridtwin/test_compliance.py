@@ -134,6 +134,10 @@ def test_the_command_reports_each_criterion_and_exits_by_the_verdict(cli):
         (["--only", "blackstart"], "did you mean 'black_start'"),
         (["--set", "inverters=[]"], "has no inverter to test"),
         (["--set", "inverters.inv1.bridge=blocked"], "is blocked"),
+        (
+            ["--set", "inverters.0.phases=b", "--set", "inverters.0.control=grid_following"],
+            "a single",
+        ),
         (["--out", "a.csv"], "must end in .html"),
     ],
 )

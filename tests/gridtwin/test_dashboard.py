@@ -191,17 +191,34 @@ def test_every_entry_of_the_menu_is_a_valid_action(name):
     assert "soc_pu" in " ".join(twin.signals)
     twin.advance(0.25)
     for entry in menu(twin.recording(), has_plant=True):
-        action, fork = dict(entry["keys"]), twin.fork()
+        action, fork, option = dict(entry["keys"]), twin.fork(), ()
         for field in entry["fields"]:
-            for sensor, options in field.get("by_sensor", {}).items():
-                for _, keys, _ in options:
-                    assert {f"{sensor}.{x}" for x in keys.get("channels", ())} <= {*twin.signals}
-            if "by_sensor" not in field:
-                options = field.get("options")
-                action |= options[0][1] if options else {field["key"]: field["value"]}
+            if "key" in field:
+                action[field["key"]] = field["value"]
+            else:
+                option = (field.get("options") or field["variants"][option[3]])[0]
+                action |= option[1]
         fork.apply(action)
         fork.advance(0.05)
         assert len(fork.recording().events + fork.recording().attacks) >= 1
+
+
+def test_the_menu_offers_only_the_switches_phases_and_channels_that_are_there():
+    roof = {"name": "roof", "bus": "652", "rating_va": 10e3, "control": "grid_following"}
+    plant = {"extends": "ieee13_microgrid", "inverters": [roof]}
+    plant["sensors"] = [{"name": "volts", "bus": "645"}]
+    entries = {x["label"]: x["fields"] for x in menu(gridtwin.Twin(plant).recording(), True)}
+
+    def offered(label, choice):
+        first, second = entries[label][:2]
+        variant = next(option[3] for option in first["options"] if option[0] == choice)
+        return " ".join(option[0] for option in second["variants"][variant])
+
+    assert offered("Open switch", "roof") == "a+ a- b+ b-"
+    assert offered("Open switch", "bess") == "a+ a- b+ b- c+ c-"
+    assert offered("Short circuit", "bus 611") == "cg"
+    assert offered("Short circuit", "bus 645") == "bg cg bc bcg"
+    assert offered("Bias", "volts") == "all voltages va_v vb_v vc_v v_v f_hz"
 
 
 @pytest.mark.parametrize("name", ["four_inverters", "three_ders", "hess_station", "pv_battery"])
@@ -307,6 +324,22 @@ def test_a_breaker_that_a_relay_opened_can_be_closed():
     run.run(0.5)
     volts = run.twin.recording().read("load.v_v")
     assert volts[590] < 10 and volts[-1] == pytest.approx(volts[0], rel=1e-3)
+
+
+def test_a_fault_from_the_start_can_be_cleared_and_its_fuse_replaced(cli):
+    plant = PLANT | {"inverters": [], "sensors": [{"name": "spur", "line": "cable2"}]}
+    plant["fuses"] = [{"name": "spur", "line": "cable2", "rating_a": 200}]
+    plant["events"] = [{"type": "short_circuit", "bus": "site2", "r_ohm": 0.01}]
+    run = TwinRun(gridtwin.Twin(plant), interval_s=5e-3, speed=None)
+    run.keeps_all = True
+    undo(run, 0.2)
+    run.run(0.4)
+    live = run.twin.recording()
+    assert not any(condition.holds_at(0.4) for condition in conditions_of(live))
+    power, healthy = live.read("spur.p_w"), gridtwin.simulate(plant | {"events": []})
+    assert abs(power[390]) < 1 and power[-1] == pytest.approx(healthy.read("spur.p_w")[-1], 1e-3)
+    save_run(WatchedRun(load_document(plant), course_of(run), 0.4), Files.beside(Path("found")))
+    assert mismatch(live, gridtwin.simulate("found.yaml")) < 1e-9
 
 
 def test_a_reset_mends_no_other_fault():

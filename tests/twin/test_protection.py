@@ -115,6 +115,18 @@ def test_a_blown_fuse_stays_open_when_its_breaker_recloses_and_in_a_rebuilt_circ
     assert current_a(run, 1.75, "b") < 0.01
 
 
+def test_a_new_link_conducts_only_once_its_breaker_is_closed_and_starts_cold():
+    events = [
+        FAULT | {"phases": "ag", "for_s": 0.2},
+        {"type": "breaker", "at_s": 0.4, "until_s": 0.7, "line": 0},
+        {"type": "replace_fuse", "at_s": 0.5, "fuse": "f"},
+    ]
+    run = gridtwin.simulate(feeder(events, None, {"rating_a": 100}, 1, 30e3))
+    assert [cause for _, cause in operations(run)] == ["melted"]
+    assert current_a(run, 0.4) < 0.01 and current_a(run, 0.69) < 0.01
+    assert current_a(run, 1) == pytest.approx(current_a(run, 0.1), rel=1e-3)
+
+
 @pytest.mark.parametrize("f_hz", [50, 60])
 @pytest.mark.parametrize(
     ("stage", "event", "cause", "crossing_s", "cycles"),

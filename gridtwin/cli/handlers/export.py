@@ -43,19 +43,21 @@ def export_model(name: str, outputs: list[Path]) -> CommandResult:
         ["classes", ", ".join(spec.classes)],
         ["largest difference", f"{found.max():.1e} in ONNX Runtime, over {len(x)} {origin} rows"],
     ]
+    lines = aligned([(key, f"{text:.200}") for key, text in facts], numbers=False)
+    text = "\n".join([*lines, "", *(f"Wrote {path}" for path in outputs)])
     for path in outputs:
         if path in pages:
             from ...report.page import write_page
 
             tables = {"The graph": [["part", "what it is"], *facts]}
-            write_page("tables.html.jinja", path, title=f"{name} as ONNX", tables=tables)
+            write_page(
+                "tables.html.jinja", path, title=f"{name} as ONNX", tables=tables, printed=text
+            )
         else:
             with replacing(path) as draft:
                 draft.write_bytes(content)
     result = {"model": name, "files": list(map(str, outputs)), "input": INPUT, "output": OUTPUT}
     checked = {"largest_difference": float(found.max()), "rows": len(x)}
-    lines = aligned([(key, f"{text:.200}") for key, text in facts], numbers=False)
-    text = "\n".join([*lines, "", *(f"Wrote {path}" for path in outputs)])
     return result | checked | {"spec": spec.model_dump(mode="json")}, text
 
 
