@@ -19,7 +19,6 @@ _SETTLED = 1e-4
 
 _CONFIDENCE = 1.96  # deviations to either side, for 95%
 _LEAST_NOISE_PU = 1e-5
-_TIMES = (".at_s", ".until_s", ".for_s")
 _SHIFTS_S = np.arange(-16, 16) * 0.4e-3
 _ROUNDS = 3  # of weighing the signals anew
 _MOST_TRIES = 25
@@ -131,7 +130,7 @@ class ParameterFit:
     def _try_other_times(self) -> None:
         """A fault fits nearly as well a few milliseconds off, where a descent can come to rest."""
         for k, parameter in enumerate(self._parameters):
-            if parameter.key.endswith(_TIMES):
+            if parameter.is_time:
                 points = np.tile(self._x, (len(_SHIFTS_S), 1))
                 points[:, k] += _SHIFTS_S / self._scale[k]
                 points = points.clip(self._low, self._high)

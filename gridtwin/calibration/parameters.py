@@ -29,6 +29,7 @@ class Parameter(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     cell: tuple[Element, str] | None = None  # in the network, instead of the scenario
+    is_time: bool = False  # of an event
 
 
 def usual_keys(draw: ScenarioInstance) -> list[str]:
@@ -118,9 +119,9 @@ def _parameter(
         raise ScenarioError((), f"it has no value to start from; give one, as in {key}=1e-3")
     if not (math.isfinite(start) and low <= start <= high):
         raise ScenarioError((), f"its start, {start:g}, is not between {low:g} and {high:g}")
-    scale = _INSTANT_SCALE_S if name in _INSTANTS else abs(start)
+    scale = _INSTANT_SCALE_S if (is_time := name in _INSTANTS) else abs(start)
     if name in ("p_w", "q_var"):
         scale = max(scale, 0.1 * min((u.rating_va for u in draw.scenario.inverters), default=0))
     if not scale:
         raise ScenarioError((), f"zero tells nothing of its size; give a start, as in {key}=0.1")
-    return Parameter(key, start, scale, low, high, cell)
+    return Parameter(key, start, scale, low, high, cell, is_time)

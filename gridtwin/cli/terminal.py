@@ -1,7 +1,7 @@
 """What commands share: reading `--set`, progress bars, and tables of text."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,10 @@ def parse_setting(setting: str, option: str = "--set") -> tuple[str, Any]:
     if not equals:
         raise InputError(f"{option} {setting}: write it as key=value, such as duration_s=2")
     return key.strip(), parse_yaml(value.encode(errors="replace"), f"{option} {key}")
+
+
+def overrides_of(settings: Sequence[str]) -> dict[str, Any]:
+    return dict(map(parse_setting, settings))
 
 
 def plain_settings(settings: Sequence[str], option: str = "--set") -> dict[str, Any]:
@@ -46,6 +50,11 @@ def progress_bar(title: str = "Simulating") -> Iterator[Callable[[float], None]]
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def paragraphs(parts: Iterable[Sequence[str]]) -> str:
+    """Join groups of lines, and leave out the empty ones."""
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def aligned(rows: list[Any], numbers: bool) -> list[str]:

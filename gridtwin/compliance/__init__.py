@@ -14,9 +14,9 @@ from ..twin.simulation.template import template_of
 from . import forming as forming_tests
 from . import ieee1547
 from .bench import Bench
-from .device import Device, device_of
 from .page import cases_figure
 from .procedures import ProcedureResult, judged
+from .tested_unit import TestedUnit, tested_unit_of
 
 PROCEDURES = (*ieee1547.PROCEDURES, *forming_tests.PROCEDURES)
 DISCLAIMER = (
@@ -30,7 +30,7 @@ class Compliance:
     """The verdicts of `comply` on one inverter."""
 
     scenario: str
-    device: Device
+    device: TestedUnit
     tests: list[ProcedureResult]
 
     @property
@@ -118,7 +118,7 @@ def comply(
         if name not in known:
             raise InputError(f"there is no test {name!r}{suggest(name, known)}")
     template = template_of(scenario, overrides)
-    bench = Bench(device := device_of(template, seed, inverter, category, forming), seed)
+    bench = Bench(device := tested_unit_of(template, seed, inverter, category, forming), seed)
     chosen = [(x, x.exemption(device)) for x in PROCEDURES if x.name in names]
     cases = [[] if exemption else x.cases(bench) for x, exemption in chosen]
     traces = iter(bench.run([case for own in cases for case in own], progress))

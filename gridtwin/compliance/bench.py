@@ -14,9 +14,10 @@ from ..twin.simulation.batch import start_batch
 from ..twin.simulation.binding import ScenarioInstance, structure
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.template import ScenarioTemplate
+from ..twin.simulation.writing import Tree
 from ..twin.solver.compiled import BATCH_WIDTH
 from .criteria import Criterion
-from .device import Device, Tree
+from .tested_unit import TestedUnit
 from .traces import SAMPLES_A_CYCLE, Traces, traces_of
 
 STIFF = 200.0  # as a short-circuit ratio: it stands for a laboratory's source
@@ -27,7 +28,7 @@ _STEPS_A_PART = 20_000
 
 
 @dataclass(frozen=True)
-class Case:
+class BenchCase:
     """One disturbance. Powers are in pu of the rating, and times count from the disturbance."""
 
     name: str
@@ -49,13 +50,13 @@ class Case:
 class Bench:
     """Runs cases on one device."""
 
-    def __init__(self, device: Device, seed: int) -> None:
+    def __init__(self, device: TestedUnit, seed: int) -> None:
         self.device, self._seed = device, seed
         self._nets: dict[object, Any] = {}
         self._networks: dict[object, Network] = {}
 
     def run(
-        self, cases: Sequence[Case], progress: Callable[[float], None] | None = None
+        self, cases: Sequence[BenchCase], progress: Callable[[float], None] | None = None
     ) -> list[Traces]:
         """Cases of like length share a block of lanes, since it runs as long as its longest."""
         alike = defaultdict(list)
@@ -81,7 +82,7 @@ class Bench:
 
     def _run_block(
         self,
-        lanes: Sequence[tuple[Case, ScenarioTemplate, ScenarioInstance]],
+        lanes: Sequence[tuple[BenchCase, ScenarioTemplate, ScenarioInstance]],
         note: Callable[[float], None],
     ) -> Iterator[Traces]:
         case, template, _ = lanes[0]
@@ -120,7 +121,7 @@ class Bench:
                 cause = f"a trip at {trip[0] - case.before_s:.3g} s: {trip[1]}"
             yield traces_of(np.concatenate(own)[:count], self.device, case.before_s, cause, failure)
 
-    def _drawn(self, case: Case) -> tuple[ScenarioTemplate, ScenarioInstance]:
+    def _drawn(self, case: BenchCase) -> tuple[ScenarioTemplate, ScenarioInstance]:
         device, rating_va = self.device, self.device.unit.rating_va
         layout = case.scr is not None, bool(case.load_pu), len(case.shunts_pu)
         if layout not in self._nets:
@@ -148,7 +149,7 @@ class Bench:
         return template, instance._replace(network=network)
 
 
-def _net(device: Device, has_grid: bool, has_load: bool, shunts: int) -> Any:
+def _net(device: TestedUnit, has_grid: bool, has_load: bool, shunts: int) -> Any:
     import pandapower as pp
 
     net = pp.create_empty_network("the test bench", device.f_hz, add_stdtypes=False)

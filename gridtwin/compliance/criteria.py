@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..twin.core.arrays import Array
-from .device import Device
+from .tested_unit import TestedUnit
 from .traces import Traces
 
 OWN = "gridtwin's own limit"
@@ -39,9 +39,8 @@ def within(
     def judge(traces: Traces) -> Check:
         value = float(measure(traces))
         shown = f"{round(value, 3) + 0.0:.3g} {unit}" if math.isfinite(value) else "never"
-        return Check(
-            text, limit, shown if value == value else "none", least <= value <= most, source
-        )
+        shown = "none" if math.isnan(value) else shown
+        return Check(text, limit, shown, least <= value <= most, source)
 
     return judge
 
@@ -50,7 +49,7 @@ def stays_connected(source: str) -> Criterion:
     return lambda x: Check("Its protection", "no trip", x.trip or "no trip", not x.trip, source)
 
 
-def limits_current(device: Device) -> Criterion:
+def limits_current(device: TestedUnit) -> Criterion:
     """The margin is for the filter capacitor's current, which the meter at the bus sees too."""
     source, most = f"{OWN}: 1.1 times current_limit_pu", 1.1 * device.unit.current_limit_pu
     return within("Highest current", source, lambda x: x.i[x.span(0)].max(), "pu", most=most)

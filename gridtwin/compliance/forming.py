@@ -6,11 +6,11 @@ Their kinds follow AEMO's Core Requirements Test Framework for grid-forming inve
 
 import numpy as np
 
-from .bench import BEFORE_S, Bench, Case
+from .bench import BEFORE_S, Bench, BenchCase
 from .criteria import OWN, Criterion, limits_current, settles, stays_connected, within
-from .device import Device
 from .ieee1547 import POWER_PU, ramp
 from .procedures import Procedure
+from .tested_unit import TestedUnit
 from .traces import Traces
 
 _SCR = 10.0
@@ -23,7 +23,7 @@ def _after(number: str) -> str:
     return f"{OWN}, after AEMO's grid-forming test {number}"
 
 
-def _survives(device: Device, source: str) -> list[Criterion]:
+def _survives(device: TestedUnit, source: str) -> list[Criterion]:
     return [stays_connected(source), limits_current(device), *settles(source)]
 
 
@@ -55,42 +55,44 @@ def _holds_island(from_s: float, source: str) -> list[Criterion]:
     ]
 
 
-def _phase_jumps(bench: Bench) -> list[Case]:
+def _phase_jumps(bench: Bench) -> list[BenchCase]:
     device, source, cases = bench.device, _after("7"), []
     for angle in (10, -10, 30, -30):
         answer = _opposes(np.sign(angle), 0.04, 0.2 * device.share, source)
         criteria = [answer, _returns(source), *_survives(device, source)]
         jump = {"type": "phase_jump", "angle_deg": angle}
-        cases.append(Case(f"{angle:+}°", [jump], _WATCHED_S, criteria, 0.5 * device.share, _SCR))
+        cases.append(
+            BenchCase(f"{angle:+}°", [jump], _WATCHED_S, criteria, 0.5 * device.share, _SCR)
+        )
     return cases
 
 
-def _ramps(bench: Bench) -> list[Case]:
+def _ramps(bench: Bench) -> list[BenchCase]:
     device, source, cases = bench.device, _after("5"), []
     for df_hz in (-1.0, 1.0):
         answer = _opposes(df_hz, 0.25, 0.1 * device.share, source)
         criteria = [answer, _returns(source), *_survives(device, source)]
         events, name = [ramp(df_hz, 4), ramp(-df_hz, 4, 1.25)], f"{df_hz:+g} Hz at 4 Hz/s, and back"
-        cases.append(Case(name, events, 1.5 + _WATCHED_S, criteria, 0.5 * device.share, _SCR))
+        cases.append(BenchCase(name, events, 1.5 + _WATCHED_S, criteria, 0.5 * device.share, _SCR))
     return cases
 
 
-def _machine_losses(bench: Bench) -> list[Case]:
+def _machine_losses(bench: Bench) -> list[BenchCase]:
     device, source, cases = bench.device, _after("1 to 4"), []
     criteria = [*_holds_island(0.2, source), *_survives(device, source)]
     opening = {"type": "breaker", "ext_grid": 0}
     for p, load in [(0.2, 0.7), (0.5, 0.5), *[(-0.3, 0.4)] * device.can_absorb]:
         p_pu, load_pu = p * device.share, load * device.share * complex(1, _REACTIVE_SHARE)
         name = f"from {p_pu:.2g} to {load_pu.real:.2g} pu"
-        cases.append(Case(name, [opening], 4.0, criteria, p_pu, _MACHINE_SCR, load_pu))
+        cases.append(BenchCase(name, [opening], 4.0, criteria, p_pu, _MACHINE_SCR, load_pu))
     return cases
 
 
-def _weakenings(bench: Bench) -> list[Case]:
+def _weakenings(bench: Bench) -> list[BenchCase]:
     device, source = bench.device, _after("6")
     criteria, p_pu = [_returns(source), *_survives(device, source)], POWER_PU * device.share
     return [
-        Case(
+        BenchCase(
             f"SCR from 20 to {scr:g}",
             [{"type": "grid_strength", "impedance_scale": 20 / scr}],
             _WATCHED_S,
@@ -102,7 +104,7 @@ def _weakenings(bench: Bench) -> list[Case]:
     ]
 
 
-def _black_starts(bench: Bench) -> list[Case]:
+def _black_starts(bench: Bench) -> list[BenchCase]:
     """A built-in law is released after a trip. An FMU cannot see that, so it begins at zero."""
     device, cases = bench.device, []
     criteria = [
@@ -117,14 +119,14 @@ def _black_starts(bench: Bench) -> list[Case]:
         name, p_pu = f"a load of {load_pu.real:.2g} pu", load_pu.real
         if device.unit.law.is_open_loop:
             cases.append(
-                Case(name, [], 4.0, criteria, 0, None, load_pu, (), {"modulation_pu": 0}, 0.0)
+                BenchCase(name, [], 4.0, criteria, 0, None, load_pu, (), {"modulation_pu": 0}, 0.0)
             )
         else:
-            cases.append(Case(name, [trip], 4.0, criteria, p_pu, None, load_pu))
+            cases.append(BenchCase(name, [trip], 4.0, criteria, p_pu, None, load_pu))
     return cases
 
 
-def _unless_forming(device: Device) -> str:
+def _unless_forming(device: TestedUnit) -> str:
     return "" if device.is_forming else "It is not grid-forming."
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .bench import Bench, Case
+from .bench import Bench, BenchCase
 from .criteria import (
     OWN,
     Criterion,
@@ -18,8 +18,8 @@ from .criteria import (
     stays_connected,
     within,
 )
-from .device import Device
 from .procedures import Procedure
+from .tested_unit import TestedUnit
 from .traces import Traces
 
 MANDATORY, PERMISSIVE, CESSATION = "mandatory", "permissive", "cessation"
@@ -49,7 +49,7 @@ def _clause(number: str) -> str:
 
 
 def _recovery(
-    device: Device, from_s: float, usual_s: float, clause: str
+    device: TestedUnit, from_s: float, usual_s: float, clause: str
 ) -> tuple[Criterion, float]:
     """Return the criterion on restoring power, and how long to watch for it."""
     if device.is_forming:
@@ -75,7 +75,9 @@ def _ceases(text: str, source: str, most_s: float, until_s: float = np.inf) -> C
     return within(f"{text} (under {_CEASED_PU:g} pu of current)", source, time_s, "s", most=most_s)
 
 
-def _ride_through(device: Device, v_pu: float, for_s: float, mode: str, phases: str) -> Case:
+def _ride_through(
+    device: TestedUnit, v_pu: float, for_s: float, mode: str, phases: str
+) -> BenchCase:
     source = _clause("6.4.2.3" if v_pu < 1 else "6.4.2.4") + f", category {device.category}"
     restoring, seconds = _recovery(device, for_s, 0.4, "6.4.2.7.1")
     criteria = [stays_connected(source), restoring, limits_current(device)]
@@ -87,15 +89,15 @@ def _ride_through(device: Device, v_pu: float, for_s: float, mode: str, phases: 
     name = f"{v_pu:g} pu for {for_s:g} s" + " in phase a" * (phases == "a")
     code = device.settings.get("grid_code")  # IEEE 1547.1 turns volt-watt off for these tests
     settings = {"grid_code": code | {"volt_watt": False}} if code else {}
-    return Case(name, [sag], seconds, criteria, POWER_PU * device.share, settings=settings)
+    return BenchCase(name, [sag], seconds, criteria, POWER_PU * device.share, settings=settings)
 
 
-def _sags(bench: Bench) -> list[Case]:
+def _sags(bench: Bench) -> list[BenchCase]:
     device, rows = bench.device, _SAGS[bench.device.category]
     return [*(_ride_through(device, *x, "abc") for x in rows), _ride_through(device, *rows[1], "a")]
 
 
-def _swells(bench: Bench) -> list[Case]:
+def _swells(bench: Bench) -> list[BenchCase]:
     return [_ride_through(bench.device, *x, "abc") for x in _SWELLS[bench.device.category]]
 
 
@@ -104,7 +106,7 @@ def ramp(df_hz: float, rate_hz_per_s: float, at_s: float = 0.0) -> dict[str, Any
     return times | {"type": "frequency_ramp", "rate_hz_per_s": np.sign(df_hz) * rate_hz_per_s}
 
 
-def _frequency_excursions(bench: Bench) -> list[Case]:
+def _frequency_excursions(bench: Bench) -> list[BenchCase]:
     def share(x: Traces) -> float:
         return 100 * float(x.p[x.span(0)].min()) / max(x.before(x.p), 1e-9)
 
@@ -116,17 +118,19 @@ def _frequency_excursions(bench: Bench) -> list[Case]:
             least = 80 if device.category == 1 else 95
             criteria.append(within("Least power, over that before", source, share, "%", least))
         name, seconds = f"{df_hz:+g} Hz at {rate:g} Hz/s", abs(df_hz) / rate + _HELD_S
-        cases.append(Case(name, [ramp(df_hz, rate)], seconds, criteria, POWER_PU * device.share))
+        cases.append(
+            BenchCase(name, [ramp(df_hz, rate)], seconds, criteria, POWER_PU * device.share)
+        )
     return cases
 
 
-def _phase_jumps(bench: Bench) -> list[Case]:
+def _phase_jumps(bench: Bench) -> list[BenchCase]:
     device = bench.device
     restoring, seconds = _recovery(device, 0.0, 0.5, "6.5.2.6")
     criteria = [stays_connected(_clause("6.5.2.6")), restoring, limits_current(device), *settles()]
     jumps = ({"type": "phase_jump", "angle_deg": angle} for angle in (20, -20))
     p_pu = POWER_PU * device.share
-    return [Case(f"{x['angle_deg']:+}°", [x], seconds, criteria, p_pu) for x in jumps]
+    return [BenchCase(f"{x['angle_deg']:+}°", [x], seconds, criteria, p_pu) for x in jumps]
 
 
 def _is_running() -> Criterion:
@@ -134,28 +138,30 @@ def _is_running() -> Criterion:
     return within("Current before", OWN, lambda x: x.before(x.i), "pu", least=1.5 * _CEASED_PU)
 
 
-def _clears(device: Device, clearing_s: float, clause: str) -> tuple[list[Criterion], float]:
+def _clears(device: TestedUnit, clearing_s: float, clause: str) -> tuple[list[Criterion], float]:
     """Return the criterion, and the clearing time with the accuracy that the standard asks for."""
     most_s = clearing_s + (2 / device.f_hz if clearing_s < 5 else 0.01 * clearing_s)
     source = f"{_clause(clause)}: {clearing_s:g} s by default, within the accuracy of 4.4"
     return [_is_running(), _ceases("Clearing time", source, most_s)], most_s
 
 
-def _voltage_trips(bench: Bench) -> list[Case]:
+def _voltage_trips(bench: Bench) -> list[BenchCase]:
     """The voltage returns in time to tell a trip from a momentary cessation."""
     device, cases = bench.device, []
     for v_pu, clearing_s in _VOLTAGE_TRIPS[device.category]:
         criteria, most_s = _clears(device, clearing_s, "6.4.1")
         sag = {"type": "grid_sag", "v_pu": v_pu, "for_s": most_s + 0.1}
-        cases.append(Case(f"{v_pu:g} pu", [sag], most_s + 0.25, criteria, POWER_PU * device.share))
+        cases.append(
+            BenchCase(f"{v_pu:g} pu", [sag], most_s + 0.25, criteria, POWER_PU * device.share)
+        )
     return cases
 
 
-def _frequency_trips(bench: Bench) -> list[Case]:
+def _frequency_trips(bench: Bench) -> list[BenchCase]:
     criteria, most_s = _clears(bench.device, 0.16, "6.5.1")
     p_pu = POWER_PU * bench.device.share
     return [
-        Case(
+        BenchCase(
             f"a step of {df_hz:+g} Hz", [ramp(df_hz, _STEP_HZ_PER_S)], most_s + 0.5, criteria, p_pu
         )
         for df_hz in (-3.9, 2.4)
@@ -165,11 +171,11 @@ def _frequency_trips(bench: Bench) -> list[Case]:
 def _delivered(bench: Bench) -> Iterator[complex]:
     """Yield what it gives at three set-points. An FMU or the DC side may not follow them."""
     levels = [share * bench.device.share for share in (1.0, 0.66, 0.33)]
-    for traces in bench.run([Case("tuning the load", [], 0.0, [], p_pu) for p_pu in levels]):
+    for traces in bench.run([BenchCase("tuning the load", [], 0.0, [], p_pu) for p_pu in levels]):
         yield complex(traces.p[-1], traces.q[-1])
 
 
-def _islands(bench: Bench) -> list[Case]:
+def _islands(bench: Bench) -> list[BenchCase]:
     def time_s(x: Traces) -> float:
         return x.lasts_s(x.v > 0.1)
 
@@ -183,15 +189,15 @@ def _islands(bench: Bench) -> list[Case]:
         middle = np.hypot(p, 0.5 * power.imag)  # L and C then have a quality factor of 1
         shunts = 0.5 * power.imag + middle, 0.5 * power.imag - middle
         p_pu, name = share * bench.device.share, f"a matched RLC load of {p:.2f} pu"
-        cases.append(Case(name, [opening], 3.0, criteria, p_pu, 20.0, p, shunts))
+        cases.append(BenchCase(name, [opening], 3.0, criteria, p_pu, 20.0, p, shunts))
     return cases
 
 
-def _unless_claimed(device: Device) -> str:
+def _unless_claimed(device: TestedUnit) -> str:
     return "" if device.claims_category else "It has no grid_code, and no category was given."
 
 
-def _unless_it_must_leave(device: Device) -> str:
+def _unless_it_must_leave(device: TestedUnit) -> str:
     if device.is_forming:
         return "A grid-forming inverter is meant to hold an island."
     return _unless_claimed(device)

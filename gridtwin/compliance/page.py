@@ -4,16 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..report.page import BLUE, FONT, GREEN, GREY, RED, Figure, axis, packed
+from ..report.page import BLUE, FONT, GREEN, GREY, ORANGE, PURPLE, RED, Figure, axis, packed
 from ..twin.core.arrays import Floats
 from .procedures import CaseResult
 
-_LINES = (
-    ("v", "voltage", BLUE),
-    ("i", "current", "#e07b00"),
-    ("p", "P", GREEN),
-    ("q", "Q", "#8e44ad"),
-)
+_LINES = ("v", "voltage", BLUE), ("i", "current", ORANGE), ("p", "P", GREEN), ("q", "Q", PURPLE)
 _SPANS = 400  # each is drawn by its least and its greatest value
 _GAP, _LEAD_SHARE = 0.045, 0.08
 

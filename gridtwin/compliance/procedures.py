@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .bench import Bench, Case
+from .bench import Bench, BenchCase
 from .criteria import Check
-from .device import Device
+from .tested_unit import TestedUnit
 from .traces import Traces
 
 
@@ -14,8 +14,8 @@ class Procedure(NamedTuple):
 
     name: str
     summary: str
-    cases: Callable[[Bench], Sequence[Case]]
-    exemption: Callable[[Device], str] = lambda device: ""
+    cases: Callable[[Bench], Sequence[BenchCase]]
+    exemption: Callable[[TestedUnit], str] = lambda device: ""
 
 
 class CaseResult(NamedTuple):
@@ -41,7 +41,7 @@ class ProcedureResult(NamedTuple):
         return "passed" if all(x.passed for case in self.cases for x in case.checks) else "failed"
 
 
-def judged(case: Case, traces: Traces) -> CaseResult:
+def judged(case: BenchCase, traces: Traces) -> CaseResult:
     if traces.failure:
         checks = [Check("The run", "reaches its end", traces.failure, False, "the simulation")]
     else:

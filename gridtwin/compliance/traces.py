@@ -7,7 +7,7 @@ import numpy as np
 
 from ..twin.core.arrays import Array, Floats
 from ..twin.core.signals import COLUMNS
-from .device import Device
+from .tested_unit import TestedUnit
 
 SAMPLES_A_CYCLE = 40
 
@@ -43,7 +43,7 @@ class Traces:
 
 
 def traces_of(
-    samples: Floats, device: Device, before_s: float, trip: str | None, failure: str | None
+    samples: Floats, device: TestedUnit, before_s: float, trip: str | None, failure: str | None
 ) -> Traces:
     rating_va = device.unit.rating_va
     v, p, q, f_hz = (samples[:, COLUMNS[name]] for name in ("v_v", "p_w", "q_var", "f_hz"))

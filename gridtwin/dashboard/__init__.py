@@ -9,7 +9,7 @@ from ..twin.hil.run import LiveRun, TwinRun
 from ..twin.hil.worker_process import Worker, WorkerProcess
 from ..twin.scenario.document import Document, ScenarioSource, load_document
 from ..twin.simulation.recording.recording import Recording
-from .tap import Tap
+from .publisher import Publisher
 
 __all__ = ["serving"]
 
@@ -25,9 +25,9 @@ def serving(
     require_extra("watch", "the dashboard")
     document = None if scenario is None else load_document(scenario)
     make = partial(_server, run.start, run.ORDERS, isinstance(run, TwinRun), document, port)
-    with closing(Tap(run, WorkerProcess("the dashboard's process", make))) as tap:
-        run.watch(tap, every_s=0)
-        yield tap.url
+    with closing(Publisher(run, WorkerProcess("the dashboard's process", make))) as publisher:
+        run.watch(publisher, every_s=0)
+        yield publisher.url
 
 
 def _server(

@@ -27,7 +27,7 @@ from ..twin.simulation.recording.writers import table_writer
 from ..twin.simulation.runs import simulate_in_parts
 from ..twin.simulation.template import ScenarioTemplate
 from ..twin.simulation.writing import Tree, drawn_tree, write_scenario
-from .course import Course, WatchedRun
+from .actions import RunActions, WatchedRun
 from .joining import Joiner
 
 Progress = Callable[[float], None]
@@ -74,21 +74,21 @@ class Files(NamedTuple):
 
 def save_run(run: WatchedRun, files: Files, progress: Progress = lambda share: None) -> list[Path]:
     """Return the files that were written."""
-    document, course, until_s, has_failed = run
-    if course.journal:
-        return _save_linked(document, course.seed, course.journal, files)
+    document, actions, until_s, has_failed = run
+    if actions.journal:
+        return _save_linked(document, actions.seed, actions.journal, files)
     until_s = round(until_s + _SLACK_S * has_failed, 12)  # a failed tick did not move the clock
-    return _save_twin(document, course, until_s, files, progress)
+    return _save_twin(document, actions, until_s, files, progress)
 
 
 def _save_twin(
-    document: Document, course: Course, until_s: float, files: Files, progress: Progress
+    document: Document, actions: RunActions, until_s: float, files: Files, progress: Progress
 ) -> list[Path]:
     if not until_s:
         raise InputError("the run has not begun, so there is nothing to save")
-    seed, changes = course.seed, Tree(duration_s=until_s, expect=[])
-    for key, actions in (("events", course.asked), ("attacks", course.attacks)):
-        begun = (action for action in actions if action.at_s <= until_s)
+    seed, changes = actions.seed, Tree(duration_s=until_s, expect=[])
+    for key, listed in (("events", actions.asked), ("attacks", actions.attacks)):
+        begun = (action for action in listed if action.at_s <= until_s)
         changes[key] = [
             x.model_dump(mode="json", exclude_unset=True, exclude_none=True) for x in begun
         ]

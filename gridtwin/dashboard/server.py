@@ -27,10 +27,10 @@ from ..report.page import widgets_css, widgets_js
 from ..twin.core.errors import InputError
 from ..twin.hil.worker_process import Worker, WorkerProcess
 from ..twin.scenario.document import Document
-from .course import WatchedRun
+from .actions import WatchedRun
 from .menu import in_own_words
 from .port import listen_on
-from .tap import Glance, Order
+from .publisher import Order, Update
 from .view import View
 
 _FRAME_S = 0.05
@@ -48,13 +48,13 @@ _HEADERS = {
 
 
 class Server:
-    """The run's glances come in through calls. Pages are answered in a thread of their own."""
+    """The run's updates come in through calls. Pages are answered in a thread of their own."""
 
     def __init__(self, view: View, document: Document | None, port: int) -> None:
         self._document, self._saver = document, Thread()
         self._listener = listen_on(port)
         self._view, self._pages, self._digested = view, 0, asyncio.Event()
-        self._glances, self._orders, self._numbers = deque[Glance](), deque[Order](), count()
+        self._updates, self._orders, self._numbers = deque[Update](), deque[Order](), count()
         self._refusals: dict[int, Future[str | None]] = {}
         config = uvicorn.Config(
             self._app(),
@@ -69,20 +69,20 @@ class Server:
             target=uvicorn.Server(config).run, args=([self._listener],), daemon=True
         )
 
-    def __call__(self, glance: Glance | None) -> Iterator[str | Order]:
+    def __call__(self, update: Update | None) -> Iterator[str | Order]:
         """The run sends None when it has ended."""
-        if glance is None:
+        if update is None:
             if self._saver.is_alive():
                 self._saver.join()
             time.sleep(_LAST_FRAMES_S * bool(self._pages))
             return
         if not self._thread.ident:
-            self._view.digest([glance])
+            self._view.digest([update])
             self._thread.start()
             yield f"http://127.0.0.1:{self._listener.getsockname()[1]}/"
             return
-        self._glances.append(glance)
-        for number, refusal in glance.refusals.items():
+        self._updates.append(update)
+        for number, refusal in update.refusals.items():
             self._refusals.pop(number).set_result(refusal)
         yield from _emptying(self._orders)
 
@@ -107,7 +107,7 @@ class Server:
         async def digest() -> None:
             while True:
                 await asyncio.sleep(_FRAME_S)
-                self._view.digest(list(_emptying(self._glances)))
+                self._view.digest(list(_emptying(self._updates)))
                 self._digested.set()
                 self._digested.clear()
 
@@ -160,7 +160,7 @@ class Server:
         if self._saver.is_alive():
             return "the run is being saved already"
         status = self._view.status
-        run = WatchedRun(document, self._view.course, status["time_s"], bool(status["failure"]))
+        run = WatchedRun(document, self._view.actions, status["time_s"], bool(status["failure"]))
 
         def save() -> None:
             try:  # in a process of its own, or the pages would stand still meanwhile

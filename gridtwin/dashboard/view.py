@@ -12,16 +12,16 @@ from ..report.page import templates
 from ..report.tracks import Json
 from ..twin.core.signals import COLUMNS
 from ..twin.simulation.recording.recording import Recording
+from .actions import RunActions
 from .cards import Cards
-from .course import Course
 from .history import TREND_S, History
 from .log import Log
 from .menu import menu, remedy_for
 from .plots import recent_plots, trend_plots
-from .tap import Glance
+from .publisher import Update
 
 _SPEEDS = (0.01, 0.1, 0.5, 1, 2, 5, 10)
-_SPEED_OVER_GLANCES = 40
+_SPEED_OVER_UPDATES = 40
 _MOST_ENTRIES_A_FRAME = 1000
 _LISTED_AS_ACTIONS = ("injection", "ending")
 
@@ -36,8 +36,8 @@ class View:
         scenario, f_hz = start.scenario, start.network.f_hz
         self.histories = {s.name: History(scenario.rate_of(s), f_hz) for s in scenario.sensors}
         self.menu, self.status = menu(start, has_plant), dict[str, Any]()
-        self.course = Course(start.seed, (), (), (), None)
-        self._clock: deque[tuple[float, float]] = deque(maxlen=_SPEED_OVER_GLANCES)
+        self.actions = RunActions(start.seed, (), (), (), None)
+        self._clock: deque[tuple[float, float]] = deque(maxlen=_SPEED_OVER_UPDATES)
         self._log, self._cards, self._conditions = Log(), Cards(has_plant), list[Condition]()
         self._told: set[tuple[str, int, bool]] = set()  # the starts and ends that are in the log
         self._changes_s = -math.inf  # when something next starts or ends
@@ -74,19 +74,19 @@ class View:
             "trend": trend_plots(self._run, sensor, history, self.status["time_s"]),
         }
 
-    def digest(self, glances: Sequence[Glance]) -> None:
-        for glance in glances:
-            self.status |= glance.state | {"time_s": glance.time_s}
-            self._clock.append((glance.wall_s, glance.time_s))
-            for sensor, block in glance.blocks.items():
+    def digest(self, updates: Sequence[Update]) -> None:
+        for update in updates:
+            self.status |= update.state | {"time_s": update.time_s}
+            self._clock.append((update.wall_s, update.time_s))
+            for sensor, block in update.blocks.items():
                 self.histories[sensor].add(*block)
-            if course := glance.course:
-                self.course, self._changes_s = course, -math.inf
-                self._run = replace(self._run, events=course.events, attacks=course.attacks)
+            if actions := update.actions:
+                self.actions, self._changes_s = actions, -math.inf
+                self._run = replace(self._run, events=actions.events, attacks=actions.attacks)
                 self._conditions = conditions_of(self._run)
-            findings = [x for x in glance.findings if x.get("kind") not in _LISTED_AS_ACTIONS]
+            findings = [x for x in update.findings if x.get("kind") not in _LISTED_AS_ACTIONS]
             # What is ordered in a pause begins with the next step, and should show at once.
-            now_s = glance.time_s + 1.5 * self._run.scenario.solver_step_s
+            now_s = update.time_s + 1.5 * self._run.scenario.solver_step_s
             if findings or now_s >= self._changes_s:
                 for finding in findings:
                     self._log_actions(finding["t_s"])
@@ -94,7 +94,7 @@ class View:
                     self._cards.hear(finding)
                 self._log_actions(now_s)
                 self._update_rare(now_s)
-        if glances:
+        if updates:
             (began_s, from_s), (wall_s, time_s) = self._clock[0], self._clock[-1]
             self.status["reached_speed"] = (time_s - from_s) / max(wall_s - began_s, 1e-9)
 

@@ -18,7 +18,8 @@ from ..twin.core.guard import is_guarding
 Figure = dict[str, Any]  # or a part of one, as Plotly's JSON has it
 
 BLUE, GREEN, GREY, RED = "#0b6bcb", "#1a9850", "#555f6b", "#d7263d"
-COLOURS = (BLUE, "#e07b00", GREEN, "#8e44ad", "#c2185b", "#00838f", "#6d4c41", GREY)
+ORANGE, PURPLE = "#e07b00", "#8e44ad"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, "#c2185b", "#00838f", "#6d4c41", GREY)
 FONT = {"family": "system-ui, sans-serif", "size": 12}
 
 _WEB = Path(__file__).with_name("web")

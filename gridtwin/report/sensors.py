@@ -47,9 +47,8 @@ def track_of(recording: Recording, signals: Sequence[str], prefix: str = "") -> 
 
 def channels_view(recording: Recording, sensor: str) -> Json:
     note, rate_hz = "", rate_of(recording, sensor)
-    if f"{sensor}.va_v" in (signals := signals_of(recording, sensor)) and not can_be_metered(
-        recording, sensor
-    ):
+    signals = signals_of(recording, sensor)
+    if f"{sensor}.va_v" in signals and not can_be_metered(recording, sensor):
         note = f"At {rate_hz:g} Hz there are too few samples for RMS values, sequences or spectra."
     return view("Waveforms", channel_panels(signals), note)
 

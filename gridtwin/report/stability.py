@@ -9,19 +9,18 @@ import pandas as pd
 from ..stability import wording
 from ..stability.nyquist import Nyquist
 from ..stability.studies import RootLocus
-from .page import BLUE, FONT, GREEN, GREY, RED, Figure, axis, write_page
+from .page import BLUE, FONT, GREEN, GREY, ORANGE, RED, Figure, axis, write_page
 
-_ORANGE = "#e07b00"
 _RAYS = 0.05, 0.3, 0.7  # damping ratios
 _SLOW_PER_S, _SLOW_HZ = 60.0, 15.0  # the corner that is drawn again, larger
 _NYQUIST_REACH = 3.0
 _SEQUENCES = {
     "": ("positive sequence", BLUE),
     "_negative": ("negative sequence", GREEN),
-    "_zero": ("zero sequence", _ORANGE),
+    "_zero": ("zero sequence", ORANGE),
     "_network": ("the network, positive sequence", GREY),
 }
-_AXES = {"_dd": ("dd", BLUE), "_qq": ("qq", GREEN), "_dq": ("dq", _ORANGE), "_qd": ("qd", GREY)}
+_AXES = {"_dd": ("dd", BLUE), "_qq": ("qq", GREEN), "_dq": ("dq", ORANGE), "_qd": ("qd", GREY)}
 _PLANE_TEXT = (
     "Each pair is drawn once, and dotted lines are damping ratios. "
     "Point at a mode to see the states that take part."

@@ -81,9 +81,8 @@ class Case:
 def stored_paths(template: ScenarioTemplate, seed: int) -> dict[int, Path]:
     """Return the file of each `matches`. Other seeds and overrides have files of their own."""
     settings = json.dumps(template.overrides, sort_keys=True, default=str).encode()
-    tag = f"-{blake2b(settings, digest_size=4).hexdigest()}" * bool(
-        template.overrides
-    ) + f"-seed{seed}" * bool(seed)
+    tag = f"-{blake2b(settings, digest_size=4).hexdigest()}" if template.overrides else ""
+    tag += f"-seed{seed}" if seed else ""
     paths = {}
     for row, expected in enumerate(template.draw(seed).scenario.expect):
         if expected.matches:

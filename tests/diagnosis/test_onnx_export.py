@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pages import assert_holds
 
 from gridtwin import InputError, load_model
 from gridtwin.datasets import plan, simulate_dataset
@@ -22,7 +23,9 @@ def waves():
 
 
 def test_the_command_writes_fomads_with_its_features_for_any_number_of_rows(cli):
-    assert cli("export", "fomads")[0] == 0
+    code, printed, _ = cli("export", "fomads", "--out", "fomads.html")
+    assert code == 0
+    assert_holds("fomads.html", printed)
     session, model = session_of(Path("fomads.onnx").read_bytes()), load_model("fomads")
     x = simulate_dataset(plan("four_inverters", cases=28, settings={"world": False})).x
     for rows in (x, x[:1]):

@@ -19,12 +19,12 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import gridtwin
-from gridtwin.cli.handlers.watch import template_to_watch
-from gridtwin.dashboard.course import WatchedRun, course_of
+from gridtwin.dashboard.actions import WatchedRun, actions_of
 from gridtwin.dashboard.history import History
 from gridtwin.dashboard.log import Log
 from gridtwin.dashboard.menu import menu, remedy_for
 from gridtwin.dashboard.saving import Files, save_run
+from gridtwin.dashboard.scenario import template_to_watch
 from gridtwin.dashboard.view import View
 from gridtwin.diagnosis.online.observer import Observer
 from gridtwin.hil import listeners_for, open_hil
@@ -308,7 +308,7 @@ def test_what_was_done_by_hand_is_saved_as_a_test_that_replays_it(cli, seed):
     assert not any(condition.holds_at(0.9) for condition in conditions_of(live))
     assert abs(live.read("inv2.ia_a")[-40:]).max() > 10
     files = Files.beside(Path("found.parquet"))
-    save_run(WatchedRun(load_document("plant.yaml"), course_of(run), run.twin.time_s), files)
+    save_run(WatchedRun(load_document("plant.yaml"), actions_of(run), run.twin.time_s), files)
     saved = gridtwin.read_recording("found.parquet")
     assert mismatch(live, gridtwin.simulate("found.yaml", seed)) < 1e-9
     assert np.allclose(saved.read("pcc.ia_a"), live.read("pcc.ia_a"))
@@ -338,7 +338,7 @@ def test_a_fault_from_the_start_can_be_cleared_and_its_fuse_replaced(cli):
     assert not any(condition.holds_at(0.4) for condition in conditions_of(live))
     power, healthy = live.read("spur.p_w"), gridtwin.simulate(plant | {"events": []})
     assert abs(power[390]) < 1 and power[-1] == pytest.approx(healthy.read("spur.p_w")[-1], 1e-3)
-    save_run(WatchedRun(load_document(plant), course_of(run), 0.4), Files.beside(Path("found")))
+    save_run(WatchedRun(load_document(plant), actions_of(run), 0.4), Files.beside(Path("found")))
     assert mismatch(live, gridtwin.simulate("found.yaml")) < 1e-9
 
 
@@ -361,7 +361,7 @@ def test_a_plant_with_a_link_is_saved_with_what_was_ended(cli, tmp_path):
         undo(run, 0.06)
         run.run(0.12)
     save_run(
-        WatchedRun(load_document(scenario_with(hil)), course_of(run), 0), Files.beside(Path("rig"))
+        WatchedRun(load_document(scenario_with(hil)), actions_of(run), 0), Files.beside(Path("rig"))
     )
     saved = gridtwin.read_recording("rig.parquet").read("inv1.ia_a")
     assert np.array_equal(saved, run.twin.recording().read("inv1.ia_a"))
@@ -376,7 +376,7 @@ def test_a_circuit_that_was_refined_by_hand_replays_closely(cli):
     act(run, 0.04, "inject", {"type": "breaker", "line": "cable3"})
     undo(run, 0.08)
     run.run(0.15)
-    save_run(WatchedRun(load_document(PLANT), course_of(run), 0.15), Files.beside(Path("found")))
+    save_run(WatchedRun(load_document(PLANT), actions_of(run), 0.15), Files.beside(Path("found")))
     assert mismatch(run.twin.recording(), gridtwin.simulate("found.yaml")) < 1e-3
 
 
@@ -391,7 +391,7 @@ def test_an_attack_on_an_outside_plant_can_be_ended_and_the_run_saved(cli, tmp_p
             outcome = order and run.order(*order)
             run_until(run, lambda outcome=outcome: not outcome or outcome.done())
     files = Files.beside(Path("rig.csv"))
-    save_run(WatchedRun(load_document(scenario_with(hil)), course_of(run), 0), files)
+    save_run(WatchedRun(load_document(scenario_with(hil)), actions_of(run), 0), files)
     samples = stored(data_of("rig.html")["tracks"], "inv1.va_v")[1]
     assert samples[[0, 30, -1]].tolist() == [100, 105, 100] and np.isnan(samples[40:-20]).all()
     assert cli("hil", "rig.yaml", "--replay", "rig.hil")[0] == 0

@@ -17,10 +17,10 @@ def run(
     settings: SetOption = None,
     out: Annotated[
         list[Path] | None,
-        typer.Option("--out", "-o", help="Write a .csv, .parquet or .html file; may be repeated."),
+        typer.Option("--out", "-o", help="A .csv, .parquet, .cfg or .html file; may be repeated."),
     ] = None,
     stream: Annotated[
-        bool, typer.Option("--stream", help="Write CSV or Parquet as it runs, in bounded memory.")
+        bool, typer.Option("--stream", help="Write the signals as it runs, in bounded memory.")
     ] = False,
     code: CodeOption = None,
     as_json: AsJson = False,

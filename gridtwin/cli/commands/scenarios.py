@@ -37,7 +37,10 @@ def list_scenarios(code: CodeOption = None, as_json: AsJson = False) -> None:
 @app.command()
 def new(
     network: Annotated[
-        str, typer.Argument(help="A pandapower or MATPOWER file, or a pandapower.networks name.")
+        str,
+        typer.Argument(
+            help="A pandapower, MATPOWER or OpenDSS file, or a pandapower.networks name."
+        ),
     ],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="The file to write. [default: NETWORK.yaml]")

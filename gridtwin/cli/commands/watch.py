@@ -45,10 +45,11 @@ def watch(
       gridtwin watch hess_station
       gridtwin watch four_inverters --record found.parquet
     """
-    from ..handlers.watch import files_to_keep, live_run, template_to_watch, watch_and_report
-    from ..terminal import parse_setting
+    from ...dashboard.scenario import template_to_watch
+    from ..handlers.watch import files_to_keep, live_run, watch_and_report
+    from ..terminal import overrides_of
 
-    template = template_to_watch(scenario, dict(map(parse_setting, settings or [])), models or [])
+    template = template_to_watch(scenario, overrides_of(settings or []), models or [])
     journal, kept = files_to_keep(record, bool(template.draw(seed).scenario.hil))
     opened = live_run(template, seed, shadow, arm, journal, port)
     if not watch_and_report(opened, template, kept, port, browser, seconds):

@@ -10,7 +10,7 @@ from ...twin.core.file_kinds import NETWORK, SCENARIOS
 from ...twin.core.outputs import check_output, check_replaceable
 from ...twin.io.record import Record
 from ...twin.simulation.writing import network_file_of
-from ..terminal import aligned, parse_setting, progress_bar
+from ..terminal import aligned, overrides_of, paragraphs, progress_bar
 
 
 def paired(words: list[str]) -> list[tuple[str, Path]]:
@@ -49,7 +49,7 @@ def fit_and_write(
             also=records[1:],
             sensor=sensor,
             seed=seed,
-            overrides=dict(map(parse_setting, settings)),
+            overrides=overrides_of(settings),
             progress=progress,
         )
     files = [str(path) for path in (*result.save(out), plot)]
@@ -82,4 +82,4 @@ def _as_text(result: Calibration, files: list[str]) -> str:
         found.misfit,
         [f"Wrote {name}" for name in files],
     ]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+    return paragraphs(parts)

@@ -5,7 +5,7 @@ from pathlib import Path
 from ...compliance import DISCLAIMER, Compliance, comply
 from ...twin.core.file_kinds import PAGES
 from ...twin.core.outputs import check_output
-from ..terminal import CommandResult, aligned, parse_setting, progress_bar
+from ..terminal import CommandResult, aligned, overrides_of, paragraphs, progress_bar
 
 
 def judge_and_write(
@@ -20,7 +20,7 @@ def judge_and_write(
 ) -> CommandResult:
     if out:
         check_output(out, PAGES)
-    overrides = dict(map(parse_setting, settings))
+    overrides = overrides_of(settings)
     with progress_bar("Testing") as progress:
         result = comply(
             scenario, inverter, category, forming, only, seed, overrides, progress=progress
@@ -46,4 +46,4 @@ def _text(result: Compliance, files: list[str]) -> str:
         failures,
         [result.headline, DISCLAIMER, *(f"Wrote {name}" for name in files)],
     ]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+    return paragraphs(parts)

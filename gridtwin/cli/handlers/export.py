@@ -37,9 +37,9 @@ def export_model(name: str, outputs: list[Path]) -> CommandResult:
     spec = model.spec
     shape = ", ".join(map(str, ("rows", *spec.shape)))
     facts = [
-        [f"input {INPUT}", f"float32 ({shape}), in SI units"],
+        [f"input {INPUT}", f"float32[{shape}], in SI units"],
         ["columns", ", ".join(spec.columns)],
-        [f"output {OUTPUT}", f"float32 (rows, {len(spec.classes)})"],
+        [f"output {OUTPUT}", f"float32[rows, {len(spec.classes)}]"],
         ["classes", ", ".join(spec.classes)],
         ["largest difference", f"{found.max():.1e} in ONNX Runtime, over {len(x)} {origin} rows"],
     ]

@@ -19,7 +19,7 @@ from ...twin.simulation.recording.recording import Recording
 from ...twin.simulation.recording.writers import table_writer
 from ...twin.simulation.runs import simulate_in_parts
 from ...twin.simulation.template import ScenarioTemplate
-from ..terminal import aligned, parse_setting, progress_bar
+from ..terminal import aligned, overrides_of, paragraphs, progress_bar
 
 
 def run_and_report(
@@ -33,11 +33,8 @@ def run_and_report(
     """Return whether the run reached its end and met its expectations."""
     for path in outputs:  # before the run, which may be long
         check_output(path, RECORDINGS if is_streamed else RECORDINGS | PAGES)
-    template, tally, failure = (
-        ScenarioTemplate(scenario, dict(map(parse_setting, settings))),
-        Tally(),
-        None,
-    )
+    template = ScenarioTemplate(scenario, overrides_of(settings))
+    tally, failure = Tally(), None
     note_stored(template.document)
     check_before_run(template, template.draw(seed))
     pages = [path for path in outputs if path.suffix.lower() == ".html"]
@@ -60,10 +57,8 @@ def run_and_report(
             else:
                 recording = take(simulate(template, seed, progress=progress))
         except DivergenceError as error:
-            recording, failure = (
-                take(error.recording),
-                f"{error}; what was recorded until then is kept",
-            )
+            recording = take(error.recording)
+            failure = f"{error}; what was recorded until then is kept"
     summary = summarise(recording, tally, stored_paths(template, seed))
     summary |= {"error": failure, "files": list(map(str, outputs))}
     summary["passed"] &= failure is None
@@ -88,4 +83,4 @@ def _as_text(summary: dict[str, Any]) -> str:
         summary["notes"],
         [f"Wrote {name}" for name in summary["files"]],
     ]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+    return paragraphs(parts)

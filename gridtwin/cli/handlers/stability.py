@@ -24,7 +24,7 @@ from ...twin.core.file_kinds import PAGES, TABLES
 from ...twin.core.outputs import check_output
 from ...twin.core.spreadsheets import write_frame
 from ...twin.simulation.template import ScenarioTemplate
-from ..terminal import CommandResult, aligned, parse_setting, progress_bar
+from ..terminal import CommandResult, aligned, overrides_of, paragraphs, progress_bar
 
 _LOCUS_COUNT = 21
 _ROWS_OF_A_SCAN = 24
@@ -107,7 +107,7 @@ def scan_impedance(
 def _template(scenario: str, settings: list[str], outputs: list[Path]) -> ScenarioTemplate:
     for path in outputs:
         check_output(path, PAGES | TABLES)
-    return ScenarioTemplate(scenario, dict(map(parse_setting, settings)))
+    return ScenarioTemplate(scenario, overrides_of(settings))
 
 
 def _values(text: str, usual_count: int, option: str) -> list[float]:
@@ -145,7 +145,7 @@ def _concluded(
     write_page: Callable[[str, Path], None],
 ) -> CommandResult:
     """Write the outputs, and return the result with its text."""
-    text = "\n\n".join("\n".join(lines) for lines in [*parts, notes] if lines)
+    text = paragraphs([*parts, notes])
     for path in outputs:
         if path.suffix.lower() in PAGES:
             write_page(text, path)

@@ -11,7 +11,7 @@ from ..twin.hil.run import LiveRun, TwinRun
 from ..twin.hil.stream import Samples, both_sides
 from ..twin.hil.subscribers import Finding
 from ..twin.hil.worker_process import WorkerProcess
-from .course import Course, course_of
+from .actions import RunActions, actions_of
 
 _EVERY_S, _FIGURES_EVERY_S = 0.025, 0.5
 _SENSORS_A_TURN = 4  # so that a large plant holds up a tick no longer than a small one
@@ -27,7 +27,7 @@ class Order(NamedTuple):
     value: Any
 
 
-class Glance(NamedTuple):
+class Update(NamedTuple):
     """What has changed in the run since the last one."""
 
     wall_s: float
@@ -35,12 +35,12 @@ class Glance(NamedTuple):
     state: dict[str, Any]
     blocks: dict[str, tuple[int, Samples]]  # the first's number, and (truth or received, ...)
     findings: list[Finding]
-    course: Course | None
+    actions: RunActions | None
     refusals: dict[int, str | None]  # by the number of each order that is done
 
 
-class Tap:
-    """The server answers the first glance with its address, and later ones with orders.
+class Publisher:
+    """The server answers the first update with its address, and later ones with orders.
 
     If it falls behind, samples are left out. If it fails, the run goes on without it.
     """
@@ -49,10 +49,10 @@ class Tap:
         self._run, self._server, self._is_open = run, server, True
         self._counts = {sensor.name: 0 for sensor in run.feed.scenario.sensors}
         self._turns, self._finding_count = cycle(self._counts), 0
-        self._course: Course | None = None
+        self._actions: RunActions | None = None
         self._orders: dict[int, Future[None]] = {}
         self._due_s = self._figures_due_s = 0.0
-        server.post(self.glance())
+        server.post(self.update())
         self.url: str = server.finish()[0]
 
     def __call__(self, run: LiveRun) -> None:
@@ -61,7 +61,7 @@ class Tap:
         now_s, server = time.perf_counter(), self._server
         if run.is_stopped or (now_s >= self._due_s and len(server.outbox) < _MOST_WAITING):
             self._due_s = now_s + _EVERY_S
-            server.post(self.glance())
+            server.post(self.update())
         try:
             # A run that has stopped may not call again, and the page should hear why.
             for order in server.finish() if run.is_stopped else server.exchange():
@@ -74,13 +74,13 @@ class Tap:
         """Let the page hear how the run ended, and the server finish any saving."""
         if self._is_open:
             with suppress(RuntimeError):
-                self._server.post(self.glance())
+                self._server.post(self.update())
                 self._server.post(None)
                 self._server.finish()
         self._is_open = False
         self._server.close()
 
-    def glance(self) -> Glance:
+    def update(self) -> Update:
         run, now_s = self._run, time.perf_counter()
         state = {
             "is_paused": run.is_paused,
@@ -93,7 +93,7 @@ class Tap:
         news, self._finding_count = run.findings_after(self._finding_count), run.finding_count
         done = [number for number, outcome in self._orders.items() if outcome.done()]
         refusals = {k: str(self._orders.pop(k).exception() or "") or None for k in done}
-        return Glance(now_s, run.feed.time_s, state, self._blocks(), news, self._acted(), refusals)
+        return Update(now_s, run.feed.time_s, state, self._blocks(), news, self._acted(), refusals)
 
     def _blocks(self) -> dict[str, tuple[int, Samples]]:
         feed, blocks = self._run.feed, {}
@@ -106,9 +106,9 @@ class Tap:
                 blocks[sensor] = count - block.shape[1], block
         return blocks
 
-    def _acted(self) -> Course | None:
-        before, self._course = self._course, course_of(self._run)
-        return None if self._course == before else self._course
+    def _acted(self) -> RunActions | None:
+        before, self._actions = self._actions, actions_of(self._run)
+        return None if self._actions == before else self._actions
 
     def _timed(self, order: Order) -> Any:
         """An attack starts after the newest sample, so that a scenario with it does the same."""

@@ -1,7 +1,6 @@
 """The inverter under test, lifted out of its scenario with its FMUs and their sensors."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..twin.components.inverter.settings import Inverter
 from ..twin.components.scenario import Scenario
@@ -10,15 +9,14 @@ from ..twin.network.network import Element
 from ..twin.scenario.distributions import draw, mark_distributions
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.template import ScenarioTemplate
-
-Tree = dict[str, Any]
+from ..twin.simulation.writing import Tree
 
 USUAL_CATEGORY = 2
 _SET_BY_THE_BENCH = ("p_w", "q_var", "v_pu", "f_hz", "modulation_pu", "angle_deg")
 
 
 @dataclass(frozen=True)
-class Device:
+class TestedUnit:
     """An inverter, and what it is to be tested as."""
 
     unit: Inverter
@@ -44,13 +42,13 @@ class Device:
         return not self.unit.dc or not all(x.is_source for x in self.unit.dc.devices)
 
 
-def device_of(
+def tested_unit_of(
     template: ScenarioTemplate,
     seed: int,
     name: str | None,
     category: int | None,
     is_forming: bool | None,
-) -> Device:
+) -> TestedUnit:
     if category not in (None, 1, 2, 3):
         raise InputError(f"category is {category!r}, but should be 1, 2 or 3")
     instance, document = template.draw(seed), template.document
@@ -75,7 +73,7 @@ def device_of(
     settings = {k: x for k, x in tree["inverters"][row].items() if k not in _SET_BY_THE_BENCH}
     surroundings = {"fmus": list(fmus.values()), "sensors": sensors, "commands": tree["commands"]}
     stated = category or (unit.grid_code and unit.grid_code.category)
-    return Device(
+    return TestedUnit(
         unit,
         settings | {"bus": 0},
         surroundings | {"step_s": scenario.step_s},

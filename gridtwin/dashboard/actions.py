@@ -9,7 +9,7 @@ from ..twin.hil.run import LiveRun, TwinRun
 from ..twin.scenario.document import Document
 
 
-class Course(NamedTuple):
+class RunActions(NamedTuple):
     """A run's seed, events and attacks, and the record of its link if it has one."""
 
     seed: int
@@ -23,13 +23,13 @@ class WatchedRun(NamedTuple):
     """A run up to a time, with the scenario that it was made from."""
 
     document: Document
-    course: Course
+    actions: RunActions
     until_s: float
     has_failed: bool = False
 
 
-def course_of(run: LiveRun) -> Course:
+def actions_of(run: LiveRun) -> RunActions:
     events, attacks = run.actions
     asked = run.terminals.asked_events if isinstance(run, TwinRun) else ()
     journal = run.journal.path if isinstance(run, LinkedRun) and run.journal else None
-    return Course(run.start.seed, tuple(events), tuple(attacks), tuple(asked), journal)
+    return RunActions(run.start.seed, tuple(events), tuple(attacks), tuple(asked), journal)
