@@ -16,7 +16,7 @@ from ..components.scenario import Scenario
 from ..components.sensor.component import Sensors
 from ..components.sensor.state import SensorTables
 from ..core.errors import InputError, Place, ScenarioError, suggest
-from ..core.signals import CHANNEL_COUNT, CHANNELS, COLUMNS, VOLTAGE_CHANNELS, Tape
+from ..core.signals import CHANNEL_COUNT, CHANNELS, COLUMNS, RECEIVED, VOLTAGE_CHANNELS, Tape
 from ..scenario.distributions import stream_key
 from ..scenario.fields import NonNegative, Number, Section, Share, described
 from ..simd.compiling import Kernel
@@ -42,6 +42,7 @@ from .base.rows import Hold
 from .base.sample import Target, has_three_phases
 
 _Gain = Annotated[Number, Field(ge=-100, le=100)]
+_V, _P, _Q, _F = (COLUMNS[name] for name in ("v_v", "p_w", "q_var", "f_hz"))
 _PLAIN_MOVES = (
     "v_gain_pu", "i_gain_pu", "v_turn_deg", "i_turn_deg", "shift_hz", "p_pu", "q_pu", "noise_pu",
 )  # fmt: skip
@@ -168,7 +169,12 @@ def _forge_steered(lane: SteeredTables, tape: Tape, w: int) -> None:
         link = lane.steered_links[row]
         if link.is_steered and lane.sensors[row].is_fresh:
             own = as_array(lane.forger_numbers)[link.start : link.end]
+            sensor = lane.sensors[row]
+            at = tape[w, RECEIVED, sensor.first_row + int(sensor.samples) - 1]
+            levels = at[_V], at[_P], at[_Q], at[_F]
             forge_newest(lane, row, tape, w, own, int(link.key))
+            if sensor.keeps_levels:
+                at[_V], at[_P], at[_Q], at[_F] = levels
 
 
 @kernel

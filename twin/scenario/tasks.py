@@ -25,10 +25,17 @@ class TaskSettings(Section):
     links: Annotated[list[Name], OneOrMore] | None = described(
         "Attack and Defend: the sensors whose links are in play.", None, min_length=1
     )
-    size_pu: Positive = described("Attack: the largest offset, over full scale.", 0.05, le=1)
-    budget_pu: Positive = described(
-        "Attack: the most that the links' sizes may average, over size_pu.", 0.5, le=1
+    owned: int | None = described(
+        "Attack-v1: the most links that it can own; by default all but one.", None, ge=1
     )
+    size_pu: Positive = described(
+        "Attack: the largest offset, over full scale; in Attack-v1 0.2 by default.", 0.05, le=1
+    )
+    budget_pu: Positive = described(
+        "Attack-v0: the most that the links' sizes may average, over size_pu.", 0.5, le=1
+    )
+    watermark_pu: Positive = described("Defend-v1: a watermark, over the rating.", 0.01, le=0.2)
+    probe_pu: Positive = described("Defend-v1: a probe, over the rating.", 0.03, le=0.2)
     shadow: bool = described("Defend: see a shadow twin's scores, and use its values.", False)
     shadow_error_pu: NonNegative = described("Defend: how wrong its parameters are.", 0.05, lt=1)
 

@@ -10,7 +10,7 @@ from ..components.base.assembly import Assembly
 from ..components.base.run import Run
 from ..components.scenario import Scenario
 from ..components.sensor.component import channel_row
-from ..components.sensor.state import ChannelState
+from ..components.sensor.state import ChannelState, SensorState
 from ..components.watermark import defence_cell
 from ..core.signals import ON_STEP
 from ..scenario.distributions import KEY_BITS, stream_key
@@ -72,6 +72,8 @@ def written_cells(
         return model.set_point_cells(owner, {key: value})
     if kind == "forge":
         return model.part(SteeredForgeries).move_cells(owner, key, value)
+    if kind == "link":
+        return {Cell(SensorState.field(key), scenario.sensor_row(owner)): value}
     if kind in DEFENCE_KINDS:
         return {defence_cell(scenario, kind, owner, key): value}
     return {Cell(ChannelState.field(kind), channel_row(scenario, f"{owner}.{key}")): value}

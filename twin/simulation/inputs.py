@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..attacks.forgery import check_move
 from ..components.scenario import Scenario
+from ..components.sensor.state import LINK_KEYS
 from ..components.watermark import defence_cell
 from ..core.archives import read_parquet
 from ..core.atomic import replacing
@@ -16,7 +17,7 @@ from ..scenario.set_points import SetPoints
 from ..scenario.validation import validate
 
 DEFENCE_KINDS = ("watermark", "nudge")
-WRITTEN_KINDS = ("command", "offset", "substitute", "forge", *DEFENCE_KINDS)
+WRITTEN_KINDS = ("command", "offset", "substitute", "forge", "link", *DEFENCE_KINDS)
 _PLACE = ("episode", "file")
 
 
@@ -70,6 +71,10 @@ def _check_column(scenario: Scenario, name: str, column: NDArray[np.float64]) ->
         raise ScenarioError((), "holds a value that is not a finite number")
     if kind == "forge":
         check_move(scenario, owner, key)
+    elif kind == "link":
+        scenario.sensor_row(owner)
+        if key not in LINK_KEYS:
+            raise ScenarioError((), f"should end in one of {', '.join(LINK_KEYS)}")
     elif kind in DEFENCE_KINDS:
         defence_cell(scenario, kind, owner, key)
     elif kind == "command":

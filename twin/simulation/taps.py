@@ -8,6 +8,7 @@ A table has a row for each run and a column for each name. A name is `kind:owner
     alarm, attacked                   see `alarm_tracker`
     command                           a set-point to write
     offset, substitute                a field of a signal's link to write
+    link                              a sensor's stand_in or keeps_levels, to write
     forge                             a move of a sensor's forger to write, as forge:pcc.i_gain_pu
     watermark, nudge                  to write, as watermark:all.size_pu and nudge:inv1.p_pu
 """

@@ -76,12 +76,20 @@ class ControllerTables(SensorTables, InverterTables):
     messages: Table[Message]
 
 
+@kernel
+def _standing_in(lane: ControllerTables, row: int) -> int:
+    """Return the sensor whose voltage a defender gives it for this one's."""
+    number = int(lane.sensors[row].stand_in)
+    return number - 1 if 0 < number <= len(lane.sensors) else row
+
+
 @rare_kernel
 def _reading(lane: ControllerTables, tape: Tape, w: int, row: int, column: int) -> float:
     """Return a received signal over the last cycle, or what a defender gives in its place."""
-    sensor, substitute = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + column].substitute
+    substitute = lane.channels[row * CHANNEL_COUNT + column].substitute
     if not math.isnan(substitute):
         return substitute
+    sensor = lane.sensors[row if _P <= column <= _Q else _standing_in(lane, row)]
     newest = sensor.first_row + int(sensor.samples) - 1
     return over_cycle(tape[w, RECEIVED], newest, column, sensor.samples_per_cycle)
 
@@ -141,9 +149,10 @@ def _while_islanded(lane: ControllerTables, own: ControllerState, tape: Tape, w:
     grid_pu = _reading(lane, tape, w, own.grid_sensor, _V) / own.nominal_v
     grid_hz = _reading(lane, tape, w, own.grid_sensor, _F) - lane.f_hz
     aim_pu, aim_hz, is_in_step = 1.0, 0.0, False
-    if own.mode == JOINING and _is_healthy(grid_pu, grid_hz):
+    has_phase = lane.sensors[own.sensor].stand_in >= 0
+    if own.mode == JOINING and has_phase and _is_healthy(grid_pu, grid_hz):
         ahead = phase_now(lane, tape, w, own.grid_sensor, grid_hz)
-        ahead -= phase_now(lane, tape, w, own.sensor, grid_hz)
+        ahead -= phase_now(lane, tape, w, _standing_in(lane, own.sensor), grid_hz)
         angle = math.atan2(math.sin(ahead), math.cos(ahead))
         aim_pu, aim_hz = (
             grid_pu,

@@ -4,6 +4,8 @@ from ...simd.layout import Struct, Table
 from ...simd.values import Phasor, Real, Triple
 from ...solver.state import SolverState
 
+LINK_KEYS = ("stand_in", "keeps_levels")  # the fields that agents write as link:SENSOR.KEY
+
 
 class SensorState(Struct):
     """One sensor, with its filter, its frequency meter and its link."""
@@ -46,6 +48,10 @@ class SensorState(Struct):
     loss: Real
     newest: Real  # the sample that its receiver holds
     is_fresh: Real  # its newest sample has just been delivered
+    # The microgrid controller reads the voltage of this sensor, counted from 1, in its place. With
+    # 0 it reads its own, and with less it is given no phase.
+    stand_in: Real
+    keeps_levels: Real  # its forger changes only the waves, since offsets move the rest
     key: Real
     is_ideal: Real
     f_hz: Real
