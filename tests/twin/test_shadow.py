@@ -129,6 +129,27 @@ def test_a_set_point_is_no_surprise_if_it_was_told(is_told):
     assert bool(shadow.flagged) != is_told
 
 
+def test_a_blackout_leaves_nothing_to_judge_until_the_supply_returns():
+    scenario = {"network": "four_loads_with_branches_out", "sensors": [{"name": "a", "line": 0}]}
+    twin, shadow = gridtwin.Twin(scenario), Shadow(scenario)
+    twin.apply({"type": "breaker", "ext_grid": 0, "at_s": 0.1, "for_s": 0.3})
+    follow(twin, shadow, 0.35)
+    assert shadow.read("a.v_v") < 1 and not shadow.flagged
+    follow(twin, shadow, 0.5)
+    assert shadow.read("a.p_w") == pytest.approx(twin.read_cycle(["a.p_w"])[0], rel=0.01)
+
+
+def test_in_a_town_it_finds_the_one_false_voltage():
+    units = [{"name": f"u{k}", "bus": k, "rating_va": 30e3, "p_w": 9e3} for k in range(20, 120, 20)]
+    sensors = [{"name": unit["name"], "inverter": unit["name"]} for unit in units]
+    scenario = {"network": "create_kerber_dorfnetz", "inverters": units, "sensors": sensors}
+    twin, shadow = gridtwin.Twin(scenario), Shadow(scenario, error_pu=0.05)
+    twin.apply(on("u60", "v_v", at_s=0.3, value_pu=0.05))
+    follow(twin, shadow, 0.7)
+    assert shadow.flagged == ["u60"]
+    assert shadow.read("u60.v_v") == pytest.approx(twin.read("u60.v_v", truth=True), abs=2)
+
+
 @given(st.lists(st.tuples(st.integers(0, 29), st.floats()), min_size=1, max_size=4))
 def test_any_garbage_leaves_finite_values_and_passes(island, garbage):
     twin, shadow = (x.fork() for x in island)

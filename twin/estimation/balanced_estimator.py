@@ -72,7 +72,7 @@ class BalancedEstimator(Estimator):
             sigma > 0, sigma, _ZERO_INJECTION_SHARE * min(powers[powers > 0], default=10.0)
         )
         self._bus_nodes = np.array(list(known.bus_nodes.values()), int)
-        self._order = elimination_for(model.layout)
+        self._order = elimination_for(model.layout, len(model.flat))
         self._coverages: dict[bytes, _Coverage] = {}
 
     def measurements(self, values: Mapping[str, float] | Array) -> Array:

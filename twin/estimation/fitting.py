@@ -31,6 +31,13 @@ class JacobianLayout(NamedTuple):
     columns: Array
 
 
+class SparseRows(NamedTuple):
+    """The same pattern, of any other Jacobian."""
+
+    starts: Array
+    columns: Array
+
+
 class EliminationPlan(NamedTuple):
     """An order of the states that keeps the gain matrix's factor sparse."""
 
@@ -39,9 +46,9 @@ class EliminationPlan(NamedTuple):
     later: Array  # the later turns that it is coupled to, rising
 
 
-def elimination_for(layout: JacobianLayout) -> EliminationPlan:
+def elimination_for(layout: JacobianLayout | SparseRows, states: int) -> EliminationPlan:
     """Let SuperLU order and factor a matrix of the gain's pattern, in which nothing can cancel."""
-    shape = len(layout.starts) - 1, 2 * len(layout.nominal_v)
+    shape = len(layout.starts) - 1, states
     rows = csr_array((np.ones(len(layout.columns)), layout.columns, layout.starts), shape)
     coupled = rows.T @ rows
     alike = csc_array(diags_array(coupled.sum(axis=0) + 1.0) - coupled)
@@ -87,7 +94,7 @@ def linearise(
 
 @inlined
 def _normal_equations(
-    layout: JacobianLayout,
+    layout: JacobianLayout | SparseRows,
     order: EliminationPlan,
     anchors: Array,
     slopes: Array,
@@ -146,6 +153,21 @@ def _invert(order: EliminationPlan, gain: Array, shares: Array) -> None:
 
 
 @inlined
+def _variance(
+    layout: JacobianLayout | SparseRows, turns: Array, slopes: Array, inverse: Array, row: int
+) -> float:
+    """Return the variance of what a row reads in the fitted state."""
+    starts, columns, variance = layout.starts, layout.columns, 0.0
+    for a in range(starts[row], starts[row + 1]):
+        i, total = turns[columns[a]], 0.0
+        for b in range(starts[row], starts[row + 1]):
+            j = turns[columns[b]]
+            total += slopes[b] * inverse[min(i, j), max(i, j)]
+        variance += slopes[a] * total
+    return variance
+
+
+@inlined
 def _normalise(
     layout: JacobianLayout,
     turns: Array,
@@ -158,14 +180,9 @@ def _normalise(
     """Take the last step off the residuals, and divide them by their own deviations."""
     starts, columns = layout.starts, layout.columns
     for row in range(len(residuals)):
-        variance = 1.0
         for a in range(starts[row], starts[row + 1]):
-            i, total = turns[columns[a]], 0.0
-            residuals[row] -= slopes[a] * step[i]
-            for b in range(starts[row], starts[row + 1]):
-                j = turns[columns[b]]
-                total += slopes[b] * inverse[min(i, j), max(i, j)]
-            variance -= slopes[a] * total
+            residuals[row] -= slopes[a] * step[turns[columns[a]]]
+        variance = 1.0 - _variance(layout, turns, slopes, inverse, row)
         normalised[row] = abs(residuals[row]) / variance**0.5 if variance > _CRITICAL_BELOW else 0.0
 
 
@@ -210,3 +227,43 @@ def fit_rows(
                 _normalise(layout, order.turns, slopes, gain, step, misses, normalised[look])
                 break
     return converged, residuals, normalised
+
+
+@compiled
+def fit_linear(
+    layout: SparseRows,
+    order: EliminationPlan,
+    slopes: Array,
+    errors: Array,
+    weights: Array,
+    anchors: Array,
+    variances: Array,
+) -> tuple[Array, Array]:
+    """Return the step that makes the weighted squared errors least, and what it adds to each row.
+
+    `variances` gets that of each row's fitted reading, unless it is empty. The step is zero where
+    rounding has left the gain singular.
+    """
+    starts, columns, size = layout.starts, layout.columns, len(anchors)
+    scaled, misses = np.empty(len(slopes)), np.empty(len(errors))
+    for row in range(len(errors)):
+        root = weights[row] ** 0.5
+        misses[row] = root * errors[row]
+        for a in range(starts[row], starts[row + 1]):
+            scaled[a] = root * slopes[a]
+    gain, pull = np.empty((size, size)), np.empty(size)
+    step, changes = np.zeros(size), np.zeros(len(errors))
+    _normal_equations(layout, order, anchors, scaled, misses, gain, pull)
+    if not _solve(order, gain, pull):
+        variances.fill(np.inf)
+        return step, changes
+    for state, k in enumerate(order.turns):
+        step[state] = pull[k]
+    for row in range(len(errors)):
+        for a in range(starts[row], starts[row + 1]):
+            changes[row] += slopes[a] * step[columns[a]]
+    if len(variances):
+        _invert(order, gain, pull)
+        for row in range(len(variances)):
+            variances[row] = _variance(layout, order.turns, slopes, gain, row)
+    return step, changes

@@ -14,24 +14,45 @@ _ORDER_LAG_S = 0.02
 
 
 @compiled
+def of_drops(voltages: Array, islands: Array, tolerance_pu: float) -> Array:
+    """Return how wrong each node's voltage may be: a share of its way from its island's mean."""
+    means = np.bincount(islands, voltages) / np.bincount(islands)
+    return tolerance_pu * (voltages - means[islands])
+
+
+@compiled
+def of_signals(variances: Array, nodes: Array, drops: Array, sigma: Array) -> None:
+    """Fill in each signal's `sigma`. `nodes` holds a voltage's node, and -1 for other signals."""
+    for k, node in enumerate(nodes):
+        sigma[k] = math.sqrt(variances[k] + (drops[node] ** 2 if node >= 0 else 0.0))
+
+
+@compiled
 def of_laws(
-    now: Array, rates: Array, units: Array, holds: Array, tolerance_pu: float, sigma: Array
+    own: Array,
+    aims: Array,
+    rates: Array,
+    drops: Array,
+    units: Array,
+    holds: Array,
+    tolerance_pu: float,
+    sigma: Array,
 ) -> Array:
     """Fill in each law's `sigma`, and return its unrest: how far it is from having settled.
 
     A law is the less sure, the faster its unit moves and the further it is along its droop.
-    `now` holds the laws' powers, aims, voltages (twice) and voltage drops (twice), and `rates` the
-    rates of change of the first two. `units` holds the laws' lags, stiffnesses and current limits.
+    `own` holds the units' P, Q, frequency and voltage, and `rates` the rates of change of the laws'
+    powers and aims. `units` holds the laws' lags, stiffnesses and current limits.
     """
-    power, aim, voltage, drop = now[0], now[1], now[2], now[3]
     lag_s, stiffness, limit_pu = units[0], units[1], units[2]
-    unrest, count = np.empty(len(sigma)), len(sigma) // 2
+    unrest, count = np.empty(len(sigma)), len(drops)
     for k in range(len(sigma)):
-        p, q = k % count, k % count + count
-        unrest[k] = 0.5 * lag_s[k] * math.hypot(rates[0, p], rates[0, q])
+        is_q, unit = divmod(k, count)
+        unrest[k] = 0.5 * lag_s[k] * math.hypot(rates[0, unit], rates[0, count + unit])
         variance = _LAW_PU**2 + (_UNMODELLED * unrest[k]) ** 2 + (_ORDER_LAG_S * rates[1, k]) ** 2
-        variance += (tolerance_pu * (aim[k] - power[k])) ** 2
-        variance += (k == q) * (tolerance_pu * stiffness[k] * drop[k]) ** 2
-        is_free = math.hypot(power[p], power[q]) < _NEAR_THE_LIMIT * limit_pu[k] * voltage[k]
+        variance += (tolerance_pu * (aims[k] - own[is_q, unit])) ** 2
+        variance += is_q * (stiffness[k] * drops[unit]) ** 2
+        most_pu = _NEAR_THE_LIMIT * limit_pu[k] * own[3, unit]
+        is_free = math.hypot(own[0, unit], own[1, unit]) < most_pu
         sigma[k] = math.sqrt(variance) if holds[k] and is_free else math.inf
     return unrest

@@ -17,6 +17,7 @@ from ..network.network import Element
 from ..scenario.fields import AtConsumer
 from .equivalent import balanced_equivalent, unbalance_errors
 from .known import Plans
+from .rows import Rows
 
 _KINDS = ("ext_grid", "gen", "xward", *(kind for kind in AtConsumer.KINDS if kind != "shunt"))
 # How far each may move between two looks. These only hold still what no trusted signal shows.
@@ -36,21 +37,20 @@ class Equations:
         self._nodes = n = len(model.nominal_v)
         m, units, count = len(attached), len(plans.scenario.inverters), len(plans.signals)
         self._columns = {element: 2 * n + k for k, element in enumerate(attached)}
-        self._speeds = 2 * (n + m) + np.unique(known.islands, return_inverse=True)[1]
+        self.islands = np.unique(known.islands, return_inverse=True)[1]
+        self.voltages, self._speeds = slice(n, 2 * n), 2 * (n + m) + self.islands
         self.start = np.concatenate([model.flat, np.zeros(2 * m + len(known.references))])
         self.laws, size = slice(count, count + 2 * units), count + 2 * (units + n + m)
-        # h(x) is the first times x, plus the second times the model's meters, plus the third.
-        self._linear = np.zeros((size, len(self.start)))
-        self._by_meter, self._constant = np.zeros((size, model.size)), np.zeros(size)
+        self._terms: list[dict[int, float]] = [{} for _ in range(size)]
+        self._metered: dict[int, tuple[int, float]] = {}
+        self._constant = np.zeros(size)
         self.targets, self.sigma = np.zeros(size), np.full(size, _BALANCE_PU)
-        same = known.islands[:, None] == known.islands
-        self._drops = np.zeros((n, len(self.start)))  # each voltage, from its island's mean
-        self._drops[:, n : 2 * n] = np.eye(n) - same / same.sum(axis=1, keepdims=True)
         self._add_signals(plans)
         self.judged_count = int(self.is_judged.sum())
         self._add_laws(plans, attached)
         self._add_loads(plans, attached)
         self._bound_state()
+        self.rows = Rows(model, self._constant, self._terms, self._metered, len(self.start))
 
     def _metered_everywhere(self, plans: Plans, topology: Topology) -> MeasurementModel:
         """Return the operator's model with wrong admittances, and each node's injection metered."""
@@ -70,71 +70,70 @@ class Equations:
         return model
 
     def _add_signals(self, plans: Plans) -> None:
-        model, linear, n, m = self._model, self._linear, self._nodes, len(self._columns)
+        model, n, m = self._model, self._nodes, len(self._columns)
         flows = {x.sensors[0][0]: k for k, x in enumerate(model.meters) if not x.is_injection}
         count = len(plans.signals)
-        self.is_judged, self._node_of = np.zeros(count, bool), np.zeros(count, int)
-        self._signal_drops = np.zeros((count, len(self.start)))
+        self.is_judged, self.voltage_nodes = np.zeros(count, bool), np.full(count, -1)
         for k, (row, channel) in enumerate(plans.places):
             (element, bus), scale, is_q = plans.spots[row], plans.scale[k], channel == "q_var"
             if (node := self._known.bus_nodes.get(bus)) is None:
                 continue
-            self.is_judged[k], self._node_of[k] = True, node
+            self.is_judged[k], terms = True, self._terms[k]
             if channel == "v_v":
-                linear[k, n + node] = self._v_gains.get(row, 1) * model.nominal_v[node] / scale
-                self._signal_drops[k] = self._drops[node]
+                terms[n + node] = self._v_gains.get(row, 1) * model.nominal_v[node] / scale
+                self.voltage_nodes[k] = node
             elif channel == "f_hz":
-                linear[k, self._speeds[node]] = self._constant[k] = plans.network.f_hz / scale
+                terms[self._speeds[node]] = self._constant[k] = plans.network.f_hz / scale
             elif row in flows:
                 meter = len(self._known.sensors) + flows[row] + is_q * len(model.meters)
-                self._by_meter[k, meter] = 1 / scale
+                self._metered[k] = meter, 1 / scale
             elif element in self._columns:
                 sign = 1 if element.kind in FEEDING else -1
-                linear[k, self._columns[element] + is_q * m] = sign * self._base_va / scale
+                terms[self._columns[element] + is_q * m] = sign * self._base_va / scale
             else:  # it is disconnected, or part of the network
                 self.is_judged[k] = element is not None and element.kind != "shunt"
 
     def _add_laws(self, plans: Plans, attached: dict[Element, int]) -> None:
-        """`own_power` and `own_levels` give each law's P or Q, and frequency or voltage, from x."""
+        """Both laws of a present unit have an entry for each of its four `own` states."""
         inverters, n, m = plans.scenario.inverters, self._nodes, len(self._columns)
-        units, islands = len(inverters), self._known.islands
-        self.own_power, self.own_levels = np.zeros((2, 2 * units, len(self.start)))
-        self.is_present, nodes = np.zeros(2 * units, bool), np.zeros(units, int)
+        units, first = len(inverters), self.laws.start
+        self._own_columns, self._own_gains = np.zeros((4, units), int), np.zeros((4, units))
+        self.is_present, self.unit_nodes = np.zeros(2 * units, bool), np.zeros(units, int)
+        self.meters_of = np.zeros((2 * units, first), bool)  # over (law, signal)
         for k, unit in enumerate(inverters):
-            if (node := attached.get(element := Element("inverter", unit.name))) is not None:
-                rows, column = [k, units + k], self._columns[element]
-                self.is_present[rows], nodes[k] = True, node
-                self.own_power[rows, [column, column + m]] = self._base_va / unit.rating_va
-                self.own_levels[rows, [self._speeds[node], n + node]] = 1
-        self._linear[self.laws] = self.own_power + self.stiffness[:, None] * self.own_levels
+            if (node := attached.get(element := Element("inverter", unit.name))) is None:
+                continue
+            column, gain = self._columns[element], self._base_va / unit.rating_va
+            own = column, column + m, self._speeds[node], n + node
+            self._own_columns[:, k], self._own_gains[:, k] = own, (gain, gain, 1, 1)
+            self.unit_nodes[k] = node
+            for law, power, level in ((k, own[0], own[2]), (units + k, own[1], own[3])):
+                terms = {power: gain, level: self.stiffness[law]}
+                self._terms[first + law] = dict.fromkeys(own, 0.0) | terms
+                self.is_present[law] = True
+                self.meters_of[law] = [power in signal for signal in self._terms[:first]]
         self._constant[self.laws][units:] = -self.stiffness[units:]
-        self.meters_of = self.own_power @ self._linear[: self.laws.start].T != 0  # (law, signal)
-        voltages, drops = (
-            np.tile(x, (2, 1)) for x in (self.own_levels[units:], self._drops[nodes])
-        )
-        self._own = np.array([self.own_power, 0 * drops, voltages, drops])
         sources = [node for element, node in attached.items() if element.kind == "ext_grid"]
-        self.is_islanded = ~np.isin(islands[nodes], islands[sources])
+        is_fed = np.isin(self.islands, self.islands[sources])
+        self.is_islanded = ~np.isin(self.unit_nodes, np.flatnonzero(is_fed))
 
     def _add_loads(self, plans: Plans, attached: dict[Element, int]) -> None:
-        model, linear, n, m = self._model, self._linear, self._nodes, len(attached)
+        model, n, m = self._model, self._nodes, len(attached)
+        self.loads = loads = slice(len(self._terms) - 2 * m, len(self._terms))
         for is_q in (0, 1):
-            rows = self.laws.stop + is_q * n + np.arange(n)
-            injections = (
-                len(self._known.sensors) + (is_q + 1) * len(model.meters) + np.arange(-n, 0)
-            )
-            self._by_meter[rows, injections] = 1 / self._base_va
-            linear[rows[list(attached.values())], 2 * n + is_q * m + np.arange(m)] = -1
+            balances = self.laws.stop + is_q * n
+            injections = len(self._known.sensors) + (is_q + 1) * len(model.meters) - n
+            self._metered |= {balances + k: (injections + k, 1 / self._base_va) for k in range(n)}
+            for k, node in enumerate(attached.values(), is_q * m):
+                self._terms[balances + node][2 * n + k] = -1
+                self._terms[loads.start + k][2 * n + k] = 1
         # Without this, absurd flows between unmetered loads would explain any voltage.
         planned = np.array([plans.planned_va(x) for x in attached], complex) / self._base_va
-        self.loads = slice(len(linear) - 2 * m, len(linear))
-        rows = np.arange(len(linear))[self.loads]
-        linear[rows, 2 * n + np.arange(2 * m)] = 1
-        self.targets[rows] = np.concatenate([planned.real, planned.imag])
-        self.sigma[rows] = np.tile(np.where(planned, np.abs(planned), np.inf), 2)
+        self.targets[loads] = np.concatenate([planned.real, planned.imag])
+        self.sigma[loads] = np.tile(np.where(planned, np.abs(planned), np.inf), 2)
 
     def _bound_state(self) -> None:
-        voltages, speeds = slice(self._nodes, 2 * self._nodes), self._speeds
+        voltages, speeds = self.voltages, self._speeds
         steps = np.full(len(self.start), _FREE_STEP_PU)
         for element, column in self._columns.items():
             if element.kind not in ("ext_grid", "gen"):
@@ -154,24 +153,22 @@ class Equations:
         return start
 
     def nominal_v(self, signal: int) -> float:
-        return float(self._model.nominal_v[self._node_of[signal]])
+        return float(self._model.nominal_v[self.voltage_nodes[signal]])
 
     def bounded(self, x: Array) -> Array:
         """Keep a state where the equations make sense, whatever was received."""
         return np.asarray(np.minimum(np.maximum(x, self._lowest), self._highest))
 
-    def own_states(self, x: Array) -> tuple[Array, Array]:
-        """Return the laws' states for `of_laws`, without their aims, and each signal's drop.
+    def own(self, x: Array) -> Array:
+        """Return the units' P, Q, frequency less one and voltage, in pu of their own ratings."""
+        return np.asarray(self._own_gains * x.take(self._own_columns))
 
-        A drop is how far a voltage is from its island's mean, in pu.
-        """
-        return self._own @ x, self._signal_drops @ x
-
-    def predict(self, x: Array) -> tuple[Array, Array]:
-        power, slopes = self._model.predict(x[: 2 * self._nodes])
-        jacobian = self._linear.copy()
-        jacobian[:, : 2 * self._nodes] += self._by_meter @ slopes
-        return self._linear @ x + self._constant + self._by_meter @ power, jacobian
+    def with_law_slopes(self, by_own: Array) -> Array:
+        """Return the linear slopes, plus these of the laws, over (P or Q, unit, own state)."""
+        slopes, (first, last) = self.rows.linear.copy(), (self.laws.start, self.laws.stop)
+        added = (by_own * self._own_gains.T).reshape(-1, 4)[self.is_present]
+        slopes[self.rows.starts[first] : self.rows.starts[last]] += added.ravel()
+        return slopes
 
 
 def _attached(plans: Plans, topology: Topology, nodes: dict[int, int]) -> dict[Element, int]:

@@ -121,7 +121,7 @@ class Laws:
             shares, offsets = np.array([[keep, 1], [p_offset, q_offset]]).repeat(len(holds) // 2, 1)
             self._share = np.where(self._is_ordered, shares, 1)
         else:
-            holds = holds & (~self._is_ordered | np.tile(is_islanded, 2))
+            holds = holds & (~self._is_ordered | np.concatenate((is_islanded, is_islanded)))
         self._is_unsure = self._has_law & (self._share**2 * self._doubt > _SURE_PU**2)
         aims = self._share * (self._dispatch + self._bias) + self._is_ordered * offsets
         self.aims, self.holds = aims + self._shift, holds & ~self._is_unsure

@@ -3,7 +3,7 @@
 A grid-forming unit is an EMF behind its virtual impedance: in pu, the EMF leads its bus by
 x p - r q, and its size is v + r p + x q. The Q law integrates into that size, and the P law into
 the rotor's speed. A grid-following unit integrates into its powers. Each law so gains the rate of
-change of a store. The memory holds the P laws' stores, the Q laws', and each EMF's lead.
+change of a store. A unit's memory holds the stores of its P law and its Q law, and its EMF's lead.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from ..components.inverter.controls.law import VOLTAGE_FILTER_S
 from ..components.inverter.controls.virtual_machine import VOLTAGE_RATE
 from ..core.arrays import Array
+from ..simd.jit import compiled
 from .equations import Equations
 from .known import Plans
 
@@ -23,10 +24,9 @@ class Motion:
     def __init__(self, plans: Plans, equations: Equations, seconds: float) -> None:
         """With infinite `seconds`, the units have settled."""
         self.equations, self.seconds = equations, seconds
-        p, q = np.split(equations.own_power, 2)
-        f, v = np.split(equations.own_levels, 2)
+        p, q, f, v, *stores, last_lead = np.eye(7)  # a unit's own states, and then its memory
         by_f, by_v = np.split(equations.stiffness[:, None], 2)
-        forms, units, f_hz = by_f > 0, len(p), plans.network.f_hz
+        forms, f_hz = by_f > 0, plans.network.f_hz
         r, x, inertia_s = (
             forms * plans.believed(key)[:, None]
             for key in ("virtual_r_pu", "virtual_x_pu", "inertia_s")
@@ -39,25 +39,27 @@ class Motion:
         # A sensor's frequency is the mean over a cycle, so it shows the lead's change that late.
         late_s = 0.5 / f_hz
         slip, kept = 1 / (math.tau * f_hz * (seconds + late_s)), late_s / (seconds + late_s)
-        self._from_state = np.vstack(
-            [
-                2 * inertia_s * (f + slip * lead) + lag_s * p,
-                by_v * (size / VOLTAGE_RATE - VOLTAGE_FILTER_S * v) + lag_s * q,
-                (1 - kept) * lead,
-            ]
-        )
-        one, none = np.eye(units), np.zeros((units, units))
-        self._from_memory = np.zeros((3 * units, 3 * units))
-        self._from_memory[:, 2 * units :] = np.vstack(
-            [-2 * inertia_s * slip * one, none, kept * one]
-        )
-        rates = np.block([[one, none, by_f / (math.tau * f_hz) * one], [none, one, none]]) / seconds
-        self.slopes = rates @ self._from_state
-        self._recalled = rates @ (self._from_memory - np.eye(3 * units))
+        p_store = 2 * inertia_s * (f + slip * (lead - last_lead)) + lag_s * p
+        q_store = by_v * (size / VOLTAGE_RATE - VOLTAGE_FILTER_S * v) + lag_s * q
+        lead = (1 - kept) * lead + kept * last_lead
+        self._next = np.array([p_store, q_store, lead])
+        p_gain = p_store - stores[0] + by_f / (math.tau * f_hz) * (lead - last_lead)
+        gains = np.array([p_gain, q_store - stores[1]]) / seconds
+        self._from_memory = gains[..., 4:].copy()
+        self.linear = equations.with_law_slopes(gains[..., :4])  # as `Rows.predict` takes them
 
-    def terms(self, x: Array, memory: Array) -> Array:
-        """Return what each law gains on the way to this state. `slopes` is its Jacobian."""
-        return np.asarray(self.slopes @ x + self._recalled @ memory)
+    def recalled(self, memory: Array) -> Array:
+        """Return what each law gains from the memory. What it gains from x is in `linear`."""
+        return _by_unit(self._from_memory, memory).ravel()
 
-    def remembered(self, x: Array, memory: Array) -> Array:
-        return np.asarray(self._from_state @ x + self._from_memory @ memory)
+    def remembered(self, own: Array, memory: Array) -> Array:
+        return _by_unit(self._next, np.concatenate((own, memory)))
+
+
+@compiled
+def _by_unit(matrices: Array, states: Array) -> Array:
+    """Multiply each unit's matrix, over (output, unit, state), by its column of `states`."""
+    outputs = np.zeros(matrices.shape[:2])
+    for output, unit, state in np.ndindex(matrices.shape):
+        outputs[output, unit] += matrices[output, unit, state] * states[state, unit]
+    return outputs

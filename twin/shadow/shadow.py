@@ -61,7 +61,7 @@ class Shadow:
         self._laws, self._topology = Laws(plans), Topology()
         self._known: dict[tuple[Topology, bytes], Equations] = {}
         self._tracker, self.time_s = Tracker(plans, self._equations_now()), -math.inf
-        count = len(self.signals)
+        count, self._has_begun = len(self.signals), False
         self.received, self.values = np.full(count, np.nan), np.full(count, np.nan)
         self.scores, self._suspect_s = np.zeros(count), np.zeros(count)
         self.is_suspect, self.is_flagged = np.zeros(count, bool), np.zeros(count, bool)
@@ -130,11 +130,17 @@ class Shadow:
             raise InputError(f"the shadow takes {len(self.signals)} values, as in its signals")
         if not self.time_s < time_s < math.inf:
             raise InputError(f"a look at {time_s:g} s cannot follow one at {self.time_s:g} s")
-        is_first, laws, tracker = self.time_s == -math.inf, self._laws, self._tracker
-        seconds = 0.0 if is_first else min(time_s - self.time_s, 1.0)
+        laws, tracker = self._laws, self._tracker
+        seconds = min(time_s - self.time_s, 1.0) if self._has_begun else 0.0
         received[~np.isfinite(received)] = np.nan
         self.time_s, self.received = time_s, received
-        equations = self._prepare(is_first, seconds, orders)
+        equations = self._equations_now()
+        if not equations.judged_count:  # every sensor's bus is dead
+            self.values = received
+            self.scores, self._suspect_s = np.zeros((2, len(received)))
+            self.is_suspect, self.is_flagged = np.zeros((2, len(received)), bool)
+            return
+        self._prepare(equations, seconds, orders)
         is_judged, scale = equations.is_judged, self.plans.scale
         signals = np.where(is_judged, received / scale, np.nan)
         may_trust = is_judged & ~left_out
@@ -155,14 +161,11 @@ class Shadow:
             self._known[key] = Equations(self.plans, self._topology, self._laws.stiffness)
         return self._known[key]
 
-    def _prepare(self, is_first: bool, seconds: float, orders: Orders | None) -> Equations:
-        equations, laws, controller = (
-            self._equations_now(),
-            self._laws,
-            self.plans.scenario.controller,
-        )
-        if is_first:
+    def _prepare(self, equations: Equations, seconds: float, orders: Orders | None) -> None:
+        laws, controller = self._laws, self.plans.scenario.controller
+        if not self._has_begun:
             laws.begin(equations.is_islanded)
+            self._has_begun = True
         if equations is not self._tracker.equations:
             self._tracker.change_to(equations)
             laws.expect_new_orders(self.time_s)
@@ -171,4 +174,3 @@ class Shadow:
             df_pu = self.received[f] / self.plans.network.f_hz - 1
             laws.restore(df_pu, self.received[v] / equations.nominal_v(v) - 1, seconds)
         laws.follow(orders, equations.is_islanded)
-        return equations

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ..core.arrays import Array
-from .blame import best_step, least_lie, without
-from .deviations import of_laws
+from .blame import least_lie
+from .deviations import of_drops, of_laws, of_signals
 from .equations import Equations
 from .known import Plans
 from .laws import Laws
@@ -35,7 +35,7 @@ class Tracker:
         self._calm_pu = _CALM_PU + 5 * math.sqrt(self._noise_variance.max())
         self._least_variance = plans.operator.settings.least_noise_pu**2
         self.equations, self._x, self._is_new = equations, equations.start, True
-        self._motion, self._memory = Motion(plans, equations, math.inf), np.zeros(3 * units)
+        self._motion, self._memory = Motion(plans, equations, math.inf), np.zeros((3, units))
         self._slow = np.zeros((2, 2 * units))  # the laws' powers and aims, smoothed
         self._residuals = self.expected = np.zeros_like(equations.targets)
         self._usual, self._calm_s = equations.targets[equations.loads], 0.0
@@ -74,25 +74,27 @@ class Tracker:
         weights = sigma**-2.0
         weights[:count] *= ~self.is_suspect
 
-        expected, errors, jacobian = self._misfit(x, targets)
-        step = self._step(jacobian, errors, weights)
-        residuals = errors - jacobian @ step
+        recalled = self._motion.recalled(self._memory)
+        expected, errors, slopes = self._misfit(x, recalled, targets)
+        step, changes = self._step(slopes, errors, weights)
+        residuals = errors - changes
         residuals[:count] *= is_used
         self._residuals = (
             0 * errors if self._is_new else self._residuals + fade * (residuals - self._residuals)
         )
-        if self._review(seconds, jacobian, sigma, weights, is_flagged):
-            step = self._step(jacobian, errors, weights)
+        if self._review(seconds, slopes, sigma, weights, is_flagged):
+            step, changes = self._step(slopes, errors, weights)
         for _ in range(_MOST_STEPS):
             if np.abs(step).max() < _SMALL_STEP_PU:
                 break
             x = equations.bounded(x + step)
-            expected, errors, jacobian = self._misfit(x, targets)
-            step = self._step(jacobian, errors, weights)
+            expected, errors, slopes = self._misfit(x, recalled, targets)
+            step, changes = self._step(slopes, errors, weights)
 
-        self._x, self.expected = equations.bounded(x + step), expected + jacobian @ step
-        self._memory = self._motion.remembered(self._x, self._memory)
-        now = np.array([equations.own_power @ self._x, laws.aims])
+        self._x, self.expected = equations.bounded(x + step), expected + changes
+        own = equations.own(self._x)
+        self._memory = self._motion.remembered(own, self._memory)
+        now = np.array([own[:2].ravel(), laws.aims])
         self._slow = self._slow + fade * (now - self._slow)
         self.scores, self._is_new = self._residuals[:count] / noise, False
         if np.count_nonzero(weights[:count]) == equations.judged_count:
@@ -100,59 +102,60 @@ class Tracker:
             change = self.expected[equations.loads] - self._usual
             self._usual = self._usual + change * min(seconds / self._calm_s, 1)
 
-    def _misfit(self, x: Array, targets: Array) -> tuple[Array, Array, Array]:
-        """Return what each row should read, its error, and the Jacobian, with the units' motion."""
-        expected, jacobian = self.equations.predict(x)
-        expected[self.equations.laws] += self._motion.terms(x, self._memory)
-        jacobian[self.equations.laws] += self._motion.slopes
+    def _misfit(self, x: Array, recalled: Array, targets: Array) -> tuple[Array, Array, Array]:
+        """Return what each row should read, its error, and the slopes, with the units' motion."""
+        expected, slopes = self.equations.rows.predict(x, self._motion.linear)
+        expected[self.equations.laws] += recalled
         errors = np.minimum(np.maximum(targets - expected, -_WILDEST_PU), _WILDEST_PU)
-        return expected, errors, jacobian
+        return expected, errors, slopes
 
-    def _step(self, jacobian: Array, errors: Array, weights: Array) -> Array:
+    def _step(self, slopes: Array, errors: Array, weights: Array) -> tuple[Array, Array]:
         weights = weights.copy()
         weights[self.equations.laws] /= 1 + _QUICKEST_S / self._motion.seconds
-        return best_step(jacobian, errors, weights, self.equations.inertia)
+        return self.equations.rows.fit(slopes, errors, weights, self.equations.inertia)
 
     def _deviations(self, laws: Laws, tolerance_pu: float, fade: float) -> Array:
         equations, sigma = self.equations, self.equations.sigma.copy()
-        now, drops = equations.own_states(self._x)
-        now[1] = laws.aims
-        rates, holds = (now[:2] - self._slow) / _SMOOTHING_S, laws.holds & equations.is_present
-        self.unrest = of_laws(now, rates, laws.units, holds, tolerance_pu, sigma[equations.laws])
+        drops = of_drops(self._x[equations.voltages], equations.islands, tolerance_pu)
         noise = self._noise_variance * (fade / (2 - fade)) + self._least_variance
-        sigma[: self._count] = np.sqrt(
-            noise + (tolerance_pu * drops) ** 2 + equations.model_error**2
-        )
+        of_signals(noise + equations.model_error**2, equations.voltage_nodes, drops, sigma)
+        own, holds = equations.own(self._x), laws.holds & equations.is_present
+        rates = (np.array([own[:2].ravel(), laws.aims]) - self._slow) / _SMOOTHING_S
+        known = drops[equations.unit_nodes], laws.units, holds, tolerance_pu
+        self.unrest = of_laws(own, laws.aims, rates, *known, sigma[equations.laws])
         return sigma
 
     def _review(
         self, seconds: float, moving: Array, sigma: Array, weights: Array, is_flagged: Array
     ) -> bool:
         """When due, choose the suspects anew and set `weights`. Return whether they changed."""
-        self._unreviewed_s, self._untried_s = (
-            self._unreviewed_s + seconds,
-            self._untried_s + seconds,
-        )
+        self._unreviewed_s += seconds
+        self._untried_s += seconds
         if self._unreviewed_s < _REVIEW_S:
             return False
         is_odd = (self._residuals**2 * weights).max() > _ODD**2
         if not (is_odd or self.is_suspect.any()):
             return False
-        count, inertia, smoothed = self._count, self.equations.inertia, self._residuals
-        own, before, jacobian = sigma[:count], self.is_suspect, moving.copy()
-        jacobian[self.equations.laws] -= self._motion.slopes  # a lie lasts longer than a motion
+        count, equations, smoothed = self._count, self.equations, self._residuals
+        rows, inertia, own, before = (
+            equations.rows,
+            equations.inertia,
+            sigma[:count],
+            self.is_suspect,
+        )
+        slopes = moving - self._motion.linear + rows.linear  # a lie lasts longer than a motion
         # While the laws are unsure, a lie would pass for true.
         is_held = is_flagged & (self.unrest.max(initial=0) > self._calm_pu)
         is_left, doubted = ~before, sigma.copy()
         doubted[:count][is_held] = np.inf
         if is_odd or self._untried_s >= _RETRIAL_S:
             costs, self._untried_s = np.where(before, _OLD_SUSPECT, 1.0), 0.0
-            is_left = np.abs(least_lie(jacobian, smoothed, doubted, costs, inertia)) <= 2 * own
+            is_left = np.abs(least_lie(equations, slopes, smoothed, doubted, costs)) <= 2 * own
         weights[:count] = is_left / doubted[:count] ** 2
-        residuals, variances = without(jacobian, smoothed, weights, inertia)
+        residuals, variances = rows.residuals(slopes, smoothed, weights, inertia)
         sizes = np.abs(residuals[:count]) / np.sqrt(own**2 + variances[:count].clip(0))
         self.is_suspect = is_held | (~is_left & (sizes > np.where(before, _CLEARED, _SUSPECT)))
         weights[:count] = ~self.is_suspect / own**2
-        self._residuals = smoothed - jacobian @ best_step(jacobian, smoothed, weights, inertia)
+        self._residuals = smoothed - rows.fit(slopes, smoothed, weights, inertia)[1]
         self._unreviewed_s = 0.0
         return bool((before != self.is_suspect).any())
