@@ -1,7 +1,7 @@
 """Breakers and short circuits. The solver moves their contacts; these events say how."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -41,6 +41,13 @@ class _Faults:
     """Each row's fault, with its event's token until that ends."""
 
     by_row: "dict[int, tuple[int | None, ShortCircuit]]" = field(default_factory=dict)
+
+
+@dataclass
+class BlownPoles:
+    """The poles that a blown fuse holds open, each with the position that it is commanded to."""
+
+    commanded: dict[Hashable, float] = field(default_factory=dict)
 
 
 class ShortCircuit(Event):
@@ -199,12 +206,15 @@ def operate_breakers(
     bus: int | None = None,
 ) -> None:
     """Move these poles of an element's breakers, at one bus or at all."""
-    run = change.run
+    run, blown = change.run, change.run.kept(BlownPoles).commanded
     for row, breaker in enumerate(run.model.circuit.breakers):
         if breaker.owner == element and bus in (None, breaker.part):
             wanted = run.get(BreakerState.wanted, row)
             for pole in (k for k in map("abc".index, phases) if breaker.poles[k]):
-                wanted[pole] = change.layered((breaker.key, pole), wanted[pole], closes)
+                if (key := (breaker.key, pole)) in blown:
+                    blown[key] = change.layered(key, blown[key], closes)
+                else:
+                    wanted[pole] = change.layered(key, wanted[pole], closes)
             run.put({BreakerState.wanted: wanted, BreakerState.last_current: math.nan}, row)
     run.put({SolverState.is_switching: 1})
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,22 +9,13 @@ from scipy.linalg import orth, qr
 
 from ..core.arrays import Array
 from ..core.signals import COLUMNS
-from .estimator import TESTS, Estimate, Estimator, Limits, fresh_samples
+from .estimator import Estimate, Estimator, Fit, Limits, fresh_samples
 from .fitting import elimination_for, fit_rows
 from .model import MeasurementModel
 
 _RANK_TOLERANCE = 1e-10
+_MOST_COVERAGES = 256
 _ZERO_INJECTION_SHARE = 0.1  # of the best power meter's deviation
-
-
-class Fit(NamedTuple):
-    """Arrays with a row for each set of measurements."""
-
-    x: Array
-    converged: Array
-    chi_squared: Array
-    normalised: Array  # residuals
-    raised: Array  # by `TESTS`
 
 
 class _Coverage(NamedTuple):
@@ -105,25 +95,16 @@ class BalancedEstimator(Estimator):
     def estimate(self, values: Mapping[str, float] | Array) -> Estimate:
         z = self.measurements(values)
         coverage = self._coverage(np.isnan(z))
-        x, converged, chi_squared, normalised, raised = (part[0] for part in self.solve(z[None]))
-        state = np.where(coverage.is_hidden | ~converged, np.nan, x)
+        fit = self.solve(z[None])
+        state = np.where(coverage.is_hidden | ~fit.converged[0], np.nan, fit.x[0])
         angle, size = state.reshape(2, -1)[:, self._bus_nodes]
-        largest = float(normalised.max(initial=0))
-        return Estimate(
-            buses=self.buses,
-            vm_pu=size,
-            va_degree=np.degrees(angle),
-            unobservable=list(compress(self.buses, coverage.limits.hides_bus)),
-            converged=bool(converged),
-            chi_squared=float(chi_squared),
-            degrees_of_freedom=coverage.limits.freedom,
-            largest_residual=largest,
-            suspect=self.labels[normalised.argmax()] if largest else None,
-            alarms=tuple(compress(TESTS, raised)),
-        )
+        voltages = {"vm_pu": size, "va_degree": np.degrees(angle)}
+        return self._estimate(fit, coverage.limits, self.labels, **voltages)
 
     def _coverage(self, is_lost: Array) -> _Coverage:
         if (key := is_lost.tobytes()) not in self._coverages:
+            if len(self._coverages) == _MOST_COVERAGES:  # random losses can make ever more
+                self._coverages.popitem()
             model, rate = self.model, self._settings.false_alarm_pu
             whole = model.predict(model.flat)[1]
             jacobian = whole[~is_lost]

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,16 @@ def fresh_samples(scenario: Scenario, sensor: Sensor, mean_hz: float) -> float:
     return max(fresh, 1)
 
 
+class Fit(NamedTuple):
+    """Arrays with a row for each set of measurements."""
+
+    x: Array
+    converged: Array
+    chi_squared: Array
+    normalised: Array  # residuals
+    raised: Array  # by `TESTS`
+
+
 class Estimator(ABC):
     """Weighted least squares on one topology of a network.
 
@@ -97,6 +108,23 @@ class Estimator(ABC):
                 f"the estimator takes {len(self.signals)} values, in the order of its signals"
             )
         return values
+
+    def _estimate(
+        self, fit: Fit, limits: Limits, labels: Sequence[str], **voltages: Array
+    ) -> Estimate:
+        """Return a fit's first look, whose residuals have these labels."""
+        largest = float(fit.normalised[0].max(initial=0))
+        return Estimate(
+            buses=self.buses,
+            unobservable=list(compress(self.buses, limits.hides_bus)),
+            converged=bool(fit.converged[0]),
+            chi_squared=float(fit.chi_squared[0]),
+            degrees_of_freedom=limits.freedom,
+            largest_residual=largest,
+            suspect=labels[fit.normalised[0].argmax()] if largest else None,
+            alarms=tuple(compress(TESTS, fit.raised[0])),
+            **voltages,
+        )
 
     @abstractmethod
     def estimate(self, values: Mapping[str, float] | Array) -> Estimate:

@@ -6,14 +6,13 @@ of both. Whatever the phasors leave open is held loosely to the loads' plans.
 """
 
 from collections.abc import Mapping
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.signals import CHANNELS
-from .estimator import TESTS, Estimate, Estimator, Limits
+from .estimator import Estimate, Estimator, Fit, Limits
 from .phase_model import PhaseModel
 from .phasors import (
     DC,
@@ -53,16 +52,6 @@ class _Coverage(NamedTuple):
     level_noise: Array  # the covariance of the weighted levels, with what no slope explains
     is_hidden: Array  # over (size or angle, bus, 4)
     limits: Limits
-
-
-class PhaseFit(NamedTuple):
-    """Arrays with a row for each set of measurements."""
-
-    x: Array
-    converged: Array
-    chi_squared: Array
-    normalised: Array  # residuals, over (look, signal)
-    raised: Array  # by `TESTS`
 
 
 class PhaseEstimator(Estimator):
@@ -106,7 +95,7 @@ class PhaseEstimator(Estimator):
         table[..., IMAGINARY] = phasors.imag
         return np.asarray(table[..., self._is_used])
 
-    def solve(self, values: Array) -> PhaseFit:
+    def solve(self, values: Array) -> Fit:
         """Fit each row of values. All must lack the same measurements, if any."""
         own = self._coverage(~np.isfinite(values[0]))
         table = self._table(values)
@@ -135,7 +124,7 @@ class PhaseEstimator(Estimator):
         normalised = np.abs(np.nan_to_num(table[:, self._is_used]))
         raised = own.limits.raised(converged, chi_squared, normalised)
         x = self.model.planned + step @ own.to_state.T
-        return PhaseFit(x, converged, chi_squared, normalised, raised)
+        return Fit(x, converged, chi_squared, normalised, raised)
 
     def _table(self, values: Array) -> Array:
         table = np.zeros((len(values), *self._is_used.shape))
@@ -191,27 +180,15 @@ class PhaseEstimator(Estimator):
     def estimate(self, values: Mapping[str, float] | Array) -> Estimate:
         values, model = self.ordered(values), self.model
         own = self._coverage(~np.isfinite(values))
-        x, converged, chi_squared, normalised, raised = (k[0] for k in self.solve(values[None]))
-        v = model.response.buses @ x if converged else np.full(own.is_hidden[0].shape, np.nan)
+        fit = self.solve(values[None])
+        v = np.where(fit.converged[0], model.response.buses @ fit.x[0], np.nan)
         held = self.known.angles[self.known.islands[list(self.known.bus_nodes.values())]]
         v = v * np.exp(1j * (held - np.angle(v[model.reference_rows, 0])))[:, None]
         size, angle = np.where(own.is_hidden, np.nan, [np.abs(v), np.angle(v, deg=True)])
         size[:, 1:][model.patterns == 0] = angle[:, 1:][model.patterns == 0] = np.nan
-        largest = float(normalised.max(initial=0))
-        return Estimate(
-            buses=self.buses,
-            vm_pu=size[:, 0],
-            va_degree=angle[:, 0],
-            unobservable=list(compress(self.buses, own.limits.hides_bus)),
-            converged=bool(converged),
-            chi_squared=float(chi_squared),
-            degrees_of_freedom=own.limits.freedom,
-            largest_residual=largest,
-            suspect=self.signals[normalised.argmax()] if largest else None,
-            alarms=tuple(compress(TESTS, raised)),
-            phase_vm_pu=size[:, 1:],
-            phase_va_degree=angle[:, 1:],
-        )
+        voltages = {"vm_pu": size[:, 0], "va_degree": angle[:, 0]}
+        voltages |= {"phase_vm_pu": size[:, 1:], "phase_va_degree": angle[:, 1:]}
+        return self._estimate(fit, own.limits, self.signals, **voltages)
 
     def _coverage(self, is_lost: Array) -> _Coverage:
         if (key := is_lost.tobytes()) not in self._coverages:

@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 from ..core.errors import InputError, suggest
 from ..core.spreadsheets import as_written
 from . import foreign, workbook
+from .delimited import read_regular, without_footer
 from .layout import (
     DOUBTFUL,
     MISSING,
-    SHOWS_MARK,
     CsvLayout,
     are_numbers,
     find_layout,
@@ -31,9 +31,9 @@ from .layout import (
     words,
 )
 from .matlab.signals import read_mat
+from .numerals import marks_shown, parsed
 from .scopes import Row, ScopeLayout
 from .series import heading as with_unit
-from .series import several_tables
 from .tdms import read_tdms
 
 if TYPE_CHECKING:
@@ -46,11 +46,7 @@ _ARRAY_READERS = {".mat": read_mat, ".tdms": read_tdms}
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 BINARY_SUFFIXES = (*_PARQUET_SUFFIXES, *_ARRAY_READERS, *workbook.SUFFIXES)
 _SAMPLED_LINES, _SAMPLED_CELLS = 100, 1000
-_SETTINGS_ROWS = 20
 _THREADED_BYTES = 1 << 20  # a smaller file is one block, and threads only delay it
-_NO_MARK = "\x01"  # as a decimal mark, it lets only whole numbers pass
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}([{0}]\d{{2,3}})*[{0}]\d{{3}}([{1}]\d*)?"
-_FOOTER = re.compile(r"(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 
 class _RowError(Exception):
@@ -193,10 +189,9 @@ class DataTable:
         return pc.utf8_trim(cells.fill_null(""), ' \t"\N{NO-BREAK SPACE}')
 
     def _parsed(self, column: int) -> Values:
-        import pandas as pd
 
         cells = self._digits(column)
-        marks = _marks_shown(cells)
+        marks = marks_shown(cells)
         doubtful = cells[cells.str.fullmatch(DOUBTFUL)]
         if len(doubtful):
             marks = marks or self._marks
@@ -210,10 +205,7 @@ class DataTable:
                 f"{re.sub('[.,]', '', cell)} or {cell}0",
                 int(doubtful.index[0]),
             )
-        grouping, decimal = ".," if "," in marks else ",."
-        is_grouped = cells.str.fullmatch(_GROUPED.format(grouping, decimal))
-        cells = cells.mask(is_grouped, cells.str.replace(grouping, ""))
-        return np.asarray(pd.to_numeric(cells.str.replace(decimal, "."), errors="coerce"), float)
+        return parsed(cells, has_decimal_comma="," in marks)
 
     def _digits(self, column: int) -> "pd.Series[str]":
         cells: pd.Series[str] = self._text(column).to_pandas()
@@ -225,7 +217,7 @@ class DataTable:
         if self._layout and self._layout.decimal_mark:
             return {self._layout.decimal_mark}
         columns = filter(self.is_numeric, range(len(self.headings)))
-        return set().union(*(_marks_shown(self._digits(k)) for k in columns))
+        return set().union(*(marks_shown(self._digits(k)) for k in columns))
 
     def _read(self, largest_bytes: int, table: str | None) -> Any:
         suffix, size = self.path.suffix.lower(), file_size(self.path)
@@ -239,7 +231,8 @@ class DataTable:
             )
             return columns
         if suffix in workbook.SUFFIXES:
-            self._content, self._encoding = _sheet(self.path, table, largest_bytes), "utf-8"
+            self._content = workbook.read_table(self.path, table, largest_bytes)
+            self._encoding = "utf-8"
             return self._read_csv(",")
         if suffix in _PARQUET_SUFFIXES:
             return self._read_parquet(largest_bytes)
@@ -288,7 +281,7 @@ class DataTable:
             raise InputError(cause or "holds no rows of numbers")
         try:
             source = self.path if self._content is None else pa.py_buffer(self._content)
-            table = _read_regular(source, layout, self._encoding)
+            table = read_regular(source, layout, self._encoding)
         except pa.ArrowInvalid:  # ragged rows, comments, or numbers that need cleaning
             width = len(layout.headings)
             columns = list(zip_longest(*(cells for _, cells in self._rows()), fillvalue=""))
@@ -302,7 +295,7 @@ class DataTable:
             numeric = frozenset(k for k, cells in enumerate(sampled) if are_numbers(cells))
             self._layout = layout._replace(numeric=numeric)
             table = pa.table([pa.array(x, "string") for x in columns[:width]], layout.headings)
-        return _without_footer(table)
+        return without_footer(table)
 
     def _rows(self) -> Iterator[Row]:
         assert self._layout
@@ -321,64 +314,3 @@ def file_size(path: Path) -> float:
     """A folder, a pipe or a device has no end."""
     status = path.stat()
     return status.st_size if S_ISREG(status.st_mode) else math.inf
-
-
-def _sheet(path: Path, table: str | None, largest_bytes: int) -> bytes:
-    """Return, as CSV text, the sheet that is named or else the only one with rows of numbers."""
-
-    def choose(names: list[str]) -> list[str]:
-        if table is not None and table not in names:
-            raise InputError(f"has no sheet {table!r}{suggest(table, names)}")
-        return names if table is None else [table]
-
-    sheets = workbook.read_sheets(path, choose, largest_bytes)
-    counts = {name: workbook.rows_of_numbers(rows) for name, rows in sheets.items()}
-    most = max(counts.values(), default=0)
-    # A few settings beside a long table are no table.
-    if len(names := [x for x in counts if counts[x] >= min(max(most / 10, 1), _SETTINGS_ROWS)]) > 1:
-        raise several_tables(names)
-    if not names:
-        raise InputError("holds no rows of numbers")
-    return workbook.as_csv(sheets[names[0]])
-
-
-def _marks_shown(cells: "pd.Series[str]") -> set[str]:
-    clear = cells[~cells.str.fullmatch(DOUBTFUL)]
-    return {mark for mark, form in SHOWS_MARK.items() if clear.str.fullmatch(form).any()}
-
-
-def _read_regular(source: Any, layout: CsvLayout, encoding: str) -> Any:
-    from pyarrow import csv as arrow_csv
-
-    names = [str(k) for k in range(len(layout.headings))]  # headings may repeat
-    table = arrow_csv.read_csv(
-        source,
-        arrow_csv.ReadOptions(
-            use_threads=isinstance(source, Path),
-            column_names=names,
-            encoding=encoding.removesuffix("-sig"),  # Arrow skips the byte order mark itself
-            skip_rows=layout.first_line - 1,
-        ),
-        arrow_csv.ParseOptions(delimiter=layout.separator),
-        arrow_csv.ConvertOptions(
-            column_types={x: "float64" if int(x) in layout.numeric else "string" for x in names},
-            decimal_point=layout.decimal_mark or ("." if layout.separator == "," else _NO_MARK),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    )
-    if all(column.null_count for column in table.columns):
-        is_filled = np.any([column.is_valid().to_numpy() for column in table.columns], axis=0)
-        table = table.filter(is_filled)
-    return table.rename_columns(layout.headings)
-
-
-def _without_footer(table: Any) -> Any:
-    """Drop last rows such as Total, unless that word is also a label of an earlier row."""
-    if (first := table.column(0)).type != "string":
-        return table
-    while len(first) and _FOOTER.match(str(first[-1])):
-        if first.index(first[-1]).as_py() < len(first) - 1:
-            break
-        first = first[:-1]
-    return table[: len(first)]

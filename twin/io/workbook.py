@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, is_zipfile
 
-from ..core.errors import InputError
+from ..core.errors import InputError, suggest
 from .foreign import RECORDS, by_content
 from .layout import DOUBTFUL, NUMBER
 from .limits import Limit, read_as, unpacked_limit
+from .series import several_tables
 
 Cells = list[list[Any]]
 
@@ -22,6 +23,7 @@ LARGEST_UNPACKED_BYTES = 400_000_000
 MOST_CELLS = 8_000_000
 _NO_RESULT = re.compile(rb"<f(?:/>| [^<>]*/>|[^<>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>")
 _DOUBTFUL = re.compile(DOUBTFUL)
+_SETTINGS_ROWS = 20
 _FIRST_DAY = datetime(1899, 12, 30)
 
 
@@ -42,14 +44,33 @@ def read_sheets(
             return {name: _rows(book[name], cells) for name in names}
 
 
-def rows_of_numbers(rows: Cells) -> int:
+def read_table(path: Path, table: str | None, largest_bytes: int) -> bytes:
+    """Return, as CSV text, the sheet that is named or else the only one with rows of numbers."""
+
+    def choose(names: list[str]) -> list[str]:
+        if table is not None and table not in names:
+            raise InputError(f"has no sheet {table!r}{suggest(table, names)}")
+        return names if table is None else [table]
+
+    sheets = read_sheets(path, choose, largest_bytes)
+    counts = {name: _rows_of_numbers(rows) for name, rows in sheets.items()}
+    most = max(counts.values(), default=0)
+    # A few settings beside a long table are no table.
+    if len(names := [x for x in counts if counts[x] >= min(max(most / 10, 1), _SETTINGS_ROWS)]) > 1:
+        raise several_tables(names)
+    if not names:
+        raise InputError("holds no rows of numbers")
+    return _as_csv(sheets[names[0]])
+
+
+def _rows_of_numbers(rows: Cells) -> int:
     return sum(
         any(isinstance(x, int | float) or (x and NUMBER.fullmatch(str(x))) for x in row)
         for row in rows
     )
 
 
-def as_csv(rows: Cells) -> bytes:
+def _as_csv(rows: Cells) -> bytes:
     """Return a sheet as text with a line for each row, to be laid out as a CSV file would be."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_spelled, row) for row in rows)

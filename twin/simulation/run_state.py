@@ -26,6 +26,7 @@ class RunState(Run):
     attack_numbers: list[int] = field(default_factory=list)  # of `attacks`
     attack_count: int = 0
     is_live: bool = False  # whether what lasts is begun in such a way that `end` can undo it
+    unended: list[Moment] = field(default_factory=list)  # the starts of those
     has_command_link: bool = False  # whether any command may be delayed or lost
 
     def begin(self) -> None:
@@ -67,10 +68,11 @@ class RunState(Run):
                 heapq.heappush(self.agenda, moment._replace(step=self.origin + step, cue=cue))
             return
         is_lasting = cue.end_s is None
-        if is_lasting and self.is_live and cue.can_be_ended:
+        # What begins at the first step does so before the run can be made live.
+        if is_lasting and cue.can_be_ended and (self.is_live or not self.step):
             is_lasting = False
             if moment.starts:
-                heapq.heappush(self.agenda, moment._replace(step=sys.maxsize, starts=False))
+                self.unended.append(moment)
         cue.apply(Change(self, moment.token, moment.starts, is_lasting))
         if isinstance(cue, Event):
             for part in self.model.parts.values():
@@ -81,6 +83,9 @@ class RunState(Run):
     def end(self, action: Event | Attack, until_s: float) -> None:
         """End one of its events or attacks early, as if it had been given this end."""
         ended = action.model_copy(update={"until_s": until_s, "for_s": None})
+        for start in (x for x in self.unended if x.cue is action):
+            self.agenda.append(start._replace(starts=False, lane=self.lane))
+        self.unended = [x for x in self.unended if x.cue is not action]
         own = (k for k, x in enumerate(self.agenda) if x.cue is action and not x.starts)
         if (k := next(own, None)) is not None:
             self.agenda[k] = self.agenda[k]._replace(step=self.origin + self.model.step_at(until_s))

@@ -134,13 +134,14 @@ class Twin:
         data = self._batch.model.memory.data
         return data.item(slots) if isinstance(slots, int) else data.take(slots)
 
-    def read_cycle(self, signals: Sequence[str], truth: bool = False) -> NDArray[np.float64]:
+    def read_cycle(self, signals: str | Sequence[str], truth: bool = False) -> NDArray[np.float64]:
         """Return signals over the last nominal cycle, which do not ripple under unbalance.
 
         Powers are means, `v_v` is the positive sequence, and the rest are as `read` gives them.
         """
         if self._failure:
             raise self._failure
+        signals = [signals] if isinstance(signals, str) else signals
         if (places := self._slots.get(key := ("cycle", tuple(signals)))) is None:
             found = [position_of(self.scenario, signal) for signal in signals]
             fitted = [row for row, column in found if column >= CHANNEL_COUNT]

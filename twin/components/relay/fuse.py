@@ -23,6 +23,7 @@ from ..base.actions import Event
 from ..base.assembly import Build, Wants
 from ..base.component import Component, register_component
 from ..base.run import Change, Run
+from ..switchgear import BlownPoles
 from .settings import Fuse, WithRelays
 
 
@@ -54,30 +55,50 @@ def _heat(state: FuseTables) -> None:
         state.is_alarmed = where(larger(larger(a, b), c) > 1.0, 1.0, state.is_alarmed)
 
 
-class BlownFuse(Event):
-    """Links of a fuse melt. Each clears at its next current zero, and stays open."""
+class FuseEvent(Event):
+    """An event that acts on the fuse that it names, and has no end."""
 
     can_switch, can_be_ended = True, False
 
-    type: Literal["blown_fuse"]
     fuse: Name = described("The fuse's name.")
-    phases: Annotated[str, phase_letters("abc")] = described("The links that melt.", "abc")
-    cause: str | None = described("In a recording: set if the current melted them.", None)
 
     @model_validator(mode="after")
     def _check_end(self) -> Self:
         for key in self.given("until_s", "for_s"):
-            raise ScenarioError((key,), "does not apply, since a blown fuse stays open")
+            raise ScenarioError((key,), "does not apply; a `replace_fuse` event ends a blown fuse")
         return self
 
     def check(self, scenario: WithRelays) -> None:
         row_named("fuse", self.fuse, scenario.fuses, ("fuse",))
 
+    def row_in(self, run: Run) -> int:
+        return row_named("fuse", self.fuse, run.instance.scenario.fuses, ())
+
+
+class BlownFuse(FuseEvent):
+    """Links of a fuse melt. Each clears at its next current zero, and stays open."""
+
+    type: Literal["blown_fuse"]
+    phases: Annotated[str, phase_letters("abc")] = described("The links that melt.", "abc")
+    cause: str | None = described("In a recording: set if the current melted them.", None)
+
     def apply(self, change: Change) -> None:
-        run = change.run
-        row = row_named("fuse", self.fuse, run.instance.scenario.fuses, ())
+        run, row = change.run, self.row_in(change.run)
         is_spared = [phase not in self.phases for phase in "abc"]
         run.put({FuseState.intact: run.get(FuseState.intact, row) * is_spared}, row)
+        run.model.part(Fuses).move_poles(run, row)
+
+
+class ReplaceFuse(FuseEvent):
+    """A fuse's blown links are replaced by cold ones. They conduct if its breaker is closed."""
+
+    type: Literal["replace_fuse"]
+
+    def apply(self, change: Change) -> None:
+        run, row = change.run, self.row_in(change.run)
+        heat = run.get(FuseState.heat, row) * run.get(FuseState.intact, row)
+        run.put({FuseState.heat: heat, FuseState.intact: np.ones(3)}, row)
+        run.model.part(Fuses).move_poles(run, row)
 
 
 def place_of(
@@ -103,7 +124,7 @@ class Fuses(Component):
 
     name, is_optional = "fuses", True
     structs = (FuseTables, FuseState)
-    events = (BlownFuse,)
+    events = (BlownFuse, ReplaceFuse)
 
     @classmethod
     def is_used(cls, scenario: WithRelays, network: Network) -> bool:
@@ -162,14 +183,20 @@ class Fuses(Component):
             }
         )
 
-    def notice(self, run: Run, event: Event) -> None:
-        """Open the poles of blown links, also after an event has closed their breaker."""
-        for row, breaker in enumerate(self._breakers if event.can_switch else ()):
-            wanted, intact = run.get(BreakerState.wanted, breaker), run.get(FuseState.intact, row)
-            if (wanted > intact).any():
-                poles = {BreakerState.wanted: wanted * intact, BreakerState.last_current: math.nan}
-                run.put(poles, breaker)
-                run.put({SolverState.is_switching: 1})
+    def move_poles(self, run: Run, row: int) -> None:
+        """Hold open the poles of blown links, and give the others back to their breaker."""
+        breaker, blown = self._breakers[row], run.kept(BlownPoles).commanded
+        in_series = [k for k, other in enumerate(self._breakers) if other == breaker]
+        wanted = run.get(BreakerState.wanted, breaker)
+        for pole, is_intact in enumerate(run.get(FuseState.intact, in_series).all(axis=0)):
+            key = run.model.circuit.breakers[breaker].key, pole
+            if is_intact:
+                wanted[pole] = blown.pop(key, wanted[pole])
+            else:
+                blown.setdefault(key, wanted[pole])
+                wanted[pole] = 0
+        run.put({BreakerState.wanted: wanted, BreakerState.last_current: math.nan}, breaker)
+        run.put({SolverState.is_switching: 1})
 
     def alarms(self, run: Run) -> Iterable[Event]:
         for row, fuse in enumerate(run.instance.scenario.fuses):
