@@ -2,7 +2,8 @@
 
 A sensor's RMS voltage, powers and frequency follow from its waves, so each is worked out again and
 the difference is tested against the noise. Noise never stands still or repeats, so a stream that
-does is frozen or replayed.
+does is frozen or replayed. Those differences are nothing but noise, so they also give away a replay
+that fresh noise covers: they correlate with their own past, in an echo.
 """
 
 import math
@@ -20,6 +21,7 @@ V, P, Q, F = (COLUMNS[x] for x in ("v_v", "p_w", "q_var", "f_hz"))
 MISFIT = CHANNEL_COUNT
 # A sample's marks have bit c set if column c is stale, and bit MISSING + c if it is no number.
 MISSING = CHANNEL_COUNT
+_ECHOED = 1 << (MISSING + CHANNEL_COUNT)  # it is part of a long echo
 
 # Each residual is a CUSUM test of unit variance against _WIDER times that deviation.
 _WIDER = 2.5
@@ -28,11 +30,18 @@ _PRIOR_LOG_ODDS = 25.0  # honest noise gets this far once in exp(25) samples, or
 _CERTAIN = 12.0
 _DEAD_PU = 0.15
 _LARGEST = 1e12  # beyond it a value is no measurement, and overflows features
-_TESTS = 5  # of V, P, Q, the frequency, and waves that come again
+_TESTS = 6  # of V, P, Q, the frequency, waves that come again, and echoes
 _BUCKETS, _SLOTS_A_BUCKET = 512, 8
 _REPEAT_MISFIT = 100.0
 _PRINTS, _PRINT_STRIDE, _PRINT_LENGTH = 512, 16, 32
 _REPLAY_HOLD = 4 * _PRINT_STRIDE
+_ECHO_SAMPLES, _SIGN_BITS, _SHORTEST_ECHO, _LONG_ECHO = 8192, 12, 8, 48
+_STEPS_A_DEVIATION, _VOID = 16, -128  # of a stored residual
+_MOST_DEVIATIONS, _MOST_MEAN_SQUARE, _MEAN_SAMPLES = 5.0, 3.5, 16
+_FAINT, _CLOSE = 0.6, 0.995  # an echo's correlation under as much fresh noise as old, and none
+_CLOSE_GAIN = 2.0  # of a sample that is all but a copy
+_ECHO_TRUST = 0.8  # since the residuals share the voltages' noise
+_ECHO_LAGS = math.log(_ECHO_SAMPLES)  # the prior odds are spread over them
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 RULES = np.dtype(
@@ -41,6 +50,7 @@ RULES = np.dtype(
         ("is_noisy", "u1", CHANNEL_COUNT),
         ("longest_hold", "i8", CHANNEL_COUNT),  # equal samples in a row that are still honest
         ("level", "f8", CHANNEL_COUNT),  # full scale
+        ("noise_share", "f8"),  # of `variance`; zero if some of it may come again
         ("is_dc", "?"),
         ("never_repeats", "?"),  # whether noise makes each sample of the waves unique
         ("is_lossy", "?"),
@@ -60,6 +70,15 @@ MEMORY = np.dtype(
         ("replayed", "i8", CHANNEL_COUNT),  # samples for which a match still counts
         ("print", "u8", CHANNEL_COUNT),
         ("prints", "u8", (CHANNEL_COUNT, _PRINTS)),
+        ("residuals", "f8", 3),  # of the newest sample, in deviations
+        ("means", "f8", 3),
+        ("mean_square", "f8"),
+        ("echoes", "i1", (_ECHO_SAMPLES, 3)),  # a ring of residuals
+        ("signs", "i8"),  # of the newest ones
+        ("signs_seen", "u2", 1 << _SIGN_BITS),  # where in the ring each pattern last was
+        ("echo_lag", "i8"),
+        ("echo_odds", "f8"),
+        ("echo_age", "i8"),
         ("unbroken", "i8"),  # samples since the last gap in the voltages
         ("since_dead", "i8"),  # samples
         ("cycle_sum", "c16"),
@@ -83,6 +102,8 @@ def _weigh(memory: Any, test: int, residual: float, variance: float) -> float:
     if not (math.isfinite(residual) and variance > 0):
         return 0.0
     misfit = residual**2 / variance
+    if test < len(memory.residuals):
+        memory.residuals[test] = math.copysign(math.sqrt(misfit), residual)
     gain = 0.5 * misfit * (1 - _WIDER**-2) - math.log(_WIDER)
     total = memory.sums[test] + min(gain, _MOST_A_SAMPLE)
     memory.sums[test] = min(max(total, 0.0), _PRIOR_LOG_ODDS + _CERTAIN)
@@ -169,6 +190,79 @@ def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
 
 
 @inlined
+def _store_residuals(rules: Any, memory: Any, at: int) -> bool:
+    """Keep the residuals less their mean, and say whether they are still like the stated noise."""
+    squares, count = 0.0, 0
+    for n in range(3):
+        x = memory.residuals[n] / math.sqrt(rules.noise_share) - memory.means[n]
+        memory.residuals[n], memory.echoes[at, n] = np.nan, _VOID
+        if math.isfinite(x):
+            x = min(max(x, -_MOST_DEVIATIONS), _MOST_DEVIATIONS)
+            memory.means[n] += x / _MEAN_SAMPLES
+            squares, count = squares + x * x, count + 1
+            memory.signs = (memory.signs << 1 | (x > 0)) & ((1 << _SIGN_BITS) - 1)
+            if abs(x) < _MOST_DEVIATIONS:
+                memory.echoes[at, n] = round(x * _STEPS_A_DEVIATION)
+    if count:
+        memory.mean_square += (squares / count - memory.mean_square) / (2 * _MEAN_SAMPLES)
+    is_noise: bool = count > 0 and memory.mean_square < _MOST_MEAN_SQUARE
+    return is_noise
+
+
+@inlined
+def _correlated_odds(count: int, squares: float, product: float, rho: float) -> float:
+    """Return the log-odds that pairs of unit normal numbers have this correlation, and not none."""
+    share = 1 - rho * rho
+    return (rho * product - 0.5 * rho * rho * squares) / share - 0.5 * count * math.log(share)
+
+
+@inlined
+def _echo_gain(memory: Any, k: int, lag: int) -> float:
+    count, squares, product = 0, 0.0, 0.0
+    for n in range(3):
+        now = float(memory.echoes[k % _ECHO_SAMPLES, n])
+        then = float(memory.echoes[(k - lag) % _ECHO_SAMPLES, n])
+        if now != _VOID and then != _VOID:
+            count, squares, product = count + 1, squares + now**2 + then**2, product + now * then
+    per_variance = 1 / (_STEPS_A_DEVIATION**2 * max(memory.mean_square, 1.0))
+    squares, product = squares * per_variance, product * per_variance
+    faint = _correlated_odds(count, squares, product, _FAINT) + math.log(0.9)
+    close = _correlated_odds(count, squares, product, _CLOSE) + math.log(0.1)
+    return _ECHO_TRUST * max(faint, close)
+
+
+@inlined
+def _check_echo(rules: Any, memory: Any, k: int) -> float:
+    """Follow the likeliest lag with a CUSUM test, and return the sample's misfit.
+
+    The lag to try is that at which the last few residuals' signs were last seen, which costs far
+    less than to correlate at every lag.
+    """
+    at = k % _ECHO_SAMPLES
+    is_noise, gain = _store_residuals(rules, memory, at), -1.0
+    lag = (at - np.int64(memory.signs_seen[memory.signs])) % _ECHO_SAMPLES
+    memory.signs_seen[memory.signs] = at
+    if is_noise and memory.echo_odds > 0:
+        gain = _echo_gain(memory, k, memory.echo_lag)
+    is_sure = memory.echo_odds > _PRIOR_LOG_ODDS + _ECHO_LAGS
+    memory.echo_odds = min(memory.echo_odds + gain, _PRIOR_LOG_ODDS + _ECHO_LAGS + _CERTAIN)
+    if is_noise and _SHORTEST_ECHO <= lag <= k - _SHORTEST_ECHO and lag != memory.echo_lag:
+        odds = 0.0
+        for then in range(k - _SHORTEST_ECHO + 1, k + 1):
+            if odds >= 0:  # most are chance, and fail at once
+                odds += _echo_gain(memory, then, lag)
+        if odds > memory.echo_odds or (odds > _PRIOR_LOG_ODDS and gain < 0):
+            memory.echo_lag, memory.echo_odds = lag, odds
+    if memory.echo_odds <= 0:
+        memory.echo_lag, memory.echo_odds = 0, 0.0
+    # A false gain leaves residuals that repeat with each cycle, though the samples are fresh.
+    is_lie = max(memory.sums[0], memory.sums[1], memory.sums[2]) > 0.5 * _PRIOR_LOG_ODDS
+    memory.echo_age = memory.echo_age + 1 if is_sure and not is_lie else 0
+    memory.sums[5] = max(memory.echo_odds - _ECHO_LAGS, 0.0)
+    return _REPEAT_MISFIT if is_sure and gain > _CLOSE_GAIN else 0.0
+
+
+@inlined
 def _is_held(rules: Any, memory: Any, x: Any) -> bool:
     changed = 0
     for c in range(CHANNEL_COUNT):
@@ -247,10 +341,13 @@ def take_samples(
                 misfit = _cross_check(rules, memory, x)
             if rules.never_repeats:
                 misfit += _check_repeat(memory, x, bits)
+            if rules.noise_share:
+                misfit += _check_echo(rules, memory, k)
             samples[lane, MISFIT, at] = min(misfit, _REPEAT_MISFIT)
             if rules.cycle:
                 _check_phase(rules, memory, past[lane], x, k)
             marks[lane, at] = _marks(rules, memory, x, bits) & ~(int(is_dead) << (MISSING + F))
+            marks[lane, at] |= _ECHOED * (memory.echo_age > _LONG_ECHO)
             worst = 0.0
             for test in range(_TESTS):
                 worst = max(worst, memory.sums[test])
@@ -284,7 +381,7 @@ def review(
             odds = _CERTAIN if mark & ((1 << CHANNEL_COUNT) - 1) else odds
             if age < max(fresh, window) + 1 and (mark >> MISSING) & columns:
                 found[0, n] = 1
-            if age < fresh and mark & columns:
+            if age < fresh and mark & (columns | _ECHOED * cross_check):
                 found[1, n] = 1
             if age < max(fresh, hold):
                 found[2, n] = max(found[2, n], odds)

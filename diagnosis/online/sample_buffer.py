@@ -58,7 +58,7 @@ class SensorSpec:
         if self.is_redundant and not (is_dc or is_lossy) and cycle >= _LEAST_PHASE_SAMPLES:
             rule["cycle"] = cycle
         rule["variance"] = np.nan
-        chance_of_repeat = 1.0
+        chance_of_repeat, shares = 1.0, []
         for channel, scale in self.full_scale.items():
             c = COLUMNS[channel]
             noise, step = self.noise.get(channel, 0), self.quantum.get(channel, 0)
@@ -66,8 +66,10 @@ class SensorSpec:
             rule["longest_hold"][c] = self._longest_hold(noise, step)
             if self.is_redundant:
                 rule["variance"][c] = noise**2 + step**2 / 4 + (_LEAST_ERROR_PU * scale) ** 2
+                shares.append(rule["is_noisy"][c] * (noise**2 + step**2 / 12) / rule["variance"][c])
             if c < V and rule["is_noisy"][c]:
                 chance_of_repeat *= _chance_of_same(noise, step)
+        rule["noise_share"] = min(shares, default=0.0)
         rule["never_repeats"] = not is_lossy and chance_of_repeat < _CHANCE_OF_REPEAT
         return rules
 

@@ -228,6 +228,23 @@ def test_a_replay_in_short_pieces_is_flagged():
     assert 0.2 < next(x.t_s for x in verdicts if x.under_attack) <= 0.22
 
 
+@pytest.mark.parametrize("std_pu", [1e-6, 1e-3, 2e-3])
+def test_a_replay_under_fresh_noise_is_flagged_and_clears_no_fault(std_pu):
+    replay = {"type": "replay", "at_s": 0.3, "delay_s": 0.28}
+    recording = run(attacks=[replay, {"type": "noise", "at_s": 0.3, "std_pu": std_pu}])
+    verdicts = observe(recording, Observer(offset, **TAKES))
+    assert 0.3 < next(x.t_s for x in verdicts if x.under_attack) <= 0.45
+    assert verdicts[-1].fault or verdicts[-1].state == "unknown"
+
+
+@pytest.mark.parametrize(
+    "attack", [{"type": "bias", "value_pu": 0.003}, {"type": "scaling", "factor": 1.02}]
+)
+def test_a_steady_lie_is_no_echo(attack):
+    recording = run((), [attack | {"at_s": 0.1, "channels": ["va_v", "p_w"]}])
+    assert {x.state for x in observe(recording, Observer(offset, **TAKES))} == {"healthy"}
+
+
 def test_without_cross_checks_only_stale_data_is_flagged():
     observer = Observer(offset, **TAKES, cross_check=False)
     bias = {"type": "bias", "value_pu": 0.01, "channels": ["q_var"]}

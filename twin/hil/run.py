@@ -259,8 +259,9 @@ class TwinRun(LiveRun):
 
     def _inject(self, action: Mapping[str, Any]) -> None:
         checked = validate_action(action, 0, "injected")
-        if getattr(checked, "delay_s", 0) > KEPT_S:
-            raise InputError(f"a live run keeps {KEPT_S:g} s, so delay_s can be no longer")
+        if isinstance(checked, Attack) and checked.look_back_s > KEPT_S:
+            cause = "so delay_s and replay_s can be no longer"
+            raise InputError(f"a live run keeps {KEPT_S:g} s, {cause}")
         self.twin.apply(action)
 
     def _end(self, action: Event | Attack, until_s: float) -> None:
