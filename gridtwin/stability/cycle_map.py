@@ -7,10 +7,12 @@ That filter also removes what rings near half the step rate, which is the trapez
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..twin.core.arrays import Floats
+from ..twin.core.arrays import Floats, Integers
+from ..twin.solver.state import NodeState
 from .point import Copies, Point
 from .slots import Role, sampling_period
 from .states import States
@@ -77,22 +79,37 @@ class CycleMap:
         count, rest = len(self.states.slots), self.residual()
         # One branch of a large circuit moves the devices so little that one side is enough.
         is_central = (self.states.roles > Role.CIRCUIT) | (count < _LARGE)
-        columns = np.empty((count, count))
-        for chunk in self.point.chunks(count):
-            starts = nudge * np.eye(chunk.stop - chunk.start, count, chunk.start)
-            ends = self.ends(self.copies(np.vstack([starts, -starts[is_central[chunk]]])))
+        columns, acting = np.zeros((count, count)), self._acting(nudge)
+        for chunk in self.point.chunks(len(acting)):
+            starts, both = self._nudged(acting[chunk], nudge), is_central[acting[chunk]]
+            ends = self.ends(self.copies(np.vstack([starts, -starts[both]])))
             up, down = np.split(ends - rest, [len(starts)])
-            up[is_central[chunk]] = (up[is_central[chunk]] - down) / 2
-            columns[chunk] = up / nudge
+            up[both] = (up[both] - down) / 2
+            columns[acting[chunk]] = up / nudge
             if progress:
-                progress(chunk.stop / (count + 1))
+                progress(chunk.stop / (len(acting) + 1))
         return columns.T
+
+    def _nudged(self, states: Integers, nudge: float) -> Floats:
+        return np.asarray(nudge * (states[:, None] == np.arange(len(self.states.slots))))
+
+    def _acting(self, nudge: float) -> Integers:
+        """Leave out the voltages that a step overwrites before anything has read them."""
+        slots = self.states.slots
+        is_idle = np.isin(slots, self.point.slots.of(NodeState, "v"))
+        voltages = np.flatnonzero(is_idle)
+        for chunk in self.point.chunks(len(voltages)):
+            copies = self.copies(self._nudged(np.append(voltages[chunk], -1), nudge))
+            copies.advance(1)
+            ends = copies.read(slots)
+            is_idle[voltages[chunk]] = (ends[:-1] == ends[-1]).all(axis=1)
+        return np.flatnonzero(~is_idle)
 
     @property
     def _last_tap(self) -> int:
         return math.floor(self.steps) + _HALF_WINDOW
 
-    @property
+    @cached_property
     def _sampled_at(self) -> int:
         """Sampled states jump, so they are read as they are, at the same point of their clock."""
         period = _period_of(self.point, self.states)

@@ -129,9 +129,12 @@ def _linearise(start: CycleMap, runaway: Runaway | None, progress: Progress | No
 
 def _compressed(matrix: Floats, tolerance: float) -> tuple[Floats, Floats]:
     """Factorise into a tall and a wide matrix. Most of a network's modes die within a period."""
-    q, r, order = qr(matrix, pivoting=True)
+    acting = np.flatnonzero(matrix.any(axis=0))
+    q, r, order = qr(matrix[:, acting], mode="economic", pivoting=True)
     rank = np.count_nonzero(np.abs(r.diagonal()) > tolerance)
-    return q[:, :rank], r[:rank, np.argsort(order)]
+    wide = np.zeros((rank, matrix.shape[1]))
+    wide[:, acting[order]] = r[:rank]
+    return q[:, :rank], wide
 
 
 def _with_reference(linear: Linearised, island: Island) -> Linearised:

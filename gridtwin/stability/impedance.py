@@ -11,7 +11,6 @@ from ..twin.core.errors import InputError, ScenarioError
 from ..twin.network.references import live_bus
 from ..twin.scenario.validation import validate
 from ..twin.simulation.binding import ScenarioInstance, bind
-from ..twin.solver.compiled import BATCH_WIDTH
 from .cycle_map import PASSED, Progress
 from .floquet import linearised
 from .modal import Spectrum, least_stable_first, modes_of
@@ -55,7 +54,7 @@ class Scanner:
     ) -> None:
         ((kind, name),) = place.items()
         self.label, self.is_unit = f"{kind} {name}", kind != "bus"
-        point = point_of(_with_sensor(instance, place), at_s, BATCH_WIDTH)
+        point = point_of(_with_sensor(instance, place), at_s, in_lanes=True)
         island = next((x for x in point.islands() if probed_row(point) in x.rows), None)
         if island is None:
             raise InputError(f"{self.label} has no voltage, so it has no operating point to scan")

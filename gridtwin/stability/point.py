@@ -20,6 +20,7 @@ from ..twin.simd.memory import Memory
 from ..twin.simulation.batch import Batch
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.model import CompiledModel
+from ..twin.solver.compiled import BATCH_WIDTH
 from ..twin.solver.state import BranchState, NodeState, SolverState
 from ..twin.solver.step import DIVERGED
 from .slots import Slots, sampling_period
@@ -27,6 +28,7 @@ from .slots import Slots, sampling_period
 _DEAD_PU = 1e-4
 _CHUNK_BYTES, _CHUNK_RANGE = 4e6, (16, 256)
 _LONGEST_SWITCHING_S = 0.1
+_BUSES_FOR_LANES = 50  # a smaller plant would not repay compiling the loop for them
 
 
 class UnsettledError(InputError):
@@ -132,15 +134,16 @@ class Copies:
         return self.origins + in_memory, on_tape, tape
 
 
-def point_of(instance: ScenarioInstance, at_s: float = 0.0, width: int = 1) -> Point:
-    """Run a scenario up to a time, and hold it there."""
+def point_of(instance: ScenarioInstance, at_s: float = 0.0, in_lanes: bool = False) -> Point:
+    """Run a scenario up to a time, and hold it there. A large plant's copies always share lanes."""
     if not 0 <= at_s <= instance.scenario.duration_s:
         end_s = instance.scenario.duration_s
         raise InputError(f"at_s is {at_s:g}, but should be from 0 to duration_s, {end_s:g}")
     if instance.fmus:
         cause = f"{instance.fmus[0].name} keeps its states to itself, so it cannot be linearised"
         raise ScenarioError(("fmus", 0), cause)
-    batch = Batch("", [instance], width)
+    in_lanes |= len(instance.network.tables["bus"]) >= _BUSES_FOR_LANES
+    batch = Batch("", [instance], BATCH_WIDTH if in_lanes else 1)
     batch.model.reserve(0)
     batch.advance(0)
     batch.advance(batch.model.step_at(at_s))
