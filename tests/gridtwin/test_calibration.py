@@ -22,9 +22,9 @@ SHORT = PLANT | {"duration_s": 0.4, "events": [PLANT["events"][1] | {"at_s": 0.1
 INERTIA, LOAD = "inverters.inv1.inertia_s", "loads.0.scale"
 
 
-def test_five_parameters_come_within_two_per_cent(tmp_path):
+def test_five_parameters_come_within_one_per_cent(tmp_path):
     result, errors, _ = trial(101, tmp_path)
-    assert np.abs(errors).max() < 0.02
+    assert np.abs(errors).max() < 0.01
     assert result.is_explained and not result.undetermined
     assert all(abs(p.value - TRUE[p.key]) < 2 * p.uncertainty for p in result.parameters)
 

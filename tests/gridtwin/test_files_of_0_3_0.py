@@ -43,11 +43,12 @@ def test_the_hil_record_opens_and_replays(cli):
     assert gridtwin.read_recording("again.csv").duration_s == approx(0.02)
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_the_dataset_opens_and_trains(cli):
     data = gridtwin.load_dataset("data.dataset")
     assert data.x.shape == (28, 3, 400) and data.x.sum(dtype=float) == approx(363_673_066.789)
     assert data.labels[[3, 4, -1]].tolist() == ["healthy", "inv1 a+", "inv4 c-"]
-    assert cli("train", "data.dataset", "--method", "fomads", "--set", "epochs=1")[0] == 0
+    assert cli("train", "data.dataset", "--method", "tree", "--out", "new.model")[0] == 0
 
 
 @pytest.mark.parametrize(

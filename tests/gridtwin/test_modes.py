@@ -28,14 +28,14 @@ from gridtwin import InputError
 @pytest.mark.parametrize("control", CONTROLS)
 def test_a_mode_is_the_ring_down_of_each_control(control, is_islanded):
     _, in_frequency, in_decay = errors_against_ring_down(plant(control, is_islanded), from_s=0.5)
-    assert in_frequency < 0.01 and in_decay < 0.02
+    assert in_frequency < 0.006 and in_decay < 0.005
 
 
 @pytest.mark.parametrize("is_islanded", [False, True])
 def test_an_unbalanced_plant_at_60_hz_rings_as_its_modes_say(is_islanded):
     scenario = plant("vsg", is_islanded, is_unbalanced=True, f_hz=60)
     _, in_frequency, in_decay = errors_against_ring_down(scenario, from_s=0.5)
-    assert in_frequency < 0.01 and in_decay < 0.02
+    assert in_frequency < 0.006 and in_decay < 0.005
 
 
 def test_a_generator_has_the_roots_of_its_linearised_equations():

@@ -104,16 +104,7 @@ def trial(name, draws):
             k: x + sign * offsets.get(k, 0)
             for (k, x), sign in zip(honest.items(), signs, strict=True)
         }
-        if (
-            len(
-                {
-                    sign
-                    for k, sign in zip(honest, signs, strict=True)
-                    if abs(offsets.get(k, 0)) > 1e-6
-                }
-            )
-            == 1
-        ):
+        if len(set(signs[[abs(offsets.get(k, 0)) > 1e-6 for k in honest]])) == 1:
             first = max(offsets, key=lambda k: abs(offsets[k]))
             naive[first] = 2 * honest[first] - naive[first]  # all alike would be stealthy again
         (clean_v, clean), (moved_v, moved) = bench.judged(honest), bench.judged(stealthy)

@@ -17,9 +17,9 @@ WATCHED = str(Path(__file__).parents[2] / "scenarios" / "library" / "_watched.ya
 @pytest.mark.parametrize("name", TARGETS)
 def test_pandapowers_estimator_agrees_and_is_fooled(name):
     disagreement, shift_error, clean, stealthy, naive = trial(name, 6)
-    assert disagreement < 1e-5
-    assert shift_error < 0.05
-    assert abs(stealthy - clean) < 0.2
+    assert disagreement < 1e-6
+    assert shift_error < 0.005
+    assert stealthy == clean
     assert naive == 1
 
 
