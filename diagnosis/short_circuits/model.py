@@ -35,7 +35,7 @@ class ShortCircuits(TorchDiagnoser):
     class Settings(TorchSettings):
         """What `--set` can change in this method."""
 
-        epochs: int = Field(12, ge=1)
+        epochs: int = Field(20, ge=1)
         batch_size: int = Field(256, ge=1)
         optimiser: Literal["adamw", "muon"] = "muon"
         width: int = Field(96, ge=2, le=1024)

@@ -21,6 +21,7 @@ _VIEWS = np.vstack(
 _POSITIVE = 7
 _FINE_PU = 0.05  # features are linear up to this, and logarithmic beyond
 _LEAST_CHANGE_PU = 0.03
+_FAINTEST_PU = 0.002
 _TINY = 1e-30
 _SWAPPED = [CLASSES.index(x) for x in (CLASSES[0], "ag", "cg", "bg", "bc", "ab", "ca", "bcg",
                                        "abg", "cag", "abc", CLASSES[-1])]  # fmt: skip
@@ -51,7 +52,7 @@ class Phasors(nn.Module):
 
     fourier: Tensor
     views: Tensor
-    size = 117
+    size = 135
 
     def __init__(self) -> None:
         super().__init__()
@@ -95,7 +96,22 @@ class Phasors(nn.Module):
             _size(offset[:, 1, :3]),
             _size(second[:, 1, :3]),
         ]
-        return (torch.cat(fine, dim=1) / _FINE_PU).asinh() / 2
+        features = (torch.cat(fine, dim=1) / _FINE_PU).asinh() / 2
+        return torch.cat([features, *_faint(change[:, :, -3:], past[:, :, -3:], frame)], dim=1)
+
+
+def _faint(change: Tensor, past: Tensor, frame: Tensor) -> list[Tensor]:
+    """Return what a sensitive earth-fault relay compares, from (row, V or I, sequence, 2).
+
+    A faint fault shows in superimposed quantities by their angles, whatever their size. Doubling
+    the residual current's angle makes it the same for either polarity of the transformers.
+    """
+    sizes = torch.cat([_size(change), _size(past[:, :, :1])], dim=2)
+    way = _over(change, frame) / (_size(change)[..., None] + _FAINTEST_PU)
+    (v_0, _, v_2), (i_0, _, i_2) = (x.unbind(1) for x in way.unbind(1))
+    doubled = _over(i_0, torch.stack([i_0[:, 0], -i_0[:, 1]], dim=1))
+    angles = [doubled, v_0, _over(i_2, i_0), _over(v_0, i_0), _over(v_2, i_2)]
+    return [(sizes.flatten(1) / _FAINTEST_PU).asinh() / 3 - 1, *angles]
 
 
 class PhaseSelector(nn.Module):

@@ -15,11 +15,12 @@ A = np.exp(2j * np.pi / 3)
 TO_PHASES = np.array([[1, 1, 1], [1, A * A, A], [1, A, A * A]])
 
 
+def by_phase(zero, other):
+    return TO_PHASES @ np.diag([zero, other, other]) @ np.linalg.inv(TO_PHASES)
+
+
 def phasors(phases="", r_pu=0.05, z_zero=0.1j):
     """Return V and I of a source behind j0.2 pu, with a load in delta and a fault at its bus."""
-
-    def by_phase(zero, other):
-        return TO_PHASES @ np.diag([zero, other, other]) @ np.linalg.inv(TO_PHASES)
 
     source, hit = by_phase(1 / z_zero, 1 / (0.02 + 0.2j)), np.array([x in phases for x in "abc"])
     fault = np.diag(hit / r_pu)
@@ -30,10 +31,11 @@ def phasors(phases="", r_pu=0.05, z_zero=0.1j):
     return np.concatenate([v, beyond @ v])
 
 
-def table(during, f_hz=50, rate_hz=1000, cycles=(4, 16, 22), scale=(1, 1)):
+def table(during, f_hz=50, rate_hz=1000, cycles=(4, 16, 22), scale=(1, 1), before=None):
     turns = np.arange(0, cycles[-1], f_hz / rate_hz)
     is_faulted = (cycles[0] <= turns) & (turns < cycles[1])
-    waves = np.where(is_faulted[:, None], during, phasors()) * np.exp(2j * np.pi * turns[:, None])
+    before = phasors() if before is None else before
+    waves = np.where(is_faulted[:, None], during, before) * np.exp(2j * np.pi * turns[:, None])
     noisy = waves.real + np.random.default_rng(0).normal(0, 0.003, waves.shape)
     return pd.DataFrame(noisy * np.repeat(scale, 3), columns=CHANNELS).assign(t_s=turns / f_hz)
 
@@ -65,6 +67,25 @@ def test_rate_level_polarity_and_phase_sequence_do_not_matter(f_hz, rate_hz, sca
 
 def test_an_earth_fault_that_draws_almost_no_current_is_named(tmp_path):
     assert story(table(phasors("bg", z_zero=30)), tmp_path)[1] == "bg"
+
+
+@pytest.mark.parametrize(("phases", "earth_pu"), [("c", 0.3), ("c", 3), ("ca", 0.5)])
+def test_a_machines_fault_through_its_neutral_resistor_is_named(phases, earth_pu, tmp_path):
+    """The voltages are to its star point, and a stiff, unearthed grid holds them up."""
+    machine, grid = by_phase(1 / (0.02 + 0.08j), 1 / (0.02 + 0.18j)), by_phase(0, 1 / 0.04j)
+    hit, emf = np.array([x in phases for x in "abc"]) * 1.0, TO_PHASES[:, 1]
+    between = (np.diag(hit) - np.outer(hit, hit) / hit.sum()) / 0.05
+    states = []
+    for fault in (0, between + np.outer(hit, hit) / hit.sum() ** 2 / earth_pu):
+        v = np.linalg.solve(machine + grid + fault, (machine * (1.05 + 0.13j) + grid) @ emf)
+        states.append(np.concatenate([v, machine @ ((1.05 + 0.13j) * emf - v)]))
+    found = story(table(states[1], 60, 960, before=states[0]), tmp_path)
+    assert found == ["healthy", f"{phases}g", "healthy"]
+
+
+def test_a_single_phase_load_on_a_stiff_supply_is_no_earth_fault(tmp_path):
+    loaded = phasors() * [0.996, 1, 1, 1.6, 1, 1]
+    assert story(table(loaded), tmp_path) == ["healthy"]
 
 
 def test_a_bolted_fault_stays_named_although_it_leaves_no_voltage(tmp_path):
@@ -114,11 +135,13 @@ def test_without_a_model_the_command_takes_those_that_the_channels_allow(cli):
 
 
 @pytest.mark.outside
-def test_a_real_generators_faults_are_never_misnamed_and_blame_no_switch(outside_data):
+def test_a_real_generators_faults_are_named_by_their_phases_and_blame_no_switch(outside_data):
     names = ("2-VGERA", "3-VGERB", "4-VGERC", "9-IGERAT", "10-IGERBT", "11-IGERCT")
     pairs = zip(("t_s", *CHANNELS), ("1-Time", *names), strict=True)
     channels = [f"{x}={name}" for x, name in pairs]
-    for path in sorted((outside_data / "faults" / "generator").glob("*.csv")):
+    paths = sorted((outside_data / "data" / "faults" / "generator").glob("*.csv"))
+    assert paths
+    for path in paths:
         record = gridtwin.read_recording(path, channels)
         shorts, switches = (
             {x.fault for x in diagnose_record(record, gridtwin.Observer(model), True).changes}
@@ -126,5 +149,4 @@ def test_a_real_generators_faults_are_never_misnamed_and_blame_no_switch(outside
             for model in ("short_circuits", "switches")
         )
         phases = re.search("TYPE_([ABC]+)", path.name)[1].lower()
-        assert {name.rstrip("g") for name in shorts} <= {phases} and not switches
-        assert shorts or phases == "a"  # faint earth faults are missed
+        assert {name.rstrip("g") for name in shorts} == {phases} and not switches

@@ -72,7 +72,7 @@ def recorded(waves: Array, period: float, rng: Rng) -> tuple[Array, float]:
 
     third = np.cos(2 * np.pi * (3 * times / period + rng.random((2, 1, 1))))
     x += size * share(0.002, 0.2) * third
-    x *= 1 + share(0.002, 0.04) * rng.uniform(-1, 1, (2, 3, 1))
+    x *= 1 + share(0.001, 0.025) * rng.uniform(-1, 1, (2, 3, 1))
     x += size * share(0.001, 0.04) * rng.uniform(-1, 1, (2, 3, 1))
     x += size * share(0.001, 0.025) * rng.standard_normal(x.shape)
     x[1] *= rng.choice([-1, 1])

@@ -36,12 +36,18 @@ _RATING_VA, _VOLTS, _F_HZ, _DURATION_S = 100e3, 400.0, 50.0, 0.4
 _OHMS = _VOLTS**2 / _RATING_VA
 _LOAD_PU = 0.8
 _NEAR, _FAR = 0, 1
-_SOURCES = ("grid", "machine", "inverter")
+_SOURCES, _SOURCE_SHARES = ("grid", "machine", "inverter"), (0.3, 0.45, 0.25)
 _LOOKS = 12
 _SETTLING_CYCLES = NEWEST_CYCLES + 0.1
 _CLEARING_CYCLES = NEWEST_CYCLES + 1
 # What must be named: a fall of all three voltages, or an uneven change of voltage or current.
 _FALL_PU, _UNEVEN_PU, _UNEVEN_RISE = 0.08, 0.04, 1.5
+# And, as by an earth-fault relay, a residual current of this share of the load's. Beside a current
+# between two phases, it must also exceed the errors of the transformers.
+_RESIDUAL, _ABOVE_ERRORS = 0.15, 0.05
+# A single-phase load draws one too. But it is hardly felt in the voltage, and it comes with as
+# much negative sequence, unless this source earths a network that others supply.
+_UNFELT_PU, _FELT_PU, _SOLE_EARTH = 0.007, 0.012, 0.6
 _EARTH_PU = 0.03
 _A = np.exp(2j * np.pi / 3)
 _SEQUENCES = np.array([[1, 1, 1], [1, _A, _A**2], [1, _A**2, _A]]) / 3
@@ -52,8 +58,8 @@ class ShortCircuitsRecipe(Recipe):
     """Voltages and currents at a source, with any short circuit beyond it or none."""
 
     name = method = "short_circuits"
-    world: ClassVar[Tree] = {"motor_pu": 0.15, "transformer_pu": 0.3, "single_phase_pu": 0.15}
-    cases = 7000
+    world: ClassVar[Tree] = {"motor_pu": 0.15, "transformer_pu": 0.3}
+    cases = 20_000
 
     class Settings(Section):
         """What `--set` can change in this recipe."""
@@ -66,34 +72,40 @@ class ShortCircuitsRecipe(Recipe):
         return Spec(classes=CLASSES, channels=CHANNELS, **takes)
 
     def shares(self) -> Mapping[str, int]:
-        return {HEALTHY: 7, "abc": 3}
+        return {HEALTHY: 9, "abc": 3, "ag": 2, "bg": 2, "cg": 2}
 
     def varied(self, tree: Tree, rng: Rng) -> Network:
         """The source is at the near bus. A grid at the far one may feed the fault too."""
-        source = rng.choice(_SOURCES) if self.settings.source == "any" else self.settings.source
+        if (source := self.settings.source) == "any":
+            source = rng.choice(_SOURCES, p=_SOURCE_SHARES)
         has_far_grid = rng.random() < (0.35 if source == "grid" else 0.65)
         is_solid = rng.random() < 0.55
+        is_sole_earth = source != "inverter" and rng.random() < 0.4  # as a generator's star is
         line = {"length_km": log_uniform(rng, 0.05, 0.8), "x_ohm_per_km": rng.uniform(0.06, 0.4)}
         line |= {"x0_ohm_per_km": 3 * line["x_ohm_per_km"]}
         load: Tree = {"p_mw": _LOAD_PU * _RATING_VA / 1e6, "q_mvar": rng.uniform(0, 0.04)}
-        load |= {"type": "wye" if is_solid and rng.random() < 0.6 else "delta"}
+        load |= {
+            "type": "wye" if is_solid and not is_sole_earth and rng.random() < 0.6 else "delta"
+        }
         network = self.template.network_of(tree).changed(
             {
                 Element("line", 0): line,
                 Element("load", 0): load,
-                Element("ext_grid", 0): _grid(is_solid, rng) | {"in_service": source == "grid"},
+                Element("ext_grid", 0): _grid(is_solid or is_sole_earth, rng)
+                | {"in_service": source == "grid"},
             }
         )
         if has_far_grid:
             angle = {"va_degree": rng.uniform(-2, 2) * line["length_km"]}
-            add_row(network, "ext_grid", bus=_FAR, **_grid(is_solid, rng), **angle)
+            far = _grid(is_solid, rng) | ({"x0x_max": 1e4} if is_sole_earth else {})
+            add_row(network, "ext_grid", bus=_FAR, **far, **angle)
         if source == "machine":
             machine = {"sn_mva": _RATING_VA / 1e6, "xdss_pu": rng.uniform(0.08, 0.3)}
             machine |= {"p_mw": 0.09 * rng.uniform(0.1, 1), "vm_pu": 1.0}
             machine["vm_pu"] += (
                 has_far_grid * line["length_km"] * (machine["p_mw"] + 0.02 * rng.normal())
             )
-            is_earthed = not has_far_grid or (is_solid and rng.random() < 0.3)
+            is_earthed = is_sole_earth or not has_far_grid or (is_solid and rng.random() < 0.3)
             add_row(network, "gen", bus=_NEAR, slack=is_earthed, **machine)
         return network
 
@@ -115,13 +127,18 @@ class ShortCircuitsRecipe(Recipe):
         if label == SAG and not has_grid:
             label = HEALTHY
         if label == HEALTHY:
-            event, until_s = _normal(tree, load, has_grid, rng), math.inf
+            events, until_s = [_normal(tree, load, has_grid, rng)], math.inf
         elif label == SAG:
             phases = str(rng.choice(["a", "b", "c", "ab", "bc", "ca", "abc", "abc", "abc"]))
-            event = {"type": "grid_sag", "v_pu": rng.uniform(0, 0.85), "phases": phases}
+            events = [{"type": "grid_sag", "v_pu": rng.uniform(0, 0.85), "phases": phases}]
         else:
-            event = _short_circuit(label, network, bool(tree["inverters"]) and not own, rng)
-        tree["events"] = [event | {"at_s": onset_s, "until_s": min(until_s, 2 * _DURATION_S)}]
+            events = _short_circuit(label, network, bool(tree["inverters"]) and not own, rng)
+        tree["events"] = [
+            event
+            | {"at_s": onset_s + k * rng.uniform(0, 0.003)}
+            | {"until_s": min(until_s, 2 * _DURATION_S)}
+            for k, event in enumerate(events)
+        ]
         return {"label": label, "onset_s": onset_s, "until_s": until_s}
 
     def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
@@ -138,7 +155,7 @@ class ShortCircuitsRecipe(Recipe):
         is_late = rng.random(_LOOKS) < (0.4 if label == HEALTHY else 0.15)  # no past was kept
         pasts[is_late] = np.maximum(nows - 2.5 * period, period)[is_late]
         x, stride = recorded(waves, period, rng)
-        seen = period / stride * (1 + rng.normal(0, 0.008))
+        seen = period / stride * (1 + rng.normal(0, log_uniform(rng, 0.001, 0.012)))
         ends = (np.minimum(at / stride, x.shape[1] - 1)[None] for at in (pasts, nows))
         parts = [
             stretches(x[None], at, seen, n)[0]
@@ -197,8 +214,12 @@ def _normal(tree: Tree, load: float, has_grid: bool, rng: Rng) -> Tree:
     return events[rng.integers(len(events))]
 
 
-def _short_circuit(label: str, network: Network, has_inverter: bool, rng: Rng) -> Tree:
-    """Its resistance is from a hundredth to several times the impedance behind it."""
+def _short_circuit(label: str, network: Network, has_inverter: bool, rng: Rng) -> list[Tree]:
+    """Its resistance is from a hundredth to several times the impedance behind it.
+
+    Some reach earth only through a resistor that lets little more than a load's current pass. A
+    neutral resistor looks just so, where the voltages are measured to the source's star point.
+    """
     bus, line = int(rng.integers(2)), network[Element("line", 0)]
     line_ohm = line.number("length_km") * math.hypot(0.18, line.number("x_ohm_per_km"))
     sources = [(_NEAR, 0.5 * _OHMS)] * has_inverter + [
@@ -213,7 +234,12 @@ def _short_circuit(label: str, network: Network, has_inverter: bool, rng: Rng) -
         ohm *= min((row.number("x0x_max", 1) for row in network.supplies()), default=1)
     phases = label + "g" * (label == "abc" and rng.random() < 0.5)
     share = log_uniform(rng, 0.01, 0.5) if rng.random() < 0.4 else log_uniform(rng, 0.5, 10)
-    return {"type": "short_circuit", "bus": bus, "phases": phases, "r_ohm": share * ohm}
+    event = {"type": "short_circuit", "bus": bus, "phases": phases, "r_ohm": share * ohm}
+    if "g" not in phases or rng.random() < 0.5:
+        return [event]
+    hit = phases.removesuffix("g")
+    to_earth = event | {"r_ohm": len(hit) * _OHMS * log_uniform(rng, 0.3, 6)}
+    return [to_earth] if len(hit) == 1 else [event | {"phases": hit}, to_earth]
 
 
 def _sequences(waves: Array, ends: Array, period: float) -> Array:
@@ -231,6 +257,14 @@ def _acceptable(label: str, before: Array, during: Array, has_past: bool) -> lis
     fall, uneven = 1 - v[1] / v_was[1], (v - v_was)[::2].max() / v_was[1]
     rise = (i - i_was)[::2].max() / max(i_was[1], 0.1 * i[1], 1e-9)
     is_clear = fall > _FALL_PU or uneven > _UNEVEN_PU or (rise > _UNEVEN_RISE and uneven > 0.01)
+    added = np.abs(i - i_was)
+    has_residual, is_sole_earth = (
+        3 * added[0] > _RESIDUAL * i_was[1],
+        added[2] < _SOLE_EARTH * added[0],
+    )
+    is_clear |= has_residual and label != SAG and (is_sole_earth or uneven > _FELT_PU)
+    if label in CLASSES[1:4] and has_past and uneven < _UNFELT_PU and not is_sole_earth:
+        return [HEALTHY]
     if not has_past:
         is_clear = v[::2].max() > 0.2 * v[1] > 0.02 * v_was[1]
     names = [label, *[HEALTHY] * (not is_clear)]
@@ -238,5 +272,6 @@ def _acceptable(label: str, before: Array, during: Array, has_past: bool) -> lis
         return names if has_past and i.sum() < i_was.sum() else [*names, *CLASSES[1:]]
     if len(pair := label.removesuffix("g")) == 2:
         is_earth_seen = v[0] > _EARTH_PU * v_was[1] or i[0] > 0.15 * i[2]
+        is_earth_seen |= has_past and has_residual and i[0] > _ABOVE_ERRORS * i[2]
         names += [pair] * (not is_earth_seen)
     return names + [SAG] * (not has_past)
