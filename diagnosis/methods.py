@@ -2,6 +2,7 @@
 
 Each package in this folder may export METHODS, TRAINERS and TABLES, which map names to objects,
 or to "module:object" within the package so that nothing is imported before it is needed.
+ADVERSARIAL_TRAINERS are those trainers under which a model meets forged and stale samples.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import Any, Literal
 
 from ..twin.core.errors import InputError
 
-Listing = Literal["METHODS", "TRAINERS", "TABLES"]
+Listing = Literal["METHODS", "TRAINERS", "ADVERSARIAL_TRAINERS", "TABLES"]
 
 
 def _entries(listing: Listing, likely: str = "") -> Iterator[tuple[str, str, Any]]:

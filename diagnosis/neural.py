@@ -18,7 +18,7 @@ from ..twin.scenario.fields import NonNegative, Positive, Section
 from .core.diagnoser import Diagnoser, Progress, Scores
 from .core.graph import Graph
 from .data.spec import Floats32
-from .methods import find
+from .methods import find, names
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -89,7 +89,7 @@ class TorchDiagnoser(Diagnoser):
 
     @property
     def knows_attacks(self) -> bool:
-        return bool(self.settings.trainer == "pmrat")
+        return self.settings.trainer in names("ADVERSARIAL_TRAINERS")
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         from .training.loop import Trainer, seeded

@@ -35,7 +35,8 @@ class Classical(Diagnoser):
         """Return an unfitted classifier."""
 
     def tabulate(self, x: Floats32) -> Floats32:
-        return x if self.spec.features else summary_of(x, self.spec)
+        """Double precision, rounded once, gives the same table in any runtime."""
+        return x if self.spec.features else summary_of(x, self.spec, np.float64)
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         self.seen, y = np.unique(train.y, return_inverse=True)
@@ -50,19 +51,10 @@ class Classical(Diagnoser):
         return logits
 
     def as_module(self) -> Any:
-        trees = [
-            getattr(x, "tree_", None) for x in getattr(self.fitted, "estimators_", [self.fitted])
-        ]
-        if trees[0] is None:
-            return None
-        from torch import nn
+        from .exporting import classical_module, scores_of
 
-        from .modules import Summaries
-        from .trees import Trees, Votes
-
-        votes = Votes(self.seen, len(self.spec.classes), _LEAST_PROBABILITY, _NEVER_SEEN)
-        features = [] if self.spec.features else [Summaries(self.spec)]
-        return nn.Sequential(*features, Trees(trees), votes)
+        scores = scores_of(self.fitted, _LEAST_PROBABILITY)
+        return classical_module(self.spec, scores, self.seen, _NEVER_SEEN)
 
     def state(self) -> dict[str, Any]:
         return {"estimator": self.fitted, "seen": self.seen}

@@ -74,6 +74,18 @@ class Pipeline(nn.Module):
         return logits
 
 
+class Applied(nn.Module):
+    """A function as a module, with any modules that it calls."""
+
+    def __init__(self, function: Callable[[Tensor], Tensor], *called: nn.Module) -> None:
+        super().__init__()
+        self.function, self.called = function, nn.ModuleList(called)
+        self.eval()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.function(x)
+
+
 def in_parts(function: Callable[[Tensor], Tensor], x: Tensor | Floats32) -> Tensor:
     """Apply a function without gradients, a few rows at a time."""
     rows = x if isinstance(x, Tensor) else torch.tensor(x)

@@ -1,5 +1,6 @@
 """Which files are a user's labelled records, and the class that each one's place gives it."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -104,7 +105,7 @@ def _listed(table: DataTable) -> list[RecordFile]:
     spans = [
         table.checked_numbers(table.find(name), allow_missing=True).tolist()
         if words(name) in map(words, table.headings)
-        else [float("nan")] * len(table)
+        else [math.nan] * len(table)
         for name in ("start_s", "end_s")
     ]
     found = []
@@ -115,5 +116,6 @@ def _listed(table: DataTable) -> list[RecordFile]:
             raise table.error(f"there is no file {name!r}", row)
         if not label:
             raise table.error(f"{name} has no class", row)
-        found.append(RecordFile(path, label, False, split, *(x if x == x else None for x in span)))
+        start_s, end_s = (None if math.isnan(x) else x for x in span)
+        found.append(RecordFile(path, label, split=split, start_s=start_s, end_s=end_s))
     return found

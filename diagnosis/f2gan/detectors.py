@@ -17,8 +17,8 @@ from .settings import GanSettings
 
 _LEAST_VARIANCE = 1e-5  # in standardised features
 _ROWS_A_COMPONENT = 40
-_TAIL_DEGREES = 8.0
-_BEYOND_RANGE = 5.0  # logits lost for each half range
+TAIL_DEGREES = 8.0
+BEYOND_RANGE = 5.0  # logits lost for each half range
 
 
 class Lesson(NamedTuple):
@@ -100,7 +100,7 @@ class Adversarial(Detector):
         rows = self._ranged(x)
         inside = rows.clip(-1, 1)
         logit = self._graph(inside)[:, 0]
-        return np.asarray(logit - _BEYOND_RANGE * np.abs(rows - inside).sum(axis=1), float)
+        return np.asarray(logit - BEYOND_RANGE * np.abs(rows - inside).sum(axis=1), float)
 
 
 class Mixture(Detector):
@@ -137,9 +137,7 @@ class Mixture(Detector):
         return np.asarray(np.einsum("nkd,nkd->nk", offsets, offsets))
 
     def score(self, x: Floats) -> Floats:
-        fall = (
-            (_TAIL_DEGREES + x.shape[1]) / 2 * np.log1p(self.squared_distances(x) / _TAIL_DEGREES)
-        )
+        fall = (TAIL_DEGREES + x.shape[1]) / 2 * np.log1p(self.squared_distances(x) / TAIL_DEGREES)
         return np.asarray((self.parts["peaks"] - fall).max(axis=1))
 
 

@@ -13,6 +13,7 @@ from ...twin.scenario.fields import NonNegative, Positive, Section
 from ..core.diagnoser import Diagnoser, Progress, Scores, method_named, within
 from ..data.classes import HEALTHY
 from ..data.spec import Floats32, Spec
+from . import DISTURBANCES
 from .detectors import Adversarial, Detector, Isolation, Mahalanobis, Mixture, SupportVectors
 from .settings import Dropout, GanSettings, Latent, Rows, Width
 from .stage import DetectorStage
@@ -66,7 +67,12 @@ class F2gan(Diagnoser):
         self.stages = {"stage1": DetectorStage(_detector(self.settings))}
         if HEALTHY in spec.classes:
             self.stages["gate"] = DetectorStage(Mixture(self.settings.components))
-        self._stage_of = np.array([name == HEALTHY for name in spec.classes], int)
+        if set(DISTURBANCES) & set(spec.classes):
+            self.stages["disturbances"] = DetectorStage(Mixture(2 * self.settings.components))
+        names = {HEALTHY: "gate"} | dict.fromkeys(DISTURBANCES, "disturbances")
+        self._stage_of = np.array(
+            [list(self.stages).index(names.get(x, "stage1")) for x in spec.classes]
+        )
         self._last: tuple[bytes, Scores, Floats] | None = None
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
@@ -75,6 +81,7 @@ class F2gan(Diagnoser):
         tests = {
             "stage1": (_settled_faults, settings.faults_pass, "faulty"),
             "gate": (_healthy, settings.gate_passes, HEALTHY),
+            "disturbances": (_disturbed, settings.gate_passes, "disturbed"),
         }
         for name, stage in self.stages.items():
             chosen, passes, kind = tests[name]
@@ -111,6 +118,12 @@ class F2gan(Diagnoser):
     def embed(self, x: ArrayLike) -> Scores:
         return self.classifier.embed(x)
 
+    def as_module(self) -> Any:
+        from .exporting import staged_module
+
+        stages = list(self.stages.values())
+        return staged_module(self.classifier.as_module(), stages, self._stage_of)
+
     def state(self) -> dict[str, Any]:
         return {"classifier": self.classifier} | {
             f"{name}:{key}": part
@@ -141,9 +154,13 @@ def _healthy(data: "Dataset") -> "Dataset":
     return data[data.labels == HEALTHY]
 
 
+def _disturbed(data: "Dataset") -> "Dataset":
+    return data[np.isin(data.labels, DISTURBANCES)]
+
+
 def _settled_faults(data: "Dataset") -> "Dataset":
     """A fault that has just begun is too like a healthy plant to show stage 1 what is real."""
-    faults, spec = data[data.labels != HEALTHY], data.spec
+    faults, spec = data[~np.isin(data.labels, (HEALTHY, *DISTURBANCES))], data.spec
     if "onset" not in faults.rows:
         return faults
     return faults[~np.asarray(faults.rows["onset"] > spec.window - 1 - spec.samples_per_cycle)]

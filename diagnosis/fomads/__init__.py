@@ -5,4 +5,4 @@ METHODS = {
     "foldnet": "diagnosers:FoldNet",
     "foldnet_robust": "diagnosers:RobustFoldNet",
 }
-TRAINERS = {"pmrat": "pmrat:PmrAt"}
+TRAINERS = ADVERSARIAL_TRAINERS = {"pmrat": "pmrat:PmrAt"}

@@ -15,7 +15,6 @@ from ..terminal import CommandResult, aligned, progress_bar
 
 _ONNX = Kind("ONNX model", begins(rb"(?s)\x08.[\x12\x1a\x22\x28\x32\x3a]"), holds(b"least_share"))
 _CASES, _MADE_UP_ROWS = 24, 64
-_ON_AN_EDGE = 0.05  # of the rows, which rounding may send the other way at a tree's split
 
 
 def export_model(name: str, outputs: list[Path]) -> CommandResult:
@@ -31,7 +30,7 @@ def export_model(name: str, outputs: list[Path]) -> CommandResult:
         progress(0.7)
         x, origin = _rows(model)
         found = differences(model, content, x)
-    if (~(found <= TOLERANCE)).mean() > _ON_AN_EDGE:
+    if not (found <= TOLERANCE).all():
         cause = f"its probabilities in ONNX Runtime are off by {found.max():.2g}"
         raise InputError(f"{name} cannot be exported faithfully: {cause}")
     spec = model.spec
