@@ -79,7 +79,7 @@ def margins(machine: Any, x: Tensor) -> Tensor:
     owner, pairs = np.repeat(range(count), machine.n_support_), list(combinations(range(count), 2))
     # libsvm keeps, for each vector, its weights against the other classes in their order.
     own = [machine._dual_coef_[:, owner == k] for k in range(count)]
-    parts = kernels(machine, x).split(machine.n_support_.tolist(), dim=1)
+    parts = torch.split(kernels(machine, x), machine.n_support_.tolist(), dim=1)
     sums = torch.cat([part @ torch.tensor(w.T) for part, w in zip(parts, own, strict=True)], dim=1)
     firsts, seconds = np.array(pairs).T
     decisions = sums[:, torch.tensor(firsts * (count - 1) + seconds - 1)]

@@ -61,7 +61,8 @@ def _adversarial(detector: detectors.Adversarial) -> Formula:
         rows = (((x.float() - centre) / spread).asinh() - middle) / half
         inside = rows.clamp(-1, 1)
         logit: Tensor = network(inside)[:, 0]
-        return (logit - detectors.BEYOND_RANGE * (rows - inside).abs().sum(dim=1)).double()
+        beyond: Tensor = (rows - inside).abs().sum(dim=1)
+        return (logit - detectors.BEYOND_RANGE * beyond).double()
 
     return score
 
