@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from . import clocks
 from .plants import LARGE, SMALL
-from .tables import duration, times
+from .tables import duration, table, times
 
 PEERS = Path(__file__).parents[1] / "peers.py"
 LEAST_LEAD = 2  # over a peer
@@ -81,6 +81,19 @@ class Trial:
         if len(costs) > 1:
             self.gaps.append(Gap(cost / job, subject, f"{times(cost)} for {times(job)} the job"))
         return times(cost)
+
+    def growth_table(self, heading, *cases):
+        """Print each case's time on a job, and on one ten times as large.
+
+        A case is a name, a function that makes the call from a folder and a size, the smaller size,
+        and its unit.
+        """
+        row = table(heading, "job", "time", *["ten times the job", "growth"] * (not self.is_quick))
+        for name, make, size, unit in cases:
+            sizes = self.sizes(size, 10 * size)
+            seconds = [self.best_s(make(self.folder, own), 2) for own in sizes]
+            growth = [self.growth(name, seconds, sizes)] * (not self.is_quick)
+            row(name, f"{size:,} {unit}", *map(duration, seconds), *growth)
 
     def importing(self, subject, seconds):
         """Note and return the time that a command spends on imports."""
