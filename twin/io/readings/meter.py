@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...core.arrays import Array, Floats
+from ...core.arrays import Array, Floats, Integers
 from ...core.errors import InputError, suggest
 from .harmonics import CycleWindows, Response, fit, over_cycles, samples_in
 from .names import (
@@ -187,12 +187,12 @@ class WaveformMeter:
     def _fits_in(self, span_s: float) -> int:
         return max(round(span_s * self._rate_hz / self._hop), 1)
 
-    def _fit(self, wave: str, f_hz: Floats, order: int = 1) -> CycleWindows:
-        return over_cycles(self._wave(wave), self._rate_hz, self._ends, f_hz, self._response, order)
+    def _fit(self, wave: str, ends: Integers, f_hz: Floats, order: int = 1) -> CycleWindows:
+        return over_cycles(self._wave(wave), self._rate_hz, ends, f_hz, self._response, order)
 
     def _cycles(self, wave: str, order: int = 1) -> CycleWindows:
         if (wave, order) not in self._fitted:
-            self._fitted[wave, order] = self._fit(wave, self._tracked, order)
+            self._fitted[wave, order] = self._fit(wave, self._ends, self._tracked, order)
         return self._fitted[wave, order]
 
     def _phasor(self, wave: str) -> Array:
@@ -233,16 +233,17 @@ class WaveformMeter:
     def _tracked(self) -> Floats:
         """The frequency of each window, in steps, so that many windows share one matrix."""
         tracked, step_hz = np.full(len(self._ends), self._f_hz), _TRACKING_STEP_PU * self._f_hz
+        fitted = {wave: self._fit(wave, self._ends, tracked) for wave in self._leading}
         for _ in range(_TRACKING_PASSES):
-            fitted = [self._fit(wave, tracked) for wave in self._leading]
-            steady = self._steadied(self._turning(fitted))
-            before, tracked = (
-                tracked,
-                self._f_hz + step_hz * np.rint((steady - self._f_hz) / step_hz),
-            )
-            if np.array_equal(before, tracked):
-                self._fitted |= {(x, 1): c for x, c in zip(self._leading, fitted, strict=True)}
+            steps = (self._steadied(self._turning([*fitted.values()])) - self._f_hz) / step_hz
+            before, tracked = tracked, self._f_hz + step_hz * np.rint(steps)
+            if not len(moved := np.flatnonzero(before != tracked)):
                 break
+            for wave, cycles in fitted.items():
+                again = self._fit(wave, self._ends[moved], tracked[moved])
+                for whole, part in zip(cycles, again, strict=True):
+                    whole[moved] = part
+        self._fitted |= {(wave, 1): cycles for wave, cycles in fitted.items()}
         return tracked
 
     def _turning(self, fitted: Sequence[CycleWindows]) -> Floats:
