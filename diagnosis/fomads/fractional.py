@@ -35,17 +35,29 @@ class Filters(nn.Module):
     def __init__(self, filters: Sequence[Weights]) -> None:
         super().__init__()
         # As a product of blocks with a banded matrix, this is faster than a convolution.
-        self.block = size = max(2 * len(filters[0]), 20)
         self.memory = len(filters[0]) - 1
+        self.block = size = max(2 * self.memory, 20)
         bands = [toeplitz(np.pad(w[::-1], (0, size - 1)), np.zeros(size)) for w in filters]
         bands_array = np.array(bands, np.float32)
         self.register_buffer("bands", torch.from_numpy(bands_array), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        (channels, samples), block = map(int, x.shape[1:]), self.block
-        count, first = -(-samples // block), x[..., :1].expand(-1, -1, block)
-        last = [x[..., -1:].expand(-1, -1, -samples % block)] if samples % block else []
-        blocks = torch.cat([first, x, *last], dim=2).view(-1, channels, count + 1, block)
-        blocks = torch.cat([blocks[:, :, :-1, block - self.memory :], blocks[:, :, 1:]], dim=3)
+        channels, samples = map(int, x.shape[1:])
+        if missing := -samples % self.block:
+            x = nn.functional.pad(x, (0, missing), "replicate")
+        blocks = in_blocks(x, self.block, self.memory)
         filtered = torch.cat([blocks @ band for band in self.bands], dim=1)
-        return filtered.view(-1, len(self.bands) * channels, count * block)[..., :samples]
+        filtered = filtered.view(-1, len(self.bands) * channels, samples + missing)
+        return filtered[..., :samples] if missing else filtered
+
+
+def in_blocks(x: Tensor, size: int, before: int, after: int = 0) -> Tensor:
+    """Cut (row, channel, sample) into blocks, each with some of its neighbours. The ends hold."""
+    channels, samples = map(int, x.shape[1:])
+    own = x.reshape(-1, channels, samples // size, size)
+    first = own[:, :, :1, :1].expand(-1, -1, -1, before)
+    parts = [torch.cat([first, own[..., -before:][:, :, :-1]], dim=2), own]
+    if after:
+        last = own[:, :, -1:, -1:].expand(-1, -1, -1, after)
+        parts.append(torch.cat([own[..., :after][:, :, 1:], last], dim=2))
+    return torch.cat(parts, dim=3)

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ..data.classes import parse_class
 from ..data.spec import Spec
+from .fractional import in_blocks
 
 SECTORS = 6
 # Each switch's half-wave begins one sector after that of the switch before it.
@@ -18,6 +19,7 @@ _REACH = 5  # sectors that the convolution sees
 _GAIN = 1.5  # what a typical window's standard deviation is scaled to
 _SHAPE, _FAINTEST = 20, 0.01  # numbers that describe a sector of a mean; the least ripple
 _CLIP = 12.0  # forged samples can be hundreds
+_LONGEST_BLOCK = 64  # samples
 
 
 def is_symmetric(spec: Spec) -> bool:
@@ -33,22 +35,42 @@ class Sliding(nn.Linear):
         super().__init__(reach * inputs, outputs)
         self.shape, self.padding = (outputs, 1, reach, inputs), (0, padding)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
+        weight = self.weight if weight is None else weight
         if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
-            return super().forward(self._runs(x))  # which ONNX Runtime does faster
+            return self._by_product(x, weight)  # which ONNX Runtime does faster
         # With the channels last, oneDNN convolves twice as fast as the same matrix product runs.
-        image, weight = (y.permute(0, 3, 1, 2) for y in (x[:, None], self.weight.view(self.shape)))
-        return (
-            functional.conv2d(image, weight, self.bias, padding=self.padding)
-            .squeeze(2)
-            .transpose(1, 2)
-        )
+        image, weight = (y.permute(0, 3, 1, 2) for y in (x[:, None], weight.view(self.shape)))
+        return functional.conv2d(image, weight, self.bias, padding=self.padding).squeeze(2).mT
 
-    def _runs(self, x: Tensor) -> Tensor:
+    def _by_product(self, x: Tensor, weight: Tensor) -> Tensor:
         reach, padding = self.shape[2], self.padding[1]
         steps = int(x.shape[1]) + 2 * padding - reach + 1
         x = functional.pad(x, (0, 0, padding, padding)) if padding else x
-        return torch.cat([x[:, k : k + steps] for k in range(reach)], dim=2) if reach > 1 else x
+        runs = x[:, torch.arange(steps)[:, None] + torch.arange(reach)] if reach > 1 else x
+        product = functional.linear(runs.reshape(-1, self.in_features), weight, self.bias)
+        return product.view(-1, steps, self.out_features)
+
+
+class Resampler(nn.Module):
+    """Interpolates (row, channel, sample) linearly to another number of samples."""
+
+    band: Tensor | None
+
+    def __init__(self, samples: int, wanted: int) -> None:
+        super().__init__()
+        count, band = math.gcd(samples, wanted), None
+        self.block, self.wanted = samples // count, wanted
+        if self.block <= _LONGEST_BLOCK:  # each is then the same small product, which is faster
+            at = (torch.arange(wanted // count).double() + 0.5) * samples / wanted - 0.5
+            band = (1 - (torch.arange(-1, self.block + 1)[:, None] - at).abs()).relu().float()
+        self.register_buffer("band", band, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.band is None:
+            return functional.interpolate(x, self.wanted, mode="linear")
+        blocks = in_blocks(x, self.block, 1, 1)
+        return (blocks @ self.band).view(-1, int(x.shape[1]), self.wanted)
 
 
 class Averages(nn.Module):
@@ -58,22 +80,30 @@ class Averages(nn.Module):
     Each comes as a shape and a size, since the shape tells inverters apart and the size does not.
     """
 
+    own_sector: Tensor
+
     def __init__(self, inputs: int, width: int, cycles: int, count: int) -> None:
         super().__init__()
         self.count, self.size = count, width + count * (_SHAPE + 1)
         self.scores, self.shapes = nn.Linear(width, count), nn.Linear(inputs, _SHAPE, bias=False)
         slopes = torch.linspace(0.5, -0.2, count)  # from the newest cycles to the oldest
         self.by_age = nn.Parameter(torch.arange(cycles)[:, None, None] * slopes)
+        mask = torch.eye(SECTORS).repeat(1, cycles).log()[:, None]
+        self.register_buffer("own_sector", mask, persistent=False)
 
-    def forward(self, sectors: Tensor, hidden: Tensor) -> Tensor:
-        """Map two views over (row, cycle, sector, feature) to (row, sector, `size`)."""
-        weights = (self.scores(hidden) + self.by_age).softmax(dim=1)
-        shapes = (weights[..., None] * self.shapes(sectors)[:, :, :, None]).sum(dim=1)
+    def forward(self, sectors: Tensor, hidden: Tensor, to_shapes: Tensor) -> Tensor:
+        """Map two views over (row, step, feature) to (row, sector, `size`)."""
+        steps, width = map(int, hidden.shape[1:])
+        by_age = (self.by_age + self.scores.bias).repeat(1, SECTORS, 1).view(steps, self.count).T
+        scores = functional.linear(hidden, self.scores.weight).transpose(1, 2)[:, None]
+        weights = (scores + (by_age + self.own_sector)).softmax(dim=3)  # (row, sector, mean, step)
+        means = weights.view(-1, SECTORS * self.count, steps) @ sectors
+        shapes = functional.linear(means, to_shapes).view(-1, SECTORS, self.count, _SHAPE)
         shapes = shapes - shapes.mean(dim=1, keepdim=True)
         size = (shapes.square().mean(dim=(1, 3), keepdim=True) + _FAINTEST**2).sqrt()
         described = torch.cat([shapes / size, size.log().expand(-1, SECTORS, -1, -1)], dim=3)
-        newest = (weights[..., :1] * hidden).sum(dim=1)
-        return torch.cat([functional.layer_norm(newest, newest.shape[1:]), described.flatten(2)], 2)
+        newest = functional.layer_norm(weights[:, :, 0] @ hidden, (SECTORS, width))
+        return torch.cat([newest, described.view(-1, SECTORS, self.size - width)], dim=2)
 
 
 class Fold(nn.Module):
@@ -86,7 +116,8 @@ class Fold(nn.Module):
         self.cycles = math.ceil(spec.window / spec.samples_per_cycle)
         self.missing = round(self.cycles * spec.samples_per_cycle) - spec.window
         self.points = math.ceil(spec.samples_per_cycle / SECTORS)  # in a sector
-        self.size = 3 * width // 2
+        self.channels, self.width, self.size = channels, width, 3 * width // 2
+        self.resampler = Resampler(spec.window + self.missing, self.cycles * SECTORS * self.points)
         self.register_buffer("ripple", torch.ones(channels, 1))
         inputs = channels * self.points * (2 if averages else 1)
         self.averages = Averages(inputs, width, self.cycles, averages) if averages else None
@@ -107,24 +138,36 @@ class Fold(nn.Module):
         self.ripple = torch.where(ripple > 0, ripple, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.missing:
-            x = functional.pad(x, (0, self.missing), "replicate")
-        x = functional.interpolate(x, self.cycles * SECTORS * self.points, mode="linear")
-        # The median cycle's level is genuine while most of the window is.
-        means = torch.unflatten(x, 2, (self.cycles, -1)).mean(dim=3)
-        level = means.topk(self.cycles // 2 + 1, dim=2).values[..., -1:]  # ONNX has no median
-        x = functional.hardtanh((x - level) / self.ripple, -_CLIP, _CLIP)
-        if self.averages:  # unbalance and odd harmonics repeat each half cycle, and so cancel here
-            half = SECTORS // 2 * self.points
-            x = torch.cat([x, functional.pad(x[..., half:] - x[..., :-half], (half, 0))], dim=1)
-        sectors = torch.unflatten(x, 2, (-1, self.points)).transpose(1, 2).flatten(2)
-        cycles = self.along_time(sectors).unflatten(1, (self.cycles, SECTORS))
+        sectors, first = self._sectors(x), self.along_time[0]
+        hidden = self.along_time[1:](first(sectors, self._by_point(first.weight)))
+        cycles = hidden.reshape(-1, self.cycles, SECTORS, self.width)
         folded = torch.cat([cycles.mean(dim=1), cycles.amax(dim=1)], dim=2)
-        folded = functional.layer_norm(folded, folded.shape[1:])
+        folded = functional.layer_norm(folded, (SECTORS, 2 * self.width))
         if self.averages:
-            means = self.averages(torch.unflatten(sectors, 1, (self.cycles, SECTORS)), cycles)
+            means = self.averages(sectors, hidden, self._by_point(self.averages.shapes.weight))
             folded = torch.cat([folded, means], dim=2)
         return functional.silu(self.round_the_cycle(torch.cat([folded, folded[:, :-1]], dim=1)))
+
+    def _sectors(self, x: Tensor) -> Tensor:
+        """Return the changes over (row, step, point and channel). A step is a cycle's sector."""
+        if self.missing:
+            x = functional.pad(x, (0, self.missing), "replicate")
+        x = self.resampler(x)
+        # The median cycle's level is genuine while most of the window is.
+        means = x.view(-1, self.channels, self.cycles, SECTORS * self.points).mean(dim=3)
+        level = means.topk(self.cycles // 2 + 1, dim=2).values[..., -1:]  # ONNX has no median
+        x = functional.hardtanh((x - level) / self.ripple, -_CLIP, _CLIP)
+        x = x.transpose(1, 2).reshape(-1, self.cycles * SECTORS, self.points * self.channels)
+        if not self.averages:
+            return x
+        half = SECTORS // 2  # unbalance and odd harmonics repeat each half cycle, and so cancel
+        return torch.cat([x, x - torch.cat([x[:, :half], x[:, :-half]], dim=1)], dim=2)
+
+    def _by_point(self, weight: Tensor) -> Tensor:
+        """Weights go by channel and then by point, and are fewer to reorder than the signals."""
+        outputs = int(weight.shape[0])
+        by_channel = weight.view(outputs, -1, self.channels, self.points)
+        return by_channel.transpose(2, 3).reshape(outputs, -1)
 
 
 class Head(nn.Module):
@@ -145,12 +188,13 @@ class Head(nn.Module):
                 picks[:, outputs.setdefault(name, len(outputs)), k] = 1 / SECTORS
             else:  # each sector has seen the whole cycle, so one will do
                 picks[0, outputs.setdefault(name, len(outputs)), k] = 1
+        self.size = size
         self.hidden, self.scores = nn.Linear(size, size), nn.Linear(size, len(outputs))
         self.register_buffer("picks", picks[:, : len(outputs)].flatten(0, 1), persistent=False)
 
     def forward(self, sectors: Tensor) -> Tensor:
-        scores: Tensor = self.scores(self.hidden(sectors).relu())
-        return scores.flatten(1) @ self.picks
+        scores: Tensor = self.scores(self.hidden(sectors.reshape(-1, self.size)).relu())
+        return scores.view(-1, len(self.picks)) @ self.picks
 
 
 class Places(nn.Module):

@@ -17,6 +17,7 @@ from gridtwin.diagnosis.fomads.attacks import ATTACKS, attacked
 from gridtwin.diagnosis.fomads.continuing import pmr_at
 from gridtwin.diagnosis.fomads.diagnosers import FoldNet, FoMads
 from gridtwin.diagnosis.fomads.fractional import Filters, caputo, grunwald_letnikov
+from gridtwin.diagnosis.fomads.network import Resampler
 from gridtwin.diagnosis.fomads.pgd import deviations, under_pgd
 from gridtwin.diagnosis.fomads.pmrat import PmrAt
 from gridtwin.twin.core.errors import InputError
@@ -262,3 +263,11 @@ def test_evaluate_tests_the_shipped_model_under_all_six_conditions(cli):
     found = json.loads(out)["accuracy"]
     assert code == 0 and list(found) == ["clean", *ATTACKS, "pgd"]
     assert min(found[name] for name in ["clean", *ATTACKS]) > 0.95 > found["pgd"] > 0.2
+
+
+@pytest.mark.parametrize(("samples", "wanted"), [(400, 420), (333, 360), (60, 60), (167, 180)])
+def test_resampling_joins_the_samples_by_straight_lines(samples, wanted):
+    x = np.random.default_rng(0).normal(size=samples).astype(np.float32)
+    lines = np.interp((np.arange(wanted) + 0.5) * samples / wanted - 0.5, np.arange(samples), x)
+    found = Resampler(samples, wanted)(torch.tensor(x)[None, None])
+    assert found[0, 0].numpy() == pytest.approx(lines, abs=1e-4)
