@@ -111,7 +111,7 @@ def strongest_attack(
             best["policy"] = search.better(program, found)
     validated = dict(zip(best, search.validated(list(best.values())), strict=True))
     distinct = {id(x): x for x in best.values()} if len(test) else {}
-    harms = game.harm(list(distinct.values()), np.asarray(test)) if distinct else []
+    harms = list(game.harm(list(distinct.values()), np.asarray(test))) if distinct else []
     tested = dict(zip(distinct, harms, strict=True))
     return Strongest(
         {kind: x._replace(kind=kind) for kind, x in best.items()},
@@ -190,7 +190,7 @@ class _Search:
         episodes = 0.75 * share * self._budget  # the rest chooses among what was found
         population = int(np.clip(episodes // _FEWEST_GENERATIONS, min(population, 8), population))
         each = max(round(episodes / population / _USUAL_GENERATIONS), 1)
-        options = {"popsize": population, "verbose": -9, "seed": np.nan}
+        options: dict[str, Any] = {"popsize": population, "verbose": -9, "seed": np.nan}
         options |= {"randn": lambda *shape: self.rng.standard_normal(shape)}
         options |= {"CMA_diagonal": len(first) > _FULL_COVARIANCE_UP_TO}
         spread = _REACTION_SPREAD if kind == "policy" else _PROGRAM_SPREAD
