@@ -7,6 +7,7 @@ METHODS = {
     "tree": "classical:DecisionTree",
     "knn": "classical:Knn",
     "neural_network": "networks:NeuralNetwork",
+    "harmonic_network": "harmonic_network:HarmonicNetwork",
     "cnn": "networks:Cnn",
     "bilstm": "networks:BiLstm",
 }

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from ...diagnosis.baselines.summaries import summary_names
+from ...diagnosis.baselines.symmetries import PHASE_WAVES
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.faults import FAULT_TYPES, catalogue
@@ -28,7 +29,7 @@ from .other_faults import PHASES, sags, short_circuits
 if TYPE_CHECKING:
     from ...diagnosis.core.diagnoser import Diagnoser
 
-_WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "vdc_v", "idc_a")
+_WAVES = (*PHASE_WAVES, "vdc_v", "idc_a")
 _LEVELS = ("v_v", "p_w", "q_var", "f_hz", "vdc_v", "idc_a")
 _LEAST_SAMPLES = 8  # in a window, and in a cycle for its waves to be of use
 _CASES_A_FAULT = 200
@@ -45,14 +46,15 @@ class General(Recipe):
 
     name = "general"
     world: ClassVar[Tree] = {}
-    planned: ClassVar[Tree] = {"other_faults": True}
+    planned: ClassVar[Tree] = {"other_faults": True, "cycles": 5}
 
     class Settings(Section):
         """What `--set` can change in this recipe."""
 
         sensors: Annotated[list[str], OneOrMore] | None = None  # by default the fastest ones
         channels: Annotated[list[ChannelName], OneOrMore] | None = None
-        window_s: Positive | None = Field(None, le=10)  # by default two cycles
+        window_s: Positive | None = Field(None, le=10)  # by default `cycles`
+        cycles: float = Field(2, gt=0, le=500)
         table: bool = False  # statistics of each window, in place of its samples
         switches: bool = True  # whether each inverter's six open switches are classes
         other_faults: bool = False  # whether short circuits and sags are, if no event lists any
@@ -89,7 +91,8 @@ class General(Recipe):
             )
         if self.settings.other_faults and with_switches and plant.scenario.inverters:
             kinds = {parse_class(name).kind for name in found}
-            others = {"short_circuit": short_circuits(plant, PHASES), "grid_sag": sags(plant)}
+            shorts = short_circuits(plant, PHASES, at_loads=True)
+            others = {"short_circuit": shorts, "grid_sag": sags(plant)}
             found |= {
                 kind: events for kind, events in others.items() if events and kind not in kinds
             }
@@ -97,16 +100,22 @@ class General(Recipe):
 
     @property
     def cases(self) -> int:  # type: ignore[override]
-        return _CASES_A_FAULT * (len(self._faults) + self.shares()[HEALTHY])
+        return _CASES_A_FAULT * sum(self.shares().get(name, 1) for name in self.spec.classes)
 
     def shares(self) -> Mapping[str, int]:
         """A quarter is healthy: it is the most varied class, and false alarms must be rare."""
-        return {HEALTHY: math.ceil(len(self._faults) / 3)}
+        return {HEALTHY: math.ceil(len(self._faults) / 3), "short_circuit": 2}
+
+    @property
+    def method(self) -> str | None:  # type: ignore[override]
+        has_waves = any(name.endswith(PHASE_WAVES) for name in self.spec.channels)
+        return "harmonic_network" if has_waves and not self.spec.features else None
 
     def describe(self) -> Spec:
         signals, f_hz = self._signals, self.plant.network.f_hz
         rate_hz = self.rate_of(signals[0])
-        window = max(round((self.settings.window_s or 2 / f_hz) * rate_hz), _LEAST_SAMPLES)
+        window_s = self.settings.window_s or self.settings.cycles / f_hz
+        window = max(round(window_s * rate_hz), _LEAST_SAMPLES)
         # V, P and Q are the same whichever phase is faulted, unless the window's phase is known.
         references = (f"{x.partition('.')[0]}.va_v" for x in signals)
         reference = next((x for x in references if x in self.plant.signals), None)

@@ -19,17 +19,17 @@ def short_circuits(plant: Recording, phases: Sequence[str], at_loads: bool = Fal
     mva = max(
         sum(x.rating_va for x in units) / 1e6, sum(abs(x.number("p_mw")) for x in loads), 1e-3
     )
-    return [
-        {"type": "short_circuit", "bus": bus}
-        | mark_distributions(
-            {
-                "phases": {"choice": list(phases)},
+    events = []
+    for row in (network.find("bus", bus) for bus in sorted(buses)):
+        there, ohm = {*network.phases(row.element), "g"}, row.positive("vn_kv") ** 2 / mva
+        if possible := [x for x in phases if set(x) <= there]:
+            ranges = {
+                "phases": {"choice": possible},
                 "r_ohm": {"log_uniform": [x * ohm for x in _OHMS_PU]},
             }
-        )
-        for bus in sorted(buses)
-        for ohm in [network.find("bus", bus).positive("vn_kv") ** 2 / mva]
-    ]
+            fault = {"type": "short_circuit", "bus": row.element.key}
+            events.append(fault | mark_distributions(ranges))
+    return events
 
 
 def sags(plant: Recording) -> list[Tree]:

@@ -8,12 +8,14 @@ import numpy as np
 from ...twin.network.network import Element, Network, Row
 from ...twin.scenario.distributions import stream_key
 from ..recipe import Rng, Tree
+from .own_equipment import switchable
 from .settings import World
 
 _MOST_OF_A_SITE = 0.35  # so that a small inverter's cable is not asked for a large plant's share
 _EQUIPMENT = ("motor_pu", "transformer_pu", "capacitor_pu", "rectifier_pu")
 _SMALLEST = 0.2  # of the most, for equipment
 _LOW_KV = 1.0
+_STARTS_OFF = 0.85
 
 
 class Site(NamedTuple):
@@ -34,19 +36,32 @@ class Fittings:
         self._find_sites(tree)
         self._stray(*world.drawn("line_pu", seed))
         self.single_phase: list[int] = []  # loads of the most power, one on each phase
-        self.equipment: Element | None = None  # which an event will switch on
+        self.equipment: Element | None = None  # which an event will switch
+        self.is_own = False  # whether that is in the scenario's network
         if not self._sites:
             return
         if world.single_phase_pu:
             self.single_phase = [self._single_phase_load(phase, rng) for phase in "abc"]
         kinds = [name for name in _EQUIPMENT if getattr(world, name)]
-        if kinds and rng.random() < 1.5 * world.chance_pu:
+        self._choose_own(tree, np.random.default_rng(stream_key(seed, "world/own")))
+        if kinds and not self.is_own and rng.random() < 1.5 * world.chance_pu:
             kind = kinds[rng.integers(len(kinds))]
             share = getattr(world, kind) * rng.uniform(max(world.least_pu, _SMALLEST), 1)
             self.equipment = self._equipment(kind, *self._site(share, rng), rng)
 
     def kv_at(self, bus: int | str) -> float:
         return self.network.find("bus", bus).positive("vn_kv")
+
+    def _choose_own(self, tree: Tree, rng: Rng) -> None:
+        """Switching on disturbs a plant more than switching off, so most start without it."""
+        if rng.random() >= self._world.own_equipment_pu or tree.get("boundary"):
+            return
+        units = tree.get("inverters") or []
+        buses = [int(self.network.find("bus", unit["bus"]).element.key) for unit in units]
+        if own := switchable(self.network, buses):
+            self.equipment, self.is_own = own[rng.integers(len(own))], True
+            if rng.random() < _STARTS_OFF:
+                self.network = self.network.switched({self.equipment: False})
 
     def _find_sites(self, tree: Tree) -> None:
         network = self.network

@@ -33,6 +33,7 @@ class World(Section):
     transformer_pu: Share = 0.1
     capacitor_pu: Share = 0.15
     rectifier_pu: Share = 0.15
+    own_equipment_pu: Share = 0.35  # the share of cases that switch the plant's own in its place
 
     @classmethod
     def only(cls, **sizes: Any) -> "World":

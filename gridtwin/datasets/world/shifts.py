@@ -189,6 +189,10 @@ class Shifts:
         else:
             is_seen = rng.random() < 0.25 + self._world.least_pu
             at_s = rng.uniform(0, end_s) if is_seen else end_s - 1e-6
+        if self._fittings.is_own:
+            state = "open" if self._fittings.network[element].in_service else "closed"
+            tree["events"].append({"type": "breaker", "at_s": at_s, "state": state} | named)
+            return
         if element.kind == "load":
             spectrum = [
                 {"order": k, "i_pu": _SIX_PULSE[k] * rng.uniform(0.5, 1.5), "angle_deg": 180}
