@@ -24,6 +24,7 @@ _WAVES = {"voltage": "va_v", "current": "ia_a"}
 _RAMP_S = 0.02
 _LEAST_LOAD_PU = 0.08
 _STEPS_A_HARMONIC = 8
+_SEEN_BESIDE_A_FAULT = 0.8
 
 
 class Shifts:
@@ -179,7 +180,7 @@ class Shifts:
                 tree["events"].append(step | off | {"scale": 0})
 
     def _equipment(self, onset_s: float, is_healthy: bool) -> None:
-        """Every case has the event, so that they run together; many have it too late to see."""
+        """Every case has the event, so that they run together; some have it too late to see."""
         if not (element := self._fittings.equipment):
             return
         tree, (_, rng) = self._tree, self._drawn("motor_pu")
@@ -187,7 +188,7 @@ class Shifts:
         if is_healthy:
             at_s = onset_s
         else:
-            is_seen = rng.random() < 0.25 + self._world.least_pu
+            is_seen = rng.random() < _SEEN_BESIDE_A_FAULT + self._world.least_pu
             at_s = rng.uniform(0, end_s) if is_seen else end_s - 1e-6
         if self._fittings.is_own:
             state = "open" if self._fittings.network[element].in_service else "closed"
