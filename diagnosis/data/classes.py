@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 HEALTHY = "healthy"
+OTHER_FAULTS = ("short_circuit", "grid_sag")  # classes with no place, which recipes put last
 MOST_CLASSES = 1000
 GROUP_MARK = "|"  # joins places that cannot be told apart, as in `inv1|inv2 a+`
 

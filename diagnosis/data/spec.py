@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.fields import Positive, Section
 from ..methods import find
+from .classes import OTHER_FAULTS
 from .tracking import drifting_windows
 
 Floats32 = NDArray[np.float32]
@@ -120,9 +121,19 @@ class Spec(Section):
             raise InputError(f"the class {name!r} is unknown{suggest(name, self.classes)}")
         return np.array([self.classes.index(name) for name in names], np.int64)[rows]
 
+    @property
+    def placed_classes(self) -> tuple[str, ...]:
+        """The classes, less the OTHER_FAULTS at their end. Data of these alone fits a model too."""
+        count = len(self.classes)
+        while count > 2 and self.classes[count - 1] in OTHER_FAULTS:
+            count -= 1
+        return self.classes[:count]
+
     def check_fit(self, other: "Spec") -> None:
         """Refuse data that a model of this spec would misread."""
         for key in ("columns", "shape", "rate_hz", "f_hz", "align", "classes"):
+            if key == "classes" and other.classes == self.placed_classes:
+                continue
             if key in ("rate_hz", "f_hz", "align") and not (self.channels and other.channels):
                 continue
             if (ours := getattr(self, key)) != (theirs := getattr(other, key)):

@@ -26,6 +26,12 @@ def genuine(data: Dataset) -> Dataset:
     return data if data.is_attacked.all() else data[~data.is_attacked]
 
 
+def usual_rows(data: Dataset) -> Dataset:
+    """Return the rows that set a scale: those without a short circuit or sag, if there are any."""
+    is_usual = data.y < len(data.spec.placed_classes)
+    return data[is_usual] if is_usual.any() and not is_usual.all() else data
+
+
 def attacked(
     data: Dataset,
     kinds: ArrayLike,

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from torch import nn
@@ -57,8 +58,9 @@ def pmr_at(
     else:
         learner = _Holder(data.spec, **settings)
         learner.module = trained.eval()
-    train, validation = data.split("train"), data.split("validation")
     learner.spec.check_fit(data.spec)
+    data = replace(data, spec=data.spec.model_copy(update={"classes": learner.spec.classes}))
+    train, validation = data.split("train"), data.split("validation")
     if not len(learner.checked(train.x)):
         raise InputError("there are no rows to train on")
     if (shape := learner.logits(train.x[:2]).shape[1:]) != (len(data.spec.classes),):

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -33,6 +33,7 @@ class FoMadsSettings(TorchSettings):
     fallback_below: Share = 0.9  # the confidence in the inverter
     symmetric: bool = True  # where the signals allow it, a bridge's switches share weights
     averages: int = Field(2, ge=0, le=16)  # learnt means over the cycles
+    screen: bool = True  # whether short circuits and sags are decided first, from levels
     width: int = Field(64, ge=2, le=1024)
     trainer: str = "pmrat"
     optimiser: Literal["adamw", "muon"] = "muon"
@@ -47,15 +48,20 @@ class FoMads(TorchDiagnoser):
 
     name = "fomads"
     Settings: ClassVar[type[FoMadsSettings]] = FoMadsSettings
-    unstated: ClassVar[Mapping[str, Any]] = {"averages": 0}
+    unstated: ClassVar[Mapping[str, Any]] = {"averages": 0, "screen": False}
     is_traceable = True
-    module: "nn.Sequential"
+
+    @property
+    def network(self) -> "nn.Sequential":
+        """The features, the fold and the head, without any screen before them."""
+        return cast("nn.Sequential", getattr(self.module, "network", self.module))
 
     def build(self) -> "nn.Module":
         from torch import nn
 
         from .fractional import Filters, caputo, grunwald_letnikov
         from .network import Fold, Head, Hierarchy, is_symmetric
+        from .screen import Screen, Screened
 
         spec, settings = self.spec, self.settings
         if spec.features:
@@ -67,8 +73,8 @@ class FoMads(TorchDiagnoser):
         filters = [w for name, w in derivatives.items() if settings.features in (name, "both")]
         channels = len(spec.channels) * max(len(filters), 1)
         fold = Fold(spec, channels, settings.width, settings.averages)
-        shape = fold.size, spec.classes, settings.symmetric and is_symmetric(spec)
-        return nn.Sequential(
+        shape = fold.size, self._first_classes, settings.symmetric and is_symmetric(spec)
+        network = nn.Sequential(
             OrderedDict(
                 features=Filters(filters) if filters else nn.Identity(),
                 fold=fold,
@@ -77,16 +83,26 @@ class FoMads(TorchDiagnoser):
                 else Head(*shape),
             )
         )
+        others = len(spec.classes) - len(self._first_classes)
+        return Screened(network, Screen(spec, others)) if others else network
+
+    @property
+    def _first_classes(self) -> tuple[str, ...]:
+        return self.spec.placed_classes if self.settings.screen else self.spec.classes
 
     def prepare(self, train: "Dataset") -> None:
         import torch
 
-        from .attacks import genuine
+        from .attacks import genuine, usual_rows
         from .network import Fold
+        from .screen import Screened
 
-        features, fold, _ = self.module
+        features, fold, _ = self.network
         assert isinstance(fold, Fold)
-        fold.adapt(features(torch.from_numpy(genuine(train).x[:_ROWS_FOR_SCALING])))
+        x = torch.from_numpy(usual_rows(genuine(train)).x[:_ROWS_FOR_SCALING])
+        fold.adapt(features(x))
+        if isinstance(self.module, Screened):
+            self.module.screen.adapt(x)
 
     def calibrate(self, train: "Dataset", validation: "Dataset") -> None:
         """Attacks that PMR-AT has taught should not look unfamiliar, nor be met too surely."""
@@ -102,12 +118,19 @@ class FoMads(TorchDiagnoser):
         from torch import nn
 
         from .network import Hierarchy
+        from .screen import Screened
 
-        features, fold, head = self.module
-        sectors = fold(features(batch["x"]))
+        (features, fold, head), last = self.network, len(self._first_classes) - 1
+        sectors, y = fold(features(batch["x"])), batch["y"].clamp(max=last)
         if isinstance(head, Hierarchy):
-            return head.losses(sectors, batch["y"])
-        return [nn.functional.cross_entropy(head(sectors), batch["y"], reduction="none")]
+            losses = head.losses(sectors, y)
+        else:
+            losses = [nn.functional.cross_entropy(head(sectors), y, reduction="none")]
+        if not isinstance(self.module, Screened):
+            return losses
+        kinds = batch["y"] - y
+        first = nn.functional.nll_loss(self.module.screen(batch["x"]), kinds, reduction="none")
+        return [first, *(loss * (kinds == 0) for loss in losses)]
 
     def loss(self, batch: "TrainingBatch") -> "Tensor":
         import torch

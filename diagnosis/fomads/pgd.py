@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ..data.dataset import Dataset
 from ..data.spec import Floats32
 from ..training.loop import seeded
+from .attacks import usual_rows
 
 _PATH_IN_RADII = 2.5  # enough to cross the box from any start
 _ROWS_AT_ONCE = 128
@@ -17,7 +18,8 @@ _ROWS_AT_ONCE = 128
 def deviations(data: Dataset) -> Floats32:
     """Return the unit of epsilon, each raw channel's standard deviation, shaped to scale a row."""
     axes = (0, *range(2, data.x.ndim))
-    found: Floats32 = data.x.std(axis=axes, dtype=float, keepdims=True)[0].astype(np.float32)
+    x = usual_rows(data).x
+    found: Floats32 = x.std(axis=axes, dtype=float, keepdims=True)[0].astype(np.float32)
     return found
 
 

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ..datasets.recipe import DatasetRow, Recipe, Rng, Tree
-from ..datasets.recipes.other_faults import PHASES, short_circuits
+from ..datasets.recipes.other_faults import PHASES, drawn_from, short_circuits
 from ..diagnosis.data.classes import HEALTHY, parse_class
 from ..diagnosis.data.faults import catalogue
 from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.online.idling import CAN_SHOW_PU
 from ..twin.core.errors import InputError
-from ..twin.scenario.distributions import draw
 from ..twin.simulation.recording.recording import Recording
 from .shifts import Shift
 
@@ -48,7 +47,7 @@ class Cases(Recipe):
         found = catalogue(self.template.random_events, plant.scenario, plant.network)
         if any(x.phases and not x.place for x in known):
             found = {name: x for name, x in found.items() if not parse_class(name).phases}
-            found |= {x: short_circuits(plant, [x], at_loads=True) for x in PHASES}
+            found |= {x: short_circuits(plant, [x]) for x in PHASES}
         metered = {x.inverter for x in plant.scenario.sensors if x.name in self.sensors}
 
         def is_asked(truth: str) -> bool:
@@ -72,8 +71,7 @@ class Cases(Recipe):
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         onset_s, scenario = rng.uniform(*ONSETS_S), self.plant.scenario
         if label != HEALTHY:
-            events = self.faults[label]
-            event = draw(events[rng.integers(len(events))], int(rng.integers(2**52)))
+            event = drawn_from(self.faults[label], rng)
         elif scenario.inverters and rng.random() < 0.4:
             unit = tree["inverters"][rng.integers(len(scenario.inverters))]
             p_w = float(unit.get("p_w", 0)) * rng.uniform(0.7, 1.2)

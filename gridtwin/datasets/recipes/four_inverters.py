@@ -19,6 +19,7 @@ from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
 from ..registry import register_recipe
 from .groups import inverter_groups
+from .other_faults import drawn_from, other_faults
 
 if TYPE_CHECKING:
     from ...diagnosis.core.diagnoser import Diagnoser
@@ -40,6 +41,7 @@ class FourInverters(Recipe):
     name = "four_inverters"
     method = "fomads"
     world: ClassVar[Tree] = {}
+    planned: ClassVar[Tree] = {"other_faults": True}
     cases = 5600
 
     class Settings(Section):
@@ -48,6 +50,7 @@ class FourInverters(Recipe):
         protocol: Literal["field", "paper", "live"] = "field"
         sensor: str | None = None  # by default the first
         copies: int = Field(0, ge=0, le=100)  # of each window, under the four attacks in turn
+        other_faults: bool = False  # whether `live` has short circuits and sags as classes too
 
     def describe(self) -> Spec:
         if not self.plant.scenario.inverters:
@@ -57,7 +60,12 @@ class FourInverters(Recipe):
         places = dict.fromkeys(inverter_groups(self, signals).values())
         classes = [f"{place} {switch}" for place in places for switch in SWITCHES]
         window = round(_CYCLES * self.rate_of(sensor) * self._cycle_s)
-        return self.window_spec([HEALTHY, *classes], signals, window, align=f"{sensor}.va_v")
+        classes = [HEALTHY, *classes, *self._other_faults]
+        return self.window_spec(classes, signals, window, align=f"{sensor}.va_v")
+
+    @cached_property
+    def _other_faults(self) -> dict[str, list[Tree]]:
+        return other_faults(self.plant) if self.settings.other_faults and self._is_live else {}
 
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: (2 if self._is_live else 1) * (len(self.spec.classes) // len(SWITCHES))}
@@ -79,7 +87,9 @@ class FourInverters(Recipe):
             onset_s = self._cycle_s * rng.uniform(*_LIVE_ONSET)
             events = self._live_events(tree, onset_s, label == HEALTHY, rng)
             duration_s = _LIVE_DURATION_S
-        if label != HEALTHY:
+        if label in self._other_faults:
+            events.append(drawn_from(self._other_faults[label], rng) | {"at_s": onset_s})
+        elif label != HEALTHY:
             fault = parse_class(label)
             where = {"inverter": str(rng.choice(fault.places)), "switches": list(fault.switches)}
             events.append({"type": "open_switch", "at_s": onset_s, **where})

@@ -17,14 +17,13 @@ from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.faults import FAULT_TYPES, catalogue
 from ...diagnosis.data.spec import Spec
 from ...twin.core.errors import InputError
-from ...twin.scenario.distributions import draw
 from ...twin.scenario.fields import ChannelName, OneOrMore, Positive, Section, Share
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
 from ..registry import register_recipe
 from .groups import inverter_groups
-from .other_faults import PHASES, sags, short_circuits
+from .other_faults import drawn_from, other_faults
 
 if TYPE_CHECKING:
     from ...diagnosis.core.diagnoser import Diagnoser
@@ -91,11 +90,7 @@ class General(Recipe):
             )
         if self.settings.other_faults and with_switches and plant.scenario.inverters:
             kinds = {parse_class(name).kind for name in found}
-            shorts = short_circuits(plant, PHASES, at_loads=True)
-            others = {"short_circuit": shorts, "grid_sag": sags(plant)}
-            found |= {
-                kind: events for kind, events in others.items() if events and kind not in kinds
-            }
+            found |= {kind: x for kind, x in other_faults(plant).items() if kind not in kinds}
         return found
 
     @property
@@ -146,8 +141,7 @@ class General(Recipe):
         if rng.random() < 0.4:
             events += self._step(tree, rng.uniform(0, onset_s + 0.1), rng)
         if label != HEALTHY:
-            fault = _one_of(self._faults[label], rng)
-            events.append(draw(fault, int(rng.integers(2**52))) | {"at_s": onset_s})
+            events.append(drawn_from(self._faults[label], rng) | {"at_s": onset_s})
         attack_s = rng.uniform(start_s, onset_s + 0.01)
         attacks = [x if x.get("after") else _lasting(x, attack_s) for x in attacks]
         tree |= {"events": events, "attacks": attacks, "duration_s": end_s}

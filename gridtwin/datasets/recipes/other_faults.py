@@ -2,20 +2,33 @@
 
 from collections.abc import Sequence
 
-from ...twin.scenario.distributions import mark_distributions
+from ...diagnosis.data.classes import OTHER_FAULTS
+from ...twin.scenario.distributions import draw, mark_distributions
 from ...twin.simulation.recording.recording import Recording
-from ..recipe import Tree
+from ..recipe import Rng, Tree
 
 PHASES = ("ag", "bg", "cg", "bc", "ca", "ab", "bcg", "cag", "abg", "abc")
 _OHMS_PU = (0.002, 0.1)  # on the plant's power, so that a fault would draw ten times it or more
 
 
-def short_circuits(plant: Recording, phases: Sequence[str], at_loads: bool = False) -> list[Tree]:
-    """Return an event for each inverter's bus, and each load's if asked, with ranges to draw."""
+def other_faults(plant: Recording) -> dict[str, list[Tree]]:
+    """Return the events of the classes `short_circuit` and `grid_sag`, where the plant has any."""
+    found = zip(OTHER_FAULTS, (short_circuits(plant, PHASES), _sags(plant)), strict=True)
+    return {name: events for name, events in found if events}
+
+
+def drawn_from(events: Sequence[Tree], rng: Rng) -> Tree:
+    """Return one of a class's events, with its ranges drawn."""
+    event: Tree = draw(events[rng.integers(len(events))], int(rng.integers(2**52)))
+    return event
+
+
+def short_circuits(plant: Recording, phases: Sequence[str]) -> list[Tree]:
+    """Return an event for the bus of each inverter and each load, with ranges to draw."""
     network, units = plant.network, plant.scenario.inverters
     loads = [row for row in network.rows("load") if row.in_service]
     buses = {network.find("bus", unit.bus).element.key for unit in units}
-    buses |= {row.buses[0] for row in loads if at_loads}
+    buses |= {row.buses[0] for row in loads}
     mva = max(
         sum(x.rating_va for x in units) / 1e6, sum(abs(x.number("p_mw")) for x in loads), 1e-3
     )
@@ -32,7 +45,7 @@ def short_circuits(plant: Recording, phases: Sequence[str], at_loads: bool = Fal
     return events
 
 
-def sags(plant: Recording) -> list[Tree]:
+def _sags(plant: Recording) -> list[Tree]:
     scenario, grids = plant.scenario, plant.network.rows("ext_grid")
     if not any(row.in_service for row in grids) or any(x.recording for x in scenario.grids):
         return []
