@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..core.layers import Compress, Standardise
+from ..core.layers import Compress
 from ..data.spec import Spec
 from .harmonics import Harmonics
 from .symmetries import sensor_of, symmetries
@@ -17,7 +17,8 @@ class _Resolved(Compress):
 
     def adapt(self, x: Tensor) -> None:
         super().adapt(x)
-        self.std = self.std + _RESOLVED_PU
+        largest = self.mean.abs().amax(dim=1, keepdim=True)  # above 1 if no full scale is known
+        self.std = self.std + _RESOLVED_PU * largest.clamp(min=1)
 
 
 class _BySensor(nn.Module):
@@ -51,7 +52,7 @@ class HarmonicLayers(nn.Module):
         shape = len(spec.channels), self.harmonics.size
         first = _BySensor(spec, self.harmonics.size, width)
         self.network = nn.Sequential(
-            *(_Resolved(*shape), Standardise(*shape), first, nn.GELU()),
+            *(_Resolved(*shape), first, nn.GELU()),
             *(nn.Linear(first.size, width), nn.GELU(), nn.Linear(width, width), nn.GELU()),
             nn.Linear(width, len(spec.classes)),
         )

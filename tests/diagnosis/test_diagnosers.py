@@ -36,6 +36,7 @@ from gridtwin.diagnosis.core.metrics import (
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUICK = {"random_forest": {"trees": 10}, "xgboost": {"trees": 10}}
 QUICK |= {name: {"epochs": 8, "batch_size": 16} for name in ("neural_network", "cnn", "bilstm")}
+QUICK["harmonic_network"] = QUICK["cnn"]
 
 
 def waves(count=150):

@@ -41,8 +41,8 @@ def test_each_window_shows_the_switch_that_its_label_names(data):
     old = data[(data.rows["onset"] < 0) | (data.y == 0)]
     means = old.x[:, [data.spec.channels.index(f"inv.i{p}_a") for p in "abc"]].mean(axis=2)
     for label, mean in zip(old.labels[old.y > 0], means[old.y > 0], strict=True):
-        phase = np.abs(mean).argmax()
-        assert label == f"inv {'abc'[phase]}{'+' if mean[phase] < 0 else '-'}"
+        own = mean["abc".index(label[-2])] * (-1 if label[-1] == "+" else 1)
+        assert own > 0.98 * np.abs(mean).max()  # one other phase may carry all of it back
     assert np.abs(means[old.y == 0]).max() < np.abs(means[old.y > 0]).max(axis=1).min()
 
 

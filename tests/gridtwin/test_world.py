@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from gridtwin import InputError
+from gridtwin import InputError, simulate
 from gridtwin.datasets import plan
 from gridtwin.datasets.generation import drawn_cases, recipe_for, run_cases
+from gridtwin.datasets.world.own_equipment import switchable
 from gridtwin.datasets.world.settings import World
 from gridtwin.diagnosis import Spec
 
@@ -46,11 +47,19 @@ def test_a_gain_error_is_in_what_is_received_and_not_in_the_truth():
         assert abs(received @ true / (true @ true) - 1) == pytest.approx(0.03, abs=0.005)
 
 
+def test_a_plants_own_motors_are_switched_and_the_transformers_that_feed_only_loads():
+    run = simulate("campus", overrides={"duration_s": 0.01})
+    network = run.network
+    buses = [network.find("bus", unit.bus).element.key for unit in run.scenario.inverters]
+    names = {network[element].get("name") for element in switchable(network, buses)}
+    assert names == {"chiller", "pump", "wells", "works"}
+
+
 def test_a_recipes_world_is_on_by_default_and_each_range_is_a_setting():
     assert plan("four_inverters").world == {}
     assert plan("four_inverters", settings={"world": False}).world is None
     assert plan("four_inverters", settings={"world.thd_pu": 0.1}).world == {"thd_pu": 0.1}
-    assert plan("hess_step").settings == {"other_faults": True}
+    assert plan("hess_step").settings == {"other_faults": True, "cycles": 5}
     with pytest.raises(InputError, match="thd: unknown key"):
         plan("four_inverters", settings={"world.thd": 0.1})
 
