@@ -19,7 +19,7 @@ def other_faults(plant: Recording) -> dict[str, list[Tree]]:
 
 def drawn_from(events: Sequence[Tree], rng: Rng) -> Tree:
     """Return one of a class's events, with its ranges drawn."""
-    event: Tree = draw(events[rng.integers(len(events))], int(rng.integers(2**52)))
+    event: Tree = draw(events[int(rng.integers(len(events)))], int(rng.integers(2**52)))
     return event
 
 
