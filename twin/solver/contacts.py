@@ -3,7 +3,7 @@
 from ..network.modes import to_modes, to_phases
 from ..simd.layout import Table
 from ..simd.values import Triple, kernel, parts, rare_kernel, total, triple
-from .blocks import add, symmetric
+from .blocks import Matrix, add, diagonal, symmetric
 from .state import AFTER_CUT, AFTER_JUMP, NONE, Contact, SolverState
 
 # A current below this share of g times the voltage is too near rounding noise to time a zero by.
@@ -38,15 +38,22 @@ def _leak(contact: Contact) -> float:
     return _PARTING_LEAK if total(contact.closed) > total(contact.wanted) else _LASTING_LEAK
 
 
+@kernel
+def _conductances(contact: Contact) -> Matrix:
+    if total(contact.closed) == 3:  # exactly, since rounding would couple the modes for good
+        return diagonal(triple(1.0, 1.0, 1.0 - contact.is_floating) * contact.g)
+    return symmetric(
+        to_modes(_phase_currents(contact, triple(1.0, 0.0, 0.0))),
+        to_modes(_phase_currents(contact, triple(0.0, 1.0, 0.0))),
+        to_modes(_phase_currents(contact, triple(0.0, 0.0, 1.0))),
+    )
+
+
 @rare_kernel
 def stamp_contacts(lane: SolverState, contacts: Table[Contact]) -> None:
     for contact in contacts:
         if total(contact.closed) > 0:
-            matrix = symmetric(
-                to_modes(_phase_currents(contact, triple(1.0, 0.0, 0.0))),
-                to_modes(_phase_currents(contact, triple(0.0, 1.0, 0.0))),
-                to_modes(_phase_currents(contact, triple(0.0, 0.0, 1.0))),
-            )
+            matrix = _conductances(contact)
             if contact.start != contact.end:
                 add(lane.blocks[int(contact.start)], 1.0, matrix)
             if contact.edge != NONE:

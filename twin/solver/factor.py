@@ -1,11 +1,11 @@
 """The nodal matrix and its block LDL' factors, on a pattern that `ordering` has fixed."""
 
 from ..simd.rows import lane, lane_count
-from ..simd.values import rare_kernel, zero_like
+from ..simd.values import any_lane, parts, rare_kernel, zero_like
 from .blocks import add, diagonal, inverse_factors, load, product, store, transposed
 from .contacts import stamp_contacts
 from .network import across, end_turns
-from .state import NONE, BranchState, SolverState
+from .state import NONE, BranchState, MatrixBlock, SolverState
 
 
 @rare_kernel
@@ -58,6 +58,28 @@ def _eliminate(state: SolverState, k: int) -> None:
 
 
 @rare_kernel
+def _is_plain(block: MatrixBlock) -> bool:
+    alpha, beta, _ = parts(block.main)
+    return not (block.is_coupled or any_lane((alpha - beta) * (alpha - beta) > 0.0))
+
+
+@rare_kernel
+def _note_factors(state: SolverState) -> None:
+    blocks, nodes, feeding = state.blocks, state.nodes, zero_like(state.step)
+    for k in range(state.unknowns):
+        visit, first = state.visits[k], nodes[k].first_edge
+        visit.is_plain = False
+        if nodes[k + 1].first_edge == first + 1:
+            visit.pivot, visit.multiplier = blocks[k].main, blocks[first].main
+            visit.is_plain = _is_plain(blocks[k]) and _is_plain(blocks[first])
+    for block in blocks:
+        if block.is_coupled:
+            (_, a, b), (c, _, d) = parts(block.above), parts(block.below)
+            feeding += a * a + b * b + c * c + d * d
+    state.feeds_zero_mode = any_lane(feeding > 0.0)
+
+
+@rare_kernel
 def factorise(state: SolverState) -> None:
     nothing = diagonal(zero_like(state.nodes[0].leak))
     for k in range(len(state.blocks)):
@@ -70,3 +92,4 @@ def factorise(state: SolverState) -> None:
         stamp_contacts(one, one.faults)
     for k in range(state.unknowns):
         _eliminate(state, k)
+    _note_factors(state)

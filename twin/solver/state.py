@@ -19,9 +19,28 @@ class NodeState(Struct):
     first_edge: int  # this node's blocks and updates run up to the next node's first
     first_update: int
     nominal_v: float
+    leak: Triple
     v: Triple
     injected: Triple
-    leak: Triple
+
+
+class Visit(Struct):
+    """What a step does at one unknown node, in one pass: most branches are advanced there."""
+
+    parent: int  # the first later node that it is joined to, or NONE
+    series: int  # a branch to that node, or NONE, like the next two
+    shunt: int
+    second_shunt: int
+    sign: float  # 1 if the series branch starts here, else -1
+    is_plain: bool  # it has only that neighbour, and treats alpha and beta alike and apart
+    pivot: Triple  # the main diagonals of its own block and of its first edge
+    multiplier: Triple
+
+
+class LooseBranch(Struct):
+    """A branch that no node's visit advances."""
+
+    branch: int
 
 
 class MatrixBlock(Struct):
@@ -72,6 +91,9 @@ class VoltageSource(Struct):
     """An EMF behind a branch. Its device writes the value for the end of the coming step."""
 
     branch: int
+    inner: int  # the branch's nodes
+    end: int
+    has_history: int  # to advance; with turns, its branch is a loose one instead
     emf: Triple
 
 
@@ -109,6 +131,8 @@ class SolverState(Root):
     turn_sin: float
     tail_decay: float  # over one step
     unknowns: int  # nodes that are solved; those of voltage sources follow
+    has_zero_mode: bool  # in any lane
+    feeds_zero_mode: bool  # whether the matrix couples it to the others
     step: Real
     due: Real  # the next step at which a sampled component needs attention
     is_stale: Real  # the matrix must be factorised again
@@ -121,6 +145,8 @@ class SolverState(Root):
     failed_node: Real
     zero: Real
     nodes: Table[NodeState]
+    visits: Table[Visit]
+    loose: Table[LooseBranch]
     blocks: Table[MatrixBlock]
     branches: Table[BranchState]
     turns: Table[Turns]

@@ -10,22 +10,25 @@ from ..core.arrays import Array
 from ..network.circuit import EARTH, Circuit
 from ..network.flow import solve_flow
 from ..network.modes import SEQUENCES, applied
+from ..network.ordering import plan_elimination
 from ..network.phasors import BranchArrays, detuned, stretch_at
 from ..simd.layout import Struct
 from ..simd.memory import Memory
 from .companion import companion
-from .ordering import plan_elimination
 from .state import (
     NONE,
     BranchState,
     BreakerState,
     Elimination,
+    LooseBranch,
     MatrixBlock,
     NodeState,
     SolverState,
     Turns,
+    Visit,
     VoltageSource,
 )
+from .visits import share_out
 
 
 def turn_fields(matrices: Array, kind: type[MatrixBlock] = Turns) -> dict[Any, Array]:
@@ -45,14 +48,11 @@ class SteadyState:
         self.net = BranchArrays(circuit, circuit.branches)
         self.y = circuit.admittances(circuit.branches)  # at the nominal frequency
 
-        unknown = [k for k, node in enumerate(circuit.nodes) if not node.is_driven]
-        links = [
-            (b.start, b.end)
-            for b in circuit.branches + circuit.breakers
-            if b.end != EARTH and not circuit.nodes[b.start].is_driven
-        ]
-        self.pattern = plan_elimination(unknown, links)
-        self.order = self.pattern.order + [k for k, n in enumerate(circuit.nodes) if n.is_driven]
+        is_unknown = np.array([*(not node.is_driven for node in circuit.nodes), False])
+        breakers = np.array([(b.start, b.end) for b in circuit.breakers], int).reshape(-1, 2)
+        starts, ends = np.append(self.net.start, breakers[:, 0]), np.append(self.net.end, breakers[:, 1])
+        self.pattern = plan_elimination(is_unknown, starts, ends)
+        self.order = np.append(self.pattern.order, np.flatnonzero(~is_unknown[:-1]))
         self.node_rows = np.full(len(circuit.nodes) + 1, NONE)
         self.node_rows[self.order] = np.arange(len(self.order))
         driven = [k for k, b in enumerate(circuit.branches) if circuit.nodes[b.start].is_driven]
@@ -60,6 +60,12 @@ class SteadyState:
         self.turned = [k for k, branch in enumerate(circuit.branches) if branch.has_turns]
         self.turns = circuit.turns([circuit.branches[k] for k in self.turned])
         self._wound = [k for k in self.turned if circuit.branches[k].end_wiring is not None]
+        is_free = is_unknown[self.net.start]
+        is_free[self.turned] = False
+        start, end = self.node_rows[self.net.start], self.node_rows[self.net.end]
+        self._visits = share_out(self.pattern, start, end, is_free)
+        is_free[self.turned] = True
+        self._loose = np.flatnonzero(is_free)
         self._end_turns = np.reshape(
             [circuit.branches[k].end_wiring for k in self._wound], (-1, 3, 3)
         )
@@ -115,7 +121,9 @@ class SteadyState:
     def rows(self) -> dict[type[Struct], int]:
         return {
             NodeState: len(self.order),
-            MatrixBlock: len(self.pattern.blocks),
+            MatrixBlock: len(self.pattern.rows),
+            Visit: len(self.pattern.order),
+            LooseBranch: len(self._loose),
             Elimination: len(self.pattern.updates),
             BranchState: len(self.circuit.branches),
             Turns: len(self.turned) + len(self._unlike_ends),
@@ -140,13 +148,25 @@ class SteadyState:
         memory.fill({BranchState.start: start, BranchState.end: end, BranchState.turns: turns})
         # With g still zero, h is the current; taking on g_wanted keeps it.
         memory.fill(
-            {BranchState.edge: self._edges(start, end), BranchState.h: self.currents[0].real}
+            {BranchState.edge: self.pattern.blocks_at(start, end), BranchState.h: self.currents[0].real}
         )
         memory.fill(companion(self.y, angle, self.net.is_inductive[:, None]))
         if self.turned:
             self._load_turns(memory, turns)
         driven = list(self.source_rows)
         memory.fill({VoltageSource.branch: driven, VoltageSource.emf: v[:, self.net.start[driven]]})
+        memory.fill({VoltageSource.inner: start[driven], VoltageSource.end: end[driven], VoltageSource.has_history: turns[driven] == NONE})
+        parent, series, shunt, second_shunt = self._visits
+        memory.fill(
+            {
+                Visit.parent: parent,
+                Visit.series: series,
+                Visit.shunt: shunt,
+                Visit.second_shunt: second_shunt,
+                Visit.sign: np.where(end[series] == parent, 1.0, -1.0),
+                LooseBranch.branch: self._loose,
+            }
+        )
         if circuit.breakers:
             self._load_breakers(memory)
 
@@ -170,9 +190,8 @@ class SteadyState:
             NodeState.first_update: pattern.first_update,
         }
         memory.fill(firsts, slice(len(pattern.first_edge)))
-        rows, columns = np.array(list(pattern.blocks)).T
-        memory.fill({MatrixBlock.row: rows, MatrixBlock.column: columns})
-        target, left, right = np.array(pattern.updates, int).reshape(-1, 3).T
+        memory.fill({MatrixBlock.row: pattern.rows, MatrixBlock.column: pattern.columns})
+        target, left, right = pattern.updates.T
         memory.fill({Elimination.target: target, Elimination.left: left, Elimination.right: right})
 
     def _load_breakers(self, memory: Memory) -> None:
@@ -184,14 +203,10 @@ class SteadyState:
             {
                 BreakerState.start: start,
                 BreakerState.end: end,
-                BreakerState.edge: np.where(start == end, NONE, self._edges(start, end)),
+                BreakerState.edge: np.where(start == end, NONE, self.pattern.blocks_at(start, end)),
                 BreakerState.g: [self.circuit.closed_conductance(b.start) for b in breakers],
                 BreakerState.absent_poles: 3 - poles.sum(axis=1),
                 BreakerState.closed: closed,
                 BreakerState.wanted: closed,
             }
         )
-
-    def _edges(self, start: Array, end: Array) -> list[int]:
-        pairs = zip(np.maximum(start, end).tolist(), np.minimum(start, end).tolist(), strict=True)
-        return [self.pattern.blocks.get(pair, NONE) for pair in pairs]

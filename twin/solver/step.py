@@ -13,8 +13,8 @@ from ..simd.rows import lane, lane_count
 from ..simd.values import any_lane, kernel, larger, rare_kernel, total, where, zero_like
 from .contacts import operate_contacts
 from .factor import adopt_conductances, factorise
-from .network import inject_tails, solve
 from .state import NONE, SolverState
+from .sweep import inject_tails, look_for_zero_mode, solve
 
 FINISHED, DIVERGED = -2, -1
 DIVERGED_PU = 50.0
@@ -145,6 +145,7 @@ def advance(data: Floats, tape: Tape, steps: Integers, first: int, end: int) -> 
             adopt_conductances(state)
             _start(state)
             state.is_fresh = zero_like(state.is_fresh)
+        look_for_zero_mode(state)
         while is_sound:
             if any_lane(state.is_stale > 0.0):
                 adopt_conductances(state)
@@ -159,6 +160,7 @@ def advance(data: Floats, tape: Tape, steps: Integers, first: int, end: int) -> 
             if any_lane(state.is_stale > 0.0):
                 factorise(state)
                 _factorised(state)
+                look_for_zero_mode(state)
                 state.is_stale = zero_like(state.is_stale)
             taken = _run(state, quiet)
             left, unchecked = left - taken, unchecked + taken

@@ -18,7 +18,7 @@ from ...simd.values import (
     triple,
     where,
 )
-from ...solver.network import substitute
+from ...solver.sweep import substitute
 from ...solver.state import SolverState
 from .diodes import conduct, link_equivalent
 
