@@ -11,11 +11,6 @@ from .errors import InputError
 EXTRAS = {
     "cluster": {"dask": "dask>=2025.1", "distributed": "distributed>=2025.1"},
     "hil": {"pymodbus": "pymodbus>=3.17,<4"},
-    "onnx": {
-        "onnx": "onnx>=1.17",
-        "onnxruntime": "onnxruntime>=1.20",
-        "onnxscript": "onnxscript>=0.5",
-    },
     "opendss": {"opendssdirect": "opendssdirect.py>=0.9.4,<0.10"},
     "watch": {
         "starlette": "starlette>=0.40",

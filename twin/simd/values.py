@@ -176,8 +176,26 @@ def _seldom(typing: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), emit
 
 
+def _prefetch(typing: Any, kind: Any, offset: Any) -> Any:
+    """prefetch(array, offset) readies an element for writing. It may lie past the array's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(kind)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(x) for x in (1, 3, 1)]  # for writing, into the nearest data cache
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape),
+            [address, *hints],
+        )
+        return context.get_dummy_value()
+
+    return types.none(kind, types.int64), emit
+
+
 if TYPE_CHECKING:
 
+    def prefetch(array: Any, offset: int) -> None: ...
     def triple(first: Real, second: Real, third: Real) -> Triple: ...
     def phasor(real: Real, imaginary: Real) -> Phasor: ...
     def parts(value: Triple | Phasor) -> tuple[Real, ...]: ...
@@ -194,6 +212,7 @@ else:
     where, sqrt, any_lane = intrinsic(_where), intrinsic(_sqrt), intrinsic(_any_lane)
     smaller, larger = _extreme("<", "smaller"), _extreme(">", "larger")
     seldom, zero_like = intrinsic(_seldom), intrinsic(_zero_like)
+    prefetch = intrinsic(_prefetch)
 
 
 @kernel

@@ -29,7 +29,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: Any) -> None:
         if not self.has_spoken:
-            _log.warning("Compiling the solver. This happens once, and takes up to half a minute.")
+            _log.warning("Compiling the solver for this kind of plant, which is needed once.")
         self.has_spoken = True
 
     def on_end(self, _: Any) -> None:

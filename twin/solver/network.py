@@ -45,5 +45,3 @@ def plus_delivered(state: SolverState, base: Triple, branch: BranchState, i: Tri
     """Add what the branch delivers to its end while it carries `i`."""
     turns = end_turns(state, branch)
     return base + i if turns == NONE else plus_transposed_product(base, state.turns[turns], i)
-
-

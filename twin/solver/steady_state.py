@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
-from ..network.circuit import EARTH, Circuit
+from ..network.circuit import Circuit
 from ..network.flow import solve_flow
 from ..network.modes import SEQUENCES, applied
 from ..network.ordering import plan_elimination
@@ -50,7 +50,10 @@ class SteadyState:
 
         is_unknown = np.array([*(not node.is_driven for node in circuit.nodes), False])
         breakers = np.array([(b.start, b.end) for b in circuit.breakers], int).reshape(-1, 2)
-        starts, ends = np.append(self.net.start, breakers[:, 0]), np.append(self.net.end, breakers[:, 1])
+        starts, ends = (
+            np.append(self.net.start, breakers[:, 0]),
+            np.append(self.net.end, breakers[:, 1]),
+        )
         self.pattern = plan_elimination(is_unknown, starts, ends)
         self.order = np.append(self.pattern.order, np.flatnonzero(~is_unknown[:-1]))
         self.node_rows = np.full(len(circuit.nodes) + 1, NONE)
@@ -148,14 +151,23 @@ class SteadyState:
         memory.fill({BranchState.start: start, BranchState.end: end, BranchState.turns: turns})
         # With g still zero, h is the current; taking on g_wanted keeps it.
         memory.fill(
-            {BranchState.edge: self.pattern.blocks_at(start, end), BranchState.h: self.currents[0].real}
+            {
+                BranchState.edge: self.pattern.blocks_at(start, end),
+                BranchState.h: self.currents[0].real,
+            }
         )
         memory.fill(companion(self.y, angle, self.net.is_inductive[:, None]))
         if self.turned:
             self._load_turns(memory, turns)
         driven = list(self.source_rows)
         memory.fill({VoltageSource.branch: driven, VoltageSource.emf: v[:, self.net.start[driven]]})
-        memory.fill({VoltageSource.inner: start[driven], VoltageSource.end: end[driven], VoltageSource.has_history: turns[driven] == NONE})
+        memory.fill(
+            {
+                VoltageSource.inner: start[driven],
+                VoltageSource.end: end[driven],
+                VoltageSource.has_history: turns[driven] == NONE,
+            }
+        )
         parent, series, shunt, second_shunt = self._visits
         memory.fill(
             {

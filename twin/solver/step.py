@@ -24,6 +24,7 @@ _root: Any = None
 _start: Any = None
 _factorised: Any = None
 _run: Any = None
+_sample: Any = None
 _attend: Any = None
 _publish: Any = None
 
@@ -31,7 +32,7 @@ _publish: Any = None
 class Stage(Enum):
     """When a component's kernel is called.
 
-    Those up to MEASURE take `(state)` and work on all lanes at once. The rest take
+    Those up to MEASURE take `(state)` and work on all lanes at once. Those after SAMPLE take
     `(lane, tape, w)` and work on one, whose samples are `tape[w]`. A kernel that sets
     `is_alarmed` ends the call.
     """
@@ -43,8 +44,8 @@ class Stage(Enum):
     PROTECT = "at each step, after the sources are set"
     CORRECT = "after each solution; it also takes the share of a step that each lane has made"
     MEASURE = "at each step, after the circuit is solved"
-    SAMPLE = "when `due`, to record and deliver samples"
-    FORGE = "then, to change whole samples"
+    SAMPLE = "to record samples; it takes `(state, tape, first_lane)`, and a bit for each due lane"
+    FORGE = "then, in each lane that is due, to change whole samples"
     TAMPER = "then, to change single channels"
     DECIDE = "then, to act on what was received"
     PUBLISH = "before the kernel returns"
@@ -104,14 +105,23 @@ def _stepper(stages: Stages) -> Kernel:
 
 def parts_of_loop(stages: Stages) -> dict[str, Kernel]:
     """Return what `advance` calls for these components, under the names that it calls them by."""
-    sampling = Stage.SAMPLE, Stage.FORGE, Stage.TAMPER, Stage.DECIDE
+    attending = Stage.FORGE, Stage.TAMPER, Stage.DECIDE
     return {
         "_start": _joined(stages, "state", Stage.START),
         "_factorised": _joined(stages, "state", Stage.FACTORISED),
         "_run": _stepper(stages),
-        "_attend": _joined(stages, "lane, tape, w", *sampling),
+        "_sample": _joined(stages, "state, tape, first_lane, due", Stage.SAMPLE),
+        "_attend": _joined(stages, "lane, tape, w", *attending),
         "_publish": _joined(stages, "lane, tape, w", Stage.PUBLISH),
     }
+
+
+@kernel
+def _due_lanes(state: SolverState) -> int:
+    due = 0
+    for w in range(lane_count(state)):
+        due |= int(lane(state, w).due <= lane(state, w).step) << w
+    return due
 
 
 @kernel
@@ -149,10 +159,12 @@ def advance(data: Floats, tape: Tape, steps: Integers, first: int, end: int) -> 
         while is_sound:
             if any_lane(state.is_stale > 0.0):
                 adopt_conductances(state)
-            for w in range(lane_count(state)):
-                one = lane(state, w)
-                if one.due <= one.step:
-                    _attend(one, tape, first_lane + w)
+            due = _due_lanes(state)
+            if due:
+                _sample(state, tape, first_lane, due)
+                for w in range(lane_count(state)):
+                    if due >> w & 1:
+                        _attend(lane(state, w), tape, first_lane + w)
             if left == 0 or any_lane(state.is_alarmed > 0.0):
                 break
             # Contacts move only when a step follows, so that slicing a run cannot change it.

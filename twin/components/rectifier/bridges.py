@@ -18,8 +18,8 @@ from ...simd.values import (
     triple,
     where,
 )
-from ...solver.sweep import substitute
 from ...solver.state import SolverState
+from ...solver.sweep import substitute
 from .diodes import conduct, link_equivalent
 
 # One sweep is exact for a lone rectifier on a symmetric network. The next step mends what is left.

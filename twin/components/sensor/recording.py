@@ -6,15 +6,18 @@ import numpy as np
 
 from ...core.signals import CHANNEL_COUNT, ON_STEP, RECEIVED, TRUTH, Tape
 from ...network.modes import space_vector, to_phases
+from ...simd import rows
 from ...simd.noise import gaussian
 from ...simd.values import (
     Triple,
     kernel,
     parts,
     phasor,
+    prefetch,
     rare_kernel,
     seldom,
     triple,
+    where,
     zero_like,
 )
 from ...solver.rotation import waveform
@@ -23,7 +26,13 @@ from .errors import measured
 from .links import newest_arrived
 from .measuring import area_after, levels, measure, track_frequency
 from .partial import follow_partial
-from .state import SensorState, SensorTables
+from .state import ChannelState, SensorState, SensorTables
+
+
+@kernel
+def _digitised(value: float, channel: ChannelState, key: int, number: int) -> float:
+    value += channel.noise * gaussian(key, number)
+    return channel.quantum * np.rint(value / channel.quantum) if channel.quantum > 0 else value
 
 
 @kernel
@@ -31,13 +40,25 @@ def as_sent(lane: SensorTables, row: int, tape: Tape, w: int, k: int, c: int) ->
     """Return sample k as the sensor sends it: with its errors, noisy and quantised."""
     sensor, channel = lane.sensors[row], lane.channels[row * CHANNEL_COUNT + c]
     value: float = tape[w, TRUTH, sensor.first_row + k, c]
-    if not sensor.is_ideal:
-        if sensor.first_transducer != NONE:
-            value = measured(lane, sensor, tape, w, sensor.first_row + k, c)
-        value += channel.noise * gaussian(int(sensor.key), k * CHANNEL_COUNT + c)
-        if channel.quantum > 0:
-            value = channel.quantum * np.rint(value / channel.quantum)
-    return value
+    if sensor.first_transducer != NONE:
+        value = measured(lane, sensor, tape, w, sensor.first_row + k, c)
+    if sensor.is_ideal:
+        return value
+    return _digitised(value, channel, int(sensor.key), k * CHANNEL_COUNT + c)
+
+
+@kernel
+def _receive(lane: SensorTables, row: int, tape: Tape, w: int, k: int) -> None:
+    """Let sample k arrive. This is `as_sent` for all channels, with its choices made once."""
+    sensor, first = lane.sensors[row], row * CHANNEL_COUNT
+    for c in range(CHANNEL_COUNT):
+        lane.channels[first + c].arrived = tape[w, TRUTH, sensor.first_row + k, c]
+    for c in range(CHANNEL_COUNT if sensor.first_transducer != NONE else 0):
+        lane.channels[first + c].arrived = measured(lane, sensor, tape, w, sensor.first_row + k, c)
+    key = int(sensor.key)
+    for c in range(0 if sensor.is_ideal else CHANNEL_COUNT):
+        channel = lane.channels[first + c]
+        channel.arrived = _digitised(channel.arrived, channel, key, k * CHANNEL_COUNT + c)
 
 
 @kernel
@@ -47,12 +68,16 @@ def _deliver(lane: SensorTables, row: int, tape: Tape, w: int, k: int) -> None:
     newest = newest_arrived(k, held, delay, int(sensor.jitter), sensor.loss, int(sensor.key) + 1)
     newest = max(newest, -delay)  # the link starts with a sample in hand
     sensor.newest = newest
+    if newest != held:
+        _receive(lane, row, tape, w, newest)
     for c in range(CHANNEL_COUNT):
         channel = lane.channels[row * CHANNEL_COUNT + c]
-        if newest != held:
-            channel.arrived = as_sent(lane, row, tape, w, newest, c)
         tape[w, RECEIVED, at, c] = channel.arrived + channel.offset
     sensor.is_fresh = 1.0
+    # Each sensor and lane writes two stretches, which is more than the processor follows.
+    for side in (TRUTH, RECEIVED):
+        prefetch(tape[w, side, at], 2 * CHANNEL_COUNT)
+        prefetch(tape[w, side, at], 2 * CHANNEL_COUNT + CHANNEL_COUNT // 2)
 
 
 @kernel
@@ -121,40 +146,49 @@ def _take_tick(lane: SensorTables, row: int, tape: Tape, w: int, v: Triple, i: T
         sensor.samples, sensor.summed_ticks, sensor.f_sum = sensor.samples + 1.0, 0.0, 0.0
 
 
+@kernel
+def _take_due_ticks(lane: SensorTables, row: int, tape: Tape, w: int) -> None:
+    sensor = lane.sensors[row]
+    sensor.is_fresh = 0.0
+    while sensor.due <= lane.step:
+        moment = sensor.tick * sensor.steps_per_tick
+        (v_now, i_now), late = measure(lane, sensor), lane.step - max(moment, 0.0)
+        if late < -ON_STEP:  # between this step and the next: interpolate then
+            sensor.held_v, sensor.held_i, sensor.due = v_now, i_now, lane.step + 1.0
+            break
+        v, i = v_now, i_now
+        if late > ON_STEP:
+            v, i = v + late * (sensor.held_v - v), i + late * (sensor.held_i - i)
+        if sensor.is_filtered:
+            v_rest, i_rest = area_after(v_now, v, late), area_after(i_now, i, late)
+            if moment > 0:
+                v = (sensor.v_area - v_rest) * sensor.tick_gain
+                i = (sensor.i_area - i_rest) * sensor.tick_gain
+            sensor.v_area, sensor.i_area = v_rest, i_rest
+        # The steady state before the run fills windows and delays.
+        if moment < sensor.is_filtered and sensor.probe == NONE:
+            angle = moment * sensor.start_angle_step
+            rotor = phasor(math.cos(angle), math.sin(angle))
+            v = waveform(sensor.v_cosine, sensor.v_sine, rotor)
+            i = waveform(sensor.i_cosine, sensor.i_sine, rotor)
+            if moment == 0:
+                v, i = v + sensor.v_ripple, i + sensor.i_ripple
+        _take_tick(lane, row, tape, w, v, i)
+        sensor.tick += 1.0
+        sensor.due = np.floor(sensor.tick * sensor.steps_per_tick + ON_STEP)
+    lane.due = min(lane.due, sensor.due)
+
+
 @rare_kernel
-def sample(lane: SensorTables, tape: Tape, w: int) -> None:
-    """Take every tick that is due."""
-    lane.due = lane.step + 2.0**40
-    for row in range(len(lane.sensors)):
-        sensor = lane.sensors[row]
-        sensor.is_fresh = 0.0
-        while sensor.due <= lane.step:
-            moment = sensor.tick * sensor.steps_per_tick
-            (v_now, i_now), late = measure(lane, sensor), lane.step - max(moment, 0.0)
-            if late < -ON_STEP:  # between this step and the next: interpolate then
-                sensor.held_v, sensor.held_i, sensor.due = v_now, i_now, lane.step + 1.0
-                break
-            v, i = v_now, i_now
-            if late > ON_STEP:
-                v, i = v + late * (sensor.held_v - v), i + late * (sensor.held_i - i)
-            if sensor.is_filtered:
-                v_rest, i_rest = area_after(v_now, v, late), area_after(i_now, i, late)
-                if moment > 0:
-                    v = (sensor.v_area - v_rest) * sensor.tick_gain
-                    i = (sensor.i_area - i_rest) * sensor.tick_gain
-                sensor.v_area, sensor.i_area = v_rest, i_rest
-            # The steady state before the run fills windows and delays.
-            if moment < sensor.is_filtered and sensor.probe == NONE:
-                angle = moment * sensor.start_angle_step
-                rotor = phasor(math.cos(angle), math.sin(angle))
-                v = waveform(sensor.v_cosine, sensor.v_sine, rotor)
-                i = waveform(sensor.i_cosine, sensor.i_sine, rotor)
-                if moment == 0:
-                    v, i = v + sensor.v_ripple, i + sensor.i_ripple
-            _take_tick(lane, row, tape, w, v, i)
-            sensor.tick += 1.0
-            sensor.due = np.floor(sensor.tick * sensor.steps_per_tick + ON_STEP)
-        lane.due = min(lane.due, sensor.due)
+def sample(state: SensorTables, tape: Tape, first_lane: int, due: int) -> None:
+    """Take every tick that is due. A sensor's lanes share cache lines, so they go together."""
+    state.due = where(state.due > state.step, state.due, state.step + 2.0**40)
+    for row in range(len(state.sensors)):
+        w = 0
+        while due >> w:  # a loop of known length would be compiled once for each lane
+            if due >> w & 1:
+                _take_due_ticks(rows.lane(state, w), row, tape, first_lane + w)
+            w += 1
 
 
 @kernel

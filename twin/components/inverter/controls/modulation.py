@@ -27,6 +27,7 @@ class ModulationState(LawState):
     mb_pu: Real
     mc_pu: Real
     v_fundamental: Phasor  # the filter's voltage at nominal frequency
+    v_seen: Phasor  # what that filter gave at the last step
     step_error: Phasor
 
 
@@ -55,6 +56,7 @@ class Modulation(ControlLaw):
             InverterState.rotor: np.ones_like(point.v),
             InverterState.speed: 0,
             ModulationState.v_fundamental: point.v,
+            ModulationState.v_seen: point.v,
             ModulationState.step_error: point.step_error,
             ModulationState.modulation_pu: np.abs(point.modulation),
             ModulationState.heading: np.exp(1j * np.angle(point.modulation)),
@@ -67,8 +69,10 @@ class Modulation(ControlLaw):
         unit.rotor = turned(state, unit.rotor, unit.speed)
         wanted = own.heading * (own.modulation_pu * (1 / PEAK_PER_RMS))
         # The inductor's backward-Euler step makes its current lead by half a step, and here no
-        # loop removes that. Turning the voltage across it back by as much does.
-        across = wanted - _fundamental(state, own, fed.v) * (unit.rated_v / unit.half_dc_v)
+        # loop removes that. Turning the voltage across it back by as much does. The last step's
+        # voltage serves as well, and lets the processor work on this while it solves the circuit.
+        across = wanted - own.v_seen * (unit.rated_v / unit.half_dc_v)
+        own.v_seen = _fundamental(state, own, fed.v)
         legs = triple(own.ma_pu, own.mb_pu, own.mc_pu)
         is_sinusoid = where(total(legs * legs) > 0.0, 0.0, 1.0)  # commanded legs are left alone
         sinusoid = unit.rotor * (wanted + own.step_error * is_sinusoid * across)
