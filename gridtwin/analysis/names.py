@@ -5,7 +5,8 @@ from collections import Counter
 from unicodedata import normalize
 
 from ..twin.core.errors import ScenarioError
-from ..twin.network.network import Element, Network, Row
+from ..twin.network.network import Network
+from ..twin.network.rows import Element, Row
 
 
 class Names:

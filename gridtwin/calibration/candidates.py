@@ -11,7 +11,8 @@ from scipy.ndimage import map_coordinates
 from ..twin.components.base.actions import Event
 from ..twin.core.arrays import Array
 from ..twin.core.errors import DivergenceError, InputError
-from ..twin.network.network import Element, Network
+from ..twin.network.network import Network
+from ..twin.network.rows import Element
 from ..twin.simulation.binding import ScenarioInstance, bind, structure
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.runs import run_alike

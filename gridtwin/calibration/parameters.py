@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from ..twin.core.errors import InputError, ScenarioError, suggest
-from ..twin.network.network import Element
+from ..twin.network.rows import Element
 from ..twin.simulation.binding import ScenarioInstance
 
 Wanted = Sequence[str] | Mapping[str, float | None]

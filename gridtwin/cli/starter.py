@@ -12,8 +12,10 @@ from ..twin.core.atomic import replacing
 from ..twin.core.errors import InputError, ScenarioError
 from ..twin.network.build import wire_network
 from ..twin.network.islands import DEAD, find_islands
-from ..twin.network.network import Element, Network
+from ..twin.network.network import Network
+from ..twin.network.phasors import BranchArrays
 from ..twin.network.reading import read_network
+from ..twin.network.rows import Element
 from ..twin.scenario.trees import Origin, parse_yaml, plain
 from ..twin.simulation.json_schema import json_schema
 from ..twin.simulation.model import settled_model
@@ -78,7 +80,9 @@ def _leaders(name: str) -> dict[int | str, int]:
     """Return the buses that a grid or generator reaches, each with the number of its island."""
     draw = ScenarioTemplate({"network": name}).draw(0)
     circuit = wire_network(draw.network, draw.needs, [draw.scenario], [draw.cuts]).circuit
-    leader = find_islands(circuit).leader
+    leader = find_islands(
+        circuit, BranchArrays(circuit, circuit.branches + circuit.breakers), circuit.nominal_v()
+    ).leader
     nodes = circuit.bus_nodes
     return {
         bus: int(leader[nodes[int(bus)]])

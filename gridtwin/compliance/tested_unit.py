@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..twin.components.inverter.settings import Inverter
 from ..twin.components.scenario import Scenario
 from ..twin.core.errors import InputError, ScenarioError
-from ..twin.network.network import Element
+from ..twin.network.rows import Element
 from ..twin.scenario.distributions import draw, mark_distributions
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.template import ScenarioTemplate

@@ -14,7 +14,7 @@ from ..twin.components.inverter.grid_code_events import GridCodeTrip
 from ..twin.components.relay.fuse import BlownFuse
 from ..twin.components.switchgear import Breaker
 from ..twin.io.readings.names import PHASES
-from ..twin.network.network import Element
+from ..twin.network.rows import Element
 from ..twin.simulation.recording.recording import Recording
 
 # A number to type, or a choice among options. Each of those has its text, the keys that it adds to

@@ -18,7 +18,7 @@ from ..diagnosis.data.dataset import DEAL, Dataset, concatenate, refuse_past_mem
 from ..diagnosis.data.spec import Source
 from ..twin.components.scenario import Scenario
 from ..twin.core.errors import InputError
-from ..twin.network.network import Element
+from ..twin.network.rows import Element
 from ..twin.parallel.choosing import workers_for
 from ..twin.parallel.pool import Cluster
 from ..twin.scenario.distributions import stream_key

@@ -15,8 +15,9 @@ from ..twin.components.loads.component import LoadStep
 from ..twin.components.microgrid_controller.component import Request
 from ..twin.components.relay.fuse import ReplaceFuse
 from ..twin.components.switchgear import Breaker
-from ..twin.network.network import Element, Network
+from ..twin.network.network import Network
 from ..twin.network.references import resolve
+from ..twin.network.rows import Element
 from ..twin.simulation.recording.recording import Recording
 from .diagram import item_id, switches_of
 from .panels import span

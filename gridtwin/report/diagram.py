@@ -7,7 +7,8 @@ from typing import Any
 from ..analysis.names import Names
 from ..twin.components.relay.fuse import place_of
 from ..twin.components.sensor.settings import spots_of
-from ..twin.network.network import BUS_COLUMNS, SWITCHED_KINDS, Element, Network, Row
+from ..twin.network.network import SWITCHED_KINDS, Network
+from ..twin.network.rows import BUS_COLUMNS, Element, Row
 from ..twin.simulation.recording.recording import Recording
 from .layout import Link, lay_out
 from .tracks import Json
@@ -74,7 +75,7 @@ class _Drawing:
         return list(self._items.values())
 
     def _add(self, element: Element, symbol: str, about: str = "") -> Json:
-        names, row = self._names, self._network.tables.get(element.kind, {}).get(element.key)
+        names, row = self._names, self._network.get(element)
         item: Json = {"id": item_id(element), "symbol": symbol, "sensors": []}
         item |= {"name": names.title(element), "label": names.label(element)}
         if row or element.kind == "inverter":

@@ -34,11 +34,11 @@ def name_of(point: Point, slot: int) -> str:
 def _owner(point: Point, struct: type[Struct], row: int) -> str:
     model, network = point.model, point.instance.network
     if struct is NodeState:
-        return model.circuit.nodes[model.node_order[row]].label
+        return model.circuit.label(model.node_order[row])
     if struct is BranchState:
         branch = model.circuit.branches[row]
         if (owner := branch.owner) is None:
-            return model.circuit.nodes[branch.start].label
+            return model.circuit.label(branch.start)
         is_listed = owner.key in network.tables.get(owner.kind, ())
         return str(network[owner]) if is_listed else f"{owner.kind} {owner.key}"
     if struct in (SensorState, ChannelState):

@@ -23,7 +23,7 @@ from gridtwin.report.conditions import conditions_of
 from gridtwin.report.diagram import diagram_of
 from gridtwin.report.synthesis import _densities
 from gridtwin.report.tracks import Series, Track, pack
-from gridtwin.twin.network.network import Element
+from gridtwin.twin.network.rows import Element
 
 FAULT = {"type": "short_circuit", "at_s": 1.3, "for_s": 0.06, "bus": "site1", "r_ohm": 0.05}
 BIAS = {"type": "bias", "sensor": "pcc", "at_s": 0.5, "for_s": 0.2, "value_pu": 0.1}

@@ -15,7 +15,7 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
 
 
 @pytest.mark.parametrize(
-    "extra", sorted(PROJECT["optional-dependencies"].keys() - {"test", "dev", "peers"})
+    "extra", sorted(PROJECT["optional-dependencies"].keys() - {"test", "dev", "peers", "docs"})
 )
 def test_the_command_installs_what_the_package_declares(extra, monkeypatch):
     require_extra(extra, "this")

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..core.errors import Place, ScenarioError
 from ..network.modes import CLARKE
-from ..network.network import Element, Network
+from ..network.network import Network
 from ..network.references import named_grid, resolve
+from ..network.rows import Element
 from ..scenario.fields import (
     NonNegative,
     Number,

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from ..core.errors import Place, ScenarioError
-from ..network.network import Element, Network, Row
+from ..network.network import Network
 from ..network.references import live_bus, on_live_buses, resolve
+from ..network.rows import Element, Row
 from ..scenario.fields import (
     AnyCase,
     AtElement,

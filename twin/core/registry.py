@@ -55,6 +55,7 @@ class Registry(Generic[Kind]):
     def __init__(self, what: str, *homes: str) -> None:
         self.what, self._homes = what, homes
         self._kinds: dict[str, Kind] = {}
+        self._built_in: list[Kind] | None = None
         self._is_filled = False
 
     def add(self, name: str, kind: Kind, again: Callable[[Any], Any] | None) -> None:
@@ -68,7 +69,7 @@ class Registry(Generic[Kind]):
                 raise InputError(f"a built-in {self.what} is named {name!r}; choose another name")
             if again:
                 pass_on(self.what, name, again, kind)
-        self._kinds[name] = kind
+        self._kinds[name], self._built_in = kind, None
 
     def has(self, name: str) -> bool:
         """Say whether a kind is registered already, without looking for installed plug-ins."""
@@ -87,8 +88,10 @@ class Registry(Generic[Kind]):
         return kind
 
     def built_in(self) -> list[Kind]:
-        self._fill()
-        return [kind for _, kind in sorted(self._kinds.items()) if is_built_in(kind)]
+        if self._built_in is None:
+            self._fill()
+            self._built_in = [kind for _, kind in sorted(self._kinds.items()) if is_built_in(kind)]
+        return list(self._built_in)
 
     def items(self) -> list[tuple[str, Kind]]:
         """Return every kind by name, installed plug-ins included."""

@@ -9,8 +9,9 @@ from ..components.scenario import Scenario
 from ..core.errors import ScenarioError
 from ..network.build import wire_network
 from ..network.circuit import Circuit
-from ..network.islands import links_of, reach
-from ..network.network import Element, Network
+from ..network.network import Network
+from ..network.reach import links_of
+from ..network.rows import Element
 from ..network.wiring import Needs
 
 MOST_BUSES = 500
@@ -76,7 +77,8 @@ class KnownNetwork:
                 self.leaders.add(element)
                 own = [s.hold for s in circuit.supplies if s.element == element]
                 held = np.angle(circuit.holds[own[0]].v) if own else 0.0
-                for node, turn in reach(links, [root]):
+                nodes, turns = links.reach([root])
+                for node, turn in zip(nodes.tolist(), turns.tolist(), strict=True):
                     self.index[node] = len(self.index)
                     angles.append(np.angle(turn) + held)
                     islands.append(self.references[-1])

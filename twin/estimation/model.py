@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..network.circuit import EARTH, Branch
 from ..network.consumers import FEEDING
-from ..network.network import Element
+from ..network.rows import Element
 from .fitting import JacobianLayout, linearise
 from .known_network import KnownNetwork
 

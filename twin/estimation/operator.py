@@ -14,7 +14,8 @@ from ..components.sensor.settings import spots_of
 from ..core.arrays import Array
 from ..core.errors import Place
 from ..core.signals import COLUMNS
-from ..network.network import Element, Network
+from ..network.network import Network
+from ..network.rows import Element
 from ..scenario.monitoring import Monitor
 from .balanced_estimator import BalancedEstimator
 from .balanced_stealth import BalancedStealth

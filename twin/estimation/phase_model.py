@@ -18,10 +18,12 @@ from ..components.sensor.settings import phases_of
 from ..core.arrays import Array
 from ..network.circuit import EARTH, Consumer
 from ..network.consumers import FEEDING
+from ..network.leaks import leaks_of
 from ..network.limbs import WYE
 from ..network.modes import PEAK_PER_RMS, SEQUENCES
-from ..network.network import Element
 from ..network.patterns import nominal_phasors
+from ..network.phasors import BranchArrays
+from ..network.rows import Element
 from .known_network import KnownNetwork
 
 _TO_RMS = WYE / math.sqrt(2)  # of phases, from the peaks of modes
@@ -88,7 +90,7 @@ class PhaseModel:
     def _blocks(self) -> Iterator[Block]:
         known, circuit = self.known, self.known.circuit
         if branches := [b for b in known.branches + known.switches if b.start in known.index]:
-            matrices = circuit.admittances(branches)[0], circuit.turns(branches)[0]
+            matrices = BranchArrays(circuit, branches).admittances()[0], circuit.turns(branches)[0]
             for b, y, turns in zip(branches, *matrices, strict=True):
                 ends = [(b.start, turns)]
                 if b.end != EARTH:
@@ -97,7 +99,8 @@ class PhaseModel:
                     yield from (Block(b.owner, node, n, back.T * y @ into) for n, into in ends)
         for shunt in (shunt for shunt in known.shunts if shunt.node in known.index):
             yield Block(shunt.element, shunt.node, shunt.node, self._of_consumer(shunt).y)
-        for node, leak in enumerate(circuit.leaks()[0]):
+        leaks = leaks_of(circuit, BranchArrays(circuit, circuit.branches), circuit.nominal_v())
+        for node, leak in enumerate(leaks[0]):
             if node in known.index:
                 yield Block(None, node, node, np.diag(leak))
 

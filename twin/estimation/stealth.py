@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from ..core.arrays import Array
 from ..core.errors import Place, ScenarioError
-from ..network.network import Element
+from ..network.rows import Element
 from ..scenario.distributions import stream_key
 from ..scenario.fields import (
     AnyCase,

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..components.base.actions import Event
 from ..components.regulator.component import TapChange
-from ..network.network import Element, Network
+from ..network.network import Network
+from ..network.rows import Element
 
 
 @dataclass(frozen=True)

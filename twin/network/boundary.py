@@ -10,7 +10,8 @@ from typing import Any
 from ..core.errors import ScenarioError
 from ..scenario.changes import Boundary
 from .export import as_pandapower
-from .network import Element, Network, Row
+from .network import Network
+from .rows import Element, Row
 
 BOUNDARY_NAME = "boundary"
 _PROBE_AMPERES = 5.0
@@ -63,9 +64,7 @@ class Outside:
             "slack_weight": 1.0,
             "in_service": True,
         }
-        self.inside.tables.setdefault("ext_grid", {})[self.source.key] = Row(
-            network.label, self.source, values
-        )
+        self.inside.add_row(self.source, values)
 
     def new_net(self) -> Any:
         return copy.deepcopy(self._net)

@@ -7,8 +7,9 @@ from ..scenario.schema import BaseScenario
 from .circuit import Circuit, per_lane
 from .consumers import add_consumers
 from .lines import add_impedances, add_lines
-from .network import Element, Network
+from .network import Network
 from .per_phase import PerPhase
+from .rows import Element
 from .supplies import add_supplies, earthing_supplies
 from .transformers import add_transformers
 from .wiring import Needs, Wiring
@@ -26,7 +27,7 @@ def wire_network(
     for row in network.rows(*(kind for kind in network.tables if kind not in _MODELLED)):
         if row.in_service and any(map(row.has, _CONNECTIONS)):
             raise row.error("cannot be modelled; set it out of service or remove it")
-    circuit = Circuit(len(scenarios), network.f_hz, is_per_phase=network.is_per_phase)
+    circuit = Circuit(network, len(scenarios), network.f_hz, is_per_phase=network.is_per_phase)
     wiring = Wiring(network, needs, circuit)
     positions = {
         line: [per_lane(same) for same in zip(*(lane[line] for lane in cuts), strict=True)]

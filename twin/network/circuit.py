@@ -13,18 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from .network import Element
+from .network import Network
+from .rows import Element
+from .tables import Table
 
 Value = Any
 
 EARTH = -1
 _NAMED = 8
-_CLOSED_OHM_PER_V = 1e-6 / 400
-# A path to earth from every node keeps isolated parts solvable. It is far above real insulation.
-_LEAK_S_V = np.array([4e-6, 4e-6, 4e-4])
-# An unearthed feeder's voltage to earth follows from its small capacitances, so in a per-phase
-# circuit a node leaks only enough to outweigh the rounding error of its stiffest branch.
-_LEAK_SHARE, _LEAST_LEAK_S = 1e-13, 1e-13
+CLOSED_OHM_PER_V = 1e-6 / 400
 _ALL_POLES = np.ones(3, bool)
 
 
@@ -33,12 +30,12 @@ class Node:
     """A three-phase node."""
 
     key: Hashable
-    label: str
+    label: str  # empty for a bus, which the network names
     nominal_v: Value
     # For a node added in mid-run: the nodes, with weights, whose voltage it starts from.
     between: tuple[tuple[int, Value], ...] = ()
     is_driven: bool = False  # an EMF, not an unknown
-    leaks: tuple[bool, bool, bool] = (True, True, True)  # by mode
+    leaks: tuple[bool, bool, bool] | None = None  # by mode, unless all do
 
 
 @dataclass(slots=True)
@@ -69,11 +66,6 @@ class Branch:
     @property
     def key(self) -> Hashable:
         return self.owner, self.part
-
-    @property
-    def has_turns(self) -> bool:
-        ratios = self.ratio, self.zero_ratio
-        return self.wiring is not None or type(self.ratio) is not float or ratios != (1, 1)
 
     @property
     def poles(self) -> Array:
@@ -122,12 +114,12 @@ class Consumer:
     """An element with a set power. It is an impedance, or a follower if it can generate."""
 
     element: Element
-    label: str
+    table: Table
     node: int
     bus_node: int
     branch: int
     # Each limb's power at nominal voltage: constant, proportional to v, and to v squared.
-    power: Sequence[tuple[complex, complex, complex]]
+    power: Array
     is_delta: bool
     is_follower: bool
     is_on: bool
@@ -137,6 +129,10 @@ class Consumer:
     rated_pu: float = 1.0  # its limbs' rated voltage, over what the bus's nominal one gives them
     # Between the last two its power is as given. Below the first it is an impedance.
     band_pu: tuple[float, float, float] | None = None
+
+    @property
+    def label(self) -> str:
+        return str(self.table[self.element.key])
 
 
 @dataclass(slots=True)
@@ -165,6 +161,7 @@ class Core(NamedTuple):
 class Circuit:
     """Nodes, branches, breakers and sources, with a value for each lane where lanes differ."""
 
+    network: Network
     lanes: int
     f_hz: float
     is_balanced: bool = True
@@ -175,10 +172,13 @@ class Circuit:
     holds: list[VoltageConstraint] = field(default_factory=list)
     injections: list[Injection] = field(default_factory=list)
     consumers: list[Consumer] = field(default_factory=list)
+    power: Array = field(default_factory=lambda: np.zeros((0, 3, 3), complex))  # of all of those
     supplies: list[Supply] = field(default_factory=list)
     cores: list[Core] = field(default_factory=list)
     bus_nodes: dict[int, int] = field(default_factory=dict)
-    terminals: dict[tuple[Element, int], int] = field(default_factory=dict)  # by element and bus
+    terminals: dict[tuple[Element, int], int] = field(
+        default_factory=dict
+    )  # unless at its bus's node
     cut_nodes: dict[Element, list[int]] = field(default_factory=dict)
     # What was assumed for missing data, and for which elements.
     assumptions: dict[str, list[Element]] = field(default_factory=lambda: defaultdict(list))
@@ -207,26 +207,24 @@ class Circuit:
 
     def closed_conductance(self, node: int) -> float:
         """Return the conductance of a closed contact: 1 micro-ohm at 400 V, more above."""
-        return float(1 / (_CLOSED_OHM_PER_V * self.nodes[node].nominal_v))
+        return float(1 / (CLOSED_OHM_PER_V * self.nodes[node].nominal_v))
 
     def stacked(self, values: Sequence[Value], kind: type = complex) -> Array:
         """Return values as an array over (lane, item)."""
         table: Array = np.empty((self.lanes, len(values)), kind)
-        varying = [k for k, value in enumerate(values) if type(value) is np.ndarray]
+        if np.ndarray not in map(type, values):
+            table[:] = values
+            return table
         table[:] = [0 if type(value) is np.ndarray else value for value in values]
-        for k in varying:
-            table[:, k] = values[k]
+        for k, value in enumerate(values):
+            if type(value) is np.ndarray:
+                table[:, k] = value
         return table
-
-    def admittances(self, branches: Sequence[Branch]) -> Array:
-        """Return these branches' admittances over (lane, branch, mode or limb)."""
-        second = y = self.stacked([b.y for b in branches])
-        if self.is_per_phase:
-            second = self.stacked([b.y if b.y_second is None else b.y_second for b in branches])
-        return np.stack([y, second, self.stacked([b.y_zero for b in branches])], axis=-1)
 
     def turns(self, branches: Sequence[Branch]) -> Array:
         """Return what each branch sees of its start's modes, over (lane, branch, 3, 3)."""
+        if not branches:
+            return np.zeros((self.lanes, 0, 3, 3))
         ratio = self.stacked([b.ratio for b in branches])
         turns = np.zeros((*ratio.shape, 3, 3))
         turns[..., 0, 0] = turns[..., 1, 1] = ratio.real
@@ -250,27 +248,12 @@ class Circuit:
         names += f" and {more} more" if more > 0 else ""
         return f"a negative resistance is unstable in the time domain, and is found in {names}"
 
+    def label(self, node: int) -> str:
+        own: Any = self.nodes[node]
+        return own.label or str(self.network[own.key])
+
     def nominal_v(self) -> Array:
         return self.stacked([node.nominal_v for node in self.nodes], float)
-
-    def leaks(self) -> Array:
-        """Return each node's conductance to earth, over (lane, node, mode)."""
-        present = [node.leaks for node in self.nodes]
-        if not self.is_per_phase:
-            return np.asarray(_LEAK_S_V * present / self.nominal_v()[..., None])
-        # In volt-amperes, a branch is as stiff at either side of a transformer.
-        nominal_v, stiffest = self.nominal_v(), np.zeros((self.lanes, len(self.nodes) + 1))
-        y = np.abs(self.admittances(self.branches)).max(axis=2)
-        start, end = np.array([(b.start, b.end) for b in self.branches]).T
-        lower_v = np.minimum(nominal_v[:, start], np.where(end == EARTH, np.inf, nominal_v[:, end]))
-        for nodes in (start, end):
-            np.maximum.at(stiffest.T, nodes, (y * lower_v**2).T)
-        leak = _LEAK_SHARE * stiffest[:, :-1] / nominal_v**2 + _LEAST_LEAK_S
-        for breaker in self.breakers:
-            leak[:, [breaker.start, breaker.end]] += _LEAK_SHARE * self.closed_conductance(
-                breaker.start
-            )
-        return np.asarray(leak[..., None] * present)
 
 
 def is_nonzero(value: Value) -> bool:
@@ -286,5 +269,7 @@ def summed(values: Array, index: Array, count: int) -> Array:
     """Add values over (lane, item) into (lane, index[item])."""
     lanes = len(values)
     total = np.zeros(lanes * count, values.dtype)
-    np.add.at(total, (np.arange(0, lanes * count, count)[:, None] + index).ravel(), values.ravel())
+    if lanes > 1:
+        index = (np.arange(0, lanes * count, count)[:, None] + index).ravel()
+    np.add.at(total, index, values.ravel())
     return total.reshape(lanes, count)

@@ -16,77 +16,85 @@ from .conductors import LimbData
 from .couplings import padded, wirings
 from .earthing import loosely_earthed
 from .limbs import DELTA, WYE
-from .network import Element, Network, Row
-from .taps import at_step
-from .wiring import Wiring
+from .network import Network
+from .powers import ASYMMETRIC, GENERATING, dependent, power_by_limb, shares_of, with_shares
+from .rows import Element, Row
+from .tables import Rows
+from .wiring import Placed, Wiring
 
-GENERATING = ("sgen", "asymmetric_sgen")  # in pandapower, their power is positive into the grid
-FEEDING = ("inverter", "device", "ext_grid", "gen", *GENERATING)  # and so is a sensor's
+FEEDING = ("inverter", "device", "ext_grid", "gen", *GENERATING)  # a sensor counts their output
 SCALED_TOGETHER = ("load", "asymmetric_load", "motor")
-_ASYMMETRIC = ("asymmetric_load", "asymmetric_sgen")
-_DEPENDENCE = [f"const_{term}{part}_percent" for term in "iz" for part in ("", "_p", "_q")]
 
-Terms = tuple[complex, complex, complex]
+# By node, the shares of constant current and impedance.
+Dependence = dict[int, tuple[complex, complex]]
 
 
 def add_consumers(wiring: Wiring) -> None:
-    circuit, needs = wiring.circuit, wiring.needs
-    rows = list(wiring.present(*AtConsumer.KINDS, "xward", is_per_phase=None))
-    is_asymmetric = any(row.element.kind in _ASYMMETRIC for row in rows)
+    circuit = wiring.circuit
+    tables = list(wiring.select(*AtConsumer.KINDS, "xward", is_per_phase=None))
+    is_asymmetric = any(rows.kind in ASYMMETRIC for rows, _ in tables)
     circuit.is_balanced = not (is_asymmetric or circuit.is_per_phase)
     unearthed = loosely_earthed(circuit, wiring.earthed, wiring.unearthed)
-    dependence = _voltage_dependence(wiring, [x for x in rows if not _limb_data(wiring, x)])
-    for row in rows:
-        element, bus = row.element, row.buses[0]
-        bus_node = circuit.bus_nodes[bus]
-        power, own = _phase_terms(wiring.network, row), _limb_data(wiring, row)
-        if not own and (shares := dependence.get(bus_node)):
-            power = [_dependent(terms, *shares) for terms in power]
-        if (
-            element not in needs.changed
-            and element not in needs.operated
-            and not any(map(any, power))
-            and not is_idling(row)
-        ):
-            continue
-        node = wiring.terminal(element, bus, row.in_service)
+    dependence = _voltage_dependence(wiring, [rows for rows, _ in tables])
+    powers = [_add_table(wiring, placed, unearthed, dependence) for placed in tables]
+    circuit.power = np.concatenate([circuit.power, *powers])
+
+
+def _add_table(
+    wiring: Wiring, placed: Placed, unearthed: set[int], dependence: Dependence
+) -> Array:
+    """Add one kind of consumer, and return the terms of those that are added."""
+    circuit, needs, rows = wiring.circuit, wiring.needs, placed.rows
+    power = power_by_limb(wiring.network, rows)
+    for k, node in enumerate(wiring.bus_nodes[placed.buses[0]].tolist() if dependence else ()):
+        if node in dependence and not _limb_data(wiring, rows[k]):
+            power[k] = [dependent(terms, *dependence[node]) for terms in power[k].tolist()]
+    if not (is_kept := np.asarray(power.any(axis=(1, 2)))).all():
+        for k in np.flatnonzero(~is_kept).tolist():
+            element = Element(rows.kind, rows.keys[k])
+            is_wanted = element in needs.changed or element in needs.operated
+            is_kept[k] = is_wanted or (rows.kind == "motor" and is_idling(rows[k]))
+        placed, power = placed.where(is_kept), power[is_kept]
+    rows, bus_nodes = placed.rows, wiring.bus_nodes[placed.buses[0]].tolist()
+    is_even = (power == power[:, :1]).all(axis=(1, 2)).tolist()
+    for element, node, bus_node, terms, kind, evenly, in_service, can_generate in zip(
+        rows.elements(),
+        wiring.terminals(placed)[0].tolist(),
+        bus_nodes,
+        power,
+        rows.cells("type"),
+        is_even,
+        rows.in_service.tolist(),
+        _can_generate(rows.kind, power).tolist(),
+        strict=True,
+    ):
+        is_follower = can_generate or element in needs.constant
+        is_machine = rows.kind == "motor" and _is_motor(rows.table[element.key]) and not is_follower
         # "wye" is pandapower's default. It must not earth a network that is built to have no earth.
-        is_delta = row.get("type") == "delta" or (bus_node in unearthed and len(set(power)) == 1)
-        is_follower = _can_generate(element, power) or element in needs.constant
-        is_machine = _is_motor(row) and not is_follower
-        is_delta |= is_machine
-        limbs, rated_pu = DELTA if is_delta else WYE, 1.0
-        if own:
-            is_delta = all(0 not in limb for limb in own.limbs)
-            limbs, rated_pu = _own_limbs(row, own, wiring.bus_voltage(bus))
-        if is_follower:
-            branch = circuit.add_source(element, "follower", str(row), node, 0, 0)
-            if not circuit.is_balanced:  # its EMF is then by limb
-                circuit.branches[branch].wiring = np.eye(3)
-                circuit.branches[branch].end_wiring = limbs
-        else:
-            turns = None if circuit.is_balanced else limbs
-            load = Branch(element, "load", node, EARTH, 0, 0, wiring=turns, in_flow=False)
-            branch = circuit.add_branch(load)
-        is_on = row.in_service or element in needs.operated
-        circuit.consumers.append(
-            Consumer(
-                element,
-                str(row),
-                node,
-                bus_node,
-                branch,
-                power,
-                is_delta,
-                is_follower,
-                is_on,
-                _can_generate(element, power),
-                is_machine,
-                limbs,
-                rated_pu,
-                own.v_band_pu if own else None,
-            )
-        )
+        is_delta = kind == "delta" or is_machine or (evenly and bus_node in unearthed)
+        is_on, limbs = in_service or element in needs.operated, DELTA if is_delta else WYE
+        traits = is_delta, is_follower, is_on, can_generate, is_machine
+        consumer = Consumer(element, rows.table, node, bus_node, 0, terms, *traits, limbs)
+        if circuit.is_per_phase and (own := (row := rows.table[element.key]).phase_data):
+            consumer.is_delta = all(0 not in limb for limb in own.limbs)
+            consumer.limbs, consumer.rated_pu = _own_limbs(row, own, wiring.bus_voltage(own.bus))
+            consumer.band_pu = own.v_band_pu
+        _connect(circuit, consumer)
+    return power
+
+
+def _connect(circuit: Circuit, consumer: Consumer) -> None:
+    element, node = consumer.element, consumer.node
+    if consumer.is_follower:
+        consumer.branch = circuit.add_source(element, "follower", consumer.label, node, 0, 0)
+        if not circuit.is_balanced:  # its EMF is then by limb
+            circuit.branches[consumer.branch].wiring = np.eye(3)
+            circuit.branches[consumer.branch].end_wiring = consumer.limbs
+    else:
+        load = Branch(element, "load", node, EARTH, 0j, 0j)
+        load.wiring, load.in_flow = None if circuit.is_balanced else consumer.limbs, False
+        consumer.branch = circuit.add_branch(load)
+    circuit.consumers.append(consumer)
 
 
 def _limb_data(wiring: Wiring, row: Row) -> LimbData | None:
@@ -108,10 +116,12 @@ def _own_limbs(row: Row, own: LimbData, bus_v: float) -> tuple[Array, float]:
 def voltage_dependent_loads(network: Network) -> frozenset[Element]:
     """Return the ordinary loads whose columns give them a law other than an impedance's."""
     is_wanted = network.options.voltage_depend_loads
-    if is_wanted is False or (is_wanted is None and any(network.rows(*_ASYMMETRIC))):
+    if is_wanted is False or (is_wanted is None and any(network.rows(*ASYMMETRIC))):
         return frozenset()
-    given = (row for row in network.rows("load") if any(map(row.values.get, _DEPENDENCE)))
-    laws = ((row.element, _shares(row)) for row in given if not row.phase_data)
+    if "load" not in network.tables:
+        return frozenset()
+    given = with_shares(network.tables["load"].rows())
+    laws = ((row.element, shares_of(row)) for row in given if not row.phase_data)
     return frozenset(element for element, law in laws if any(law) and law != (0, 1 + 1j))
 
 
@@ -127,7 +137,10 @@ def is_idling(row: Row) -> bool:
 
 
 def check_demand(network: Network, row: Row, demand: Demand, place: Place) -> None:
-    if (demand.p_w or 0) < 0 and not _can_generate(row.element, _phase_terms(network, row)):
+    if (demand.p_w or 0) >= 0:
+        return
+    kind, key = row.element
+    if not _can_generate(kind, power_by_limb(network, network.tables[kind].rows([key])))[0]:
         raise ScenarioError((*place, "p_w"), f"is negative, but {row} cannot generate; use an sgen")
 
 
@@ -153,7 +166,7 @@ def power_terms(circuit: Circuit) -> Array:
 
     A balanced circuit has one limb, which stands for all three.
     """
-    terms = np.array([c.power for c in circuit.consumers], complex).reshape(-1, 3, 3).swapaxes(1, 2)
+    terms = circuit.power.swapaxes(1, 2)
     terms = terms.sum(axis=2, keepdims=True) if circuit.is_balanced else terms
     return np.repeat(terms[None], circuit.lanes, axis=0)
 
@@ -194,109 +207,34 @@ def apply_demands(
                 lane[rows, 0] = constant
 
 
-def _can_generate(element: Element, power: Sequence[Terms]) -> bool:
-    return element.kind in (*GENERATING, "storage") or any(sum(t).real < 0 for t in power)
+def _can_generate(kind: str, power: Array) -> Array:
+    return np.asarray((power.real.sum(axis=2) < 0).any(axis=1) | (kind in (*GENERATING, "storage")))
 
 
-def _phase_terms(network: Network, row: Row) -> list[Terms]:
-    kind = row.element.kind
-    factor = 1e6 * row.number("scaling", 1) * (-1 if kind in GENERATING else 1)
-    if kind in _ASYMMETRIC:
-        return [(factor * _power(row, f"p_{x}_mw", f"q_{x}_mvar"), 0j, 0j) for x in "abc"]
-    if network.is_per_phase and row.phase_data:
-        return _limb_terms(row, factor)
-    constant, current, impedance = _TERMS.get(kind, _load_terms)(network, row)
-    return [(constant * factor / 3, current * factor / 3, impedance * factor / 3)] * 3
-
-
-def _limb_terms(row: Row, factor: float) -> list[Terms]:
-    count = len(row.phase_data.limbs)
-    power = factor * complex(row.number("p_mw", 0), row.number("q_mvar", 0)) / count
-    shares = (0j, 1 + 1j) if row.element.kind == "shunt" else _shares(row)
-    return [_dependent((power, 0j, 0j), *shares)] * count + [(0j, 0j, 0j)] * (3 - count)
-
-
-def _power(row: Row, p: str, q: str) -> complex:
-    return complex(row.number(p), row.number(q, 0))
-
-
-def _voltage_dependence(wiring: Wiring, rows: list[Row]) -> dict[int, tuple[complex, complex]]:
+def _voltage_dependence(wiring: Wiring, tables: list[Rows]) -> Dependence:
     """Return the shares of constant current and impedance at each node, for P and for Q.
 
     `runpp` takes the mean of a bus's loads, and applies it to all constant power there.
     """
     circuit, is_wanted = wiring.circuit, wiring.network.options.voltage_depend_loads
-    loads = [row for row in rows if row.element.kind == "load" and row.in_service]
-    dependent = [
-        row for row in loads if any(map(row.values.get, _DEPENDENCE)) and any(_shares(row))
+    given = (row for rows in tables if rows.kind == "load" for row in with_shares(rows))
+    following = [
+        x for x in given if x.in_service and not _limb_data(wiring, x) and any(shares_of(x))
     ]
-    if not dependent or is_wanted is False:
+    if not following or is_wanted is False:
         return {}
+    rows = [row for rows in tables for row in rows if not _limb_data(wiring, row)]
+    loads = [row for row in rows if row.element.kind == "load" and row.in_service]
     if not (is_wanted or circuit.is_balanced or circuit.is_per_phase):
-        circuit.assumptions["constant power, as in runpp_3ph,"] += [r.element for r in dependent]
+        circuit.assumptions["constant power, as in runpp_3ph,"] += [r.element for r in following]
         return {}
     at_node = defaultdict(list)
     for row in loads:
-        at_node[circuit.bus_nodes[row.buses[0]]].append(_shares(row))
+        at_node[circuit.bus_nodes[row.buses[0]]].append(shares_of(row))
     means = {node: tuple(np.mean(shares, axis=0).tolist()) for node, shares in at_node.items()}
     for row in rows:
         mean = means.get(circuit.bus_nodes[row.buses[0]], (0j, 0j))
-        if row.element.kind != "shunt" and not np.allclose(mean, _shares(row)):
+        if row.element.kind != "shunt" and not np.allclose(mean, shares_of(row)):
             assumption = "the mean voltage dependence of the bus's loads, as in runpp,"
             circuit.assumptions[assumption].append(row.element)
     return means
-
-
-def _shares(row: Row) -> tuple[complex, complex]:
-    def share(term: str) -> complex:
-        both = row.number(f"const_{term}_percent", 0)  # as pandapower 2 saved it
-        return complex(*(row.number(f"const_{term}_{x}_percent", both) / 100 for x in "pq"))
-
-    return share("i"), share("z")
-
-
-def _dependent(terms: Terms, *shares: complex) -> Terms:
-    s = terms[0]
-    current, impedance = (complex(s.real * share.real, s.imag * share.imag) for share in shares)
-    return s - current - impedance, terms[1] + current, terms[2] + impedance
-
-
-def _load_terms(network: Network, row: Row) -> Terms:
-    return _power(row, "p_mw", "q_mvar"), 0j, 0j
-
-
-def _sgen_terms(network: Network, row: Row) -> Terms:
-    low, high = network.limits_mvar(row)
-    return complex(network.planned_mw(row), min(max(row.number("q_mvar", 0), low), high)), 0j, 0j
-
-
-def _motor_terms(network: Network, row: Row) -> Terms:
-    loading = row.number("loading_percent", 100) / row.positive("efficiency_percent", 100)
-    p = row.number("pn_mech_mw") * loading
-    return complex(p, p * math.tan(math.acos(min(row.positive("cos_phi"), 1)))), 0j, 0j
-
-
-def _shunt_terms(network: Network, row: Row) -> Terms:
-    steps = row.number("step", 1)
-    if steps and row.get("step_dependency_table"):
-        row, steps = at_step(network, row, "shunt_characteristic_table", "step"), 1
-    bus_kv = network.tables["bus"][row.buses[0]].positive("vn_kv")
-    referral = (bus_kv / row.positive("vn_kv", bus_kv)) ** 2
-    return (
-        0j,
-        0j,
-        complex(row.number("p_mw", 0), row.number("q_mvar")) * steps * referral,
-    )
-
-
-def _ward_terms(network: Network, row: Row) -> Terms:
-    return _power(row, "ps_mw", "qs_mvar"), 0j, _power(row, "pz_mw", "qz_mvar")
-
-
-_TERMS = {
-    "sgen": _sgen_terms,
-    "motor": _motor_terms,
-    "shunt": _shunt_terms,
-    "ward": _ward_terms,
-    "xward": _ward_terms,
-}

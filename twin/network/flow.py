@@ -5,13 +5,17 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import ScenarioError
 from .circuit import Circuit
-from .flow_problem import MOST_ITERATIONS, Flow
-from .phase_flow import PhaseFlow
+from .flow_problem import MOST_ITERATIONS, Flow, FlowProblem
 from .sequence_flow import SequenceFlow
 
 
 def solve_flow(circuit: Circuit, terms: Array, step_angle: float) -> Flow:
-    problem = (PhaseFlow if circuit.is_per_phase else SequenceFlow)(circuit, terms, step_angle)
+    kind: type[FlowProblem] = SequenceFlow
+    if circuit.is_per_phase:  # it needs SciPy, whose import takes longer than most runs
+        from .phase_flow import PhaseFlow
+
+        kind = PhaseFlow
+    problem = kind(circuit, terms, step_angle)
     is_active = np.ones(circuit.lanes, bool)
     with np.errstate(all="ignore"):
         problem.start()

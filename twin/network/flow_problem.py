@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from .circuit import Circuit, summed
+from .circuit import Circuit, Value, summed
 from .holds import Holds
 from .islands import DEAD, find_islands
+from .leaks import leaks_of
 from .limbs import Limbs
 from .phasors import BranchArrays, detuned, stretch_at
 
@@ -29,6 +30,9 @@ class Flow(NamedTuple):
     is_floating: Array  # by node alone: whether inverters set its frequency
     held_power: Array  # (hold)
     injected_power: Array  # (injection)
+    net: BranchArrays  # the branches, and then the breakers
+    nominal_v: Array  # (node), without earth, like the next
+    leak: Array  # (node, mode)
 
 
 class FlowProblem(ABC):
@@ -39,28 +43,28 @@ class FlowProblem(ABC):
 
     def __init__(self, circuit: Circuit, terms: Array, step_angle: float) -> None:
         self.circuit, self.step_angle = circuit, step_angle
-        self.islands = islands = find_islands(circuit)
-        branches = circuit.branches + circuit.breakers
-        self.net = BranchArrays(circuit, branches)
-        self.count = count = self.net.count
-        self.leader = np.append(islands.leader, DEAD)
-        self.is_floating = (self.leader[:, None] == islands.floating).any(axis=1)
-        self.is_speed = self.is_floating & (self.leader == np.arange(count))
-        self.nominal_v = np.hstack([circuit.nominal_v(), np.ones((circuit.lanes, 1))])
-        self.leak = np.hstack([circuit.leaks(), np.zeros((circuit.lanes, 1, 3))])
-        self.y = self.y_nominal = [
-            circuit.stacked([(b.y if b.y_flow is None else b.y_flow) * b.in_flow for b in branches])
-        ]
+        branches, nominal_v = circuit.branches + circuit.breakers, circuit.nominal_v()
+        self.net = net = BranchArrays(circuit, branches)
+        self.islands = islands = find_islands(circuit, net, nominal_v)
+        self.count = count = net.count
+        self.leader = np.concatenate([islands.leader, [DEAD]])
+        self.is_speed = np.zeros(count, bool)
+        self.is_speed[islands.floating] = True
+        self.is_floating = self.is_speed[self.leader]
+        self.nominal_v, self.leak = (
+            np.ones((circuit.lanes, count)),
+            np.zeros((circuit.lanes, count, 3)),
+        )
+        self.nominal_v[:, :-1] = nominal_v
+        self.leak[:, :-1] = leaks_of(circuit, net.first(len(circuit.branches)), nominal_v)
+        positive = _replaced(net.y, [b.y_flow for b in branches]) * net.in_flow
+        self.y = self.y_nominal = [positive]
         if not circuit.is_balanced:
-            second = (b.y if b.y_second is None else b.y_second for b in branches)
-            negative = [
-                y if b.y_negative is None else b.y_negative
-                for b, y in zip(branches, second, strict=True)
-            ]
-            self.y_nominal += [circuit.stacked(y) for y in (negative, [b.y_zero for b in branches])]
+            self.y += [_replaced(net.y_second, [b.y_negative for b in branches]), net.y_zero]
         self.limbs = Limbs(circuit)
         self.terms = terms * np.array([c.is_on for c in circuit.consumers])[:, None, None]
         self.consumer_nodes = np.array([c.node for c in circuit.consumers], int)
+        self.consumer_v = self.nominal_v[:, self.consumer_nodes, None]
         self._read_injections()
         self._read_holds()
         self.v = np.zeros((circuit.lanes, count, 3), complex)
@@ -102,13 +106,19 @@ class FlowProblem(ABC):
         has_droop = ~np.isnan(v_pu) | self.is_floating[self.unit_nodes]
         self.q_per_pu = circuit.stacked([unit.q_per_pu for unit in units], float) * has_droop
         self.unit_v_pu = np.where(np.isnan(v_pu), 1.0, v_pu)
+        self._follows_voltage = has_droop.any() or not circuit.is_balanced
+        self.injected, self.unit_slope = (
+            self.unit_power,
+            np.zeros((circuit.lanes, self.count), complex),
+        )
 
     def find_powers(self) -> None:
         """Find what consumers and inverters exchange at the present voltages, and its slope."""
-        nominal_v = self.nominal_v[:, self.consumer_nodes, None]
-        self.u = self.limbs.voltages(self.v[:, self.consumer_nodes])
-        self.limb_power, self.limb_slope = self.limbs.power(self.terms, self.u / nominal_v)
+        self.u = self.limbs.voltages(self.v.take(self.consumer_nodes, axis=1))
+        self.limb_power, self.limb_slope = self.limbs.power(self.terms, self.u / self.consumer_v)
         self.consumed = self.limbs.currents(self.limb_power, self.u)
+        if not self._follows_voltage:
+            return
         size = np.abs(self.v[:, self.unit_nodes, 0]) / self.nominal_v[:, self.unit_nodes]
         self.injected = self.unit_power - self.p_per_speed * self.speed[:, self.unit_nodes]
         self.injected += 1j * self.q_per_pu * (self.unit_v_pu - size)
@@ -162,4 +172,13 @@ class FlowProblem(ABC):
 
     def result(self) -> Flow:
         held = self.holds.power(self.surplus)
-        return Flow(self.v, self.speed, self.is_floating, held, self.injected)
+        given = self.net, self.nominal_v[:, :-1], self.leak[:, :-1]
+        return Flow(self.v, self.speed, self.is_floating, held, self.injected, *given)
+
+
+def _replaced(y: Array, others: list[Value]) -> Array:
+    """Return admittances over (lane, branch), with the others that are not None in their place."""
+    y = y.copy()
+    for k in [k for k, other in enumerate(others) if other is not None]:
+        y[:, k] = others[k]
+    return y

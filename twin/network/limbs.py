@@ -80,9 +80,9 @@ class Limbs:
         )
 
     def currents(self, power: Array, u: Array) -> Array:
-        """Return the sequence currents of consumers that draw `power` at the limb voltages `u`."""
+        """Return what consumers draw by sequence, or if balanced only in the positive one."""
         i = np.conj(power / np.where(u == 0, np.inf, u))
-        return np.asarray(i * [1, 0, 0]) if self._is_balanced else applied(self.to_sequences, 2 * i)
+        return np.asarray(i) if self._is_balanced else applied(self.to_sequences, 2 * i)
 
     def as_branches(self, u: Array) -> Array:
         """Return limbs' phasors as their branches have them, which if balanced is by mode."""

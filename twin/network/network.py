@@ -4,116 +4,16 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from unicodedata import normalize
 
-import numpy as np
-
 from ..core.errors import Place, ScenarioError, suggest
-from .conductors import MARK_COLUMNS, read_phase_data
+from .conductors import MARK_COLUMNS
 from .options import DEFAULT_OPTIONS, FlowOptions
+from .rows import FIRST_UNNUMBERED, Element, Row
+from .tables import Table
 
-BUS_COLUMNS = {
-    "line": ("from_bus", "to_bus"),
-    "impedance": ("from_bus", "to_bus"),
-    "trafo": ("hv_bus", "lv_bus"),
-    "trafo3w": ("hv_bus", "mv_bus", "lv_bus"),
-}
 SWITCHED_KINDS = {"l": "line", "t": "trafo", "t3": "trafo3w"}
-# In a file that has only names, a number is its own index, and other names count up from this.
-FIRST_UNNUMBERED = 10**15
-_NUMBERS = (float, int, np.floating, np.integer)
-_REQUIRED: Any = object()
-
-
-class Element(NamedTuple):
-    """A row of a pandapower table, or an inverter by its name."""
-
-    kind: str
-    key: int | str
-
-
-class Row:
-    """One element's data. NaN and absent columns both count as not given."""
-
-    __slots__ = ("_network", "derived", "element", "in_service", "values")
-
-    def __init__(self, network: str, element: Element, values: dict[str, Any]) -> None:
-        self._network, self.element, self.values = network, element, values
-        self.in_service = bool(self.get("in_service", True))
-        self.derived: dict[str, Any] = {}  # what is costly to work out from the values
-
-    def __str__(self) -> str:
-        name, (kind, key) = self.get("name"), self.element
-        if name and (name == str(key) or int(key) >= FIRST_UNNUMBERED):
-            return f"{kind} {name}"
-        return f"{kind} {key}" + (f" ({name})" if name else "")
-
-    @property
-    def phase_data(self) -> Any:
-        """Its per-phase columns, as `conductors` defines them, or None if it has none."""
-        if "phase_data" not in self.derived:
-            try:
-                data = read_phase_data(self.element.kind, self.get)
-            except ScenarioError as error:
-                raise self.error(str(error)) from None
-            if data and {bus for bus, _ in data.conductors} != set(self.buses):
-                raise self.error("its windings are not on the buses that its columns name")
-            self.derived["phase_data"] = data
-        return self.derived["phase_data"]
-
-    def has(self, column: str) -> bool:
-        return column in self.values
-
-    def get(self, column: str, default: Any = None) -> Any:
-        value = self.values.get(column)
-        return default if value is None or value != value else value
-
-    def text(self, column: str) -> str:
-        """Return a word, or nothing. pandapower fills new text columns with "nan" or "None"."""
-        word = str(self.get(column, ""))
-        return "" if word in ("nan", "None", "<NA>") else word
-
-    def limits(self, column: str) -> tuple[float, float]:
-        """Return `min_` and `max_` of a column. One that is not given is infinite."""
-        low, high = (
-            edge if self.get(name) == edge else self.number(name, edge)
-            for name, edge in ((f"min_{column}", -math.inf), (f"max_{column}", math.inf))
-        )
-        return low, high
-
-    def number(self, column: str, default: float = _REQUIRED) -> float:
-        value = self.values.get(column)
-        if isinstance(value, _NUMBERS) and math.isfinite(value):
-            return float(value)
-        if self.get(column) is not None:
-            raise self.error(f"{column} is {value!r:.40}, not a finite number")
-        if default is _REQUIRED:
-            raise self.error(f"{column} is missing")
-        return default
-
-    def limit(self, column: str) -> float:
-        """Return a rating or a ratio for which infinity, like absence, means none: zero."""
-        return 0.0 if self.get(column) == math.inf else self.number(column, 0)
-
-    def positive(self, column: str, default: float = _REQUIRED) -> float:
-        if (value := self.number(column, default)) <= 0:
-            raise self.error(f"{column} is {value:g}, but must be above zero")
-        return value
-
-    @property
-    def buses(self) -> list[int]:
-        columns = BUS_COLUMNS.get(self.element.kind, ("bus",))
-        if self.element.kind == "switch" and self.get("et") == "b":
-            columns = ("bus", "element")
-        return [int(self.number(column)) for column in columns]
-
-    @property
-    def has_buses(self) -> bool:
-        return self.has(BUS_COLUMNS.get(self.element.kind, ("bus",))[0])
-
-    def error(self, cause: str) -> ScenarioError:
-        return ScenarioError(("network",), f"{self._network}: {self}: {cause}")
 
 
 @dataclass(eq=False)
@@ -122,7 +22,7 @@ class Network:
 
     label: str
     f_hz: float
-    tables: dict[str, dict[int | str, Row]] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     format_version: str = ""
     options: FlowOptions = DEFAULT_OPTIONS
@@ -132,16 +32,28 @@ class Network:
     def add_table(
         self, kind: str, index: Sequence[int], columns: list[str], rows: Iterable[Sequence[Any]]
     ) -> None:
-        self.tables[kind] = {
-            key: Row(self.label, Element(kind, key), dict(zip(columns, values, strict=True)))
-            for key, values in zip(index, rows, strict=True)
-        }
+        cells = list(zip(*rows, strict=True)) or [()] * len(columns)
+        self.add_columns(kind, index, dict(zip(columns, cells, strict=True)))
+
+    def add_columns(
+        self, kind: str, index: Sequence[int], columns: Mapping[str, Sequence[Any]]
+    ) -> None:
+        if any(len(cells) != len(index) for cells in columns.values()):
+            raise ValueError(f"the {kind} table has not one row for each index")
+        self.tables[kind] = Table(self.label, kind, index, columns)
         if len(self.tables[kind]) < len(index):
             raise ScenarioError(("network",), f"{self.label}: the {kind} table repeats an index")
 
+    def add_row(self, element: Element, values: dict[str, Any]) -> None:
+        """Add or replace an element, in a network that nobody else has yet."""
+        if element.kind not in self.tables:
+            self.add_columns(element.kind, [], {})
+        self.tables[element.kind].put(Row(self.label, element, values))
+
     def rows(self, *kinds: str) -> Iterator[Row]:
         for kind in kinds:
-            yield from self.tables.get(kind, {}).values()
+            if kind in self.tables:
+                yield from self.tables[kind].values()
 
     @property
     def is_per_phase(self) -> bool:
@@ -151,8 +63,7 @@ class Network:
     @cached_property
     def has_phase_data(self) -> bool:
         """Whether any element is described conductor by conductor."""
-        firsts = ((next(self.rows(kind), None), column) for kind, column in MARK_COLUMNS.items())
-        marked = [row.element.kind for row, column in firsts if row and row.has(column)]
+        marked = [kind for kind, table in self.tables.items() if table.has(MARK_COLUMNS.get(kind))]
         return any(row.phase_data for row in self.rows(*marked))
 
     def phases(self, element: Element, bus: int | None = None) -> str:
@@ -195,16 +106,12 @@ class Network:
         return self.changed(changes)
 
     def changed(self, changes: Mapping[Element, Mapping[str, Any]]) -> "Network":
-        tables = {
-            kind: {
-                key: Row(self.label, row.element, {**row.values, **changes[row.element]})
-                if row.element in changes
-                else row
-                for key, row in rows.items()
-            }
-            for kind, rows in self.tables.items()
-        }
-        return replace(self, tables=tables, _names={})
+        tables = {kind: table.copy() for kind, table in self.tables.items()}
+        network = replace(self, tables=tables, _names={})
+        for element, values in changes.items():
+            if row := self.get(element):
+                network.add_row(element, {**row.values, **values})
+        return network
 
     def open_ends(self) -> set[tuple[Element, int]]:
         """Return each line or transformer that has an open switch, with that switch's bus."""
@@ -216,9 +123,12 @@ class Network:
 
     def supplies(self) -> list[Row]:
         """Return the grids in service, then slack generators, then other generators."""
-        dead = {row.element.key for row in self.rows("bus") if not row.in_service}
-        rows = [r for r in self.rows("ext_grid", "gen") if r.in_service and r.buses[0] not in dead]
+        rows = [r for r in self.rows("ext_grid", "gen") if r.in_service and not self._is_dead(r)]
         return sorted(rows, key=lambda row: row.element.kind == "gen" and not row.get("slack"))
+
+    def _is_dead(self, row: Row) -> bool:
+        bus = self.get(Element("bus", row.buses[0]))
+        return bus is not None and not bus.in_service
 
     def planned_mw(self, row: Row) -> float:
         """Return a gen's or sgen's power before scaling, within its limits if they hold."""
@@ -245,9 +155,12 @@ class Network:
     def __getitem__(self, element: Element) -> Row:
         return self.tables[element.kind][element.key]
 
+    def get(self, element: Element) -> Row | None:
+        return self.tables[element.kind].get(element.key) if element.kind in self.tables else None
+
     def find(self, kind: str, reference: int | str, place: Place = ()) -> Row:
         """Return the row with this index. Text is a name first, and else a quoted index."""
-        table = self.tables.get(kind, {})
+        table: Mapping[int | str, Row] = self.tables.get(kind, {})
         if reference in table:
             return table[reference]
         known: Iterable[int | str] = table

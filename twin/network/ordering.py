@@ -1,11 +1,12 @@
 """The order in which nodes are eliminated, and the sparse pattern that follows from it."""
 
 import heapq
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Integers
+from ..core.arrays import Array, Integers
 from ..simd.jit import compiled
 
 _BITS = 21  # for each of a node's degree, height and number in one integer
@@ -15,6 +16,7 @@ class Pattern(NamedTuple):
     """Nodes are numbered by their turn. Blocks are the pivots, then the edges by column and row."""
 
     order: Integers
+    turn: Integers  # of each node, or -1 if it is known
     rows: Integers  # of each block; none is less than its column
     columns: Integers
     updates: Integers  # over (update, 3): the target, left and right block
@@ -23,41 +25,34 @@ class Pattern(NamedTuple):
 
     def blocks_at(self, a: Integers, b: Integers) -> Integers:
         """Return the block between each two nodes, or -1 if there is none."""
-        count, high, low = len(self.order), np.maximum(a, b), np.minimum(a, b)
-        keys, wanted = np.append(self.columns * count + self.rows, -1)[count:], low * count + high
-        edge = np.searchsorted(keys[:-1], wanted)
-        found = np.where(a == b, a, np.where(keys[edge] == wanted, count + edge, -1))
-        return np.where((low >= 0) & (high < count), found, -1)
+        return _blocks_at(self.rows, self.first_edge, a, b)
 
 
-def plan_elimination(is_unknown: Integers, starts: Integers, ends: Integers) -> Pattern:
+def plan_elimination(
+    is_unknown: Array, starts: Integers, ends: Integers, last: Sequence[int] = ()
+) -> Pattern:
     """Order by minimum degree, so that a radial network has no fill-in.
 
     Ties go to the node that waits on the shortest chain, so neighbours in the order are
     independent and the processor overlaps them.
     """
-    order, first_edge, later = _by_minimum_degree(is_unknown, starts, ends)
-    count, turn = len(order), np.empty(len(is_unknown), int)
-    turn[order] = pivots = np.arange(count)
-    columns = np.repeat(pivots, first_edge[1:] - first_edge[:-1])
-    rows = np.sort(columns * count + turn[later]) - columns * count
-    rows, columns = np.concatenate([pivots, rows]), np.concatenate([pivots, columns])
-    updates, first_update = _updates(rows, first_edge + count)
-    return Pattern(order, rows, columns, updates, first_edge + count, first_update)
+    delay = np.zeros(len(is_unknown), int)
+    delay[list(last)] = len(delay)
+    order, first_edge, later = _by_minimum_degree(is_unknown, starts, ends, delay)
+    return Pattern(order, *_pattern(len(is_unknown), order, first_edge, later))
 
 
 @compiled
 def _by_minimum_degree(
-    is_unknown: Integers, starts: Integers, ends: Integers
+    is_unknown: Array, starts: Integers, ends: Integers, degree: Integers
 ) -> tuple[Integers, Integers, Integers]:
-    """Return the order, and the neighbours that each node has left at its turn."""
+    """Return the order, and the neighbours that each node has left at its turn. `degree` grows."""
     count = len(is_unknown)
     # Each node's neighbours are a linked list, from which those that are gone are not removed.
     head, neighbour, following = np.empty(count, np.int64), [0], [0]
-    degree, height, seen_by = head.copy(), head.copy(), head.copy()
-    is_left = is_unknown.copy()
+    height, seen_by, is_left = head.copy(), head.copy(), is_unknown.copy()
     for node in range(count):
-        head[node], degree[node], height[node], seen_by[node] = 0, 0, 0, -1
+        head[node], height[node], seen_by[node] = 0, 0, -1
     for k in range(len(starts)):
         for a, b in ((starts[k], ends[k]), (ends[k], starts[k])):
             if a != b and is_left[a] and is_left[b]:
@@ -102,14 +97,27 @@ def _by_minimum_degree(
 
 
 @compiled
-def _updates(rows: Integers, first_edge: Integers) -> tuple[Integers, Integers]:
-    first_update = first_edge.copy()
-    first_update[0] = 0
-    for k in range(len(first_edge) - 1):
-        edges = first_edge[k + 1] - first_edge[k]
+def _pattern(
+    nodes: int, order: Integers, first_later: Integers, later: Integers
+) -> tuple[Integers, Integers, Integers, Integers, Integers, Integers]:
+    count, turn = len(order), np.empty(nodes, np.int64)
+    rows = np.empty(count + len(later), np.int64)
+    columns, first_edge, first_update = rows.copy(), first_later.copy(), first_later.copy()
+    for node in range(nodes):
+        turn[node] = -1
+    for k in range(count):
+        turn[order[k]] = rows[k] = columns[k] = k
+    first_edge[0] = count
+    for k in range(count):
+        first_edge[k + 1], edges = count + first_later[k + 1], first_later[k + 1] - first_later[k]
         first_update[k + 1] = first_update[k] + edges * (edges + 1) // 2
+        for edge in range(first_edge[k], first_edge[k + 1]):
+            row, at, columns[edge] = turn[later[edge - count]], edge, k
+            while at > first_edge[k] and rows[at - 1] > row:
+                rows[at], at = rows[at - 1], at - 1
+            rows[at] = row
     updates, at = np.empty((first_update[-1], 3), np.int64), 0
-    for k in range(len(first_edge) - 1):
+    for k in range(count):
         for right in range(first_edge[k], first_edge[k + 1]):
             target = rows[right]
             for left in range(right, first_edge[k + 1]):
@@ -119,4 +127,16 @@ def _updates(rows: Integers, first_edge: Integers) -> tuple[Integers, Integers]:
                     target += 1
                 updates[at, 0], updates[at, 1], updates[at, 2] = target, left, right
                 at += 1
-    return updates, first_update
+    return turn, rows, columns, updates, first_edge, first_update
+
+
+@compiled
+def _blocks_at(rows: Integers, first_edge: Integers, a: Integers, b: Integers) -> Integers:
+    found = np.empty(len(a), np.int64)
+    for k in range(len(a)):
+        low, high, found[k] = min(a[k], b[k]), max(a[k], b[k]), -1
+        if low >= 0 and high < first_edge[0]:
+            for edge in range(first_edge[low], first_edge[low + 1]):
+                found[k] = edge if rows[edge] == high else found[k]
+            found[k] = low if low == high else found[k]
+    return found

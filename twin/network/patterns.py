@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.arrays import Array
-from .network import Element, Network
+from .network import Network
+from .rows import Element
 
 _BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
 

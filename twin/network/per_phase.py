@@ -15,8 +15,8 @@ from .conductors import SeriesData, TransformerData
 from .couplings import Port
 from .limbs import WYE
 from .lines import add_cut, cut_tag
-from .network import Element, Row
 from .phase_elements import Parts, line_parts, transformer_parts
+from .rows import Element, Row
 from .wiring import Wiring
 
 TIE_S = 1.0
@@ -118,7 +118,7 @@ class PerPhase:
             return places[place]
         if port not in self.neutrals:
             beside = self.circuit.nodes[places[place]]
-            label = f"the neutral at {beside.label}"
+            label = f"the neutral at {self.circuit.label(places[place])}"
             self.neutrals[port] = self.circuit.add_node(Node(port, label, beside.nominal_v))
         return self.neutrals[port]
 

@@ -11,8 +11,8 @@ from ..core.arrays import Array
 from .circuit import Circuit, summed
 from .flow_problem import FlowProblem
 from .islands import DEAD
+from .lane_systems import LaneSystems
 from .modes import SEQUENCES, TO_SEQUENCES, applied
-from .phasors import LaneSystems
 
 
 class PhaseFlow(FlowProblem):
@@ -115,9 +115,8 @@ class PhaseFlow(FlowProblem):
     def start(self) -> None:
         """Solve for the loads' rated impedances, which finds every winding's voltage and shift."""
         self.v[..., 0] *= self.is_speed | self.is_known[:, 0]
-        nominal_v = self.nominal_v[:, self.consumer_nodes, None]
         power = self.limbs.power(self.terms, self.limbs.nominal[None])[0]
-        y = 2 * power.conj() / np.abs(self.limbs.nominal * nominal_v) ** 2
+        y = 2 * power.conj() / np.abs(self.limbs.nominal * self.consumer_v) ** 2
         loads = self._of_limbs(np.where(y.real < 0, 0, y), self.limbs.from_sequences)
         self._basis, self._is_starting = np.repeat(self.nominal_v[..., None], 3, axis=2) + 0j, True
         self._factorise(loads, np.zeros_like(loads), np.ones(self.circuit.lanes, bool))

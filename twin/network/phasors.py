@@ -1,41 +1,101 @@
 """A circuit's branches as arrays, for phasor arithmetic in all lanes at once."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csc_array, eye_array
-from scipy.sparse.linalg import SuperLU, splu
 
-from ..core.arrays import Array
-from .circuit import Branch, Circuit, summed
-
-_ORDERED_ABOVE = 64  # unknowns; with fewer, fill-in costs less than finding an order
+from ..core.arrays import Array, Integers
+from ..simd.jit import compiled
+from .circuit import Branch, Circuit
 
 
 class BranchArrays:
-    """Earth is one more node after the last, so that EARTH indexes it."""
+    """Earth is one more node after the last, so that EARTH indexes it.
+
+    Admittances and ratios are over (lane, branch).
+    """
 
     def __init__(self, circuit: Circuit, branches: Sequence[Branch]) -> None:
         self.count = len(circuit.nodes) + 1
-        self.start = np.array([branch.start for branch in branches])
-        self.end = np.array([branch.end for branch in branches]) % self.count
-        self.ratio = circuit.stacked([branch.ratio for branch in branches])
-        self.zero_ratio = circuit.stacked([branch.zero_ratio for branch in branches])
-        self.is_inductive = np.array([branch.is_inductive for branch in branches])
-        self.rows = np.concatenate([self.start, self.start, self.end, self.end])
-        self.columns = np.concatenate([self.start, self.end, self.start, self.end])
+        self.start = np.array([b.start for b in branches])
+        self.end = np.array([b.end for b in branches]) % self.count
+        self.y = self.y_second = circuit.stacked([b.y for b in branches])
+        if circuit.is_per_phase:
+            second = [b.y if b.y_second is None else b.y_second for b in branches]
+            self.y_second = circuit.stacked(second)
+        self.y_zero = circuit.stacked([b.y_zero for b in branches])
+        self.ratio, self.zero_ratio = np.ones((2, *self.y.shape), complex)
+        self.turned = [
+            k
+            for k, b in enumerate(branches)
+            if type(b.ratio) is not float
+            or b.ratio != 1
+            or b.zero_ratio != 1
+            or b.wiring is not None
+        ]  # those with an ideal transformer
+        if self.turned:
+            self.ratio[:, self.turned] = circuit.stacked([branches[k].ratio for k in self.turned])
+            zero_ratios = [branches[k].zero_ratio for k in self.turned]
+            self.zero_ratio[:, self.turned] = circuit.stacked(zero_ratios)
+        self.is_inductive = np.array([b.is_inductive for b in branches])
+        self.in_flow = np.array([b.in_flow for b in branches])
 
-    def drawn(self, y: Array, ratio: Array, v: Array) -> Array:
-        """Return the current that the branches draw from each node.
+    def first(self, count: int) -> "BranchArrays":
+        part = copy.copy(self)
+        for name, values in vars(self).items() if count < len(self.start) else ():
+            if isinstance(values, np.ndarray):
+                setattr(part, name, values[..., :count])
+        part.turned = [k for k in self.turned if k < count]
+        return part
+
+    def admittances(self) -> Array:
+        """Return a new array over (lane, branch, mode or limb)."""
+        return np.stack([self.y, self.y_second, self.y_zero], axis=-1)
+
+    def terms_at(self) -> tuple[Integers, Integers]:
+        """Return the rows and columns of `terms`: the diagonal, then each branch both ways."""
+        nodes = np.arange(self.count)
+        return np.concatenate([nodes, self.start, self.end]), np.concatenate(
+            [nodes, self.end, self.start]
+        )
+
+    def terms(self, y: Array, ratio: Array, leak: Array, v: Array) -> Array:
+        """Return the nodal matrix's terms, times conj(v) of their row and v of their column."""
+        return _terms(self.start, self.end, y, ratio, *map(np.ascontiguousarray, (leak, v)))
+
+    def drawn(self, y: Array, ratio: Array, leak: Array, v: Array) -> Array:
+        """Return the current that the branches and leaks draw from each node.
 
         Summing branch currents keeps the rounding error of a closed breaker local to it.
         """
-        i = y * (ratio * v[:, self.start] - v[:, self.end])
-        return summed(ratio.conj() * i, self.start, self.count) - summed(i, self.end, self.count)
+        return _drawn(self.start, self.end, y, ratio, leak * v, np.ascontiguousarray(v))
 
-    def entries(self, y: Array, ratio: Array) -> Array:
-        """Return the admittance matrix's terms at `rows` and `columns`."""
-        return np.concatenate([y * np.abs(ratio) ** 2, -y * ratio.conj(), -y * ratio, y], axis=1)
+
+@compiled
+def _drawn(start: Integers, end: Integers, y: Array, ratio: Array, i: Array, v: Array) -> Array:
+    for lane in range(len(v)):
+        for k in range(len(start)):
+            through = y[lane, k] * (ratio[lane, k] * v[lane, start[k]] - v[lane, end[k]])
+            i[lane, start[k]] += ratio[lane, k].conjugate() * through
+            i[lane, end[k]] -= through
+    return i
+
+
+@compiled
+def _terms(start: Integers, end: Integers, y: Array, ratio: Array, leak: Array, v: Array) -> Array:
+    count, branches = v.shape[1], len(start)
+    terms = np.empty((len(v), count + 2 * branches), np.complex128)
+    for lane in range(len(v)):
+        for k in range(count):
+            terms[lane, k] = leak[lane, k] * v[lane, k] * v[lane, k].conjugate()
+        for k in range(branches):
+            near, far = ratio[lane, k] * v[lane, start[k]], v[lane, end[k]]
+            terms[lane, start[k]] += y[lane, k] * near * near.conjugate()
+            terms[lane, end[k]] += y[lane, k] * far * far.conjugate()
+            terms[lane, count + k] = -y[lane, k] * near.conjugate() * far
+            terms[lane, count + branches + k] = -y[lane, k] * far.conjugate() * near
+    return terms
 
 
 def reactive_parts(y: Array, is_inductive: Array | bool) -> tuple[Array, Array, Array]:
@@ -53,51 +113,3 @@ def detuned(y: Array, stretch: Array, is_inductive: Array | bool = False) -> Arr
 def stretch_at(speed: Array, step_angle: float) -> Array:
     """Return how the trapezoid's inductors change at `speed` pu above the nominal frequency."""
     return np.asarray(np.tan(0.5 * step_angle * (1 + speed)) / np.tan(0.5 * step_angle))
-
-
-class LaneSystems:
-    """One sparse linear system a lane, all with the same pattern, factorised together."""
-
-    def __init__(self, rows: Array, columns: Array, is_known: Array, lanes: int) -> None:
-        """Equations marked `is_known` become "this unknown is zero"."""
-        self._is_free, size = ~is_known, len(is_known)
-        self._kept = np.flatnonzero(self._is_free[rows] & self._is_free[columns])
-        known = np.flatnonzero(is_known)
-        rows, columns = (np.append(x[self._kept], known) for x in (rows, columns))
-        self._order = _column_order(rows, columns, size)
-        places, slots = np.unique(self._order[columns] * size + rows, return_inverse=True)
-        self._slots, self._known_slots = slots[: len(self._kept)], slots[len(self._kept) :]
-        offsets = np.arange(lanes)[:, None]
-        starts = np.searchsorted(places, np.arange(size) * size) + offsets * len(places)
-        self._matrix = csc_array(
-            (
-                np.empty(lanes * len(places)),
-                (places % size + offsets * size).ravel().astype(np.intc),
-                np.append(starts, lanes * len(places)).astype(np.intc),
-            ),
-            shape=(lanes * size, lanes * size),
-        )
-        self._count = len(places)
-        self._factors: SuperLU
-
-    def factorise(self, values: Array) -> None:
-        data = summed(values[:, self._kept], self._slots, self._count)
-        data[:, self._known_slots] = 1
-        self._matrix.data = data.ravel()
-        self._factors = splu(self._matrix, permc_spec="NATURAL", relax=1, panel_size=1)
-
-    def solve(self, right: Array) -> Array:
-        solution = self._factors.solve((right * self._is_free).ravel()).reshape(right.shape)
-        return np.asarray(solution.take(self._order, axis=1))
-
-
-def _column_order(rows: Array, columns: Array, size: int) -> Array:
-    """Return each column's place for little fill-in.
-
-    It is found for one lane, so that a lane's rounding does not depend on how many there are.
-    """
-    if size <= _ORDERED_ABOVE:
-        return np.arange(size)
-    pattern = csc_array((np.ones(len(rows)), (rows, columns)), (size, size))
-    regular = pattern + 2.0 * len(rows) * eye_array(size, format="csc")
-    return np.asarray(splu(regular, permc_spec="COLAMD", relax=1, panel_size=1).perm_c, int)

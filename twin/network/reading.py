@@ -20,7 +20,7 @@ from .named import named_network
 from .network import Network
 from .opendss.feeder import read_feeder
 from .options import read_options
-from .splines import settle_splines
+from .splines import following_curves, settle_splines
 
 LARGEST_FILE_BYTES = 200_000_000
 _DATA_CLASSES = re.compile(
@@ -80,8 +80,9 @@ def _from_object(net: Any, label: str) -> Network:
     network.options = read_options(net.get("user_pf_options") or {}, label)
     for kind, table in net.items():
         if hasattr(type(table), "columns") and _is_wanted(network, kind, len(table.index) > 0):
-            values = table.to_numpy(dtype=object, na_value=None).tolist()
-            network.add_table(kind, table.index.tolist(), table.columns.tolist(), values)
+            cells = table.to_numpy(dtype=object, na_value=None).T.tolist()
+            columns = dict(zip(table.columns.tolist(), cells, strict=True))
+            network.add_columns(kind, table.index.tolist(), columns)
     settle_splines(network, net.get("characteristic", {}).get("object", {}))
     return network
 
@@ -187,7 +188,7 @@ def _from_json(text: bytes, label: str) -> Network:
             except json.JSONDecodeError:
                 raise _error(f"{label}: the {kind} table is not valid JSON") from None
             network.add_table(kind, table["index"], table["columns"], table["data"])
-    if any(row.get("tap_dependent_impedance") for row in network.rows("trafo", "trafo3w")):
+    if following_curves(network):
         curves = json.loads(content.get("characteristic", {}).get("_object", "{}"))
         parts = (curves.get(part, []) for part in ("index", "columns", "data"))
         settle_splines(network, _objects(*parts))

@@ -4,7 +4,8 @@ from ..core.errors import Place, ScenarioError
 from ..scenario.changes import Demand, Grid
 from ..scenario.fields import AtConsumer
 from .consumers import check_demand
-from .network import Element, Network, Row
+from .network import Network
+from .rows import Element, Row
 
 
 def resolve(network: Network, item: object, place: Place = ()) -> Element | None:

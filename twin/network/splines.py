@@ -6,26 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from .network import Network, Row
+from .network import Network
+from .rows import Row
 
 _SUFFIX = "_characteristic"
 
 
 def settle_splines(network: Network, characteristics: Mapping[int, Any]) -> None:
     """Give each such transformer the impedances of its tap. The curves are objects, or JSON."""
-    for row in network.rows("trafo", "trafo3w"):
-        if not row.get("tap_dependent_impedance"):
-            continue
-        row.values["tap_dependent_impedance"] = False
+    for row in following_curves(network):
+        settled: dict[str, Any] = {"tap_dependent_impedance": False}
         if row.has("tap_dependency_table"):
             note = "is ignored, as in runpp where tap_dependency_table is a column."
             network.notes.append(f"The tap_dependent_impedance of {row} {note}")
-            continue
-        columns = [x for x in row.values if x.endswith(f"percent{_SUFFIX}") and row.text(x)]
-        if not columns:
+        elif columns := [x for x in row.values if x.endswith(f"percent{_SUFFIX}") and row.text(x)]:
+            settled |= {x.removesuffix(_SUFFIX): _at_tap(row, x, characteristics) for x in columns}
+        else:
             raise row.error("has tap_dependent_impedance, but no characteristic")
-        for column in columns:
-            row.values[column.removesuffix(_SUFFIX)] = _at_tap(row, column, characteristics)
+        network.add_row(row.element, row.values | settled)
+
+
+def following_curves(network: Network) -> list[Row]:
+    flag = "tap_dependent_impedance"
+    kinds = [kind for kind, table in network.tables.items() if "trafo" in kind and table.has(flag)]
+    return [row for row in network.rows(*kinds) if row.get(flag)]
 
 
 def _at_tap(row: Row, column: str, characteristics: Mapping[int, Any]) -> float:

@@ -2,11 +2,13 @@
 
 import cmath
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from ..scenario.changes import Grid
 from .circuit import Circuit, SlackShare, Supply, Value, VoltageConstraint, per_lane
-from .network import Row
+from .rows import Row
 from .wiring import Wiring
 
 _DEFAULT_FAULT_CURRENT_A = 20e3
@@ -29,7 +31,7 @@ def add_supplies(wiring: Wiring, lanes: Sequence[Sequence[Grid]]) -> None:
         if row.get("vm_is_emf"):
             _hold_emf(wiring.circuit, supply)
     generators = list(wiring.present("gen"))
-    all_mw = max(_total_mw(generators), _total_mw(wiring.network.rows("load"))) if generators else 0
+    all_mw = max(_total_mw(wiring, "gen"), _total_mw(wiring, "load")) if generators else 0
     for row in generators:
         _add_generator(wiring, row, all_mw)
     for row in wiring.present("xward"):
@@ -98,7 +100,7 @@ def _grid_impedance(wiring: Wiring, row: Row, changes: Sequence[Grid]) -> tuple[
             rx = rx if change.rx is None else change.rx
     if s_sc_va <= 0:
         s_sc_va = math.sqrt(3) * volts * _DEFAULT_FAULT_CURRENT_A
-        s_sc_va = max(s_sc_va, _LEAST_DEFAULT_SCR * 1e6 * _total_mw(wiring.network.rows("load")))
+        s_sc_va = max(s_sc_va, _LEAST_DEFAULT_SCR * 1e6 * _total_mw(wiring, "load"))
         assumed[f"a short-circuit power of {s_sc_va / 1e6:.4g} MVA"].append(row.element)
     if not isinstance(rx, int | float):
         rx = row.number("rx_max", _DEFAULT_RX)
@@ -132,5 +134,8 @@ def _add_generator(wiring: Wiring, row: Row, all_mw: float) -> None:
         circuit.holds[supply.hold].q_limits_var = limits
 
 
-def _total_mw(rows: Iterable[Row]) -> float:
-    return sum(abs(row.number("p_mw", 0)) for row in rows if row.in_service)
+def _total_mw(wiring: Wiring, kind: str) -> float:
+    if kind not in wiring.network.tables:
+        return 0.0
+    rows = wiring.network.tables[kind].rows()
+    return float(np.abs(rows.where(rows.in_service).number("p_mw", 0)).sum())

@@ -3,7 +3,8 @@
 import cmath
 import math
 
-from .network import Network, Row
+from .network import Network
+from .rows import Row
 from .wiring import Wiring
 
 _OF_A_STEP = ("id_characteristic", "step")

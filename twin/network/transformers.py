@@ -6,7 +6,7 @@ import re
 
 from .circuit import Circuit, Core, Node
 from .limbs import DELTA, WYE
-from .network import Row
+from .rows import Row
 from .taps import tap_factor, tapped
 from .windings import Pair, Tee, add_pair
 from .wiring import Wiring

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .circuit import EARTH, Branch, Circuit, Node
-from .network import Row
+from .rows import Row
 
 _ROUNDING = 1e-12
 

@@ -1,13 +1,21 @@
 """Buses, switches and breakers: which node each element's terminal is."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..core.arrays import Array, Integers
 from ..core.errors import ScenarioError
 from .circuit import Branch, Circuit, Node
 from .limbs import WYE
-from .network import SWITCHED_KINDS, Element, Network, Row
+from .network import SWITCHED_KINDS, Network
+from .rows import BUS_COLUMNS, Element, Row
+from .tables import Rows
+
+NO_NODE = -1  # of a bus that is out of service
 
 
 class Needs(NamedTuple):
@@ -17,6 +25,16 @@ class Needs(NamedTuple):
     measured: frozenset[Element]
     changed: frozenset[Element]
     constant: frozenset[Element]  # loads that hold their power
+
+
+class Placed(NamedTuple):
+    """Rows of one table, with the place in the bus table of each of their ends."""
+
+    rows: Rows
+    buses: Integers  # over (end, row)
+
+    def where(self, is_kept: Array) -> "Placed":
+        return self if is_kept.all() else Placed(self.rows.where(is_kept), self.buses[:, is_kept])
 
 
 class Wiring:
@@ -40,29 +58,61 @@ class Wiring:
             elif all(self._bus(switch, bus).in_service for bus in switch.buses):
                 couplers.append(switch)
         self._neglected = self._behind_open_switches()
+        self._special = {
+            element
+            for (element, _), switches in self._switches.items()
+            if any(self._is_kept(switch) or not switch.get("closed") for switch in switches)
+        }.union(needs.operated, needs.measured)
         self._add_buses([switch for switch in couplers if self._fuses(switch)])
         for switch in couplers:
             if not self._fuses(switch) and (switch.get("closed") or self._is_kept(switch)):
                 self._add_coupler(switch)
 
-    def present(self, *kinds: str, is_per_phase: bool | None = False) -> Iterator[Row]:
-        """Yield the rows that are in service, or that the scenario can bring into service.
+    def select(self, *kinds: str, is_per_phase: bool | None = False) -> Iterator[Placed]:
+        """Yield each table's rows that are in service, or that the scenario can bring into it.
 
         They are the ordinary rows, the per-phase ones, or with None both.
         """
-        needs, is_mixed = self.needs, self.circuit.is_per_phase
-        for row in self.network.rows(*kinds) if is_mixed or not is_per_phase else ():
-            if is_mixed and is_per_phase == (row.phase_data is None):
+        is_mixed = self.circuit.is_per_phase
+        for kind in kinds if is_mixed or not is_per_phase else ():
+            if not (table := self.network.tables.get(kind)):
                 continue
-            live = [self._bus(row, bus).in_service for bus in row.buses]
-            is_wanted = (
-                row.in_service or row.element in needs.operated or row.element in needs.changed
-            )
+            rows = table.rows()
+            if is_mixed and is_per_phase is not None:
+                rows = rows.where(np.array([bool(row.phase_data) == is_per_phase for row in rows]))
+            buses = np.array([self._places(rows, x) for x in BUS_COLUMNS.get(kind, ("bus",))], int)
+            is_live = self.bus_nodes[buses] != NO_NODE
             # As in pandapower, these kinds go on working between their live ends.
-            if is_wanted and (any(live) if row.element.kind in ("line", "trafo3w") else all(live)):
-                yield row
+            is_fed = is_live.any(axis=0) if kind in ("line", "trafo3w") else is_live.all(axis=0)
+            if not (is_wanted := rows.in_service).all():
+                is_wanted |= _among(rows, self.needs.operated | self.needs.changed)
+            if (is_wanted := is_wanted & is_fed).any():
+                yield Placed(rows, buses).where(is_wanted)
+
+    def present(self, *kinds: str, is_per_phase: bool | None = False) -> Iterator[Row]:
+        """Yield those rows one by one."""
+        for rows, _ in self.select(*kinds, is_per_phase=is_per_phase):
+            yield from rows
+
+    def _places(self, rows: Rows, column: str) -> list[int]:
+        places, keys = self.network.tables["bus"].places, rows.number(column).tolist()
+        found: list[Any] = list(map(places.get, keys))
+        for k in range(len(found)) if None in found else ():
+            found[k] = places[self._bus(rows[k], int(keys[k])).element.key]
+        return found
+
+    def terminals(self, placed: Placed) -> Integers:
+        """Return `terminal` over (end, row). Most elements meet their buses directly."""
+        rows, nodes = placed.rows, self.bus_nodes[placed.buses]
+        is_special = _among(rows, self._special) | (nodes == NO_NODE).any(axis=0)
+        for k in range(len(rows)) if self.circuit.is_per_phase else is_special.nonzero()[0]:
+            row = rows[k]
+            nodes[:, k] = [self.terminal(row.element, bus, row.in_service) for bus in row.buses]
+        return nodes
 
     def bus_voltage(self, bus: int) -> float:
+        if (node := self.circuit.bus_nodes.get(bus)) is not None:
+            return float(self.circuit.nodes[node].nominal_v)
         return 1e3 * self.network.tables["bus"][bus].positive("vn_kv")
 
     def terminal(self, element: Element, bus: int, in_service: bool = True) -> int:
@@ -112,9 +162,9 @@ class Wiring:
         return opened
 
     def _bus(self, row: Row, bus: int) -> Row:
-        if (found := self.network.tables.get("bus", {}).get(bus)) is None:
+        if bus not in self.network.tables.get("bus", ()):
             raise row.error(f"its bus {bus} is not in the bus table")
-        return found
+        return self.network.tables["bus"][bus]
 
     def _is_kept(self, switch: Row) -> bool:
         return switch.element in self.needs.operated or switch.element in self.needs.measured
@@ -131,15 +181,21 @@ class Wiring:
             joined[a].append(b)
             joined[b].append(a)
         bus_nodes = self.circuit.bus_nodes
-        for row in self.network.rows("bus"):
-            if row.in_service and (first := int(row.element.key)) not in bus_nodes:
-                node = self.circuit.add_node(Node(row.element, str(row), self.bus_voltage(first)))
-                waiting = [first]
-                while waiting:
-                    bus_nodes[bus := waiting.pop()] = node
-                    waiting += [other for other in joined.get(bus, ()) if other not in bus_nodes]
-        if not bus_nodes:
+        table = self.network.tables.get("bus")
+        if not table or not (live := table.rows().where(table.rows().in_service)):
             raise ScenarioError(("network",), f"{self.network.label}: has no bus in service")
+        nodes, volts = self.circuit.nodes, (1e3 * live.positive("vn_kv")).tolist()
+        for element, nominal_v in zip(live.elements(), volts, strict=True):
+            if (first := int(element.key)) not in bus_nodes:
+                bus_nodes[first] = node = len(nodes)
+                nodes.append(Node(element, "", nominal_v))
+                waiting = joined.get(first)
+                while waiting:
+                    if (bus := waiting.pop()) not in bus_nodes:
+                        bus_nodes[bus] = node
+                        waiting += joined[bus]
+        # By place in the bus table.
+        self.bus_nodes = np.array(list(map(bus_nodes.get, table.places, repeat(NO_NODE))))
 
     def _add_coupler(self, switch: Row) -> None:
         element, bus = switch.element, switch.buses[0]
@@ -170,3 +226,9 @@ class Wiring:
     def _add_breaker(self, owner: Element, bus: int, start: int, end: int, is_closed: bool) -> None:
         y = self.circuit.closed_conductance(start) if is_closed else 0.0
         self.circuit.breakers.append(Branch(owner, bus, start, end, y, y))
+
+
+def _among(rows: Rows, elements: Iterable[Element]) -> Array:
+    if keys := {key for kind, key in elements if kind == rows.kind}:
+        return np.array(list(map(keys.__contains__, rows.keys)), bool)
+    return np.zeros(len(rows), bool)

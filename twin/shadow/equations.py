@@ -13,7 +13,7 @@ from ..estimation.model import MeasurementModel, Meter
 from ..estimation.phase_estimator import PhaseEstimator
 from ..estimation.topology import Topology
 from ..network.consumers import FEEDING
-from ..network.network import Element
+from ..network.rows import Element
 from ..scenario.fields import AtConsumer
 from .equivalent import balanced_equivalent, unbalance_errors
 from .known import Plans

@@ -12,7 +12,7 @@ from ..components.sensor.settings import phases_of
 from ..core.arrays import Array
 from ..estimation.model import MeasurementModel, Stamp
 from ..estimation.phase_model import PhaseModel
-from ..network.network import Element
+from ..network.rows import Element
 from .known import Plans
 
 _STIFFEST_PU = 1e4  # of the largest meter's rating, or the shadow's equations lose their digits

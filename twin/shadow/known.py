@@ -12,8 +12,8 @@ from ..core.signals import COLUMNS
 from ..estimation.operator import Operator
 from ..estimation.topology import Tap, Topology
 from ..network.consumers import FEEDING, demanded
-from ..network.network import Element
 from ..network.references import resolve
+from ..network.rows import Element
 from ..scenario.distributions import QUANTILES, Random, mark_distributions, stream_key
 from ..scenario.document import ScenarioSource
 from ..scenario.fields import AtConsumer

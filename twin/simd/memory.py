@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import Array, Floats, Integers
+from ..core.caching import typed_cache
 from . import packs
 from .layout import SHARED, SLOT_BYTES, FieldOf, Layout, Struct, aligned, layout_of, root_of
 
@@ -48,21 +49,19 @@ class Memory:
     ) -> None:
         self.structs, self.width, self.blocks, self.counts = structs, width, blocks, dict(counts)
         self.root = root = root_of(structs)
-        layout = layout_of(root, width)
-        self._root = _Stretch(0, 1, layout)
+        self._root = _Stretch(0, 1, layout := layout_of(root, width))
         self._tables = {root: self._root}
+        tables, slots = _tables_of(root, width)
         size, headers = aligned(layout.size, _CACHE_LINE_SLOTS), []
-        tables = [(at.rows, at.offset) for at in layout.fields.values() if at.rows]
-        # Those that grow stand last, so that nothing else moves.
-        for struct, offset in sorted(tables, key=lambda table: table[0].grows):
-            rows, count = layout_of(struct, width), self.counts.setdefault(struct, 0)
+        for struct, rows in tables:
+            count = self.counts.setdefault(struct, 0)
             self._tables[struct] = _Stretch(size, count, rows)
-            headers += [(offset, size), (offset + 1, count)]
-            size += aligned(count * rows.size, _CACHE_LINE_SLOTS)
+            headers += size, count
+            if count:
+                size += aligned(count * rows.size, _CACHE_LINE_SLOTS)
         self._views: dict[FieldOf, Array] = {}
         self.data = _aligned_zeros(blocks, size)
-        slots, values = zip(*headers, strict=True)
-        self.data.view(np.int64)[:, slots] = values
+        self.data.view(np.int64)[:, slots] = headers
 
     def __copy__(self) -> "Memory":
         memory = object.__new__(Memory)
@@ -84,19 +83,23 @@ class Memory:
 
     def _new_view(self, field: FieldOf) -> Array:
         start, count, layout = self._tables.get(field.struct, self._root)
-        at = layout.fields[field.name]
-        block, row = self.data.strides[0], layout.size * SLOT_BYTES
-        shape: tuple[int, ...] = (self.blocks, self.width, count, at.parts)
-        strides: tuple[int, ...] = (block, SLOT_BYTES, row, self.width * SLOT_BYTES)
-        if at.parts == SHARED:
-            shape, strides = shape[::2], strides[::2]
-        offset = (start + at.offset) * SLOT_BYTES if count else 0
-        return np.ndarray(shape, int if at.is_integer else float, self.data, offset, strides)
+        offset, parts, is_integer, _, _ = layout.fields[field.name]
+        data, width, first = self.data, self.width, (start + offset) * SLOT_BYTES if count else 0
+        block, row = data.strides[0], layout.size * SLOT_BYTES
+        if parts == SHARED:
+            kind = np.int64 if is_integer else np.float64
+            return np.ndarray((self.blocks, count), kind, data, first, (block, row))
+        strides = block, SLOT_BYTES, row, width * SLOT_BYTES
+        return np.ndarray((self.blocks, width, count, parts), np.float64, data, first, strides)
 
     def fill(self, fields: Fields, rows: Any = ALL) -> None:
         """Set fields in all lanes, from values that broadcast to (lane, row) or (lane, row, 3)."""
         for field, given in fields.items():
-            view, value = self.view(field), np.asarray(given)
+            view = self.view(field)
+            if rows is ALL and type(given) in (int, float) and view.shape[-1] != packs.PHASOR:
+                view.fill(given)
+                continue
+            value = np.asarray(given)
             if view.ndim == 2:
                 view[:, rows] = value[0] if value.ndim == 2 else value
                 continue
@@ -181,6 +184,17 @@ class Memory:
         before, after = (ALL, ALL) if pairs is None else np.array(pairs, int).reshape(-1, 2).T
         for field in fields:
             self.view(field)[:, :, after] = old.view(field)[:, :, before]
+
+
+@typed_cache
+def _tables_of(
+    root: type[Struct], width: int
+) -> tuple[list[tuple[type[Struct], Layout]], Integers]:
+    """Return a root's tables in the order of memory, and the slots of their starts and counts."""
+    tables = [(at.rows, at.offset) for at in layout_of(root, width).fields.values() if at.rows]
+    tables.sort(key=lambda table: table[0].grows)  # those stand last, so that nothing else moves
+    slots = np.array([offset + k for _, offset in tables for k in (0, 1)], int)
+    return [(struct, layout_of(struct, width)) for struct, _ in tables], slots
 
 
 def _aligned_zeros(blocks: int, size: int) -> Floats:

@@ -167,7 +167,7 @@ class Batch:
         )
         row, step, sound = (int(run.get(field)) for field in fields)
         where, recording = (
-            model.circuit.nodes[model.node_order[row]].label,
+            model.circuit.label(model.node_order[row]),
             self.recording(run.lane, sound),
         )
         return DivergenceError(

@@ -11,7 +11,8 @@ from ..components.profiles.curves import Curve
 from ..components.scenario import Scenario
 from ..core.registry import is_built_in
 from ..network.boundary import Outside
-from ..network.network import Element, Network
+from ..network.network import Network
+from ..network.rows import Element
 from ..network.wiring import Needs
 from .inputs import Inputs
 

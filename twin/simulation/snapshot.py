@@ -11,9 +11,9 @@ from ..components.generator.state import GeneratorState
 from ..components.inverter.state import InverterState
 from ..components.loads.component import Loads
 from ..components.loads.following import GridFollowingSource
-from ..network.consumers import GENERATING
 from ..network.export import as_pandapower
 from ..network.network import SWITCHED_KINDS
+from ..network.powers import GENERATING
 from ..solver.state import BranchState, BreakerState, NodeState
 from .binding import ScenarioInstance
 from .model import CompiledModel

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import splu
 
 from ..core.arrays import Array
 from ..network.modes import SEQUENCES
-from ..network.phasors import BranchArrays, detuned
+from ..network.phasors import detuned
 from .steady_state import SteadyState
 
 _LEAST_LEAK = 1e-12  # of a node's own admittance, or a closed breaker's dead ends would be singular
@@ -70,12 +70,12 @@ class HarmonicNetwork:
         steady, circuit, basis = self.steady, self.steady.circuit, self._basis[:, None]
         lanes, orders, _, _ = self._y.shape
         count, size = len(circuit.nodes), basis.shape[-1]
-        net = BranchArrays(circuit, circuit.branches + circuit.breakers)
+        net = steady.flow.net
         closed = np.array([breaker.y for breaker in circuit.breakers], complex)[:, None]
         y = np.concatenate([self._y, np.broadcast_to(closed, (lanes, orders, len(closed), 3))], 2)
         at_start, at_end = (np.broadcast_to(basis, (*y.shape, size)).astype(complex) for _ in "se")
         every = circuit.branches + circuit.breakers
-        turned = [k for k, branch in enumerate(every) if branch.has_turns]
+        turned = net.turned
         at_start[:, :, turned] = _product(circuit.turns([every[k] for k in turned])[:, None], basis)
         if wound := {k: b.end_wiring for k, b in enumerate(every) if b.end_wiring is not None}:
             at_end[:, :, list(wound)] = _product(np.array(list(wound.values())), basis)
@@ -83,12 +83,13 @@ class HarmonicNetwork:
         blocks = np.concatenate([_product(a.conj().mT, y[..., None] * b) for a, b in ends], axis=2)
 
         # The nodes of EMFs come last, and their equations only say that they are known.
-        rows, columns = steady.node_rows[net.rows], steady.node_rows[net.columns]
+        start, end = steady.node_rows[net.start], steady.node_rows[net.end]
+        rows, columns = np.concatenate([start, start, end, end]), np.tile(np.append(start, end), 2)
         is_kept = (rows >= 0) & (rows < len(steady.pattern.order)) & (columns >= 0)
         own = np.zeros(count + 1)
         for breaker in circuit.breakers:
             own[[breaker.start, breaker.end]] += _LEAST_LEAK * abs(breaker.y)
-        leak = circuit.leaks() + own[:-1, None]
+        leak = steady.flow.leak + own[:-1, None]
         leak[:, [node.is_driven for node in circuit.nodes]] = 1
         leaks = _product(basis.conj().mT, leak[:, None, ..., None] * basis)
         blocks = np.concatenate([blocks[:, :, is_kept], leaks], axis=2)

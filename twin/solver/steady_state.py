@@ -11,7 +11,7 @@ from ..network.circuit import Circuit
 from ..network.flow import solve_flow
 from ..network.modes import SEQUENCES, applied
 from ..network.ordering import plan_elimination
-from ..network.phasors import BranchArrays, detuned, stretch_at
+from ..network.phasors import detuned, stretch_at
 from ..simd.layout import Struct
 from ..simd.memory import Memory
 from .companion import companion
@@ -45,25 +45,20 @@ class SteadyState:
         self.step_angle = math.tau * circuit.f_hz * step_s
         self.flow = solve_flow(circuit, terms, self.step_angle)
         self.v = self.flow.v
-        self.net = BranchArrays(circuit, circuit.branches)
-        self.y = circuit.admittances(circuit.branches)  # at the nominal frequency
+        every, self.nominal_v = self.flow.net, self.flow.nominal_v
+        self.net = every.first(len(circuit.branches))
+        self.y = self.net.admittances()  # at the nominal frequency
 
-        is_unknown = np.array([*(not node.is_driven for node in circuit.nodes), False])
-        breakers = np.array([(b.start, b.end) for b in circuit.breakers], int).reshape(-1, 2)
-        starts, ends = (
-            np.append(self.net.start, breakers[:, 0]),
-            np.append(self.net.end, breakers[:, 1]),
-        )
-        self.pattern = plan_elimination(is_unknown, starts, ends)
-        self.order = np.append(self.pattern.order, np.flatnonzero(~is_unknown[:-1]))
-        self.node_rows = np.full(len(circuit.nodes) + 1, NONE)
+        is_unknown = np.array([not node.is_driven for node in circuit.nodes] + [False])
+        self.pattern = plan_elimination(is_unknown, every.start, every.end)
+        self.order = np.concatenate([self.pattern.order, np.flatnonzero(~is_unknown[:-1])])
+        self.node_rows = np.full(every.count, NONE)
         self.node_rows[self.order] = np.arange(len(self.order))
-        driven = [k for k, b in enumerate(circuit.branches) if circuit.nodes[b.start].is_driven]
-        self.source_rows = {branch: row for row, branch in enumerate(driven)}
-        self.turned = [k for k, branch in enumerate(circuit.branches) if branch.has_turns]
+        is_free = is_unknown[self.net.start]
+        self.source_rows = {k: row for row, k in enumerate(np.flatnonzero(~is_free).tolist())}
+        self.turned = self.net.turned
         self.turns = circuit.turns([circuit.branches[k] for k in self.turned])
         self._wound = [k for k in self.turned if circuit.branches[k].end_wiring is not None]
-        is_free = is_unknown[self.net.start]
         is_free[self.turned] = False
         start, end = self.node_rows[self.net.start], self.node_rows[self.net.end]
         self._visits = share_out(self.pattern, start, end, is_free)
@@ -93,7 +88,8 @@ class SteadyState:
     def across(self, v: Array) -> Array:
         """Return each branch's voltage, from the nodes' modes over (lane, ..., node, mode)."""
         start, end = v[..., self.net.start, :], v[..., self.net.end, :]
-        start[..., self.turned, :] = applied(self._turns_like(v), start[..., self.turned, :])
+        if self.turned:
+            start[..., self.turned, :] = applied(self._turns_like(v), start[..., self.turned, :])
         if self._wound:
             end[..., self._wound, :] = applied(self._end_turns, end[..., self._wound, :])
         return np.asarray(start - end)
@@ -101,7 +97,8 @@ class SteadyState:
     def drawn(self, through: Array) -> Array:
         """Return what the branches draw from their starts while they carry these currents."""
         i = through.copy()
-        i[..., self.turned, :] = applied(self._turns_like(i).mT, i[..., self.turned, :])
+        if self.turned:
+            i[..., self.turned, :] = applied(self._turns_like(i).mT, i[..., self.turned, :])
         return i
 
     def delivered(self, through: Array) -> Array:
@@ -141,8 +138,8 @@ class SteadyState:
         memory.fill({state.step_s: self.step_s, state.f_hz: circuit.f_hz, state.step_angle: angle})
         memory.fill({state.turn_cos: math.cos(angle), state.turn_sin: math.sin(angle)})
         memory.fill({state.unknowns: len(self.pattern.order), state.is_stale: 1})
-        memory.fill({NodeState.v: v[:, self.order], NodeState.leak: circuit.leaks()[:, self.order]})
-        memory.fill({NodeState.nominal_v: circuit.nominal_v()[0, self.order]})
+        memory.fill({NodeState.v: v[:, self.order], NodeState.leak: self.flow.leak[:, self.order]})
+        memory.fill({NodeState.nominal_v: self.nominal_v[0, self.order]})
         self._load_pattern(memory)
 
         start, end = self.node_rows[self.net.start], self.node_rows[self.net.end]
@@ -208,7 +205,7 @@ class SteadyState:
 
     def _load_breakers(self, memory: Memory) -> None:
         breakers = self.circuit.breakers
-        start, end = self.node_rows[np.array([(b.start, b.end) for b in breakers]).T]
+        start, end = self.node_rows[np.array([(b.start, b.end) for b in breakers]).T.copy()]
         poles = np.array([b.poles for b in breakers])
         closed = poles * [[b.y != 0] for b in breakers]
         memory.fill(

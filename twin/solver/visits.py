@@ -23,4 +23,4 @@ def share_out(
         rows = np.flatnonzero(fits & is_free)
         branches[owner[rows]] = rows
         is_free[branches[branches != NONE]] = False
-    return parent, *given
+    return parent, given[0], given[1], given[2]

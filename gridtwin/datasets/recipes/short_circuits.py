@@ -20,7 +20,8 @@ from ...diagnosis.short_circuits.rows import (
 )
 from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.arrays import Array
-from ...twin.network.network import Element, Network
+from ...twin.network.network import Network
+from ...twin.network.rows import Element
 from ...twin.scenario.fields import Section
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...twin.network.network import Element, Network, Row
+from ...twin.network.network import Network
+from ...twin.network.rows import Element
 from ...twin.scenario.distributions import stream_key
 from ..recipe import Rng, Tree
 from .own_equipment import switchable
@@ -132,7 +133,7 @@ class Fittings:
 
 def add_row(network: Network, kind: str, **values: Any) -> Element:
     """Add an element to a network that `Network.changed` has just returned."""
-    table = network.tables.setdefault(kind, {})
+    table = network.tables.get(kind, ())
     element = Element(kind, 1 + max((k for k in table if isinstance(k, int)), default=-1))
-    table[element.key] = Row(network.label, element, values)
+    network.add_row(element, values)
     return element

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 from ...core.errors import Place, ScenarioError, suggest
 from ...core.registry import Registry
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import resolve
+from ...network.rows import Element
 from ...scenario.fields import Name, Timed, described
 from ...scenario.schema import BaseScenario
 from .assembly import Wants

@@ -14,8 +14,9 @@ from ...core.arrays import Array, Integers
 from ...core.signals import ON_STEP
 from ...network.boundary import Outside
 from ...network.circuit import Circuit, is_nonzero
-from ...network.islands import links_of, reach
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.reach import links_of
+from ...network.rows import Element
 from ...network.wiring import Wiring
 from ...simd.layout import Struct
 from ...simd.memory import ALL, Cell, Memory
@@ -116,7 +117,7 @@ class Assembly(ABC):
         if (key := ("reached", roots, closed)) not in self.memo:
             conducting = [b for b in circuit.branches if is_nonzero(b.y)]
             links = links_of(circuit, [*conducting, *compress(circuit.breakers, closed)])
-            self.memo[key] = frozenset(dict(reach(links, list(roots))))
+            self.memo[key] = frozenset(links.reached(roots))
         nodes: frozenset[int] = self.memo[key]
         return nodes
 

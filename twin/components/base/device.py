@@ -10,9 +10,10 @@ from ...core.errors import InputError, suggest
 from ...core.signals import add_channels
 from ...network.circuit import Injection, per_lane
 from ...network.modes import space_vector, three_wire
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.phasors import detuned
 from ...network.references import live_bus
+from ...network.rows import Element
 from ...scenario.schema import BaseScenario
 from ...scenario.set_points import add_set_points
 from ...scenario.units import RESERVED_KEYS, SECTIONS, DeviceSettings
@@ -160,7 +161,7 @@ class Device(Component):
         memory.fill(
             {own.node: steady.node_rows[nodes], own.branch: self._branches, own.source: sources}
         )
-        emf, nominal_v = steady.v[:, steady.net.start[self._branches], 0], build.circuit.nominal_v()
+        emf, nominal_v = steady.v[:, steady.net.start[self._branches], 0], steady.nominal_v
         columns = (
             steady.v[:, nodes, 0],
             self._i,

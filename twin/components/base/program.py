@@ -102,4 +102,4 @@ def _in_order(is_full: bool, plug_ins: tuple[type[Component], ...]) -> tuple[typ
 
 def program_of(scenario: BaseScenario, network: Network) -> Program:
     parts = components_of(scenario, network)
-    return _program(tuple((part, tuple(part.kinds(scenario))) for part in parts))
+    return _program(tuple([(part, tuple(part.kinds(scenario))) for part in parts]))

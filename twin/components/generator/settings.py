@@ -7,7 +7,8 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import Place, ScenarioError
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ...scenario.fields import EmptyIfBlank, NonNegative, Positive, Reference, Section, described
 from ...scenario.schema import BaseScenario
 from ..base.assembly import Drawn

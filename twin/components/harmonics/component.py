@@ -8,7 +8,8 @@ import numpy as np
 from ...core.arrays import Array
 from ...network.circuit import Consumer
 from ...network.modes import CLARKE, SEQUENCES
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ...scenario.schema import BaseScenario
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct

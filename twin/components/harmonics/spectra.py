@@ -8,8 +8,9 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.errors import Place, ScenarioError
 from ...network.modes import PEAK_PER_RMS
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import resolve
+from ...network.rows import Element
 from ...scenario.changes import Harmonic
 from ...scenario.schema import BaseScenario
 

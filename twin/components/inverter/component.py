@@ -13,9 +13,10 @@ from ...core.arrays import Array
 from ...core.errors import InputError, ScenarioError
 from ...network.circuit import EARTH, Branch, Circuit, Injection, Node, Value, VoltageConstraint
 from ...network.modes import PEAK_PER_RMS
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.phasors import detuned
 from ...network.references import live_bus
+from ...network.rows import Element
 from ...network.wiring import Wiring
 from ...simd.compiling import Kernel
 from ...simd.layout import FieldOf, Struct

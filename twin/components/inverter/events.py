@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, ConfigDict
 
 from ...core.errors import Place, ScenarioError
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ...scenario.fields import Name, OneOrMore, described, folded, one_of
 from ...scenario.set_points import SetPointChange
 from ..base.actions import Event

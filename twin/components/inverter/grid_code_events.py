@@ -3,7 +3,8 @@
 from typing import Literal
 
 from ...core.errors import Place, ScenarioError
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ..base.assembly import Wants
 from ..base.run import Change
 from .events import InverterEvent, Trip

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct, Table
 from ...simd.memory import ALL, Memory

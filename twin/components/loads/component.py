@@ -11,9 +11,10 @@ from ...core.errors import Place, ScenarioError
 from ...network.consumers import addressed, apply_demands, demanded, power_terms
 from ...network.limbs import Limbs
 from ...network.modes import TO_SEQUENCES, applied
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.phasors import detuned, reactive_parts
 from ...network.references import resolve
+from ...network.rows import Element
 from ...scenario.changes import Demand
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct
@@ -129,8 +130,8 @@ class Loads(Component):
 
     def settle(self, build: Build) -> None:
         steady, consumers = build.steady, self.circuit.consumers
-        self.step_angle, buses = steady.step_angle, [c.bus_node for c in consumers]
-        nominal_v = self.circuit.nominal_v()[:, buses, None]
+        self.step_angle, buses = steady.step_angle, np.array([c.bus_node for c in consumers], int)
+        nominal_v = steady.nominal_v[:, buses, None]
         self.v = steady.v[:, buses]
         self.v = np.where(self.v[..., :1] == 0, nominal_v * [1, 0, 0], self.v)
         u_pu = self.limbs.or_nominal(self.limbs.voltages(self.v / nominal_v))

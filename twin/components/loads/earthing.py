@@ -1,13 +1,12 @@
 """Noticing that unbalanced wye loads are fed with no earth to hold their star point."""
 
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from ...core.arrays import Array
-from ...network.circuit import EARTH, Branch, Circuit, is_nonzero
-from ...network.islands import links_of, reach
+from ...network.circuit import Branch, Circuit, is_nonzero
+from ...network.reach import Links, links_of
 from ..base.run import Run
 
 _NAMED_IN_A_NOTE = 3
@@ -46,18 +45,18 @@ def _unearthed(circuit: Circuit, closed: list[Branch]) -> list[int]:
     sources = [hold.node for hold in circuit.holds]
     sources += [unit.node for unit in circuit.injections if unit.is_forming]
     conducting = [branch for branch in circuit.branches if is_nonzero(branch.y)]
-    fed = dict(reach(links_of(circuit, conducting + closed), sources))
-    paths, earths = [], []
+    fed = links_of(circuit, conducting + closed).reached(sources)
+    paths, earths = [(b.start, b.end) for b in closed], []
+    is_live = [*(not node.is_driven for node in circuit.nodes), False]  # the last is earth
     for b in circuit.branches:
-        ends = _zero_sequence_ends(b)
-        live = [node for node in ends if node != EARTH and not circuit.nodes[node].is_driven]
+        live = [node for node in _zero_sequence_ends(b) if is_live[node]]
+        if len(live) == 2:  # also an inverter's grid-side inductor
+            paths.append((b.start, b.end))
         # A line's capacitance is too small to carry a load's neutral current.
-        is_charging = b.owner.kind == "line" if b.owner else circuit.is_per_phase
-        if len(live) == 2:
-            paths.append(replace(b, in_flow=True))  # also an inverter's grid-side inductor
-        elif not is_charging:
+        elif not (b.owner.kind == "line" if b.owner else circuit.is_per_phase):
             earths += live
-    earthed = dict(reach(links_of(circuit, paths + closed), earths))
+    start, end = np.array(paths, int).reshape(-1, 2).T.copy()
+    earthed = Links(len(is_live), start, end, np.ones(len(paths), complex)).reached(earths)
     return [
         row
         for row, consumer in enumerate(circuit.consumers)

@@ -6,8 +6,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...network.consumers import SCALED_TOGETHER, voltage_dependent_loads
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import resolve
+from ...network.rows import Element
 from ...scenario.changes import LoadChange, Zip
 from ..base.assembly import Build
 

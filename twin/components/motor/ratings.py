@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ...network.network import Row
+from ...network.rows import Row
 from ...network.wiring import Wiring
 
 _LRC_PU = 6.0

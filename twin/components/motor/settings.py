@@ -3,7 +3,8 @@
 from typing import Annotated, Any, Literal
 
 from ...core.errors import Place
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ...scenario.fields import AnyCase, EmptyIfBlank, Positive, Reference, Section, described
 from ...scenario.schema import BaseScenario
 

@@ -12,7 +12,7 @@ from ...io.clock import Clock, find_clock, read_clock
 from ...io.layout import words
 from ...io.tables import DataTable, Values
 from ...io.units import in_si, unclear_unit
-from ...network.network import Element
+from ...network.rows import Element
 from .settings import Profile
 
 LARGEST_FILE_BYTES = 200_000_000

@@ -12,7 +12,8 @@ from ...io.reading import read_recording
 from ...io.record import Record
 from ...io.tables import Values
 from ...network.modes import CLARKE
-from ...network.network import Network, Row
+from ...network.network import Network
+from ...network.rows import Row
 from ...scenario.changes import Grid
 from ...scenario.document import Document
 from ...scenario.schema import BaseScenario

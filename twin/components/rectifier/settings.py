@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from ...core.errors import Place, ScenarioError
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import on_live_buses
+from ...network.rows import Element
 from ...scenario.fields import (
     AnyCase,
     EmptyIfBlank,

@@ -11,8 +11,9 @@ from ...core.arrays import Array
 from ...core.errors import Place, ScenarioError
 from ...network.conductors import TransformerData
 from ...network.couplings import padded, wirings
-from ...network.network import Element, Network, Row
+from ...network.network import Network
 from ...network.phase_elements import transformer_parts
+from ...network.rows import Element, Row
 from ...scenario.fields import Number, Reference, described, one_of
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct

@@ -9,8 +9,9 @@ from pydantic import model_validator
 
 from ...core.errors import Place, ScenarioError
 from ...network.modes import CLARKE, to_phases
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import live_bus, resolve
+from ...network.rows import Element
 from ...scenario.fields import Name, described, phase_letters
 from ...scenario.units import row_named
 from ...simd.compiling import Kernel

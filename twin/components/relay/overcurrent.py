@@ -8,8 +8,9 @@ import numpy as np
 
 from ...core.signals import Tape
 from ...network.modes import to_modes
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import resolve
+from ...network.rows import Element
 from ...simd.compiling import Kernel
 from ...simd.layout import Struct
 from ...simd.memory import Memory

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...network.network import Element
+from ...network.rows import Element
 from ..base.run import Run
 from ..switchgear import Breaker, breaker_order
 from .settings import Relay

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from ...core.errors import Place
-from ...network.network import Element, Network
+from ...network.network import Network
+from ...network.rows import Element
 from ...scenario.fields import EmptyIfBlank, Number, Positive, Reference, Section, described
 from ...scenario.schema import BaseScenario
 

@@ -121,7 +121,7 @@ class Sensors(Component):
 
     def settle(self, build: Build) -> None:
         """Every unit is in the circuit by now."""
-        circuit, owned = build.circuit, rows_by_owner(build.circuit)
+        circuit, owned = build.circuit, rows_by_owner(build.circuit, build.first.spots)
         self._meterings = [self._metering(build, row) for row in range(len(self._settings))]
         pairs = zip(build.first.spots, self._meterings, strict=True)
         places = [place_sensor(circuit, owned, spot, inside) for spot, inside in pairs]

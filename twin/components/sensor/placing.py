@@ -1,7 +1,6 @@
 """Which node and currents each sensor measures, and its full scale."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from ...core.signals import COLUMNS
 from ...network.circuit import Circuit
 from ...network.consumers import FEEDING
 from ...network.modes import PEAK_PER_RMS
-from ...network.network import Element, Row
+from ...network.rows import Element, Row
 from ...solver.state import NONE
 from ..base.assembly import Build, Spot
 from ..base.component import Metering
@@ -32,10 +31,11 @@ class CurrentShare(NamedTuple):
     sign: float
 
 
-def rows_by_owner(circuit: Circuit) -> dict[Element | None, list[int]]:
-    owned = defaultdict(list)
-    for row, branch in enumerate(circuit.branches):
-        owned[branch.owner].append(row)
+def rows_by_owner(circuit: Circuit, spots: Sequence[Spot]) -> dict[Element | None, list[int]]:
+    owned: dict[Element | None, list[int]] = {x.element: [] for x in spots if x.element}
+    for row, branch in enumerate(circuit.branches if owned else ()):
+        if branch.owner in owned:
+            owned[branch.owner].append(row)
     return owned
 
 
@@ -73,10 +73,11 @@ def full_scales(
     """Return each signal's full scale over (lane, sensor, column)."""
     volts, power, inverters = nominal_v, np.ones_like(nominal_v), build.model.part(Inverters)
     shares = np.array([len(own) / 3 for own in phases])
-    demands = {c.element: sum(abs(sum(limb)) for limb in c.power) for c in build.circuit.consumers}
-    whole_va = np.maximum(
-        max(sum(demands.values()), _LEAST_VA), inverters.sizes.rating_va.sum(axis=1)
+    demand_va = np.abs(build.circuit.power.sum(axis=2)).sum(axis=1)
+    demands = dict(
+        zip([c.element for c in build.circuit.consumers], demand_va.tolist(), strict=True)
     )
+    whole_va = np.maximum(max(demand_va.sum(), _LEAST_VA), inverters.sizes.rating_va.sum(axis=1))
     for row, ((element, _), inside) in enumerate(zip(build.first.spots, meterings, strict=True)):
         if inside:
             rating = np.asarray(inside.full_scale.get("p_w", math.nan), float)

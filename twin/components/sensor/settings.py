@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from ...core.errors import Place, ScenarioError, suggest
 from ...core.signals import CHANNELS, COLUMNS, DC_CHANNELS, VOLTAGE_CHANNELS
-from ...network.network import Element, Network
+from ...network.network import Network
 from ...network.references import live_bus
+from ...network.rows import Element
 from ...scenario.fields import (
     AnyCase,
     AtElement,

@@ -13,7 +13,8 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.extras import require_extra
 from ...io.dss_script import Script, Statement
-from ..network import FIRST_UNNUMBERED, Network
+from ..network import Network
+from ..rows import FIRST_UNNUMBERED
 from .converting import converter_columns
 from .elements import CONVERTING, SERIES, Item, items_of, read_solution, read_wiring, switch_on
 from .engine import Interpreter, gist

@@ -11,10 +11,11 @@ from ....network.circuit import EARTH, Branch
 from ....network.couplings import padded
 from ....network.limbs import WYE
 from ....network.modes import SEQUENCES, TO_SEQUENCES
-from ....network.network import Element, Network, Row
+from ....network.network import Network
 from ....network.patterns import is_centre_tapped, nominal_phasors
 from ....network.per_phase import TIE_S
 from ....network.references import live_bus
+from ....network.rows import Element, Row
 from ....network.wiring import Wiring
 from ....solver.state import NONE
 from ...switchgear import check_phases
