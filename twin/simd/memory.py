@@ -52,7 +52,8 @@ class Memory:
         self._root = _Stretch(0, 1, layout := layout_of(root, width))
         self._tables = {root: self._root}
         tables, slots = _tables_of(root, width)
-        size, headers = aligned(layout.size, _CACHE_LINE_SLOTS), []
+        size = aligned(layout.size, _CACHE_LINE_SLOTS)
+        headers: list[int] = []
         for struct, rows in tables:
             count = self.counts.setdefault(struct, 0)
             self._tables[struct] = _Stretch(size, count, rows)
