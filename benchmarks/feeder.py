@@ -16,6 +16,8 @@ def network(buses):
     net, fed = pp.create_empty_network(f_hz=HERTZ), range(1, buses)
     pp.create_buses(net, buses, VOLTS / 1e3)
     pp.create_ext_grid(net, 0, s_sc_max_mva=1000, rx_max=0.1)
+    if not fed:
+        return net
     pp.create_lines_from_parameters(
         net,
         list(map(parent, fed)),

@@ -11,18 +11,19 @@ from functools import partial
 
 import feeder
 import numpy as np
+import pulsim_cases
 from timing.clocks import best_s
 
 PWM_CASE = {"rating_va": 12.5e3, "p_w": 8e3, "l_h": 6e-3, "dc_v": 700.0, "carrier_hz": 4000.0}
 STEPS = 500
 
 
-def settled_volts(buses):
-    """Return the feeder's voltages from a backward-forward sweep, for DPsim to start from."""
+def settled_volts(buses, inverter_w=feeder.INVERTER_W):
+    """Return the feeder's voltages from a backward-forward sweep, for a peer to start from."""
     v = np.full(buses, complex(feeder.VOLTS))
     for _ in range(20):
         drawn = np.conj(feeder.LOAD_VA / (buses - 1) / v)
-        drawn[-feeder.INVERTERS :] -= np.conj(feeder.INVERTER_W / v[-feeder.INVERTERS :])
+        drawn[-feeder.INVERTERS :] -= np.conj(inverter_w / v[-feeder.INVERTERS :])
         for bus in range(buses - 1, 0, -1):
             drawn[feeder.parent(bus)] += drawn[bus]
         for bus in range(1, buses):
@@ -196,6 +197,8 @@ def grid2op_steps(name):
 CASES = {
     "dpsimpy": lambda buses: (partial(run_dpsim, settled_volts(int(buses)), 1.0), 1),
     "dpsimpy.generator": lambda seconds: (partial(run_dpsim_generator, float(seconds)), 1),
+    "pulsim.bridge": lambda: (partial(pulsim_cases.run_bridge, pulsim_cases.gate_pattern()), 1),
+    "pulsim.feeder": lambda n: (partial(pulsim_cases.run_feeder, settled_volts(int(n), 0)), 1),
     "motulator": lambda: (partial(run_motulator, 1.0), 1),
     "gym_electric_motor": lambda: (motor_steps(), STEPS),
     "lightsim2grid": lambda name: (grid2op_steps(name), STEPS),
@@ -207,9 +210,12 @@ if __name__ == "__main__":
     parser.add_argument("arguments", nargs="*")
     parser.add_argument("--cpu", action="store_true")
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--keep", help="a .npy file for the waveform that the case returns")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     function, count = CASES[given.package](*given.arguments)
     clock = time.process_time if given.cpu else time.perf_counter
     repeats, least_s = (1, 0) if given.quick else (3, 1)
+    if given.keep:
+        np.save(given.keep, function())
     print(best_s(function, repeats, clock, least_s) / count)

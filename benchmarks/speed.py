@@ -26,6 +26,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Each module of timing/, and its sections.
 MODULES = {
     "simulating": (
+        "pulsim",
         "dpsim",
         "generator",
         "motulator",

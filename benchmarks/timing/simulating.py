@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import feeder
+import numpy as np
 import peers
+import pulsim_cases
 
 import gridtwin
 
@@ -15,6 +17,33 @@ from .tables import duration, table, times
 RUNS = 256
 WATCHED = Path(__file__).parents[2] / "scenarios" / "library" / "_watched.yaml"
 NETWORKS = ("case5", "case39", "mv_oberrhein", "ieee_european_lv_asymmetric", "case1354pegase")
+
+
+def pulsim(trial):
+    row = table("circuit", "gridtwin's step", "Pulsim", "`simulate`", "ratio", "waveforms differ")
+    bridge, passive = pulsim_cases.bridge_scenario, pulsim_cases.feeder_scenario
+    for name, case, channel, *peers_case in trial.sizes(
+        ("PWM bridge", partial(bridge, 5e-6), "ia_a", "pulsim.bridge"),
+        *((f"{n} buses", partial(passive, n), "va_v", "pulsim.feeder", n) for n in (15, 120)),
+    ):
+        peer, scenario = trial.peer_s(*peers_case, "--keep", "theirs.npy"), case()
+        ours = trial.best_s(partial(gridtwin.simulate, scenario), 10)
+        step_s = scenario["step_s"]
+        frame = gridtwin.simulate(case(sampling="instant", rate_hz=1 / step_s)).to_pandas()
+        t_s, theirs = np.load(trial.folder / "theirs.npy")
+        apart = _apart((t_s, theirs), (frame["t_s"], frame[f"meter.{channel}"]))
+        lead = trial.lead(f"`simulate`, {name}", ours, "Pulsim", peer)
+        row(name, duration(step_s), duration(peer), duration(ours), lead, f"{100 * apart:.2g}%")
+
+
+def _apart(*waves):
+    """Return two waves' greatest difference in the last 0.1 s, as a share of the peak.
+
+    It is taken at the samples of the coarser one.
+    """
+    (t_s, coarse), fine = sorted(waves, key=lambda wave: len(wave[0]))
+    is_late = t_s > t_s.max() - 0.1
+    return np.abs(np.interp(t_s, *fine) - coarse)[is_late].max() / np.abs(coarse[is_late]).max()
 
 
 def dpsim(trial):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -138,7 +139,7 @@ class Fold(nn.Module):
         self.ripple = torch.where(ripple > 0, ripple, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
-        sectors, first = self._sectors(x), self.along_time[0]
+        sectors, first = self._sectors(x), cast(Sliding, self.along_time[0])
         hidden = self.along_time[1:](first(sectors, self._by_point(first.weight)))
         cycles = hidden.reshape(-1, self.cycles, SECTORS, self.width)
         folded = torch.cat([cycles.mean(dim=1), cycles.amax(dim=1)], dim=2)
