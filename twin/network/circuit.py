@@ -176,9 +176,8 @@ class Circuit:
     supplies: list[Supply] = field(default_factory=list)
     cores: list[Core] = field(default_factory=list)
     bus_nodes: dict[int, int] = field(default_factory=dict)
-    terminals: dict[tuple[Element, int], int] = field(
-        default_factory=dict
-    )  # unless at its bus's node
+    # An element's node at a bus, unless that is the bus's own.
+    terminals: dict[tuple[Element, int], int] = field(default_factory=dict)
     cut_nodes: dict[Element, list[int]] = field(default_factory=dict)
     # What was assumed for missing data, and for which elements.
     assumptions: dict[str, list[Element]] = field(default_factory=lambda: defaultdict(list))

@@ -196,14 +196,11 @@ def apply_demands(
             rows = rows_of[demand.target]
             if demand.scale is not None:
                 lane[rows] *= demand.scale
-            elif demand.target and demand.given(
-                "p_w", "q_var"
-            ):  # what is given becomes a constant power
+            elif demand.target and demand.given("p_w", "q_var"):
+                # What is given becomes a constant power.
                 constant = demanded(lane[rows, 0], demand, demand.target[0], shares[rows])
-                unset = lane[rows]
-                lane[rows] = unset.real * (demand.p_w is None) + 1j * unset.imag * (
-                    demand.q_var is None
-                )
+                keeps_p, keeps_q = demand.p_w is None, demand.q_var is None
+                lane[rows] = lane[rows].real * keeps_p + 1j * lane[rows].imag * keeps_q
                 lane[rows, 0] = constant
 
 

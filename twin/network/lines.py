@@ -88,12 +88,10 @@ def add_impedances(wiring: Wiring) -> None:
     for row in wiring.present("impedance"):
         element, rating_va = row.element, 1e6 * row.positive("sn_mva")
         z = complex(row.number("rft_pu"), row.number("xft_pu"))
-        if abs(
-            complex(row.number("rtf_pu", z.real), row.number("xtf_pu", z.imag)) - z
-        ) > 1e-9 * abs(z):
-            raise row.error(
-                "cannot be modelled: it differs by direction, as no passive circuit does"
-            )
+        z_back = complex(row.number("rtf_pu", z.real), row.number("xtf_pu", z.imag))
+        if abs(z_back - z) > 1e-9 * abs(z):
+            cause = "cannot be modelled: it differs by direction, as no passive circuit does"
+            raise row.error(cause)
         z_zero = complex(row.number("rft0_pu", 0), row.number("xft0_pu", 0))
         if not z_zero:
             z_zero = z

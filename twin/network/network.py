@@ -127,8 +127,9 @@ class Network:
         return sorted(rows, key=lambda row: row.element.kind == "gen" and not row.get("slack"))
 
     def _is_dead(self, row: Row) -> bool:
-        bus = self.get(Element("bus", row.buses[0]))
-        return bus is not None and not bus.in_service
+        if (buses := self.tables.get("bus")) is None or row.buses[0] not in buses:
+            return False
+        return bool(buses.floats("in_service")[buses.places[row.buses[0]]] == 0)
 
     def planned_mw(self, row: Row) -> float:
         """Return a gen's or sgen's power before scaling, within its limits if they hold."""

@@ -56,9 +56,8 @@ class BranchArrays:
     def terms_at(self) -> tuple[Integers, Integers]:
         """Return the rows and columns of `terms`: the diagonal, then each branch both ways."""
         nodes = np.arange(self.count)
-        return np.concatenate([nodes, self.start, self.end]), np.concatenate(
-            [nodes, self.end, self.start]
-        )
+        rows = np.concatenate([nodes, self.start, self.end])
+        return rows, np.concatenate([nodes, self.end, self.start])
 
     def terms(self, y: Array, ratio: Array, leak: Array, v: Array) -> Array:
         """Return the nodal matrix's terms, times conj(v) of their row and v of their column."""

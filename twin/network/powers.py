@@ -49,8 +49,8 @@ def _limb_terms(row: Row, factor: float) -> list[Terms]:
 
 def with_shares(rows: Rows) -> Rows:
     """Return the loads that have anything but zero in a column of voltage dependence."""
-    given = [rows.given(column) for column in _DEPENDENCE if rows.table.has(column)]
-    return rows.where(np.nansum(np.abs(given), axis=0) > 0 if given else np.zeros(len(rows), bool))
+    given = [rows.given(column) for column in _DEPENDENCE if not rows.table.is_blank(column)]
+    return rows.where(np.nansum(np.abs(given), axis=0) > 0) if given else rows.table.rows([])
 
 
 def shares_of(row: Row) -> tuple[complex, complex]:

@@ -45,6 +45,10 @@ class Table(Mapping[int | str, Row]):
     def has(self, column: str | None) -> bool:
         return column in self._columns or any(column in x.values for x in self._edited.values())
 
+    def is_blank(self, column: str) -> bool:
+        """Return whether a column surely holds only zeros and gaps."""
+        return not (self._edited or any(self._columns.get(column, ())))
+
     def copy(self) -> "Table":
         table = copy.copy(self)
         table.places, table._edited = dict(self.places), dict(self._edited)
@@ -89,6 +93,7 @@ class Rows:
 
     def __init__(self, table: Table, keys: list[Any], places: Integers | slice) -> None:
         self.table, self.kind, self.keys, self._places = table, table.kind, keys, places
+        self._elements: list[Element] | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -105,8 +110,11 @@ class Rows:
         return self.table.rows([self.keys[k] for k in np.flatnonzero(is_kept).tolist()])
 
     def elements(self) -> list[Element]:
-        # This skips the named tuple's constructor, which is Python and takes thrice the time.
-        return list(map(tuple.__new__, repeat(Element), zip(repeat(self.kind), self.keys)))
+        if self._elements is None:
+            # This skips the named tuple's constructor, which is Python and takes thrice the time.
+            pairs = zip(repeat(self.kind), self.keys)
+            self._elements = list(map(tuple.__new__, repeat(Element), pairs))
+        return self._elements
 
     def given(self, column: str) -> Floats:
         """Return a column as `Table.floats` has it."""

@@ -145,9 +145,10 @@ class CompiledModel(Assembly):
         for assumption, elements in self.circuit.assumptions.items():
             unique = list(dict.fromkeys(elements))
             for kind in dict.fromkeys(element.kind for element in unique):
-                keys = [network.short_name(element) for element in unique if element.kind == kind]
-                few = len(keys) <= _NAMED_IN_A_NOTE
-                whom = f"{kind} {', '.join(keys)}" if few else f"{len(keys)} {kind}s"
+                own = [element for element in unique if element.kind == kind]
+                whom = f"{len(own)} {kind}s"
+                if len(own) <= _NAMED_IN_A_NOTE:
+                    whom = f"{kind} {', '.join(map(network.short_name, own))}"
                 notes.append(f"Assumed {assumption} for {whom}.")
         return notes
 
