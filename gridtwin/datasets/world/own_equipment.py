@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ...twin.network.network import Element, Network, Row
+from ...twin.network.network import Network
+from ...twin.network.rows import Element, Row
 
 
 def switchable(network: Network, kept_buses: Collection[int]) -> list[Element]:
