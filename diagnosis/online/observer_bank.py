@@ -10,11 +10,13 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ...twin.core.signals import CHANNEL_COUNT
 from ...twin.network.network import Network
+from ...twin.simulation.binding import ScenarioInstance
 from .observer import observers_of
 from .plant import check_places, check_probing, has_other_ratings
 from .sample_buffer import SampleBuffer, SensorSpec, meters_of, with_own_arrays
 from .sliding_window import SlidingWindow
 from .verdict import Verdict
+from .watermark import WatermarkCheck
 
 Newest = Callable[[int, int], Any]
 
@@ -44,6 +46,7 @@ class ObserverBank:
         rows = {row for window in self.windows for row in window.sensor_rows}
         self._buffers = {row: SampleBuffer(meters[row], lanes, kept_s) for row in sorted(rows)}
         self._reached_s = np.zeros(lanes)
+        self.watermark: WatermarkCheck | None = None
         self._schedule()
 
     @classmethod
@@ -86,12 +89,15 @@ class ObserverBank:
         now_s, changes = np.zeros(len(self.due_s)) + time_s, []
         if not (now_s >= self._reached_s).all():
             raise InputError("an observer's clock went back; restart its lane first")
-        pulled = [self._pull(row, now_s, newest) for row in self._buffers]
+        pulled = {row: self._pull(row, now_s, newest) for row in self._buffers}
         while True:
             is_last = (now_s - self._reached_s).max() <= self._stretch_s
             until_s = now_s if is_last else np.minimum(now_s, self._reached_s + self._stretch_s)
-            for buffer, (new, ends) in zip(self._buffers.values(), pulled, strict=True):
+            for buffer, (new, ends) in zip(self._buffers.values(), pulled.values(), strict=True):
                 buffer.take(new, ends, ends if is_last else buffer.meter.counts(until_s))
+            if self.watermark:
+                marks = {row: buffer.marks for row, buffer in self._buffers.items()}
+                self.watermark.take(pulled, until_s, marks)
             for window in self.windows:
                 changes += window.look(self._buffers, until_s)
             self._reached_s = until_s
@@ -143,11 +149,20 @@ class ObserverBank:
         for row, buffer in self._buffers.items():
             buffer.rules[lane] = meters[row].rules()[0]
 
+    def check_watermark(self, lane: int, instance: ScenarioInstance, full_scale: Floats) -> None:
+        """Look for the dither of a lane's new run, if its scenario has a watermark."""
+        if instance.scenario.watermark and not self.watermark:
+            lanes, rows = len(self._reached_s), list(self._buffers)
+            self.watermark = WatermarkCheck(instance, full_scale, lanes, rows)
+        elif self.watermark:
+            self.watermark.restart(lane, instance, full_scale)
+
     def copied(self) -> Self:
         """Return an independent bank in the same state. The models are shared."""
         bank = with_own_arrays(self)
         bank.windows = [with_own_arrays(window) for window in self.windows]
         bank._buffers = {row: with_own_arrays(buffer) for row, buffer in self._buffers.items()}
+        bank.watermark = self.watermark and self.watermark.copied()
         return bank
 
     def _schedule(self) -> None:

@@ -35,6 +35,9 @@ def observe(
 def bank_for(recording: Recording, observers: Any = None) -> ObserverBank:
     plant = recording.scenario, recording.network, recording.full_scale
     bank = ObserverBank.for_scenario(*plant, 1, observers)
+    if recording.instance:
+        known = recording.instance._replace(scenario=recording.scenario)
+        bank.check_watermark(0, known, recording.full_scale)
     for window in bank.windows:
         window.idle = idle_at(recording, window, 0.0)
     return bank
@@ -45,6 +48,8 @@ def take_part(
 ) -> list[Verdict]:
     """Bring a bank up to the end of a recording, which starts no later than the bank stands."""
     tapes = [tape[RECEIVED] for tape in part.samples]
+    if bank.watermark:
+        bank.watermark.tell(0, part.events)
     news: list[tuple[float, Callable[[float, Any], list[Verdict]], Any]] = []
     for window in bank.windows:
         for time_s in changes_s(part, bank.reached_s) if window.bridges else ():

@@ -11,6 +11,7 @@ from ...diagnosis.online.verdict import FAULT, STATES, UNKNOWN
 from ...twin.core.arrays import Floats
 from ...twin.simulation.template import ScenarioTemplate
 from ...twin.simulation.twin import Twin
+from ...twin.simulation.vector import VectorSimulator
 from ...twin.simulation.vector_plant import VectorPlant
 
 _STATES = np.array(STATES, object)
@@ -42,8 +43,12 @@ class Verdicts:
         for lane in lanes:
             instance, full_scale, _ = plants.describe(lane)
             self._bank.describe(lane, instance.scenario, instance.network, full_scale)
+            self._bank.check_watermark(lane, instance, full_scale)
 
     def update(self, plants: VectorPlant, times_s: Floats) -> None:
+        if (check := self._bank.watermark) and isinstance(plants, VectorSimulator):
+            for lane in range(len(times_s)):
+                check.tell(lane, plants.lane(lane).events)
         self._bank.update(times_s, plants.newest)
 
     def numbers(self) -> Floats:

@@ -13,7 +13,7 @@ from ..twin.components.microgrid_controller.deciding import ControllerState
 from ..twin.components.saturation.component import Cores
 from ..twin.components.saturation.limbs import CoreState
 from ..twin.components.sensor.state import SensorState
-from ..twin.components.watermark import DitherState, WatermarkTables
+from ..twin.components.watermark import WatermarkTables
 from ..twin.core.arrays import Floats, Integers
 from ..twin.core.errors import InputError, ScenarioError
 from ..twin.simd.memory import Memory
@@ -176,7 +176,9 @@ def _held(batch: Batch) -> Point:
         notes.append("Links keep their delay, but lose no packets and do not jitter.")
     if scenario.watermark:
         notes.append("The watermark is left out.")
-        memory.fill({WatermarkTables.watermark_pu: 0, DitherState.chip: 0, InverterState.dither: 0})
+        memory.fill(
+            {WatermarkTables.watermark_pu: 0, WatermarkTables.chip: 0, InverterState.dither: 0}
+        )
     memory.fill({InverterState.is_switching: 0, GridState.ramp: 0, GridState.gain_slope: 0})
     memory.fill({sensor.is_ideal: 1, sensor.loss: 0, ControllerState.loss: 0})
     memory.fill({sensor.jitter: 0, ControllerState.jitter_periods: 0})

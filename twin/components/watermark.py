@@ -5,6 +5,8 @@ Each inverter makes its own from a key, so the dither is on no link and in no se
 
 from collections.abc import Hashable, Mapping, Sequence
 
+import numpy as np
+
 from ..core.errors import ScenarioError, suggest
 from ..core.signals import Tape
 from ..simd.compiling import Kernel
@@ -22,13 +24,10 @@ from .inverter.state import InverterTables
 _NUDGES = ("p_pu", "q_pu")
 
 
-class DitherState(Struct):
-    """What is added to one inverter's P and Q, in pu of its rating."""
+class NudgeState(Struct):
+    """What a defender adds to one inverter's P and Q, in pu of its rating."""
 
-    p_key: Real
-    q_key: Real
-    chip: Phasor
-    p_pu: Real  # a defender's nudges
+    p_pu: Real
     q_pu: Real
 
 
@@ -38,7 +37,10 @@ class WatermarkTables(InverterTables):
     chip_steps: int
     chip_due: Real
     watermark_pu: Real
-    dithers: Table[DitherState]
+    p_key: Real
+    q_key: Real
+    chip: Phasor
+    nudges: Table[NudgeState]
 
 
 @kernel
@@ -46,32 +48,41 @@ def chip_sign(key: int, number: int) -> float:
     return 1.0 if uniform(key, number) < 0.5 else -1.0
 
 
+def chip_signs(keys: tuple[int, int], number: int) -> tuple[float, float]:
+    """Return a chip's signs for P and for Q, for a plant that is sent its dither."""
+    with np.errstate(over="ignore"):  # a hash wraps around
+        return chip_sign(keys[0], number), chip_sign(keys[1], number)
+
+
 @rare_kernel
 def _dither(lane: WatermarkTables) -> None:
     if lane.chip_due <= lane.step:
         number = int(lane.step) // lane.chip_steps
         lane.chip_due = (number + 1) * lane.chip_steps
-        for own in lane.dithers:
-            signs = phasor(chip_sign(int(own.p_key), number), chip_sign(int(own.q_key), number))
-            own.chip = signs * lane.watermark_pu
-    for row in range(len(lane.dithers)):
-        own, unit = lane.dithers[row], lane.inverters[row]
-        unit.dither = own.chip + phasor(own.p_pu, own.q_pu) * (1.0 - unit.is_cut)
+        signs = phasor(chip_sign(int(lane.p_key), number), chip_sign(int(lane.q_key), number))
+        lane.chip = signs * lane.watermark_pu
+    for row in range(len(lane.nudges)):
+        own, unit = lane.nudges[row], lane.inverters[row]
+        unit.dither = lane.chip + phasor(own.p_pu, own.q_pu) * (1.0 - unit.is_cut)
     lane.due = min(lane.due, lane.chip_due)
 
 
 @kernel
 def _if_marked(lane: WatermarkTables, tape: Tape, w: int) -> None:
-    if len(lane.dithers):
+    if len(lane.nudges):
         _dither(lane)
 
 
 @register_component
 class Watermarks(Component):
-    """Random signs on P and Q, each held for a chip. docs/models/active_defence.md says why."""
+    """Random signs on P and on Q, each held for a chip. docs/models/active_defence.md says why.
+
+    All inverters have the same two, so that the dither adds up at the grid's connection, and moves
+    the frequency and the voltage of an island.
+    """
 
     name, needs = "watermarks", (Inverters,)
-    structs = (WatermarkTables, DitherState)
+    structs = (WatermarkTables, NudgeState)
 
     @classmethod
     def kernels(cls, kinds: Sequence[type]) -> Mapping[Stage, Kernel]:
@@ -88,19 +99,19 @@ class Watermarks(Component):
             raise ScenarioError(("watermark",), "needs an inverter that follows a set-point")
 
     def rows(self) -> Mapping[type[Struct], int]:
-        return {DitherState: self._count}
+        return {NudgeState: self._count}
 
     def load(self, build: Build, memory: Memory) -> None:
         if not self._count:
             return
         lanes = [(x.scenario.watermark, x.seed) for x in build.instances]
-        keys = [own.keys(seed, self._count) for own, seed in lanes]
+        keys = [own.keys(seed) for own, seed in lanes]
         memory.fill(
             {
                 WatermarkTables.chip_steps: build.model.steps_in(lanes[0][0].chip_s),
                 WatermarkTables.watermark_pu: [[own.size_pu] for own, _ in lanes],
-                DitherState.p_key: [[p for p, _ in lane] for lane in keys],
-                DitherState.q_key: [[q for _, q in lane] for lane in keys],
+                WatermarkTables.p_key: [[key] for key, _ in keys],
+                WatermarkTables.q_key: [[key] for _, key in keys],
             }
         )
 
@@ -115,4 +126,4 @@ def defence_cell(scenario: WithInverters, kind: str, owner: str, key: str) -> Ce
         return Cell(WatermarkTables.watermark_pu, 0)
     if key not in _NUDGES:
         raise ScenarioError((), f"{key!r} is no nudge{suggest(key, _NUDGES)}")
-    return Cell(DitherState.field(key), scenario.inverter_row(owner))
+    return Cell(NudgeState.field(key), scenario.inverter_row(owner))

@@ -14,17 +14,12 @@ class Watermark(Section):
     size_pu: NonNegative = described(
         "Added to P and to Q, or taken from them, as a share of the rating.", 0.01, le=0.05
     )
-    chip_s: Positive = described("How long each random sign is held.", 0.04, ge=0.01, le=1)
+    chip_s: Positive = described("How long each random sign is held.", 0.02, ge=0.01, le=1)
     key: Annotated[int, Field(ge=0)] | None = described(
-        "The secret; by default it follows from the run's seed.", None
+        "The secret. By default it follows from the seed, and on hardware it is drawn afresh.", None
     )
 
-    def keys(self, seed: int, inverters: int) -> list[tuple[int, int]]:
-        """Return the keys of each inverter's sequences, for P and for Q.
-
-        All have one for P, which adds up at the grid's connection and moves an island's frequency.
-        Each has its own for Q, since in an island only what differs between them flows.
-        """
+    def keys(self, seed: int, episode: int = 0) -> tuple[int, int]:
+        """Return the keys of the signs for P and for Q. A remote plant's episodes count up."""
         secret = stream_key(seed, "watermark") if self.key is None else self.key
-        common = stream_key(secret, "p")
-        return [(common, stream_key(secret, f"q/{row}")) for row in range(inverters)]
+        return stream_key(secret, f"p/{episode}"), stream_key(secret, f"q/{episode}")

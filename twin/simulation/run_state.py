@@ -138,5 +138,5 @@ class RunState(Run):
             samples=model.tapes.recorded(self.lane, from_step, step),
             full_scale=model.full_scale[self.lane],
             first_samples=[count - 1 for count in model.tapes.counts(from_step)],
-            instance=instance if needs_modes else None,
+            instance=instance if needs_modes or instance.scenario.watermark else None,
         )

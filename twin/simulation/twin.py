@@ -169,16 +169,9 @@ class Twin:
 
         Unlike `apply`, this leaves no event behind, unless the commands are given a `cause`.
         """
-        for name, value in set_points.items() if cause else ():
-            owner, key = self._set_point(name)
+        for owner, change in self._by_owner(set_points).items() if cause else ():
             kind = "inverter" if any(x.name == owner for x in self.scenario.inverters) else "device"
-            sent = {
-                "type": "setpoint",
-                "at_s": self.time_s,
-                kind: owner,
-                key: value,
-                "cause": cause,
-            }
+            sent = {"type": "setpoint", "at_s": self.time_s, kind: owner, "cause": cause, **change}
             self._batch.lanes[0].events.append(cast(Event, validate_action(sent, 0, "")))
         names = tuple(set_points)
         if (found := self._slots.get(names)) is None:
@@ -187,15 +180,17 @@ class Twin:
         if len(slots) and not self._batch.has_command_link and sum(map(abs, values)) < _UNBOUNDED:
             self._batch.model.memory.data.put(slots, values + beside)
             return
+        for owner, change in self._by_owner(set_points).items():
+            send(self._batch.now(0), owner, change)
+        self._batch.advance(0)
+
+    def _by_owner(self, set_points: Mapping[str, float]) -> dict[str, dict[str, float]]:
         changes: dict[str, dict[str, float]] = {}
         for name, value in set_points.items():
             owner, key = self._set_point(name)
-            changes.setdefault(owner, {})[key] = getattr(
-                validate(SetPoints, {key: float(value)}), key
-            )
-        for owner, change in changes.items():
-            send(self._batch.now(0), owner, change)
-        self._batch.advance(0)
+            checked = validate(SetPoints, {key: float(value)})
+            changes.setdefault(owner, {})[key] = getattr(checked, key)
+        return changes
 
     def tamper(self, offsets: Mapping[str, float]) -> None:
         """Add offsets to signals from the next sample on, until they are changed or set to zero."""

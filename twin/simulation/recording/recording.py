@@ -49,7 +49,7 @@ class Recording:
     samples: list[Signal] = field(repr=False)
     first_samples: list[int] = field(repr=False)
     full_scale: Signal = field(repr=False)  # over (sensor, column)
-    instance: ScenarioInstance | None = field(default=None, repr=False)  # if modes are expected
+    instance: ScenarioInstance | None = field(default=None, repr=False)  # if it is run again
 
     @property
     def sensors(self) -> list[str]:
