@@ -23,7 +23,7 @@ from .integrity import IA, VA, F, V, derived
 # Variances are in that of a block's noise. The mixture's numbers were fitted on simulated runs.
 QUIETEST, LOUDER = 0.018, 5.0  # the least disturbance of the slope, and each size over the last
 _SIZES = 10
-_ADDED_NOISE = (12.0, 150.0, 3000.0)  # which only a forged stream has
+_ADDED_NOISE = (12.0, 150.0, 2000.0)  # which only a forged stream has
 _MODES = _SIZES + len(_ADDED_NOISE)
 _DISTURBANCE = np.append(QUIETEST * LOUDER ** np.arange(_SIZES), [QUIETEST] * len(_ADDED_NOISE))
 _NOISE = np.append(np.ones(_SIZES), _ADDED_NOISE)
@@ -34,6 +34,10 @@ _MOST_A_BLOCK = 7.0  # of one channel's evidence
 _DROWNED = 3.9  # sizes above the dither's own, at which a block says nothing
 _NORMAL_V_PU = (0.85, 1.15)  # outside it, inverters may be at their current limits
 _RECOVERY_S = 0.3
+# A block's roughness is the voltage's mean change from a block before, which noise alone keeps up.
+_SMOTHERING_PU, _SMOTHERED_S = 0.06, 0.3
+_HZ_A_ROUGHNESS = 5.0  # how far such noise may move a block's frequency
+_KEPT_SAMPLES = 64
 _PATIENCE_S = 3.0  # with blocks that say nothing, or an attacker could drown the dither for ever
 WINDOW_S = 0.46
 _WINDOW_ALARM, _LASTING_ALARM, _MOST_LASTING = 10.0, 25.0, 30.0
@@ -75,6 +79,10 @@ DITHER_MEMORY = np.dtype(
         ("lasting", "f8"),  # the CUSUM test
         ("log_odds", "f8"),
         ("upset_until_s", "f8"),
+        ("volts", "f8", _KEPT_SAMPLES),  # the first of the last block
+        ("filled", "i8"),
+        ("changes_v", "f8"),  # of those, summed
+        ("smooth_s", "f8"),  # when a block last was
         ("is_flagged", "?"),
     ],
     align=True,
@@ -183,7 +191,11 @@ def _judge_block(rules: Any, memory: Any, response: Any) -> None:
     end_s = rules.origin_s + memory.blocks * rules.block_s
     odds, is_drowned = _evidence(rules, memory, response, end_s)
     v_pu, f_hz = memory.areas[0] / rules.nominal_v, memory.areas[F - V]
-    is_limited = f_hz < rules.calm_hz[0] or f_hz > rules.calm_hz[1]
+    roughness = memory.changes_v / max(min(memory.filled, _KEPT_SAMPLES), 1) / rules.nominal_v
+    if not roughness > _SMOTHERING_PU or memory.blocks == 1:
+        memory.smooth_s = end_s
+    doubt_hz = _HZ_A_ROUGHNESS * roughness
+    is_limited = f_hz < rules.calm_hz[0] - doubt_hz or f_hz > rules.calm_hz[1] + doubt_hz
     if is_limited or v_pu < _NORMAL_V_PU[0] or v_pu > _NORMAL_V_PU[1]:
         memory.upset_until_s = end_s + _RECOVERY_S
     weight, waited = _strength(rules, memory) * (rules.owed > 0) * (not is_limited), 0.0
@@ -192,6 +204,8 @@ def _judge_block(rules: Any, memory: Any, response: Any) -> None:
     memory.window[memory.blocks % round(WINDOW_S / rules.block_s)] = weight * odds
     memory.lasting = min(max(memory.lasting + weight * (odds + waited), 0.0), _MOST_LASTING)
     memory.log_odds = max(memory.window.sum() - _WINDOW_ALARM, memory.lasting - _LASTING_ALARM)
+    if end_s > memory.smooth_s + _SMOTHERED_S and rules.owed > 0:
+        memory.log_odds = _MOST_LASTING - _LASTING_ALARM
     if memory.log_odds > 0:
         memory.lasting = _MOST_LASTING
     # Only the dither's return takes the flag down.
@@ -234,10 +248,15 @@ def _take(
             x = new[lane, new.shape[1] - new_end[lane] + k]
             _draw_chips(rules, memory, rules.origin_s + k / rules.rate_hz)
             beyond = k - (memory.blocks + 1) * length  # a sample may be shared by two blocks
+            if memory.filled < _KEPT_SAMPLES:
+                memory.changes_v += abs(x[V] - memory.volts[memory.filled])
+                memory.volts[memory.filled] = x[V]
+            memory.filled += 1
             _add_sample(rules, memory, x, (1 - max(beyond, 0.0)) / length)
             if beyond > -1e-6:
                 _judge_block(rules, memory, responses[lane])
                 memory.areas[:], memory.lacks_waves[:] = 0.0, False
+                memory.filled, memory.changes_v = 0, 0.0
                 _add_sample(rules, memory, x, beyond / length if beyond > 1e-6 else 0.0)
             marks[lane, k % marks.shape[1]] |= _STALE * memory.is_flagged
         memory.count = max(memory.count, goals[lane])

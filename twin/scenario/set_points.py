@@ -37,6 +37,9 @@ class SetPoints(Section):
     f_hz: Positive | None = described("Frequency at which p_w is delivered.", None, le=100)
     inertia_s: Positive | None = described("The VSG's inertia constant H.", None, ge=0.01)
     droop_pu: Positive | None = described("Frequency drop at rated power.", None, ge=1e-4, le=1)
+    current_limit_pu: Positive | None = described(
+        "A grid-forming inverter's limit on its current.", None, le=10
+    )
     modulation_pu: NonNegative | None = described("Amplitude of the open-loop reference.", None)
     angle_deg: Number | None = described("Angle of its phase a, as a cosine, at t = 0.", None)
     ma_pu: Number | None = described("Leg a's reference, -1 to 1; it replaces the sinusoid.", None)

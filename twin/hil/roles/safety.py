@@ -82,6 +82,7 @@ def _usual(name: str, scenario: Scenario, f_hz: float, boundary_v: float) -> Lim
         "f_hz": ramped(0.95 * f_hz, 1.05 * f_hz, own or f_hz, own or f_hz),
         "inertia_s": ramped(0.01, max(20, own or 0), own, own),
         "droop_pu": ramped(1e-4, max(0.2, own or 0), own, own),
+        "current_limit_pu": ramped(0.1 * unit.current_limit_pu, unit.current_limit_pu, own, own),
         "modulation_pu": ramped(0, 1, None, own)._replace(trips=True),
         "angle_deg": Limit(-1e15, 1e15, trips=True),
         **dict.fromkeys(_LEGS, Limit(-1, 1, trips=True)),

@@ -1,6 +1,7 @@
 """What the grid-forming laws share: an EMF behind a virtual impedance, with limits and damping."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -42,6 +43,7 @@ _SOFT_START_RATE = 5.0  # pu/s
 _SOFT_START_LEAD_PU = 0.1  # by which a live bus may stand above the ramp
 _DC_YIELDS_BELOW_PU = 0.95
 _CREEP_S = 0.065
+_FIELDS = {"current_limit_pu": "limit_pu"}  # of set-points that have another name
 
 
 class VirtualMachineState(CurrentLoopState):
@@ -177,6 +179,12 @@ class VirtualMachine(ControlLaw):
 
     is_forming = True
     set_points: ClassVar[tuple[str, ...]] = ("p_w", "q_var", "v_pu", "f_hz", "droop_pu")
+    set_points += ("current_limit_pu",)
+
+    @classmethod
+    def set_point_fields(cls, changes: Mapping[str, float]) -> dict[Any, Any]:
+        fields = {_FIELDS.get(key, key): value for key, value in changes.items()}
+        return super().set_point_fields(fields)
 
     @staticmethod
     def negative_impedance_pu(z_virtual: Any, z_filter: Any) -> Any:
