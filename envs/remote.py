@@ -37,7 +37,7 @@ class RemotePlant:
         interval_s: float,
         workers: int,
     ) -> None:
-        run = build_run(template)
+        run = build_run(template, probes=False)
         if not isinstance(run, RemoteRun):
             raise InputError(
                 f"{template.document.name}: a remote environment needs hil.role: remote"
@@ -94,7 +94,12 @@ class RemotePlant:
         self._fill(table[0], self._taps)
 
     def describe(self, run: int) -> Described:
-        return self._model.describe(run)
+        described, episode = self._model.describe(run), self.run.audience.episode
+        if not (watermark := self.run.feed.scenario.watermark):
+            return described
+        own = {"watermark": watermark.of_episode(self.run.start.seed, episode)}
+        scenario = described.instance.scenario.model_copy(update=own)
+        return described._replace(instance=described.instance._replace(scenario=scenario))
 
     def read(self, names: tuple[str, ...]) -> Array:
         self._fill(values := np.zeros(len(names)), self._find(names))

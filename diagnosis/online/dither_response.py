@@ -11,6 +11,7 @@ from ...twin.core.errors import DivergenceError, InputError
 from ...twin.core.signals import COLUMNS, RECEIVED
 from ...twin.estimation.topology import Topology
 from ...twin.network.network import Element
+from ...twin.scenario.watermark import Watermark
 from ...twin.simulation.batch import Batch
 from ...twin.simulation.binding import ScenarioInstance, bind
 from ...twin.simulation.twin import Twin
@@ -55,7 +56,7 @@ def chip_responses(instance: ScenarioInstance, topology: Topology) -> list[Respo
     names = [unit.name for unit in scenario.inverters]
     pulses = [[], [f"{x}.p_pu" for x in names], [f"{x}.q_pu" for x in names]]
     try:
-        twin = _quiet_twin(instance, topology)
+        twin = quiet_twin(instance, topology)
         calm, *pulsed = (_after_pulse(twin.fork(), x, scenario.watermark.chip_s) for x in pulses)
     except (InputError, DivergenceError):
         return None
@@ -70,10 +71,9 @@ def chip_responses(instance: ScenarioInstance, topology: Topology) -> list[Respo
     return responses
 
 
-def _quiet_twin(instance: ScenarioInstance, topology: Topology) -> Twin:
+def quiet_twin(instance: ScenarioInstance, topology: Topology) -> Twin:
     """Return the plant as its breakers stand, with no noise, no dither and nothing happening."""
     scenario = instance.scenario
-    assert scenario.watermark
     switched = {x: bool(state) for x, state in topology if isinstance(x, Element)}
     units = {x: state for x, state in switched.items() if x.kind == "inverter"}
     trips = [Trip(type="trip", inverter=str(x.key)) for x, state in units.items() if not state]
@@ -82,12 +82,12 @@ def _quiet_twin(instance: ScenarioInstance, topology: Topology) -> Twin:
         update={
             "events": trips,
             "attacks": [],
-            "watermark": scenario.watermark.model_copy(update={"size_pu": 0.0}),
+            "watermark": Watermark(size_pu=0),
             "sensors": [sensor.model_copy(update=_QUIET_LINK) for sensor in scenario.sensors],
         }
     )
     kept: Any = {"curves": instance.curves, "outside": instance.outside, "fmus": instance.fmus}
-    batch = Batch("the watermark's twin", [bind(instance.seed, quiet, network)._replace(**kept)], 1)
+    batch = Batch("the defender's twin", [bind(instance.seed, quiet, network)._replace(**kept)], 1)
     batch.model.reserve(0)
     (twin := Twin.of_batch(batch)).advance(_SETTLING_S * bool(trips))
     return twin

@@ -1,6 +1,5 @@
 """Observing a recording, its parts, or a running twin."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, Protocol, cast
 
@@ -55,8 +54,7 @@ def take_part(
         for time_s in changes_s(part, bank.reached_s) if window.bridges else ():
             news.append((time_s, window.note_idle, idle_at(part, window, time_s)))
         if window.observer.settings.probe:
-            found = answers(part, window, window.probed_until_s)
-            news += [(time_s, window.place_fault, place) for time_s, place in found]
+            news += [(time_s, window.hear_probe, x) for time_s, x in answers(part, window)]
     changes = []
     for time_s, tell, what in sorted(news, key=lambda item: item[0]):
         changes += bank.replay(tapes, part.first_samples, time_s) + tell(time_s, what)
@@ -73,9 +71,9 @@ class TwinObserver:
         self._twin, self._bank = twin, bank_for(twin.recording(), observers)
         self.changes: list[Verdict] = []
         self._probers = {
-            k: Prober(window.name, settings.probe_pu)
+            k: Prober(cast(Commanded, twin), window)
             for k, window in enumerate(self._bank.windows)
-            if (settings := window.observer.settings).probe
+            if window.observer.settings.probe
         }
 
     def update(self) -> list[Verdict]:
@@ -84,7 +82,8 @@ class TwinObserver:
             return []
         changes = take_part(self._bank, self._twin.recording())
         for k, prober in self._probers.items():
-            if prober.act(cast(Commanded, self._twin), self._bank.windows[k]):
+            is_its_turn = not any(x.is_busy for x in self._probers.values() if x is not prober)
+            if is_its_turn and prober.act(cast(Commanded, self._twin), self._bank.windows[k]):
                 changes += take_part(self._bank, self._twin.recording())
         self.changes += changes
         return changes
@@ -99,5 +98,5 @@ class TwinObserver:
         """Return an observer in the same state, for a fork of the twin."""
         fork = object.__new__(type(self))
         fork._twin, fork._bank, fork.changes = twin, self._bank.copied(), list(self.changes)
-        fork._probers = copy.deepcopy(self._probers)
+        fork._probers = {k: prober.copied() for k, prober in self._probers.items()}
         return fork

@@ -57,8 +57,8 @@ def _refuse_lacking(observer: Observer, lacking: list[str]) -> None:
 def check_probing(window: SlidingWindow, scenario: Scenario) -> None:
     if not window.observer.settings.probe:
         return
-    if scenario.hil or scenario.agents:
-        raise InputError(f"{window.name} cannot probe in a scenario with hil or agents")
+    if scenario.agents:
+        raise InputError(f"{window.name} cannot probe in a scenario with agents")
     sensors = [scenario.sensors[row] for row in window.sensor_rows]
     rates = [scenario.rate_of(x) for x in sensors if "ia_a" in scenario.channels_of(x)]
     if min(rates, default=0) < _LEAST_PROBING_HZ:

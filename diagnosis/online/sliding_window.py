@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,7 @@ _CHECKS_A_CYCLE = 4  # for a new aligned window
 _NEW_AFTER = 0.9  # cycles from the last one's start
 _ATTACK_HOLD_S = 0.1
 _LEAST_SAMPLES_A_CYCLE = 8
+_REFUTED = "an open switch shows in the data, but follows no probe"
 _GAIN_STEP = 0.05  # within which a model's training has made it indifferent
 
 
@@ -115,7 +117,7 @@ class SlidingWindow:
         self._standing = np.empty(lanes, STANDING)
         self._chances = np.zeros((lanes, len(spec.classes)), np.int16)
         self._probed_places = np.full(lanes, None)
-        self.probed_until_s = 0.0
+        self.probed_until_s, self._is_doubted, self._is_refuted = 0.0, False, False
         faults = map(parse_class, spec.classes)
         self.bridges = {place for fault in faults if fault.switches for place in fault.places}
         self.idle: tuple[str, ...] = ()
@@ -161,17 +163,26 @@ class SlidingWindow:
     def verdict(self, lane: int = 0) -> Verdict:
         return self._verdict(self._standing[lane], self._chances[lane], lane)
 
-    def place_fault(self, time_s: float, place: str) -> list[Verdict]:
-        """Narrow the first lane's standing fault to the place that a probe has found."""
-        self.probed_until_s, standing = time_s, self._standing
-        if place not in self.verdict().places or self.verdict().under_attack:
+    def suspects(self) -> list[str]:
+        """Return the places of the first lane's open switch, if a probe should ask about it."""
+        verdict = self._listened(self._standing[0], self._chances[0], 0)
+        # Forged data could answer for the plant.
+        is_moot = self._standing["is_placed"][0] or self._is_refuted or verdict.under_attack
+        return verdict.places if verdict.switches and not is_moot else []
+
+    def hear_probe(self, time_s: float, answer: tuple[str, bool]) -> list[Verdict]:
+        """Take the place that the first lane's fault followed, if any, and if it is refuted."""
+        (place, is_refuted), standing, before = answer, self._standing, self.verdict()
+        kin = (self._kinds == self._kinds[self.label[0]]).nonzero()[0] if self.suspects() else ()
+        found = [k for k in kin if place in parse_class(self.classes[k]).places]
+        self.probed_until_s, self._is_doubted = time_s, not place
+        self._is_refuted = is_refuted and len(kin) > 0
+        if found:
+            self._probed_places[0] = place
+            standing["is_placed"][0], standing["label"][0] = True, found[0]
+        if self.verdict() == before:
             return []
-        self._probed_places[0] = place
-        standing["is_placed"][0], standing["since_s"][0] = True, time_s
-        named = self._chances[0].nonzero()[0]
-        standing["label"][0] = next(
-            k for k in named if place in parse_class(self.classes[k]).places
-        )
+        standing["since_s"][0] = time_s
         return [self.verdict()]
 
     def note_idle(self, time_s: float, idle: tuple[str, ...]) -> list[Verdict]:
@@ -302,6 +313,16 @@ class SlidingWindow:
         return x, proba, are_unfamiliar(model.novelty, self.spec, x, labels, is_attacked)
 
     def _verdict(self, standing: Any, chances: Any, lane: int) -> Verdict:
+        """After a probe that nothing followed, open switches are flagged until one is borne out."""
+        verdict = self._listened(standing, chances, lane)
+        self._is_refuted &= verdict.state != STATES[HEALTHY]
+        if not (self._is_doubted and verdict.switches):
+            return verdict
+        if self._is_refuted:
+            verdict = Verdict(verdict.t_s, self.name, STATES[UNKNOWN], reason=_REFUTED)
+        return replace(verdict, under_attack=True, attack_confidence=1.0)
+
+    def _listened(self, standing: Any, chances: Any, lane: int) -> Verdict:
         since_s, label, reason, confidence, attack_confidence, *_, under_attack = standing.item()
         named = [self.classes[k] for k in chances.nonzero()[0]]
         fault = None if label in (NO_CLASS, self._healthy) else name_of_set(named)

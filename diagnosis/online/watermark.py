@@ -108,7 +108,8 @@ class WatermarkCheck:
         assert instance.scenario.watermark
         self._memory[:, lane] = np.zeros((), DITHER_MEMORY)
         self._rules["origin_s"][:, lane] = origin_s
-        self._rules["keys"][:, lane] = instance.scenario.watermark.keys(instance.seed, episode)
+        own = instance.scenario.watermark.of_episode(instance.seed, episode)
+        self._rules["keys"][:, lane] = own.keys(instance.seed)
         self._learn(lane, origin_s)
 
     def tell(self, lane: int, events: Sequence[Event]) -> None:

@@ -43,12 +43,23 @@ def _shadow(template: ScenarioTemplate) -> Listener:
     return ShadowListener(Shadow(template))
 
 
-def _role(template: ScenarioTemplate, seed: int, observers: Any, is_live: bool) -> LinkedRun:
+def _probes(observers: Any) -> bool:
+    from ..diagnosis.online.observer import observers_of
+
+    return any(observer.settings.probe for observer in observers_of(observers))
+
+
+def _role(
+    template: ScenarioTemplate, seed: int, observers: Any, replayed: HilRecord | None = None
+) -> LinkedRun:
     def listeners(twin: Twin) -> Listeners:
         has_shadow = twin.scenario.hil and twin.scenario.hil.shadow
         return listeners_for(twin, observers, template if has_shadow else None)
 
-    return build_run(template, seed, listeners, is_live)
+    about = {} if replayed is None else replayed.about
+    key = (about.get("scenario", {}).get("watermark") or {}).get("key")
+    probes = None if observers is None else _probes(observers)
+    return build_run(template, seed, listeners, replayed is None, probes, key)
 
 
 @contextmanager
@@ -67,9 +78,7 @@ def open_hil(
     time, copies of the `observers` work in a process of their own.
     """
     template = template_of(scenario, overrides)
-    with connected(
-        _role(template, seed, observers, is_live=True), template, seed, arm, record
-    ) as run:
+    with connected(_role(template, seed, observers), template, seed, arm, record) as run:
         yield run
 
 
@@ -86,7 +95,7 @@ def replay_hil(
     `out` gets the twin's whole recording; or, if the plant was outside, what it sent.
     """
     template, recorded = template_of(scenario, overrides), HilRecord(record)
-    run = _role(template, recorded.about["seed"], observers, is_live=False)
+    run = _role(template, recorded.about["seed"], observers, recorded)
     _replay(run, recorded, out)
     return run
 
@@ -101,7 +110,7 @@ def judge_hil(
 ) -> Judgement:
     """Replay a record as `replay_hil` does, and judge the scenario's `expect` over it."""
     template, recorded = template_of(scenario, overrides), HilRecord(record)
-    run = _role(template, recorded.about["seed"], observers, is_live=False)
+    run = _role(template, recorded.about["seed"], observers, recorded)
     judge = ReplayJudge(template, run, observers)
     _replay(run, recorded, out)
     with template.document.locating():

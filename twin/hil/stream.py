@@ -71,6 +71,7 @@ class Stream:
 
     def __init__(self, scenario: Scenario, kept_s: float = KEPT_S) -> None:
         self.scenario, self.time_s = scenario, 0.0
+        self.episode = 0  # of a remote plant, whose clock starts again in each
         self.tracks = {s.name: Track(scenario.rate_of(s), kept_s) for s in scenario.sensors}
 
     def sample_count(self, sensor: str) -> int:

@@ -36,6 +36,7 @@ class _Delivery(NamedTuple):
     fresh_s: float | None  # where it starts, if it does not continue the one before
     time_s: float
     blocks: dict[str, tuple[int, Samples]]  # by sensor: the first sample's number, and samples
+    episode: int
 
 
 class _Hall:
@@ -48,6 +49,7 @@ class _Hall:
         stream = self._stream
         if delivery.fresh_s is not None:
             stream = self._stream = Stream(stream.scenario)
+            stream.episode = delivery.episode
             for listener in self._listeners:
                 listener.restart(delivery.fresh_s)
         for sensor, block in delivery.blocks.items():
@@ -63,6 +65,7 @@ class Subscribers:
 
     def __init__(self, scenario: Scenario, listeners: Listeners, is_aside: bool) -> None:
         self.skipped = 0  # deliveries that listeners were too slow for
+        self.episode = 0
         self._rates_hz = {s.name: scenario.rate_of(s) for s in scenario.sensors if listeners}
         self._counts: dict[str, int] = {}
         self._is_fresh, self._findings = True, list[Finding]()
@@ -95,7 +98,7 @@ class Subscribers:
             self.skipped, self._is_fresh = self.skipped + len(hall.outbox), True
             hall.outbox.clear()
         start_s = min(first / self._rates_hz[sensor] for sensor, (first, _) in blocks.items())
-        delivery = _Delivery(start_s if self._is_fresh else None, feed.time_s, blocks)
+        delivery = _Delivery(start_s if self._is_fresh else None, feed.time_s, blocks, self.episode)
         self._is_fresh = False
         if isinstance(hall, WorkerProcess):
             hall.post(delivery)

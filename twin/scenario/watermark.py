@@ -1,6 +1,6 @@
 """The watermark as a scenario describes it, and the keys of its secret sequences."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -16,10 +16,15 @@ class Watermark(Section):
     )
     chip_s: Positive = described("How long each random sign is held.", 0.02, ge=0.01, le=1)
     key: Annotated[int, Field(ge=0)] | None = described(
-        "The secret. By default it follows from the seed, and on hardware it is drawn afresh.", None
+        "The secret. By default it follows from the seed; a remote plant's is drawn afresh.", None
     )
 
-    def keys(self, seed: int, episode: int = 0) -> tuple[int, int]:
-        """Return the keys of the signs for P and for Q. A remote plant's episodes count up."""
+    def keys(self, seed: int) -> tuple[int, int]:
+        """Return the keys of the signs for P and for Q."""
         secret = stream_key(seed, "watermark") if self.key is None else self.key
-        return stream_key(secret, f"p/{episode}"), stream_key(secret, f"q/{episode}")
+        return stream_key(secret, "p"), stream_key(secret, "q")
+
+    def of_episode(self, seed: int, episode: int) -> Self:
+        """A remote plant's clock starts again in each episode, but its dither must not."""
+        key = stream_key(self.keys(seed)[0], f"episode/{episode}")
+        return self.model_copy(update={"key": key}) if episode else self

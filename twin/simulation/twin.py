@@ -29,7 +29,7 @@ from ..scenario.validation import validate
 from ..simd.compiling import source_digest
 from ..simd.memory import Cell
 from .batch import Batch, start_batch
-from .binding import bind
+from .binding import ScenarioInstance, bind
 from .commands import send, written_cells
 from .recording.recording import Recording
 from .snapshot import snapshot
@@ -87,6 +87,11 @@ class Twin:
     def scenario(self) -> Scenario:
         """The scenario, with this seed's values drawn."""
         return self._batch.lanes[0].instance.scenario
+
+    @property
+    def instance(self) -> ScenarioInstance:
+        """The scenario with its network and its files, from which other twins can be made."""
+        return self._batch.lanes[0].instance
 
     @property
     def signals(self) -> list[str]:
@@ -159,9 +164,13 @@ class Twin:
         return model.circuit.f_hz * (1 + float(model.memory.get(0, InverterState.speed, row)))
 
     def set_point(self, name: str) -> float:
-        """Return the `p_w` or `q_var`, named as `inv1.p_w`, that a unit is now told to deliver."""
+        """Return the `p_w`, `q_var` or `current_limit_pu`, named as `inv1.p_w`, now in force."""
+        owner, key = self._set_point(name)
+        if key == "current_limit_pu":
+            row = self.scenario.inverter_row(owner)
+            return float(self._batch.model.memory.get(0, InverterState.limit_pu, row))
         if not len(slots := self._command_slots([name])[0]):
-            raise InputError(f"{name} cannot be read back; p_w and q_var can")
+            raise InputError(f"{name} cannot be read back; p_w, q_var and current_limit_pu can")
         return float(self._batch.model.memory.data.item(slots[0]))
 
     def command(self, set_points: Mapping[str, float], cause: str | None = None) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.extras import require_extra
+from ...simulation.batch import start_batch
 from ...simulation.template import ScenarioTemplate
 from ...simulation.twin import Twin
 from ..journal import Journal
@@ -18,6 +19,7 @@ from ..transports.link import Link
 from ..transports.udp import UdpLink
 from .linked import Bench, LinkedRun
 from .monitor import MonitorRun
+from .nudging import check_wiring, with_secret
 from .plant import CoupledRun, PlantRun
 from .remote import RemoteRun
 
@@ -34,21 +36,28 @@ def build_run(
     seed: int = 0,
     listeners: Callable[[Twin], Listeners] = lambda twin: (),
     is_live: bool = True,
+    probes: bool | None = None,
+    key: int | None = None,
 ) -> LinkedRun:
-    """Return the scenario's role. Neither its link nor its record is open yet."""
-    twin = Twin(template, seed)
+    """Return the scenario's role. Neither its link nor its record is open yet.
+
+    `probes` says whether an observer does, and `key` is the secret of a run that is replayed.
+    """
+    draw, probes = template.draw(seed), template.has_probes if probes is None else probes
+    draw = draw._replace(scenario=with_secret(draw.scenario, probes, key))
+    twin = Twin.of_batch(start_batch(template, [draw], width=1, is_bounded=False))
     with template.document.locating():
-        signals = SignalMap(twin.scenario)
+        check_wiring(signals := SignalMap(twin.scenario), probes)
         link = _link(template, signals, twin.recording().network.f_hz) if is_live else Link()
         role = _ROLES[signals.settings.role]
-        return role(Bench(twin, signals, link, listeners(twin), is_live))
+        return role(Bench(twin, signals, link, listeners(twin), is_live, probes))
 
 
 def needs_arming(run: LinkedRun) -> bool:
     """Return whether the run would act on equipment, rather than be acted on."""
     settings = run.settings
     writes = bool(settings.modbus_client and run.signals.sent)
-    return writes or settings.role in ("coupled", "remote")
+    return writes or run.probes or settings.role in ("coupled", "remote")
 
 
 @contextmanager
@@ -61,8 +70,9 @@ def connected(
 ) -> Iterator[LinkedRun]:
     """Open a run's link and its record. However the block ends, it closes safe."""
     if needs_arming(run) and arm is not True:
+        does = "probes with" if run.probes else "sends to"
         raise InputError(
-            f"{template.document.name} sends to outside equipment over {run.link.label}. Check the "
+            f"{template.document.name} {does} outside equipment over {run.link.label}. Check the "
             "wiring, then add --arm, or arm=True in Python. Nothing was sent."
         )
     with ExitStack() as stack:

@@ -13,6 +13,7 @@ from ..run import LiveRun
 from ..signals import SignalMap
 from ..subscribers import Finding, Listeners
 from ..transports.link import End, Frame, Link, MapRow, are_sound
+from .nudging import PROBE, Nudges
 from .peer import Peer
 from .safety import Limit
 
@@ -27,6 +28,7 @@ class Bench(NamedTuple):
     link: Link
     listeners: Listeners
     is_live: bool  # or else replayed
+    probes: bool = False  # whether an observer does
 
 
 class LinkedRun(LiveRun):
@@ -38,8 +40,10 @@ class LinkedRun(LiveRun):
     health: Health
     safe_state = "nothing changes"
 
-    def join(self, signals: SignalMap, link: Link, limits: Sequence[Limit] = ()) -> None:
+    def join(self, bench: Bench, limits: Sequence[Limit] = ()) -> None:
+        _, signals, link, _, self._is_live, self.probes = bench
         self.signals, self.settings = signals, signals.settings
+        self.nudges = Nudges(signals.scenario, self.start.seed)
         self.link, self.limits = link, limits
         self.ends: list[End] = [link] if type(link) is not Link else []
         self.health, self.peer = link.health, Peer(link, signals.watchdog_s)
@@ -77,6 +81,8 @@ class LinkedRun(LiveRun):
 
     def report(self, finding: Finding) -> None:
         super().report(finding)
+        if finding.get("kind") == PROBE and self._is_live and self.probes:
+            self.nudges.take(finding)
         if self.journal:
             self.journal.note(finding)
 
@@ -119,6 +125,8 @@ class LinkedRun(LiveRun):
             self._notice_silence(str(note.get("text")))
         elif note.get("kind") == "injection":
             self._obey("inject", note.get("action"))
+        elif note.get("kind") == PROBE:  # when it was sent, not when the listeners now ask
+            self.nudges.take(note)
         elif note.get("kind") == "ending":
             self._obey("end", note.get("place"))
 
@@ -167,6 +175,7 @@ class LinkedRun(LiveRun):
         self.health.silences += 1
         self.peer.forget()
         self._notice("silence", text)
+        self.nudges.call_off()
         self._fall_silent()
 
     def _with_complaint(self, cause: str) -> str:

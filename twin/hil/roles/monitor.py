@@ -29,12 +29,12 @@ class MonitorRun(LinkedRun):
     safe_state = "no verdict is given"
 
     def __init__(self, bench: Bench) -> None:
-        twin, signals, link, listeners, is_live = bench
+        twin, signals, _, listeners, is_live, _ = bench
         start = twin.recording()  # the twin only describes the plant
         self.stream = TamperedStream(start)
         can_wait = not is_live or ((file := signals.settings.file) and file.mode == "append")
         LiveRun.__init__(self, start, self.stream, listeners, is_timed=not can_wait)
-        self.join(signals, link)
+        self.join(bench)
         self._rate_hz, self._width = signals.rate_hz, len(signals.received)
         self._places: dict[str, tuple[list[int], list[int]]] = {}  # in a frame, and on the tape
         for k, wire in enumerate(signals.received):

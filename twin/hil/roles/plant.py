@@ -29,13 +29,13 @@ class PlantRun(LinkedRun, TwinRun):
     safe_state = "commands take their safe values"
 
     def __init__(self, bench: Bench) -> None:
-        twin, signals, link, listeners, is_live = bench
+        twin, signals, link, listeners, is_live, _ = bench
         settings, interval_s = signals.settings, 1 / signals.rate_hz
         is_paced = is_live and not settings.lockstep
         TwinRun.__init__(self, twin, listeners, interval_s, 1.0 if is_paced else None)
         wires, f_hz = signals.received, self.start.network.f_hz
         boundary_v = self.terminals.boundary_v
-        self.join(signals, link, [limit_of(w, twin.scenario, f_hz, boundary_v) for w in wires])
+        self.join(bench, [limit_of(w, twin.scenario, f_hz, boundary_v) for w in wires])
         self.pmu = settings.c37118 and Pmu(settings.c37118, settings, twin.scenario, f_hz)
         self.ends += [self.pmu] if self.pmu else []
         self._limiter = Limiter(self.limits, interval_s)
@@ -45,6 +45,7 @@ class PlantRun(LinkedRun, TwinRun):
         }
         self._asked_closed: dict[int, float] = {}
         self._tripped: set[str] = set()
+        self._offsets: dict[str, float] = {}
         self._delay = math.ceil(settings.delay_s / interval_s - 1e-6)
         self._ticks, self._in_transit = 0, deque[tuple[int, Sequence[float]]]()
         own = {k: meter for k, w in enumerate(signals.sent) if (meter := self._meter(w))}
@@ -167,11 +168,21 @@ class PlantRun(LinkedRun, TwinRun):
         try:
             if limiter.is_moving:
                 self._command(self._recorded(limiter.step()))
+            if self.probes:
+                self._nudge(self.nudges.probe(self.twin.time_s))
             self._advance()
         except DivergenceError as error:
             self._fail(str(error))
             return False
         return True
+
+    def _nudge(self, offsets: dict[str, float]) -> None:
+        """Inside the inverters, where the peer's commands do not undo it."""
+        if offsets != self._offsets:
+            self._offsets, sizes = offsets, {}
+            for name, rating_va in self.nudges.ratings_va.items():
+                sizes[f"{name.rpartition('_')[0]}_pu"] = offsets.get(name, 0.0) / rating_va
+            self.twin.nudge(sizes)
 
     def _recorded(self, commands: list[float]) -> list[float]:
         if self.journal:

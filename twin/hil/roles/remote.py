@@ -194,6 +194,8 @@ class RemoteRun(MonitorRun):
 
     def _begin(self) -> None:
         self._flush()
+        self.audience.episode += 1
+        self.nudges.begin(self.audience.episode)
         self._next, self._origin_s, self._is_fresh, self.peer.skipped = 0, None, True, 0
 
     def _replay_note(self, note: dict[str, Any]) -> None:
@@ -206,8 +208,14 @@ class RemoteRun(MonitorRun):
         return [a for a in self.stream.attacks if a.at_s < now_s <= (a.end_s or math.inf)]
 
     def _commands(self) -> list[float]:
-        wanted = self._asked.copy()
-        for attack in self._acting():
+        wanted, acting = self._asked.copy(), self._acting()
+        cut = {getattr(attack, "inverter", None) for attack in acting}
+        now_s = (self._next - 1) / self._rate_hz
+        for offsets in (self.nudges.dither(now_s), self.nudges.probe(now_s)):
+            for name, offset in offsets.items():
+                if name in self._rows and name.partition(".")[0] not in cut:
+                    wanted[self._rows[name]] += offset
+        for attack in acting:
             for name, value in attack.forged_set_points().items():
                 if (row := self._rows.get(name)) is not None:
                     wanted[row] = value
@@ -223,6 +231,7 @@ class RemoteRun(MonitorRun):
         return safe
 
     def _go_safe(self) -> None:
+        self.nudges.call_off()
         self._asked, self._is_safe = self._safe(), True
         self._send(self._safe(), self._peer_time_s)
 
