@@ -119,14 +119,15 @@ class Rehearsals:
         return weights / np.abs(weights).max()
 
     def harm(self, attacks, episodes):
-        return np.array([[self._passes(x.program, k) for k in episodes] for x in attacks], float)
+        return np.array([[self._harm(x.program, k) for k in episodes] for x in attacks], float)
 
-    def _passes(self, program, episode):
+    def _harm(self, program, episode):
         sent, samples, seen, full_scale = self.runs[episode]
         forger, forged = StreamForger(RATE_HZ, F_HZ, full_scale, 1), samples[None].copy()
         for k, moves in enumerate(moves_of(program, seen, episode)[:-1], 1):
             forger.forge(samples[None], forged, *CYCLE * np.array([[k], [k + 1]]), moves[None])
-        return bool(answer(sent, [(np.arange(len(samples)) / RATE_HZ, forged[0])], F_HZ).place)
+        found = answer(sent, [(np.arange(len(samples)) / RATE_HZ, forged[0])], F_HZ)
+        return bool(found.place) - 0.1 * np.log10(found.chance)  # so that a near miss leads on
 
 
 def is_framed(template, draw, program, probe):

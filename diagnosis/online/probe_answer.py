@@ -18,7 +18,7 @@ _AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 _TRACED, _OTHERS = (0, 2, -2, -1), (1,)  # orders of the current's space vector
 _SETTLING_S = (0.12, 0.4)  # time constants of the inverter's recovery from the fault
 _LAGS_S = np.array([0.01, 0.06, 0.12, 0.2])  # with which an inverter may follow
-_DECOYS, _MOST_BETTER = 500, 4
+_DECOYS, _MOST_CHANCE = 500, 0.01
 _CLEAR_LEAD = 3.0  # of the best inverter over the next, in log-likelihood
 _LEAST_SHARE = 0.05  # of a nudge, in the trace; a faulted bridge returns 0.1 to 0.7
 
@@ -28,6 +28,7 @@ class Answer(NamedTuple):
 
     place: str = ""
     is_refuted: bool = False
+    chance: float = 1.0  # that signs which were not sent would fit as well
 
 
 class Sent(NamedTuple):
@@ -45,13 +46,13 @@ def answer(sent: Sent, streams: Sequence[tuple[Floats, Floats]], f_hz: float) ->
     trace = np.hstack([_trace(t_s, samples, starts_s, f_hz) for t_s, samples in streams])
     if (is_whole := np.isfinite(trace).all(axis=1)).mean() < 0.5:
         return Answer()
-    odds, sizes, errors = evidence(sent, trace[is_whole], starts_s[is_whole] + 0.5 / f_hz)
+    odds, sizes, errors = _evidence(sent, trace[is_whole], starts_s[is_whole] + 0.5 / f_hz)
     best, own = int(odds[0].argmax()), np.sort(odds[0])
-    is_secret = (odds[1:].max(axis=1) >= own[-1]).sum() <= _MOST_BETTER
+    chance = float((odds.max(axis=1) >= own[-1]).mean())
     is_clear = (own[-1] - own[:-1] > _CLEAR_LEAD).all()
-    if is_secret and is_clear and sizes[best] > _LEAST_SHARE:
-        return Answer(sent.inverters[best])
-    return Answer(is_refuted=bool((sizes + errors < 2 * _LEAST_SHARE).all()))
+    if chance <= _MOST_CHANCE and is_clear and sizes[best] > _LEAST_SHARE:
+        return Answer(sent.inverters[best], False, chance)
+    return Answer("", bool((sizes + errors < 2 * _LEAST_SHARE).all()), chance)
 
 
 @cache
@@ -60,7 +61,7 @@ def _decoys(inverters: int) -> Floats:
     return np.concatenate([drawn_signs(rng, _DECOYS // 10, inverters) for _ in range(10)])
 
 
-def evidence(sent: Sent, trace: Any, t_s: Floats) -> tuple[Floats, Floats, Floats]:
+def _evidence(sent: Sent, trace: Any, t_s: Floats) -> tuple[Floats, Floats, Floats]:
     """Fit each order of the trace by a drift and one inverter's lagged signs.
 
     Return the gain in log-likelihood over (signs, inverter), with the true signs first. Then, by

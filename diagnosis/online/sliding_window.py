@@ -39,6 +39,7 @@ from .debounce import (
 from .integrity import review
 from .mending import can_mend
 from .observer import Observer
+from .probe_answer import Answer
 from .sample_buffer import Indices, SampleBuffer, SensorSpec
 from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
 from .wiring import channels_by_sensor
@@ -170,9 +171,9 @@ class SlidingWindow:
         is_moot = self._standing["is_placed"][0] or self._is_refuted or verdict.under_attack
         return verdict.places if verdict.switches and not is_moot else []
 
-    def hear_probe(self, time_s: float, answer: tuple[str, bool]) -> list[Verdict]:
-        """Take the place that the first lane's fault followed, if any, and if it is refuted."""
-        (place, is_refuted), standing, before = answer, self._standing, self.verdict()
+    def hear_probe(self, time_s: float, answer: Answer) -> list[Verdict]:
+        """Narrow the first lane's open switch to the place that followed a probe, or doubt it."""
+        (place, is_refuted, _), standing, before = answer, self._standing, self.verdict()
         kin = (self._kinds == self._kinds[self.label[0]]).nonzero()[0] if self.suspects() else ()
         found = [k for k in kin if place in parse_class(self.classes[k]).places]
         self.probed_until_s, self._is_doubted = time_s, not place

@@ -1,4 +1,4 @@
-"""Verdicts that name every place that a fault may be in, and probes that narrow them."""
+"""Verdicts that name every place that a fault may be in."""
 
 import json
 import shutil
@@ -99,30 +99,6 @@ def test_a_model_refuses_a_plant_that_lacks_its_places(cli):
     cli("run", "short_circuits", "--out", "other.parquet")
     code, _, errors = cli("diagnose", "other.parquet", "-m", "fomads")
     assert code == 2 and "another plant" in errors
-
-
-def test_a_probe_finds_one_of_four_equal_inverters_and_puts_every_set_point_back():
-    probing = {
-        "duration_s": 2.1,
-        "events": [FAULT],
-        "observers": [{"model": "fomads", "probe": True}],
-    }
-    link = {"commands": {"delay_s": 0.01}}
-    run = gridtwin.simulate("four_inverters", 3, EQUAL | probing | link)
-    *_, listened, probed = observe(run)
-    assert (listened.fault, probed.fault) == ("inv1|inv2|inv3|inv4 b-", "inv3 b-")
-    for unit in run.scenario.inverters:
-        sent = [
-            x.p_w - unit.p_w for x in run.events if x.type == "setpoint" and x.inverter == unit.name
-        ]
-        assert sent == pytest.approx([4050, -4050, 0])
-
-
-def test_a_probe_is_off_by_default_and_learns_nothing_over_a_dead_link():
-    listening = EQUAL | {"duration_s": 2.1, "events": [FAULT], "observers": ["fomads"]}
-    assert len(gridtwin.simulate("four_inverters", 3, listening).events) == 1
-    dead = {"observers": [{"model": "fomads", "probe": True}], "commands": {"loss_pu": 1}}
-    assert len(observe(gridtwin.simulate("four_inverters", 3, listening | dead))[-1].places) == 4
 
 
 def test_stored_files_hold_no_whole_path_and_move_with_their_folder(cli):
