@@ -210,7 +210,9 @@ def run_drives(
     batch = start_batch(template, draws, BATCH_WIDTH)
     model, state = batch.model, np.array(drives, DRIVE)
     memory, tick_s = model.memory, _STEPS_A_TICK * model.step_s
-    law, lanes = cast(Any, LAWS.find("modulation").State), np.resize(state, (len(batch.lanes), 1))
+    law = cast(Any, LAWS.find("modulation").State)
+    # Spare lanes have the last draw's winding, on which another's rotor could be unstable.
+    lanes = state.take(range(len(batch.lanes)), mode="clip")[:, None]
     rotor = _motors(memory, lanes) if state[0]["rotor_r"] else _magnets(memory)
     half_dc_v = lanes["half_dc"] * VOLTS * PEAK_PER_RMS
     memory.fill({law.modulation_pu: 0, InverterState.half_dc_v: half_dc_v})
