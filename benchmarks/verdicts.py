@@ -42,16 +42,17 @@ def print_naming(models, cases):
 
 def _judged(verdicts, fault, onset_s):
     named = [verdict for verdict in verdicts if verdict.fault]
-    right = [v for v in named if _unordered(v.fault) == _unordered(fault) and v.t_s > onset_s]
+    right = [v for v in named if _holds(v.fault, fault) and v.t_s > onset_s]
     delay_s = right[0].t_s - onset_s if right else np.inf
     is_flagged = any(verdict.under_attack for verdict in verdicts)
     return delay_s, len(right) < len(named), verdicts[-1] in right, is_flagged
 
 
-def _unordered(name):
-    """Class names may list the same switches or phases in another order."""
-    fault = parse_class(name)
-    return fault._replace(switches=set(fault.switches), phases=set(fault.phases))
+def _holds(named, truth):
+    """A name may be of a set of places, and list the same switches or phases in another order."""
+    said, real = parse_class(named), parse_class(truth)
+    kinds = [(x.kind, set(x.switches), set(x.phases)) for x in (said, real)]
+    return kinds[0] == kinds[1] and set(real.places) <= set(said.places)
 
 
 def print_alarms(models, healthy_runs):

@@ -1,14 +1,15 @@
 """Diagnosers that name the fault, and also estimate its position and severity."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from numpy.typing import ArrayLike
 
 from ...twin.scenario.fields import NonNegative
 from ..core.diagnoser import Scores
+from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from . import TARGETS
+from . import TARGETS, blind_spots
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,6 +33,8 @@ class MultiTask(TorchDiagnoser):
     Settings: ClassVar[type[HeadSettings]] = HeadSettings
     is_traceable = True
     module: "Pipeline"
+    silence = blind_spots.REASON
+    set_names: ClassVar[dict[str, str]] = {blind_spots.LOST_SOURCE: blind_spots.ANY_LOST_SOURCE}
 
     @abstractmethod
     def parts(self) -> "Parts":
@@ -58,6 +61,10 @@ class MultiTask(TorchDiagnoser):
     def loss(self, batch: "TrainingBatch") -> "Tensor":
         weights = self.settings.auxiliary_weight, self.settings.target_weight
         return self.heads.loss(self.features(batch), batch, *weights)
+
+    def are_blind(self, x: Floats32, proba: Scores, lanes: Any, memory: Any) -> Any:
+        """Say which of an observer's looks must not count; `memory` has a number for each lane."""
+        return blind_spots.are_blind(self.spec, x, proba, lanes, memory)
 
     def embed(self, x: ArrayLike) -> Scores:
         from ..core.layers import in_parts

@@ -43,6 +43,7 @@ class SensorSpec:
     loss_pu: float = 0.0
     jitter_s: float = 0.0
     is_redundant: bool = True  # whether its RMS, power and frequency come from its own waves
+    is_behind_transformer: bool = False  # that of the inverter whose currents it measures
 
     def counts(self, time_s: Any) -> Indices:
         """Return how many samples, the one at t = 0 included, have been taken by each time."""
@@ -92,6 +93,7 @@ def _chance_of_same(noise: float, step: float) -> float:
 def meters_of(scenario: Scenario, network: Network, full_scale: Floats) -> list[SensorSpec]:
     """Describe a scenario's sensors. `full_scale` is over (sensor, column)."""
     meters, f_hz, spots = [], network.f_hz, spots_of(scenario, network)
+    stepped_up = {unit.name for unit in scenario.inverters if unit.transformer}
     for sensor, spot, row in zip(scenario.sensors, spots, full_scale, strict=True):
         scales = {str(c): float(row[COLUMNS[c]]) for c in scenario.channels_of(sensor)}
         step_pu = 2.0 ** (1 - sensor.bits) if sensor.bits else 0
@@ -112,6 +114,7 @@ def meters_of(scenario: Scenario, network: Network, full_scale: Floats) -> list[
                 quantum,
                 *link,
                 is_redundant,
+                sensor.side == "bus" and sensor.inverter in stepped_up,
             )
         )
     return meters

@@ -69,9 +69,13 @@ class SlidingWindow:
         self, observer: Observer, name: str, meters: Sequence[SensorSpec], lanes: int
     ) -> None:
         self._reads = channels_by_sensor(observer, meters)
+        first = meters[next(iter(self._reads))]
         if hasattr(observer.model, "for_grid"):
             observer = copy.copy(observer)
-            observer.model = observer.model.for_grid(meters[next(iter(self._reads))].f_hz)
+            observer.model = observer.model.for_grid(first.f_hz)
+        if first.is_behind_transformer and hasattr(observer.model, "through_transformer"):
+            observer = copy.copy(observer)
+            observer.model = observer.model.through_transformer()
         self.observer, self.name = observer, name
         model, settings = observer.model, observer.settings
         self._bits = [sum({1 << int(c) for c in pairs[:, 0]}) for pairs in self._reads.values()]
@@ -124,6 +128,7 @@ class SlidingWindow:
         self.idle: tuple[str, ...] = ()
         self._pasts = np.zeros((lanes, getattr(model, "past_size", 0)), np.float32)
         self._past_holds = np.zeros(lanes, np.int64)
+        self._blind_counts = np.zeros(lanes, np.int64)
         self.probabilities = np.empty((lanes, len(spec.classes)))  # of the newest look
         self.restart(slice(None))
 
@@ -196,7 +201,7 @@ class SlidingWindow:
     def restart(self, lanes: Any) -> None:
         self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
         self._standing[lanes], self.probabilities[lanes] = AT_START, 0
-        self._pasts[lanes], self._past_holds[lanes] = np.nan, 0
+        self._pasts[lanes], self._past_holds[lanes], self._blind_counts[lanes] = np.nan, 0, 0
 
     def look(self, buffers: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
         """Take every look that is due by each lane's time, and return the changes."""
@@ -297,6 +302,9 @@ class SlidingWindow:
         if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain
             is_strange |= proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])
         findings[is_strange] = UNFAMILIAR
+        if hasattr(model, "are_blind"):
+            sure = proba * (findings == SURE)[:, None]
+            findings[model.are_blind(x, sure, lanes, self._blind_counts)] = SILENT
         if not hasattr(model, "forged_proba") or (forged := model.forged_proba(x)) is None:
             return findings, proba, 0.0
         findings[np.asarray(forged) > 0.5] = FORGED
@@ -329,6 +337,7 @@ class SlidingWindow:
         fault = None if label in (NO_CLASS, self._healthy) else name_of_set(named)
         if fault and standing["is_placed"]:
             fault = self._probed_places[lane] + fault.removeprefix(parse_class(fault).place)
+        fault = getattr(self.observer.model, "set_names", {}).get(fault, fault)
         alternatives = getattr(self.observer.model, "alternatives", None)
         return Verdict(
             t_s=round(since_s, 9),

@@ -53,6 +53,12 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
     return Cycles(windows, np.where(is_found, period, np.nan), np.where(is_found, rms, np.nan))
 
 
+def turned(currents: Array, angle: float) -> Array:
+    """Turn the space vector of (..., phase, sample), as a star-delta transformer does."""
+    turn = 2 / 3 * np.outer(_AXES.conj() * np.exp(1j * angle), _AXES).real
+    return np.asarray((turn + 1 / 3) @ currents)
+
+
 def _period(vector: Integral, ends: Array, known: Array, history: int) -> Array:
     """Try each period on its own last two cycles, and keep the strongest, purest fundamental.
 

@@ -1,11 +1,13 @@
 """The diagnoser, and how it follows live signals and files."""
 
+import cmath
 import copy
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from ...twin.components.inverter.sizing import TRANSFORMER_TURN
 from ...twin.core.arrays import Array
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Scores
@@ -13,7 +15,7 @@ from ..data.classes import parse_class
 from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
 from .classes import CLASSES, masked_by
-from .cycles import POINTS, newest_cycles
+from .cycles import POINTS, newest_cycles, turned
 from .surges import past_amplitude, ruled_out
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class Switches(TorchDiagnoser):
     # Live, these suit fundamentals from about 25 to 100 Hz.
     history_s, interval_s, floor_a = 0.1, 5e-3, 0.0
     past_size = 1
+    turn = 0.0  # from the sensor's currents to the bridge's
 
     class Settings(TorchSettings):
         """What `--set` can change in this method."""
@@ -65,6 +68,7 @@ class Switches(TorchDiagnoser):
 
     def cut_with_past(self, history: Array, rate_hz: float) -> tuple[Floats32, Floats32]:
         """Return those windows in amperes, and the amplitude before each."""
+        history = turned(history, self.turn) if self.turn else history
         samples = history.shape[2]
         found = newest_cycles(history, np.full((len(history), 1), samples - 1), samples)
         windows, rms = found.windows[:, 0], found.rms[..., None]
@@ -79,6 +83,12 @@ class Switches(TorchDiagnoser):
         proba -= doubted
         proba[:, -1] += doubted.sum(axis=1)
         return proba
+
+    def through_transformer(self) -> Self:
+        """Return a copy for currents on the bus's side of the inverter's own transformer."""
+        model = copy.copy(self)
+        model.turn = -cmath.phase(TRANSFORMER_TURN)
+        return model
 
     def for_record(self, currents: Array, rate_hz: float) -> Self:
         """Return a copy whose looks and memory suit the fundamentals of one record."""

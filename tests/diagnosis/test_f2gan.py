@@ -157,6 +157,15 @@ def test_live_an_open_switch_is_named_and_its_imitation_is_flagged():
     assert verdicts[-1].under_attack and not any(verdict.fault for verdict in verdicts)
 
 
+@pytest.mark.parametrize("name", ["f2gan", "gated_mixture"])
+def test_live_a_plain_short_circuit_is_named_and_is_no_attack(name):
+    short = {"type": "short_circuit", "at_s": 0.1, "bus": "site2", "phases": "bc", "r_ohm": 0.02}
+    run = gridtwin.simulate({"extends": "three_ders", "duration_s": 0.25, "events": [short]})
+    verdicts = observe(run, name)
+    assert [x.name for x in verdicts] == ["healthy", "short_circuit"]
+    assert not any(x.under_attack for x in verdicts)
+
+
 def test_the_model_trained_on_synthetic_rows_names_real_faults_live():
     for run in gridtwin.simulate_many("pv_battery_faults", 16):
         (event,) = run.scenario.events

@@ -16,6 +16,7 @@ from gridtwin.datasets.recipes.hess_station import CLASSES, merged_accuracy
 from gridtwin.diagnosis import load_model, train
 from gridtwin.diagnosis.core.diagnoser import method_named
 from gridtwin.diagnosis.htgnn import METHODS
+from gridtwin.diagnosis.htgnn.blind_spots import are_blind
 from gridtwin.diagnosis.htgnn.features import (
     BASIC_FEATURES,
     GLOBAL_FEATURES,
@@ -238,6 +239,40 @@ def test_a_shipped_model_sits_out_a_step_and_names_an_open_switch_in_time(name):
     healthy, fault = observe(gridtwin.simulate(scenario))
     assert (healthy.name, fault.name) == ("healthy", "converter open_switch")
     assert 0.5 < fault.t_s <= 0.56
+
+
+def story(name, *events):
+    scenario = {"extends": "hess_station", "duration_s": 0.7, "events": list(events)}
+    return observe(gridtwin.simulate(scenario), name)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("device", ["battery", "fuel_cell"])
+def test_a_lost_source_is_named_in_a_set_and_is_never_healthy_again(name, device):
+    dispatch = {"type": "setpoint", "device": device, "p_w": 120e3}
+    healthy, lost, after = story(
+        name, dispatch, {"type": "disconnect", "at_s": 0.3, "device": device}
+    )
+    assert healthy.state == "healthy" and device in lost.places and len(lost.places) > 1
+    assert 0.3 < lost.t_s <= 0.36
+    assert after.state == "unknown" and "DC source was lost" in after.reason
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_tripped_converter_is_not_healthy_and_blames_nothing(name):
+    found = story(name, {"type": "trip", "at_s": 0.3, "inverter": "converter"})
+    assert [x.name for x in found] == ["healthy", "unknown"]
+    assert "carries no current" in found[1].reason
+
+
+def test_one_lanes_loss_blinds_no_other_and_a_stray_look_blinds_none(clean):
+    said = np.array([2, 2, 2, 0, 0, 2, 0, 2, 2, 0, 0])  # 2 is the lost battery
+    lanes, losses = np.repeat([0, 1, 2], [5, 5, 1]), np.zeros(3, np.int64)
+    x = clean.x[clean.y == 0][:1].repeat(len(said), axis=0)
+    blind = are_blind(clean.spec, x, np.eye(10)[said], lanes, losses)
+    assert np.flatnonzero(blind).tolist() == [3, 4]
+    later = are_blind(clean.spec, x[:3], np.eye(10)[[0, 0, 0]], np.arange(3), losses)
+    assert later.tolist() == [True, False, False]
 
 
 def test_evaluate_reports_each_condition_and_the_merged_accuracy(cli):

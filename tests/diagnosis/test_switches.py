@@ -79,6 +79,25 @@ def test_a_stopped_inverter_or_a_wrong_probe_is_no_fault():
         assert names(currents) == ["unknown"]
 
 
+def test_currents_on_four_wires_are_refused_for_what_they_are():
+    currents = resistive(20, 100)
+    currents[:, 1] = currents[:, 1].clip(min=0)  # the neutral carries what b- no longer does
+    record = as_record(np.arange(len(currents)) / 5000, currents)
+    (verdict,) = diagnose_record(record, Observer("switches")).changes
+    assert verdict.state == "unknown" and "sum to zero" in verdict.reason
+
+
+def test_a_switch_is_named_through_the_transformer_of_a_new_scenario(cli):
+    assert cli("new", "case33bw")[0] == 0
+    fault = {"type": "open_switch", "at_s": 0.1, "inverter": "inv1", "switches": ["b-"]}
+    run = gridtwin.simulate("case33bw.yaml", overrides={"events": [fault], "duration_s": 0.3})
+    found = gridtwin.observe(run, {"model": "switches", "sensor": "inv1"})
+    assert [x.name for x in found] == ["healthy", "b-"]
+    # A bare record does not say which way the transformer turns them, so no switch is blamed.
+    currents = np.column_stack([run.read(f"inv1.{name}") for name in CURRENTS])
+    assert names(currents, 2000) == ["healthy", "unknown"]
+
+
 def test_healthy_steps_raise_no_alarm():
     for _, record, opens, period_s in healthy_steps(15, seed=1):
         assert judged(record, opens, period_s, Observer("switches")).is_flawless

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -34,6 +34,7 @@ _STEADY_S, _TRANSIENT_S = 0.1, 0.06
 _WINDOW_S = _STEADY_S + _TRANSIENT_S
 _LIVE_DELAY_S, _LIVE_RUN_S = 0.1, 1.0
 _SHOWS_AFTER_S, _SWITCH_SHOWS_AFTER_S = 0.008, 0.014  # a switch rests for half of each cycle
+_TRIP_SHARE = 0.1
 _SETTLED_S = 0.04  # after a fault clears
 
 
@@ -43,6 +44,7 @@ class HessStation(Recipe):
 
     name = "hess_station"
     method = "htgnn"
+    world: ClassVar[Tree] = {}
 
     class Settings(Section):
         """What `--set` can change in this recipe."""
@@ -71,6 +73,9 @@ class HessStation(Recipe):
 
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: 4} if self.is_live else {}
+
+    def drawn_world(self) -> Mapping[str, Any] | None:
+        return super().drawn_world() if self.is_live else None
 
     @cached_property
     def _events(self) -> dict[str, Any]:
@@ -147,6 +152,11 @@ def _enliven(label: str, event: DatasetRow, tree: Tree, rng: Rng) -> None:
     ]
     if label == HEALTHY:  # beside a sag, it would replace that
         steps.append({"type": "grid_sag", "v_pu": rng.uniform(0.96, 1.04)})
+    if label == HEALTHY and rng.random() < _TRIP_SHARE:  # none of the ten, so it must name no fault
+        tree["events"].append({"type": "trip", "inverter": "converter", "at_s": event["at_s"]})
+    if label == DISCONNECT and rng.random() < 0.4:  # the fuel cell leaves the same dip
+        tree["events"][0] |= {"device": "fuel_cell", "p_w": rng.uniform(60e3, 150e3)}
+        event["device"] = "fuel_cell"
     for step in steps:
         if rng.random() < (0.25 if label == HEALTHY else 0.12):
             is_with_onset = label == HEALTHY and rng.random() < 0.5
@@ -166,12 +176,12 @@ def _ages(label: str, oldest_s: float) -> list[tuple[float, float]]:
 
 
 def _with_any_noise(data: Dataset, rng: Rng) -> Dataset:
-    """Leave a quarter of the rows clean; give the rest a sensor's noise, or the paper's kind."""
+    """Give a third of the rows the paper's kind of noise, and a quarter more of a sensor's."""
     full_scale = np.array([data.spec.full_scale[name] for name in data.spec.channels])[:, None]
     x = data.x.copy()
     for row, kind in zip(x, rng.random(len(x)), strict=True):
-        if kind < 0.4:
+        if kind < 0.35:
             row[:] = with_noise(row, rng.triangular(8, 8, 40), rng)
-        elif kind < 0.75:
+        elif kind < 0.6:
             row += 10 ** rng.uniform(-4, -2) * full_scale * rng.standard_normal(row.shape)
     return data.changed(x)

@@ -1,7 +1,7 @@
 """Tables of line faults and open switches in pv_battery, for synthesis and for a live observer."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ SHORTS = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
 
 _CASES = {"external": 6000, "internal": 2000, "live": 10_000}
 _HEALTHY_SHARE = 8
+_LONG_SHARE, _LONG_S = 0.3, 0.2  # some live cases wait and run on, while the battery's rotor swings
 
 
 @register_recipe
@@ -56,8 +57,13 @@ class PvBattery(SnapshotRecipe):
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: _HEALTHY_SHARE}
 
+    def drawn_world(self) -> Mapping[str, Any] | None:
+        return super().drawn_world() if self.settings.table == "live" else None
+
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         onset_s, fault = self.begin(tree, rng), parse_class(label)
+        if self.settings.table == "live" and rng.random() < _LONG_SHARE:
+            onset_s, tree["duration_s"] = onset_s + _LONG_S, tree["duration_s"] + 2 * _LONG_S
         if label == HEALTHY:
             tree["events"] = self.ordinary_steps(onset_s, rng)
         elif fault.switches:
@@ -73,4 +79,4 @@ class PvBattery(SnapshotRecipe):
         return self.moments(recording, case, rng, is_live)
 
     def conditions(self, fresh: Fresh, model: Diagnoser) -> Iterator[tuple[str, Dataset]]:
-        yield "clean", fresh(settled=True)
+        yield "clean", fresh(settled=True, world=False)

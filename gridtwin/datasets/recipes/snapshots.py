@@ -27,6 +27,7 @@ class SnapshotSettings(Section):
 class SnapshotRecipe(Recipe):
     """A fault, or a healthy case's step, comes near `onset_s`; the run lasts `after_s` more."""
 
+    world: ClassVar[Tree] = {}
     inverter: ClassVar[str]
     onset_s: ClassVar[float]
     after_s: ClassVar[float]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,14 +11,17 @@ from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Spec
 from ...diagnosis.switches.classes import CLASSES, UNKNOWN, acceptable, name_of
-from ...diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles
+from ...diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles, turned
 from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.arrays import Array
 from ...twin.scenario.fields import Section
+from ...twin.scenario.settings import checked_settings
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Recipe, Rng, Tree
 from ..registry import register_recipe
+from ..world.settings import World
+from ..world.shifts import Shifts
 from .drives import OHMS, OMEGA, RATING_VA, VOLTS, connect, draw_drive, log_uniform, run_drives
 from .probes import distorted, measured
 
@@ -33,6 +36,12 @@ _SHOWS_CYCLES = 1.05  # after which an open switch must be named
 _FADES_CYCLES = CYCLES + 0.4  # after which the past has left the window
 _SLOWEST_PU = 0.3
 _EARLY_LOOKS, _LOOKS = 2, 12
+_FOR_OPEN_LOOP = {"frequency_hz": 0}  # which would slip against a grid of another frequency
+_TURNED_SHARE = 0.15  # of a grid inverter's records are taken behind a star-delta transformer
+_DRAWN_ALREADY = (
+    "switching_pu", "filter_pu", "charging_pu", "reactive_pu", "idle_pu", "gain_pu",
+    "voltage_gain_pu", "phase_deg", "offset_pu", "noise_pu",
+)  # fmt: skip
 
 
 @register_recipe
@@ -41,6 +50,8 @@ class SwitchesRecipe(Recipe):
 
     name = "switches"
     method, cases = "switches", 10_000
+    # Its own draws already cover the bridge, the filter, the dispatch and the sensors.
+    world: ClassVar[Tree] = dict.fromkeys(_DRAWN_ALREADY, 0)
 
     class Settings(Section):
         """What `--set` can change in this recipe."""
@@ -57,6 +68,9 @@ class SwitchesRecipe(Recipe):
         singles = {name: 2 for name in CLASSES if len(parse_class(name).switches) == 1}
         return singles | {HEALTHY: 16, UNKNOWN: 2}
 
+    def drawn_world(self) -> None:
+        """A drive has no grid, so `draw_case` puts the grid inverters in the world itself."""
+
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         unit, plants = tree["inverters"][0], self.settings.plants
         unit["bridge"] = "switching" if rng.random() < 0.7 else "averaged"
@@ -72,6 +86,12 @@ class SwitchesRecipe(Recipe):
         for switches, at_s, until_s in outages:
             event = {"type": "open_switch", "inverter": unit["name"], "switches": switches}
             tree["events"].append(event | {"at_s": at_s, "until_s": min(until_s, 1.0)})
+        if drive is None and (given := self.source.world) is not None:
+            world = checked_settings(World, given, "the world")
+            if unit["control"] == "modulation":
+                world = world.model_copy(update=_FOR_OPEN_LOOP)
+            shifts = Shifts(world, self.template)
+            shifts.apply(tree, int(rng.integers(2**52)), rng.uniform(0.05, 0.25), label == HEALTHY)
         return {"drive": drive, "outages": outages}
 
     def run(
@@ -89,6 +109,8 @@ class SwitchesRecipe(Recipe):
         period = _RATE_HZ / _F_HZ / np.abs(speed).max(initial=_SLOWEST_PU)
         for _ in range(self.settings.records):
             x, stride = measured(distorted(currents, period, rng), period, _size(currents), rng)
+            if is_turned := drive is None and rng.random() < _TURNED_SHARE:
+                x = turned(x, rng.choice([-1, 1]) * math.pi / 6)
             first = int(x.shape[1] * rng.uniform(0, 0.5)) if rng.random() < 0.4 else 0
             reach = np.repeat([first + x.shape[1] // 6, x.shape[1]], [_EARLY_LOOKS, _LOOKS])
             ends = rng.integers(first, reach)
@@ -96,6 +118,8 @@ class SwitchesRecipe(Recipe):
             windows = newest_cycles(x[None, :, first:], ends[None] - first, history).windows[0]
             for window, end in zip(windows, ends, strict=True):
                 label, bits = timeline.truth(int(first * stride), int(end * stride))
+                if is_turned and bits != 1:  # which way is not known, so nor is the switch
+                    label, bits = UNKNOWN, bits & 1 | 1 << CLASSES.index(UNKNOWN)
                 # Only training has a use for windows with several right answers.
                 is_wanted = case["split"] == "train" or bits.bit_count() == 1
                 if is_wanted and np.isfinite(window[0, 0]):

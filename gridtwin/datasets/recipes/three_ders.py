@@ -1,7 +1,8 @@
 """Open switches in one inverter of three_ders, and forged data that could pass for them."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,11 +10,14 @@ from ...diagnosis.core.diagnoser import Diagnoser
 from ...diagnosis.data.classes import HEALTHY
 from ...diagnosis.data.dataset import Dataset, concatenate
 from ...diagnosis.data.spec import Source, Spec
+from ...diagnosis.f2gan import DISTURBANCES
 from ...diagnosis.f2gan.features import FEATURES, WAVES
+from ...twin.scenario.distributions import draw
 from ...twin.scenario.fields import OneOrMore
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Rng, Tree
 from ..registry import register_recipe
+from .other_faults import PHASES, sags, short_circuits
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 
 Family = Literal[
@@ -21,7 +25,8 @@ Family = Literal[
 ]
 TEST_FAMILIES = ("scaling", "bias", "ramp", "clipping", "stealthy")
 
-_CASES = {"paper": 1472, "live": 4000}  # the paper's hold 1,104 faults
+_CASES = {"paper": 1472, "live": 8000}  # the paper's hold 1,104 faults
+SHORT_CIRCUIT, SAG = DISTURBANCES
 _HEALTHY_SHARE = 4
 _LONG_SHARE, _LONG_S = 0.2, 0.7  # some live cases run on, until the controller has settled
 _VOLTAGES, _CURRENTS = WAVES[:3], WAVES[3:]
@@ -38,20 +43,27 @@ class ThreeDers(SnapshotRecipe):
 
         protocol: Literal["paper", "live"] = "live"
         forged: Annotated[list[Family], OneOrMore] = []  # noqa: RUF012 (pydantic copies it)
+        other_faults: bool = False  # live cases include short circuits and sags, as two classes
 
     method = "gated_mixture"
+    planned: ClassVar[Tree] = {"other_faults": True}
     inverter, onset_s, after_s = "bess2", 0.3, 0.28
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.cases = _CASES[self.settings.protocol]
+        self.is_live = self.settings.protocol == "live"
 
     def describe(self) -> Spec:
         classes = [HEALTHY, *(f"{self.inverter} {switches}" for switches in OPEN_SWITCHES)]
+        classes += DISTURBANCES * (self.is_live and self.settings.other_faults)
         return self.snapshot_spec(classes, {self.inverter: FEATURES})
 
     def shares(self) -> Mapping[str, int]:
-        return {HEALTHY: _HEALTHY_SHARE}
+        return {HEALTHY: _HEALTHY_SHARE, SHORT_CIRCUIT: 3}
+
+    def drawn_world(self) -> Mapping[str, Any] | None:
+        return super().drawn_world() if self.is_live else None
 
     def draw_case(self, label: str, tree: Tree, rng: Rng) -> DatasetRow:
         onset_s = self.begin(tree, rng)
@@ -63,8 +75,8 @@ class ThreeDers(SnapshotRecipe):
             {"type": "island"},
             {"type": "breaker", "at_s": lost_s, "ext_grid": "grid"},
         ]
-        tree["events"] = [modes[rng.integers(len(modes))]]
-        if self.settings.protocol == "live" and rng.random() < _LONG_SHARE:
+        tree["events"] = [modes[0 if label == SAG else rng.integers(len(modes))]]
+        if self.is_live and rng.random() < _LONG_SHARE:
             tree["duration_s"] += _LONG_S
         if families := self.settings.forged:
             family, size_pu = families[rng.integers(len(families))], rng.uniform(0.05, 0.5)
@@ -75,6 +87,10 @@ class ThreeDers(SnapshotRecipe):
             return {"onset_s": onset_s, **forged}
         if is_healthy:
             tree["events"] += self.ordinary_steps(onset_s, rng)
+        elif label in DISTURBANCES:
+            events = sags(self.plant) if label == SAG else short_circuits(self.plant, PHASES, True)
+            event = draw(events[rng.integers(len(events))], int(rng.integers(2**52)))
+            tree["events"].append(event | {"at_s": onset_s})
         else:
             tree["events"].append(self.open_switch(label, onset_s))
         return {"onset_s": onset_s}
@@ -113,12 +129,13 @@ class ThreeDers(SnapshotRecipe):
         if case["attack"]:
             yield self.window(recording, case["onset_s"] + case["age_s"], case["onset_s"])
         else:
-            yield from self.moments(recording, case, rng, self.settings.protocol == "live")
+            yield from self.moments(recording, case, rng, self.is_live)
 
     def conditions(self, fresh: Fresh, model: Diagnoser) -> Iterator[tuple[str, Dataset]]:
         """Forged rows are of healthy plants, so their accuracy is the share not called faults."""
-        yield "clean", fresh(protocol="paper", forged=[])
-        forged = fresh(protocol="paper", forged=list(TEST_FAMILIES))
+        # A live model's further classes come last, so the paper's keep their numbers.
+        yield "clean", replace(fresh(protocol="paper", forged=[]), spec=model.spec)
+        forged = replace(fresh(protocol="paper", forged=list(TEST_FAMILIES)), spec=model.spec)
         for family in TEST_FAMILIES:
             if len(own := forged[np.asarray(forged.rows["attack"] == family)]):
                 yield family, own
