@@ -12,6 +12,7 @@ from ...envs.core.building import core_of_scenario
 from ...envs.core.env_core import EnvCore
 from ...envs.core.players import roles_in
 from ...envs.core.signal_table import RUNNING, STEPS, STEPS_LEFT
+from ...twin.core.arrays import Integers
 from ...twin.simulation.recording.recording import Recording
 from ...twin.simulation.runs import bytes_a_run
 from ...twin.simulation.template import ScenarioTemplate
@@ -36,14 +37,23 @@ def lanes_for(episodes: int) -> int:
 
 
 def play(
-    core: EnvCore, seeds: Sequence[int], progress: Progress | None = None, to_the_end: bool = False
+    core: EnvCore,
+    seeds: Sequence[int],
+    progress: Progress | None = None,
+    to_the_end: bool = False,
+    seated: Callable[[Integers], None] | None = None,
 ) -> Iterator[PlayedStep]:
-    """Play each seed once, and yield after each step. With `to_the_end`, only time ends a run."""
+    """Play each seed once, and yield after each step. With `to_the_end`, only time ends a run.
+
+    `seated` is told each lane's place among the seeds, whenever that has changed.
+    """
     episodes, values = np.arange(core.lanes), core.table.values
     due, begun, ended = episodes.copy(), core.lanes, 0
     while ended < len(seeds):
         if len(due):  # a lane with nothing left to do repeats a seed
             core.reset(due.tolist(), [seeds[k % len(seeds)] for k in episodes[due]], None)
+            if seated:
+                seated(episodes % len(seeds))
         core.step()
         is_over = values[:, STEPS_LEFT] <= 0 if to_the_end else core.endings != RUNNING
         lanes, due = np.flatnonzero(episodes < len(seeds)), np.flatnonzero(is_over)
@@ -73,5 +83,7 @@ def recordings(
                 template.draw(seeds[k]).scenario.agents,
             )
             notes = [f"The {x} was {getattr(agents, x) or 'idle'}." for x in roles_in(template)]
-            found[k] = dataclasses.replace(recording, notes=(*recording.notes, *notes))
+            found[k] = dataclasses.replace(
+                recording, notes=(*recording.notes, *notes, *core.task.notes)
+            )
     return [found[k] for k in sorted(found)]

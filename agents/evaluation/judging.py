@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...diagnosis.online.observer import observers_of
 from ...envs.core.building import core_for, single_agent_task
 from ...envs.core.env_core import EnvCore
 from ...envs.core.players import Player
-from ...envs.core.registry import TaskSource
+from ...envs.core.registry import TASKS, TaskSource
 from ...envs.core.signal_table import (
     FREQUENCY_ERROR,
     REASONS,
@@ -21,14 +22,15 @@ from ...envs.core.signal_table import (
     VOLTAGE_UNIT_PU,
 )
 from ...envs.core.task import Task
-from ...envs.policies.policy import Policy
+from ...envs.policies.policy import Policy, load_policy
 from ...twin.core.arrays import Floats
-from ...twin.core.code import Code
+from ...twin.core.code import Code, load_code
 from ...twin.core.errors import InputError
 from ...twin.parallel.choosing import workers_for
 from ...twin.parallel.pool import Cluster
 from ...twin.simulation.runs import in_chunks
 from ...twin.simulation.template import template_of, whole_number
+from ..search.strongest import mean_and_error
 from .episodes import Progress, lanes_for, play
 
 MOST_EPISODES = 1_000_000
@@ -69,15 +71,18 @@ def evaluate(
 ) -> dict[str, Any]:
     """Play seeds from `seed` on, here or on a cluster, and return means with standard errors.
 
-    `agent` is a script's name, a policy, a function or a model. A `Policy` knows its task, and by
-    default plays it as it was trained. `code` names plug-in files to run first, and `options` are
-    the environment's.
+    `agent` is a script's name, a policy or its name or file, a function or a model. A policy knows
+    its task, and by default plays it as it was trained. `code` names plug-in files to run first,
+    and `options` are the environment's.
     """
+    load_code(code)
+    if task is None and isinstance(agent, str | PathLike) and not is_script(agent):
+        agent = load_policy(agent)
     if isinstance(agent, Policy):
         task, options = task or agent.header.about.get("task"), as_trained(agent, options)
     if task is None:
         raise InputError("say which task this agent plays")
-    kind = single_agent_task(task, code)
+    kind = single_agent_task(task)
     if whole_number("episodes", episodes, least=1) > MOST_EPISODES:
         raise InputError(f"episodes is {episodes:,}, but can be at most {MOST_EPISODES:,}")
     lanes, first = lanes_for(episodes), whole_number("seed", seed, least=0)
@@ -86,12 +91,13 @@ def evaluate(
     play_chunk = partial(_played, kind, lanes, _loaded(kind, options | {"agent": agent}))
     with workers_for(cluster) as workers:
         scores, reasons = zip(*workers.map(play_chunk, chunks, progress), strict=True)
-    root = np.sqrt(max(episodes - 1, 1))
     joined = {name: np.concatenate([part[name] for part in scores]) for name in scores[0]}
-    spreads = {
-        k: {"mean": x.mean().item(), "error": (x.std() / root).item()} for k, x in joined.items()
-    }
+    spreads: dict[str, Any] = {name: mean_and_error(x) for name, x in joined.items()}
     return spreads | {"endings": dict(Counter(chain.from_iterable(reasons)))}
+
+
+def is_script(name: Any) -> bool:
+    return any(name in kind.scripts for _, kind in TASKS.items())
 
 
 def _loaded(kind: type[Task], options: dict[str, Any]) -> dict[str, Any]:

@@ -55,13 +55,13 @@ def train(
     env = TaskVecEnv(kind, training.lanes, scenario=template, **given)
     about: dict[str, Any] = {
         "task": kind.name,
-        "scenario": _named(options.get("scenario")),
+        "scenario": named(options.get("scenario")),
         "overrides": dict(options.get("overrides") or {}),
-        "opponent": _named(given.get("opponent")),
+        "opponent": named(given.get("opponent")),
         "settings": env.core.task.settings.model_dump(mode="json", exclude_unset=True)
         | {"interval_s": env.interval_s},
     }
-    if (observers := _named(given.get("observers"))) and UNNAMED not in str(observers):
+    if (observers := named(given.get("observers"))) and UNNAMED not in str(observers):
         about["settings"] |= {"observers": observers}
     if not (focus := training.focused and env.core.task.focus()):
         return learn(env, training, seed, folder, progress, about)
@@ -69,8 +69,8 @@ def train(
     return focused.widened(learn(focused, training, seed, folder, progress, about))
 
 
-def _named(given: Any) -> Any:
+def named(given: Any) -> Any:
     """Return what can be kept of an argument: its name, or the names in a pool."""
     if isinstance(given, list | tuple):
-        return [_named(x) for x in given]
+        return [named(x) for x in given]
     return None if given is None else str(given) if isinstance(given, str | PathLike) else UNNAMED

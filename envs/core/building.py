@@ -53,7 +53,7 @@ def core_of_scenario(template: ScenarioTemplate, lanes: int, workers: int) -> En
 
 
 def _task_played_in(template: ScenarioTemplate) -> type[Task]:
-    """Return the task that its policies were trained on, or else the first with its scripts."""
+    """Return the task of its policies, or else the first that has its scripts and `task` keys."""
     roles = roles_in(template)
     able = {name: kind for name, kind in TASKS.items() if set(roles) <= set(kind.roles)}
     if not able:
@@ -74,4 +74,13 @@ def _task_played_in(template: ScenarioTemplate) -> type[Task]:
             trained.append(able[name])
     if trained:
         return min(trained, key=is_built_in)  # a plug-in may extend the task of the other policy
-    return max(able.values(), key=lambda x: (used <= set(x.scripts), is_built_in(x), x.is_default))
+    keys = set(template.document.tree.get("task") or {})
+    return max(
+        able.values(),
+        key=lambda x: (
+            used <= set(x.scripts),
+            is_built_in(x),
+            len(keys & set(x.keys)),
+            x.is_default,
+        ),
+    )

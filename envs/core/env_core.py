@@ -1,6 +1,7 @@
 """A task played on lanes of plants. Every interface is an adapter of this."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -60,6 +61,8 @@ class EnvCore:
         needs = {key: x for player in given.values() for key, x in player.needs(kind).items()}
         template, their_observers = template.without_agents(), needs.pop("observers", None)
         self.task = task = task_with(kind, template, settings, needs)
+        for note in task.notes:
+            warnings.warn(f"{task.name}: {note}", stacklevel=2)
         self.table, self._reward = task.table, reward
         if observers is None and not task.scenario.observers:
             observers = their_observers
@@ -69,8 +72,9 @@ class EnvCore:
             raise InputError("verdicts needs an observer, in the scenario or in `observers`")
         labels = task.verdicts.labels if task.verdicts and task.settings.verdicts else []
         shared = [Entry(label, f"verdict:{k}") for k, label in enumerate(labels)]
+        wanted = {name.removesuffix("_0"): x.observation_names for name, x in given.items()}
         try:
-            observed, self._weights = observed_by_agent(task, shared), weights_of(task)
+            observed, self._weights = observed_by_agent(task, shared, wanted), weights_of(task)
         except ScenarioError as error:
             raise InputError(f"{task.name}: {error}") from None
         self.agents = slices_for(task.specs, observed)
@@ -79,6 +83,7 @@ class EnvCore:
             player.bind(self.agents[name])
 
         entries = [entry for own in observed for entry in own]
+        task.watched({entry.source for entry in entries})
         self._scaler = ObservationScaler(entries, task.scenario)
         self._observed = self.table.columns(entry.source for entry in entries)
         self._verdicts = self.table.columns(entry.source for entry in shared)

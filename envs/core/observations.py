@@ -1,6 +1,6 @@
 """What an agent observes, and in which units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -16,9 +16,15 @@ from .task import AgentSpec, Entry, Task
 MOST_ENTRIES = 100_000
 
 
-def observed_by_agent(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
-    """Return each agent's entries. Only received signals and its own extras can be among them."""
-    offers = [_offered(task.scenario, spec) for spec in task.specs]
+def observed_by_agent(
+    task: Task, shared: Sequence[Entry], wanted: Mapping[str, Sequence[str]]
+) -> list[list[Entry]]:
+    """Return each agent's entries. Only received signals and its own extras can be among them.
+
+    `wanted` holds the entries that each player names, which it gets as well. The setting
+    `observations` is for the learner's seat, and leaves the opponents' alone.
+    """
+    offers = [_offered(task, spec) for spec in task.specs]
     known = list(dict.fromkeys(label for offer in offers for label in offer))
     patterns, chosen = task.settings.observations, []
     for pattern in patterns or ():
@@ -27,10 +33,13 @@ def observed_by_agent(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
                 ("observations",), f"nothing is {pattern!r}{suggest(pattern, known)}"
             )
     for spec, offer in zip(task.specs, offers, strict=True):
-        usual = [
+        labels = [
             x for x in offer if offer[x] in spec.extras or x.partition(".")[2] in spec.channels
         ]
-        labels = [x for p in patterns for x in offer if fnmatchcase(x, p)] if patterns else usual
+        name = spec.name.removesuffix("_0")
+        if patterns and (name not in wanted or name == task.agent_name):
+            labels = [x for pattern in patterns for x in offer if fnmatchcase(x, pattern)]
+        labels += [x for x in wanted.get(name, ()) if x in offer]
         entries = [x for label in dict.fromkeys(labels) for x in _with_history(task, offer[label])]
         if not 0 < len(entries) <= MOST_ENTRIES:
             cause = f"{spec.name} would observe {len(entries):,} numbers, not 1 to {MOST_ENTRIES:,}"
@@ -39,11 +48,12 @@ def observed_by_agent(task: Task, shared: Sequence[Entry]) -> list[list[Entry]]:
     return chosen
 
 
-def _offered(scenario: Scenario, spec: AgentSpec) -> dict[str, Entry]:
+def _offered(task: Task, spec: AgentSpec) -> dict[str, Entry]:
+    scenario = task.scenario
     sensors = [scenario.sensors[scenario.sensor_row(name)] for name in spec.sensors]
     signals = [f"{s.name}.{channel}" for s in sensors for channel in scenario.channels_of(s)]
-    entries = [Entry(signal, f"received:{signal}") for signal in signals]
-    return {entry.label: entry for entry in (*entries, *spec.extras)}
+    entries = [Entry(x, f"received:{x}") for x in signals if x not in task.withheld]
+    return {entry.label: entry for entry in (*entries, *spec.extras, *spec.offered)}
 
 
 def _with_history(task: Task, entry: Entry) -> list[Entry]:

@@ -59,6 +59,11 @@ class Player:
     def policies(self) -> list[Policy]:
         return [x for x in self.members if isinstance(x, Policy)]
 
+    @property
+    def observation_names(self) -> list[str]:
+        """The entries that its members ask for by name."""
+        return [name for x in self.members for name in getattr(x, "observation_names", ())]
+
     def needs(self, kind: type[Task]) -> dict[str, Any]:
         """Return the task's settings that its policies were trained under, and depend on."""
         needs: dict[str, Any] = {}

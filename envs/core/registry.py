@@ -59,10 +59,10 @@ def task_of(task: TaskSource) -> type[Task]:
     if kind := TASKS.get(name):
         return kind
     alike = {x: kind for x, kind in TASKS.items() if name.lower() in (x.lower(), short_name(x))}
-    if len(alike) > 1:
+    if len(alike) > 1 and not all(map(is_built_in, alike.values())):
         raise InputError(f"the task {task!r} could be {' or '.join(alike)}; give its full name")
-    for kind in alike.values():
-        return kind
+    if alike:  # a short name goes on meaning what it first meant
+        return alike[min(alike)]
     advice = "a plug-in's file must be imported, or named by --code or code="
     raise InputError(f"no task is named {task!r} ({advice}){suggest(name, TASKS)}")
 

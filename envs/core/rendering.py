@@ -25,6 +25,7 @@ def frame(recording: Recording, task: Task) -> NDArray[np.uint8]:
     figure.subplots_adjust(0.11, 0.1, 0.83, 0.93, hspace=0.12)
     axes = figure.subplots(len(task.pictured), sharex=True, squeeze=False)[:, 0]
     lines, signals, attacked = {}, recording.signals, recording.attacked_sensors()
+    names = task.table.names
     for axis, channel in zip(axes, task.pictured, strict=True):
         label, gain = _AXES.get(channel, (channel, 1.0))
         axis.set(ylabel=label, xlim=(0, recording.scenario.duration_s))
@@ -37,7 +38,7 @@ def frame(recording: Recording, task: Task) -> NDArray[np.uint8]:
             shown = slice(None, None, -(-len(t_s) // _MOST_POINTS))
             true, received = (gain * recording.read(signal, x)[shown] for x in (True, False))
             (lines[sensor],) = axis.plot(t_s[shown], true, f"C{k}", linewidth=1.2)
-            if sensor in attacked or f"offset:{signal}" in task.table.names:
+            if sensor in attacked or f"push:{signal}" in names or f"offset:{signal}" in names:
                 axis.plot(t_s[shown], received, f"C{k}:", linewidth=0.6, alpha=0.6, zorder=1)
     axes[-1].set_xlabel("Time (s)")
     title = f"{task.name} on {recording.name}, seed {recording.seed}, {recording.duration_s:.3f} s"

@@ -17,10 +17,10 @@ VOLTAGE_UNIT_PU = 0.1
 STEPS, STEPS_LEFT, ENDING, DARK_S, NOMINAL_HZ, FREQUENCY_ERROR, VOLTAGE_ERROR, LOST_STEPS = range(8)
 REASONS = (
     "", "time is up", "voltage collapse", "frequency collapse", "DC collapse", "fault named",
-    "ended by the task",
+    "ended by the task", "reconnected",
 )  # fmt: skip
 RUNNING, OUT_OF_TIME, VOLTAGE_COLLAPSE, FREQUENCY_COLLAPSE = range(4)
-DC_COLLAPSE, NAMED, TASK_ENDED = range(4, len(REASONS))
+DC_COLLAPSE, NAMED, TASK_ENDED, RECONNECTED = range(4, len(REASONS))
 _DARK_BELOW_PU, _DARK_BEYOND_PU = 0.5, 0.05  # of voltage, and of frequency
 _BLACKOUT_S = 0.25  # longer than protection takes to clear a fault
 

@@ -49,6 +49,7 @@ class AgentSpec:
     terms: Sequence[RewardTerm]
     extras: Sequence[Entry] = field(default_factory=list)  # what it knows beside signals
     choices: Sequence[str] = ()  # with these, its one action is the number of a choice
+    offered: Sequence[Entry] = ()  # further extras, which it observes only on request
 
 
 class Focus(NamedTuple):
@@ -100,6 +101,8 @@ class Task(ABC):
         self._equipment = _equipment(self.instance)
         self.history_s = settings.history_s or 0.0
         self.hidden: list[Entry] = []  # for `state`, beside the true signals
+        self.notes: list[str] = []  # what a user should know about this task on this plant
+        self.withheld: set[str] = set()  # signals that no agent may observe
         self.verdicts: Verdicts | None = None  # set by the core, if any observer watches
         self.specs = self.lay_out()
 
@@ -116,6 +119,9 @@ class Task(ABC):
     @abstractmethod
     def lay_out(self) -> list[AgentSpec]:
         """Name every column of `table` that the task uses, and return its agents."""
+
+    def watched(self, sources: set[str]) -> None:  # noqa: B027
+        """After `lay_out`, learn which columns the agents observe. It may name further ones."""
 
     @abstractmethod
     def begin(self, row: Floats, plant: Described) -> Floats:

@@ -22,7 +22,7 @@ MOST_DEVIATIONS = 10.0  # to which a normalised observation is clipped
 class PolicyHeader(Section):
     """What a policy or checkpoint file says about its network, its spaces and its training."""
 
-    algorithm: Literal["ppo", "sac"]
+    algorithm: Literal["ppo", "sac", "cma", "hindsight"]
     training: dict[str, Any]  # its settings
     seed: int
     steps: int  # that it has trained for
@@ -43,8 +43,13 @@ class Policy:
 
     def __init__(self, header: PolicyHeader, arrays: Arrays) -> None:
         self.header, self.arrays = header, arrays
-        depth = sum(name.startswith("weight") for name in arrays)
+        self.depth = depth = sum(name.startswith("weight") for name in arrays)
         self._layers = [(arrays[f"weight{k}"].T, arrays[f"bias{k}"]) for k in range(depth)]
+
+    @property
+    def observation_names(self) -> list[str]:
+        """The entries that it observes, in their order."""
+        return self.header.observation_names
 
     def predict(
         self,

@@ -61,6 +61,11 @@ class ControlTask(Task):
         self.units = [scenario.inverters[k] for k in self._rows]
         if not self.units:
             raise ScenarioError((), "needs a scenario with an inverter that takes set-points")
+        if scenario.controller:
+            self.notes.append(
+                "The scenario's central controller acts beside the agent. It adds its own orders, "
+                "and in an island it fades the agent's p_w out. Set controller=null to act alone."
+            )
         self.terms = [
             RewardTerm(f"reward_{x}", table.column(f"term:{x}"), w) for x, w in _WEIGHTS.items()
         ]

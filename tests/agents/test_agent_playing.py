@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import gridtwin
 from gridtwin import envs
-from gridtwin.agents import evaluate, train
+from gridtwin.agents import evaluate, load_policy, train
 from gridtwin.cli import app
 from gridtwin.envs.tasks.duel.sides import unseen_offsets
 
@@ -46,18 +46,30 @@ def test_the_shipped_defender_trusts_honest_links():
     assert scores["reward_false_alarm"]["mean"] > -0.1
 
 
+def test_a_policys_name_is_enough_to_evaluate_it():
+    named, loaded = (
+        evaluate(x, episodes=1, overrides=SHORT) for x in ("attacker", load_policy("attacker"))
+    )
+    assert named == loaded
+    with pytest.raises(gridtwin.InputError, match="say which task"):
+        evaluate("rule")
+
+
 def test_a_defender_learns_to_act_on_verdicts_and_brings_its_observer(tmp_path):
     # The grid's frequency tells nothing, so only the verdicts can.
     blind = {"observations": "grid.f_hz", "shadow": False, "verdicts": True}
-    short = {"duration_s": 0.6, "events": [], "observers": ["f2gan"]}
+    lie = {"type": "bias", "sensor": "pcc", "channels": "f_hz", "at_s": 0.1, "value": 0.3}
+    attacks = [lie | {"at_s": {"choice": [0.1, 0.599]}}]
+    short = {"duration_s": 0.6, "events": [], "observers": ["f2gan"], "attacks": attacks}
     settings = TINY | {"lanes": 8, "steps": 640}
-    policy = train("defend", opponent=["idle", "rule"], overrides=short, **blind, **settings)
+    policy = train("defend", opponent="idle", overrides=short, **blind, **settings)
     policy.save(path := tmp_path / "told.policy")
-    weights = {"false_alarm": 1 / 30}
-    honest = evaluate(policy, episodes=4, opponent="idle", weights=weights)
-    assert honest["reward_false_alarm"]["mean"] > -0.2
+    honest = evaluate(
+        policy, episodes=4, overrides={"attacks": []}, weights={"false_alarm": 1 / 30}
+    )
+    assert honest["reward_false_alarm"]["mean"] > -0.05
     defended, bare = (
-        gridtwin.simulate(island(0.6, attacker="rule", defender=x)) for x in (str(path), "idle")
+        gridtwin.simulate(island(0.6, defender=x) | {"attacks": [lie]}) for x in (str(path), "idle")
     )
     assert abs(settled(defended)[0] - 50) < 0.3 * abs(settled(bare)[0] - 50)
 
@@ -73,7 +85,7 @@ def test_an_attacker_can_start_from_the_rule_and_progress_counts_that_too():
 def test_a_run_is_the_environments_episode_and_its_export_replays_it(tmp_path):
     scenario = island(0.3, attacker="attacker", defender="defender")
     env = gymnasium.make("gridtwin/Defend-v0", scenario=scenario, shadow=True).unwrapped
-    policy, (seen, _), is_over = gridtwin.agents.load_policy("defender"), env.reset(seed=5), False
+    policy, (seen, _), is_over = load_policy("defender"), env.reset(seed=5), False
     while not is_over:
         fork, action = env.fork(), policy.predict(seen)[0]
         seen, _, _, is_over, _ = env.step(action)

@@ -33,6 +33,7 @@ SHORT = {
     "Defend-v0": {"duration_s": 0.2, "events": [STEP]},
 }
 SHORT |= {"cooperative": SHORT["Control-v0"], "duel": SHORT["Attack-v0"]}
+SHORT |= {x: {"duration_s": 0.6, "events": [STEP]} for x in ("Attack-v1", "Defend-v1", "duel-v1")}
 
 
 def make(task, **options):
@@ -80,6 +81,7 @@ def test_gymnasium_and_sb3_checkers_pass_without_warnings(task):
     from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", ".*is out of date")  # which it says of any older version
         check_env(make(task).unwrapped)
         check_for_sb3(make(task).unwrapped)
 
@@ -92,6 +94,8 @@ def test_pettingzoo_checks_pass_without_warnings(name):
         return envs.aec_env(name, overrides=SHORT[name])
 
     with warnings.catch_warnings(action="error"):
+        if name == "duel-v1":  # whose two sides observe and do different things
+            warnings.filterwarnings("ignore", "Agents have different|Observations? .*different")
         test.parallel_api_test(make_game(name), 100)
         test.parallel_seed_test(lambda: make_game(name), 100)
         test.api_test(aec(), 100)
@@ -261,7 +265,8 @@ def test_environments_work_in_spawned_processes():
 def test_games_work_under_supersuit(name):
     import supersuit
 
-    stacked = supersuit.frame_stack_v1(make_game(name), 2)
+    padded = supersuit.pad_observations_v0(supersuit.pad_action_space_v0(make_game(name)))
+    stacked = supersuit.frame_stack_v1(padded, 2)
     env = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(stacked), 2)
     env.reset(seed=0)
     endings = [env.step(np.zeros((env.num_envs, *env.action_space.shape)))[3] for _ in range(45)]

@@ -301,7 +301,7 @@ def test_verdicts_reach_info_and_observations_in_every_form():
     assert env.scripted_action() == 1
 
 
-def test_an_observer_detects_what_the_operator_misses():
+def test_an_observer_detects_a_lie_that_its_waves_contradict_but_not_the_attackers():
     healthy = gridtwin.Observer(
         lambda x: np.tile([1.0, 0], (len(x), 1)),
         sensor="pcc",
@@ -309,8 +309,13 @@ def test_an_observer_detects_what_the_operator_misses():
         channels=["v_v"],
         window=20,
     )
-    short = {"duration_s": 0.6, "events": []}
-    for observers, detections in ((None, 0), ([healthy], 1)):
+    lie = {"type": "ramp", "sensor": "pcc", "channels": "f_hz", "at_s": 0.05, "per_s": 0.25}
+    for observers, attacks, detections in (
+        ([healthy], [], 0),
+        (None, [lie], 0),
+        ([healthy], [lie], 1),
+    ):
+        short = {"duration_s": 0.6, "events": [], "attacks": attacks}
         terms = episode(make("Attack-v0", overrides=short, observers=observers))[1]
         assert np.count_nonzero(terms["reward_detected"]) == detections
 

@@ -11,6 +11,7 @@ from .errors import InputError
 EXTRAS = {
     "cluster": {"dask": "dask>=2025.1", "distributed": "distributed>=2025.1"},
     "hil": {"pymodbus": "pymodbus>=3.17,<4"},
+    "minari": {"minari": "minari>=0.6,<0.7"},
     "opendss": {"opendssdirect": "opendssdirect.py>=0.9.4,<0.10"},
     "watch": {
         "starlette": "starlette>=0.40",

@@ -5,41 +5,53 @@ from typing import ClassVar
 import numpy as np
 
 from ....twin.core.arrays import Floats
-from ....twin.core.errors import ScenarioError
+from ....twin.core.signals import CHANNELS
 from ....twin.estimation.operator import ALARM_KINDS
 from ....twin.simulation.vector_plant import Described
 from ...core.registry import register_task
 from ...core.signal_table import FREQUENCY_ERROR, LOST_STEPS, VOLTAGE_ERROR
-from ...core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm, Task
+from ...core.task import BLACKOUT_WEIGHT, LEVELS, AgentSpec, Entry, RewardTerm
 from . import rules
+from .links import CLOCK, Forgers, LinkGame
 from .scripts import NAMES, DuelScripts
 from .shadows import LaneShadows
 
 # An attack cannot make a bus unobservable, and few sensors always do.
 _ALARMS = [kind for kind in ALARM_KINDS if kind != "unobservable"]
+_WAVES = [channel for channel in CHANNELS if channel not in LEVELS]
 _HARMS = {"frequency": 1.0, "voltage": 1.0, "deception": 0.2, "blackout": BLACKOUT_WEIGHT}
 _DETECTION_WEIGHT, _FALSE_ALARM_WEIGHT = 1.0, 0.2
 _HARMLESS_PU = 5e-4  # of full scale
 
 
 @register_task
-class DuelGame(Task):
+class DuelGame(LinkGame):
     """False data injection (FDI) against a defender. docs/studies/task_duel.md has the rules."""
 
     name, default_scenario, default_interval_s = "duel", "island_links", 0.02
     keys = ("links", "size_pu", "budget_pu", "shadow", "shadow_error_pu")
     policy_keys: ClassVar[tuple[str, ...]] = ("links",)
-    scripts, roles = NAMES, ("attacker", "defender")
+    scripts, attack_scripts = NAMES, ("rule", "bias", "stealthy", "erratic")
     is_game = is_default = True
+    sides, harms = (
+        ("Attack-v0", "Defend-v0"),
+        ("reward_frequency", "reward_voltage", "reward_blackout"),
+    )
+    defences: ClassVar = {
+        "no defence": ("idle", {}),
+        "cut links": ("idle", {"overrides": {"controller.loss_pu": 1}}),
+        "always the shadow": ("replace", {"shadow": True}),
+        "the rule": ("rule", {"shadow": True}),
+    }
+    cues: ClassVar = {"*.f_hz": 5.0, "*.v_v": 3.0, "alarm.*": 5.0, "detected": 1.0}
 
     def lay_out(self) -> list[AgentSpec]:
         scenario, table = self.scenario, self.table
-        links = list(dict.fromkeys(self.settings.links or [x.name for x in self.ac_sensors]))
-        sensors = [scenario.sensors[scenario.sensor_row(name, ("links",))] for name in links]
-        if not links or any("v_v" not in scenario.channels_of(sensor) for sensor in sensors):
-            raise ScenarioError(("links",), "should be one or more sensors on the AC side")
-        signals = [f"{x.name}.{c}" for x in sensors for c in scenario.channels_of(x) if c in LEVELS]
-        self._places = tuple(np.transpose([scenario.signal_position(x) for x in signals]))
+        self.lay_out_links(self.ac_sensors)
+        sensors, signals, links = self.links, self.signals, [x.name for x in self.links]
+        # Waves on one or two phases cannot be made to agree with the offsets, so none sees them.
+        self._whole = [x.name for x in sensors if self.is_three_phase(x)]
+        self.withheld = {f"{x}.{c}" for x in links if x not in self._whole for c in _WAVES}
         columns = [table.columns(f"{kind}:{x}" for x in signals) for kind in rules.KINDS]
         link_of = [links.index(x.partition(".")[0]) for x in signals]
         self._signals = np.column_stack([*columns, link_of])
@@ -79,15 +91,30 @@ class DuelGame(Task):
             last = [Entry(f"last.{x}", f"{kind}:{x}") for x in signals]
             extras = [*last, *alarms, Entry(flag, f"flag:{flag}"), *(more or [])]
             actions = {x: f"{kind}:{x}" for x in signals}
-            specs.append(AgentSpec(name, actions, every, LEVELS, terms, extras))
+            specs.append(AgentSpec(name, actions, every, LEVELS, terms, extras, offered=[CLOCK]))
             self.hidden += [Entry(f"{name}.{x.label}", x.source) for x in extras if x not in alarms]
         return specs
+
+    def watched(self, sources: set[str]) -> None:
+        """Forge the waves too wherever they are seen. Elsewhere that would only take time."""
+        links = [
+            x
+            for x in self._whole
+            if self.verdicts or any(f"received:{x}.{c}" in sources for c in _WAVES)
+        ]
+        self._watched = np.flatnonzero([x.partition(".")[0] in links for x in self.signals])
+        signals = [self.signals[k] for k in self._watched]
+        self._forgers = Forgers(self.table, signals) if links else None
+        self._keeping = self.table.columns(f"link:{x}.keeps_levels" for x in links)
 
     def begin(self, row: Floats, plant: Described) -> Floats:
         of = self._signals.T
         row[of[[rules.FIRST, rules.HELD, rules.REPLACEMENT]]] = row[of[rules.RECEIVED]]
         row[of[rules.SUBSTITUTE]] = np.nan
-        row[of[rules.SIZE]] = self.settings.size_pu * plant.full_scale[self._places]
+        row[of[rules.SIZE]] = self.sizes(plant)
+        if self._forgers:
+            self._forgers.begin(row, plant.full_scale[self.places][self._watched])
+            row[self._keeping] = 1
         self._scripts.begin(row, plant.instance.seed)
         if self._shadows:
             self._shadows.begin(row, plant.instance.seed)
@@ -96,6 +123,8 @@ class DuelGame(Task):
     def act(self) -> None:
         values = self.table.values
         rules.push(values, self._signals, len(self._links), self.settings.budget_pu)
+        if self._forgers:
+            self._forgers.steer(values[:, self._signals[self._watched, rules.OFFSET]])
         if self._shadows:
             self._shadows.start(values, self.plants)
         else:
@@ -104,6 +133,7 @@ class DuelGame(Task):
 
     def judge(self) -> None:
         values = self.table.values
+        self.keep_time()
         if self._shadows:
             self._shadows.follow(values, self.plants)
         if self.verdicts:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....twin.components.microgrid_controller.component import Orders
-from ....twin.core.arrays import Floats
+from ....twin.core.arrays import Floats, Integers
 from ....twin.core.errors import InputError, ScenarioError
 from ....twin.scenario.distributions import stream_key
 from ....twin.shadow import Shadow
@@ -34,6 +34,7 @@ class LaneShadows:
         self._fresh: dict[int, Shadow] = {}
         self._running: dict[int, Shadow] = {}
         self._orders: dict[int, Orders | None] = {}  # at each lane's last look
+        self._told: dict[int, list[float]] = {}
         first, table, scenario = self._new(0), task.table, task.scenario
         known = first.signals
         for signal in (x for x in signals if x not in known):
@@ -62,7 +63,7 @@ class LaneShadows:
     def __deepcopy__(self, memo: Any) -> "LaneShadows":
         shadows = copy.copy(self)
         shadows._running = {lane: x.fork() for lane, x in self._running.items()}
-        shadows._orders = dict(self._orders)
+        shadows._orders, shadows._told = dict(self._orders), dict(self._told)
         return shadows
 
     def _new(self, mistake: int) -> Shadow:
@@ -79,7 +80,17 @@ class LaneShadows:
             for lane in due:
                 self._running[lane] = self._new(int(values[lane, self._mistake]))
                 self._orders.pop(lane, None)
+                self._told.pop(lane, None)
             self._look(values, plants, due)
+
+    def tell(self, values: Floats, units: Sequence[str], commands: Integers) -> None:
+        """Let the shadows know of frequency set-points that have changed."""
+        for lane, row in enumerate(values[:, commands].tolist()):
+            if self._told.get(lane) != row:
+                self._running[lane].command(
+                    {f"{x}.f_hz": f for x, f in zip(units, row, strict=True)}
+                )
+                self._told[lane] = row
 
     def follow(self, values: Floats, plants: VectorPlant) -> None:
         if due := [k for k, step in enumerate(values[:, STEPS].tolist()) if not step % self._every]:

@@ -47,7 +47,7 @@ class AttackTask(_Side):
 
     def focus(self) -> Focus:
         signals, twin = list(self.specs[0].actions), Twin(self.template)
-        sizes = self.settings.size_pu * twin.recording().full_scale[self._places]
+        sizes = self.settings.size_pu * twin.recording().full_scale[self.places]
         rows = _attacks(unseen_offsets(twin, signals, sizes), *self._channels_and_readings())
         return Focus(rows, ["*.v_v", "*.f_hz", "alarm*", "detected"], low=-1.0)
 

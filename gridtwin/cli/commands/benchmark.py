@@ -5,14 +5,18 @@ from typing import Annotated
 
 import typer
 
+from ...twin.core.errors import InputError
 from . import AsJson, ClusterOption, CodeOption, ProcessesOption, Seed, SetOption, show
+from .agent import Opponents, Search, names_policy
 
 app = typer.Typer()
 
 
 @app.command()
 def benchmark(
-    model: Annotated[str, typer.Argument(help="A model file, or a shipped model's name.")],
+    models: Annotated[
+        list[str], typer.Argument(help="A model, or policies of one task: files or shipped names.")
+    ],
     scenario: Annotated[
         str | None, typer.Option(help="Observe this plant, not the one that the model names.")
     ] = None,
@@ -25,6 +29,9 @@ def benchmark(
     shift: Annotated[
         list[str] | None, typer.Option(help="Only this shift, such as noise; may be repeated.")
     ] = None,
+    episodes: Annotated[int, typer.Option(min=1, help="For policies: episodes for each.")] = 128,
+    search: Search = None,
+    opponents: Opponents = None,
     seed: Seed = 0,
     settings: SetOption = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
@@ -35,13 +42,23 @@ def benchmark(
 ) -> None:
     """Test a model live on a plant that strays from its scenario, beside simple baselines.
 
-    --set changes the scenario's values.
+    Given policies, it ranks them beside scripts and the best constant. Those that differ only in
+    their training seed share a row. --set changes the scenario's values.
 
     \b
-    Example:
+    Examples:
+      gridtwin benchmark defender_v1 --episodes 32
       gridtwin benchmark fomads --shift noise --shift charging --out report.html
     """
+    if all(map(names_policy, models)):
+        from ..handlers.ranking import rank_policies
+
+        played = episodes, search, seed, settings or []
+        show(*rank_policies(models, scenario, opponents, *played, out, workers, cluster), as_json)
+        return
+    if len(models) > 1:
+        raise InputError("give one model, or any number of policies")
     from ..handlers.benchmark import benchmark_model
 
     asked = runs, shift or [], seed, settings or []
-    show(*benchmark_model(model, scenario, sensor, *asked, out, workers, cluster), as_json)
+    show(*benchmark_model(models[0], scenario, sensor, *asked, out, workers, cluster), as_json)

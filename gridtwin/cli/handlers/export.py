@@ -7,23 +7,15 @@ from ...diagnosis.core.diagnoser import Diagnoser, load_model
 from ...diagnosis.core.graph import INPUT
 from ...diagnosis.data.spec import Floats32
 from ...diagnosis.export import OUTPUT, TOLERANCE, differences, made_up_rows, to_onnx
-from ...twin.core.atomic import replacing
 from ...twin.core.errors import InputError
-from ...twin.core.file_kinds import PAGES, Kind, begins, holds
-from ...twin.core.outputs import check_output
-from ..terminal import CommandResult, aligned, progress_bar
+from ..terminal import CommandResult, progress_bar
+from .onnx_files import checked_outputs, write_outputs
 
-_ONNX = Kind("ONNX model", begins(rb"(?s)\x08.[\x12\x1a\x22\x28\x32\x3a]"), holds(b"least_share"))
 _CASES, _MADE_UP_ROWS = 24, 64
 
 
 def export_model(name: str, outputs: list[Path]) -> CommandResult:
-    for path in outputs:
-        check_output(path, {".onnx": _ONNX} | PAGES)
-    model, pages = load_model(name), [x for x in outputs if x.suffix.lower() == ".html"]
-    if pages == outputs:
-        outputs = [Path(f"{Path(name).stem}.onnx"), *outputs]
-        check_output(outputs[0], _ONNX, is_named=False)
+    outputs, model = checked_outputs(name, outputs), load_model(name)
     with progress_bar("Exporting") as progress:
         progress(0.05)
         content = to_onnx(model)
@@ -42,19 +34,7 @@ def export_model(name: str, outputs: list[Path]) -> CommandResult:
         ["classes", ", ".join(spec.classes)],
         ["largest difference", f"{found.max():.1e} in ONNX Runtime, over {len(x)} {origin} rows"],
     ]
-    lines = aligned([(key, f"{text:.200}") for key, text in facts], numbers=False)
-    text = "\n".join([*lines, "", *(f"Wrote {path}" for path in outputs)])
-    for path in outputs:
-        if path in pages:
-            from ...report.page import write_page
-
-            tables = {"The graph": [["part", "what it is"], *facts]}
-            write_page(
-                "tables.html.jinja", path, title=f"{name} as ONNX", tables=tables, printed=text
-            )
-        else:
-            with replacing(path) as draft:
-                draft.write_bytes(content)
+    text = write_outputs(name, outputs, content, facts)
     result = {"model": name, "files": list(map(str, outputs)), "input": INPUT, "output": OUTPUT}
     checked = {"largest_difference": float(found.max()), "rows": len(x)}
     return result | checked | {"spec": spec.model_dump(mode="json")}, text
