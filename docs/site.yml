@@ -53,6 +53,7 @@ nav:
           - studies/task_control.md
           - studies/task_storage.md
           - studies/task_diagnose.md
+          - studies/task_island_duel.md
           - studies/task_duel.md
           - studies/agents.md
           - studies/hardening.md
@@ -82,6 +83,7 @@ nav:
           - models/protection.md
           - models/cyber.md
           - models/shadow.md
+          - models/strongest_attack.md
       - Built-in plants:
           - models/testbeds.md
           - models/campus.md

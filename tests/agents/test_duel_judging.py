@@ -93,14 +93,14 @@ def test_training_seeds_share_a_row_with_students_interval():
     assert [x["return"]["mean"] for x in rows] == sorted(
         (x["return"]["mean"] for x in rows), reverse=True
     )
-    assert {x["name"] for x in rows[:-1]} == {"rule", "idle", "the best constant"}
+    (row,) = (x for x in rows if x["name"] not in ("rule", "idle", "the best constant"))
     each = [
         evaluate(x, None, 2, 1_000_000 + 2 * k)["return"]["mean"]
         for k, x in enumerate(policies.values())
     ]
     reach = 4.303 * np.std(each, ddof=1) / 3**0.5  # Student's t for two degrees of freedom
-    assert (rows[-1]["name"], rows[-1]["seeds"]) == ("p0, p1, p2", 3)
-    assert rows[-1]["return"]["interval"] == pytest.approx(
+    assert (len(rows), row["name"], row["seeds"]) == (4, "p0, p1, p2", 3)
+    assert row["return"]["interval"] == pytest.approx(
         np.mean(each) + np.array([-reach, reach]), rel=1e-3
     )
     with pytest.raises(gridtwin.InputError, match="one task can be ranked"):

@@ -15,7 +15,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 MAKER = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
 # Learning takes a minute, so these run with less of it than they ask of a reader.
-LESS_LEARNING = {"docs/tutorials/agents.md": {"20000": "64", "16": "2"}}
+LESS_LEARNING = {
+    "docs/tutorials/agents.md": {"rounds=2": "rounds=1", "search=400": "search=8", "16": "2"}
+    | {"batches=800": "batches=20", "384": "4"}
+}
 EXAMPLE_ARGUMENTS = {"attack_and_defend.py": ["--steps", "64", "--episodes", "2"]}
 
 
