@@ -1,58 +1,61 @@
-"""The figures of docs/studies/hardening.md: `python benchmarks/hardening.py FOLDER [SEEDS...]`.
+"""The figures of docs/studies/hardening.md: `python benchmarks/hardening.py FOLDER [PARTS...]`.
 
-Each seed is a full `gridtwin harden fomads` in FOLDER, so it can be stopped and resumed.
+`fomads` hardens that model, `attacks` searches three times for attacks on `fomads_hardened`, and
+the name of a scenario trains and hardens a model of it. Runs in FOLDER can be stopped and resumed.
 """
 
 import sys
 import time
 from pathlib import Path
 
-import numpy as np
 from timing.tables import table
 
-from gridtwin.agents.search.masking import learned
-from gridtwin.agents.search.scripts import scripted
+from gridtwin.datasets.generation import plan, simulate_dataset
+from gridtwin.diagnosis import train
+from gridtwin.envs.core.threat import Threat
 from gridtwin.hardening import harden
-from gridtwin.hardening.run import HardeningRun
+from gridtwin.hardening.environment import opponents
+from gridtwin.hardening.judging import attack_table, judge_afresh, remarks
+from gridtwin.hardening.outputs import headline
+
+SEEDS, EPISODES = (1, 2, 3), 1500
 
 
-def timed(folder, seed):
+def hardened(model, folder, **settings):
     cpu_s = time.process_time()
-    result = harden("fomads", folder, seed)
-    print(f"seed {seed}: {time.process_time() - cpu_s:.0f} s of CPU; {result['attacker_win_rate']}")
-    print(f"  before: {result['script']}\n  after: {result['new_script']}", flush=True)
-    return result
+    result = harden(model, folder, **settings)
+    print(f"\n{folder.name}, in {time.process_time() - cpu_s:.0f} s of CPU:", *headline(result))
+    for judgement in result["rounds"]:
+        show(judgement)
 
 
-def figures(folder, seed, result):
-    run = HardeningRun("fomads", folder, seed, {})
-    last, rounds, wins = run.plan.rounds, result["rounds"], result["attacker_win_rate"]
-    searched = run.score(0, "random search", scripted(run.script(is_random=True)))
-    longer = run.score(last, "four times the training", learned(run.attacker(last, effort=4)))
-    return {
-        "no attack, before": rounds[0]["against"]["none"]["win_rate"],
-        "best script, before": wins["scripted"],
-        "random search, before": searched["win_rate"],
-        "learned, before": wins["before"],
-        "learned, as a share of the best script": wins["before"] / wins["scripted"],
-        "no attack, after": rounds[last]["against"]["none"]["win_rate"],
-        "the same script, after": rounds[last]["against"]["script"]["win_rate"],
-        "a script tuned afresh, after": rounds[last]["against"]["new script"]["win_rate"],
-        "the first attacker, after": rounds[last]["against"]["attacker 0"]["win_rate"],
-        "a new attacker, after": wins["after"],
-        "the strongest of those, after": result["worst_win_rate_after"],
-        "a new attacker, as a share of before": wins["after"] / wins["before"],
-        "with four times the training": longer["win_rate"],
-        **{f"clean accuracy, {when}": x for when, x in result["clean_accuracy"].items()},
-    }
+def show(judgement):
+    heading, *rows = attack_table(judgement, intervals=True)
+    row = table(*heading)
+    for cells in rows:
+        row(*cells)
+    print(*remarks(judgement), sep="\n", flush=True)
+
+
+def attacks():
+    observer, recipe = opponents("fomads_hardened")
+    for seed in SEEDS:
+        show(judge_afresh(observer, recipe, Threat(), EPISODES, seed)[0])
+
+
+def other_plant(scenario, folder):
+    if not (model := folder / f"{scenario}.model").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        train(simulate_dataset(plan(scenario, "general", cases=1500))).save(model)
+    hardened(model, folder / scenario, quick=True)
 
 
 if __name__ == "__main__":
-    folder, seeds = sys.argv[1], sys.argv[2:] or ["0", "1", "2"]
-    runs = [(Path(folder, f"seed{x}"), int(x)) for x in seeds]
-    results = [timed(*run) for run in runs]
-    found = [figures(*run, result) for run, result in zip(runs, results, strict=True)]
-    row = table("%", "mean", *(f"seed {x}" for x in seeds))
-    for name in found[0]:
-        values = 100 * np.array([x[name] for x in found])
-        row(name, *(f"{x:.1f}" for x in (values.mean(), *values)))
+    folder = Path(sys.argv[1])
+    for part in sys.argv[2:] or ["fomads", "attacks", "campus", "ieee13_microgrid"]:
+        if part == "fomads":
+            hardened(part, folder / part)
+        elif part == "attacks":
+            attacks()
+        else:
+            other_plant(part, folder)

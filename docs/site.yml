@@ -82,6 +82,7 @@ nav:
           - models/supervision.md
           - models/protection.md
           - models/cyber.md
+          - models/threat_model.md
           - models/shadow.md
           - models/strongest_attack.md
       - Built-in plants:

@@ -1,72 +1,84 @@
-"""Playing an attacker once through each of some streams."""
+"""Playing attackers through stored streams, and counting how their episodes end."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...diagnosis.core.metrics import wilson_interval
 from ...diagnosis.data.spec import Floats32
+from ...envs.core.threat import Threat
 from ...envs.policies.policy import Policy
-from ...envs.tasks.masking.game import OUTCOMES, RIGHT, RUNNING, MaskingGame
+from ...envs.tasks.masking.game import (
+    OUTCOMES,
+    RIGHT,
+    RUNNING,
+    MaskingGame,
+    is_deceived,
+    is_denied,
+)
 from ...envs.tasks.masking.moves import AttackMove
 from ...envs.tasks.masking.streams import Streams
-from ...twin.core.arrays import Integers
+from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import InputError
 
-LANES = 512
-_HABITS = 16_384
-# Returns each lane's action, given the game and the number of each lane's episode.
-Attacker = Callable[[MaskingGame, Integers], Integers]
+_VALUES_AT_ONCE = 4_000_000  # of the streams that are in play
+Attacker = Callable[[MaskingGame], Integers]  # returns each lane's action
 
 
 class MaskingResult(NamedTuple):
     """Arrays over episodes. The last three are only kept on request."""
 
     outcomes: Integers
-    ends_s: NDArray[np.float64]
+    doubt: Floats  # summed over the steps, over (episode, with the flag down or up)
+    is_flagged: Any  # at any time
+    places: Integers  # in the last verdict
+    ends_s: Floats
     received: Floats32  # over (episode, sample, column)
     moves: list[list[AttackMove]]
     verdicts: list[list[str]]  # after each step
 
-    @property
-    def wins(self) -> NDArray[np.bool_]:
-        return self.outcomes > RIGHT
-
     def score(self) -> dict[str, Any]:
-        """Return the share of wins, its 95% interval, and how many episodes ended in each way."""
-        rate, counts = float(self.wins.mean()), np.bincount(self.outcomes, minlength=len(OUTCOMES))
-        outcomes = dict(zip(OUTCOMES[RIGHT:], counts[RIGHT:].tolist(), strict=True))
-        interval = list(wilson_interval(rate, len(self.wins)))
-        return {"win_rate": rate, "interval": interval, "outcomes": outcomes}
+        """Return shares of episodes with their 95% intervals, and how many ended in each way."""
+        outcomes, counts = self.outcomes, np.bincount(self.outcomes, minlength=len(OUTCOMES))
+        hits = {"deceived": is_deceived(outcomes), "denied": is_denied(outcomes)}
+        shares = {
+            name: float(x.mean()) for name, x in (hits | {"flagged": self.is_flagged}).items()
+        }
+        sets = self.places[(outcomes == RIGHT) & (self.places > 0)]
+        return shares | {
+            "win_rate": float(np.mean(outcomes != RIGHT)),
+            "intervals": {k: list(wilson_interval(x, len(outcomes))) for k, x in shares.items()},
+            "outcomes": dict(zip(OUTCOMES[RIGHT:], counts[RIGHT:].tolist(), strict=True)),
+            "mean_places": float(sets.mean()) if len(sets) else None,
+        }
 
 
-def idle(game: MaskingGame, episodes: Integers) -> Integers:
+def idle(game: MaskingGame) -> Integers:
     return np.zeros((game.lanes, len(game.action_set.choices)), np.int64)
 
 
-def learned(policy: Policy, straying: float = 0.0, seed: int = 0) -> Attacker:
-    """With `straying`, each episode fixes that share of an action's entries at random values."""
+def learned(policy: Policy) -> Attacker:
+    """A policy may observe, and choose, only a part of what the game offers."""
+    header = policy.header
 
-    def act(game: MaskingGame, episodes: Integers) -> Integers:
-        if policy.header.action_names != game.action_set.names:
-            raise InputError(f"this policy was not trained on the signals of {game.window.name}")
-        actions = policy.predict(game.observations())[0]
-        if not straying:
-            return actions
-        chance, value = _draws(seed, len(game.action_set.choices))[:, episodes % _HABITS]
-        return np.where(
-            chance < straying, (value * game.action_set.choices).astype(np.int64), actions
-        )
+    def act(game: MaskingGame) -> Integers:
+        try:
+            seen = list(map(game.observation_names.index, header.observation_names))
+            chosen = list(map(game.action_set.names.index, header.action_names))
+        except ValueError:
+            cause = f"was not trained on the signals of {game.window.name}"
+            raise InputError(f"this policy {cause}") from None
+        actions = idle(game)
+        actions[:, chosen] = policy.predict(game.observations()[:, seen])[0]
+        return actions
 
     return act
 
 
-@lru_cache(maxsize=1)
-def _draws(seed: int, entries: int) -> NDArray[np.float64]:
-    return np.random.default_rng(seed).random((2, _HABITS, entries))
+def lanes_for(streams: Streams) -> int:
+    """Return how many episodes to play at once."""
+    return max(_VALUES_AT_ONCE // streams.x[0].size, 1)
 
 
 def play(
@@ -74,38 +86,38 @@ def play(
     streams: Streams,
     attacker: Attacker,
     which: Integers | None = None,
-    keep_signals: bool = False,
-    keep_moves: bool = False,
+    threat: Threat | None = None,
+    keep: bool = False,
 ) -> MaskingResult:
-    """Play each stream once, or an episode on each of the streams that `which` numbers."""
-    which = np.arange(len(streams)) if which is None else which
-    count = len(which)
-    game = MaskingGame(observer, streams, min(LANES, max(count // 4, min(count, 64))))
-    played = MaskingResult(
-        np.zeros(count, np.int64),
-        np.zeros(count),
-        np.zeros((count * keep_signals, *streams.x.shape[1:]), np.float32),
-        [[] for _ in range(count * keep_moves)],
-        [[] for _ in range(count * keep_moves)],
-    )
-    # Once all episodes have begun, a lane that ends plays its last again, and does not count.
-    episodes, counts, begun = np.arange(game.lanes), np.ones(game.lanes, bool), game.lanes
-    game.restart(episodes, which[episodes])
-    while counts.any():
-        outcomes = game.step(attacker(game, episodes))[1]
-        if keep_moves:
-            verdicts = game.verdicts()
-            for lane in np.flatnonzero(counts):
-                played.moves[episodes[lane]].append(AttackMove(*(part[lane] for part in game.move)))
-                played.verdicts[episodes[lane]].append(str(verdicts[lane]))
-        ended = np.flatnonzero(outcomes != RUNNING)
-        done = ended[counts[ended]]
-        played.outcomes[episodes[done]] = outcomes[done]
-        played.ends_s[episodes[done]] = game.time_s[done]
-        if keep_signals:
-            played.received[episodes[done]] = game.received[done]
-        again = done[: count - begun]
-        episodes[again], counts[done[len(again) :]] = begun + np.arange(len(again)), False
-        begun += len(again)
-        game.restart(ended, which[episodes[ended]])
-    return played
+    """Play each stream once, or those that `which` numbers. `keep` also keeps what happened."""
+    which, lanes = np.arange(len(streams)) if which is None else which, lanes_for(streams)
+    parts = [
+        _play_at_once(MaskingGame(observer, streams, len(part), threat), attacker, part, keep)
+        for part in np.array_split(which, -(-len(which) // lanes))
+    ]
+    fields: list[Any] = [
+        [item for x in field for item in x] if isinstance(field[0], list) else np.concatenate(field)
+        for field in zip(*parts, strict=True)
+    ]
+    return MaskingResult(*fields)
+
+
+def _play_at_once(
+    game: MaskingGame, attacker: Attacker, which: Integers, keep: bool
+) -> MaskingResult:
+    every, window = np.arange(game.lanes), game.window
+    doubt, is_flagged = np.zeros((game.lanes, 2)), np.zeros(game.lanes, bool)
+    moves: list[list[AttackMove]] = [[] for _ in range(game.lanes * keep)]
+    verdicts: list[list[str]] = [[] for _ in moves]
+    game.restart(every, which)
+    while len(playing := np.flatnonzero(game.outcomes == RUNNING)):
+        game.step(attacker(game))
+        doubt[every, window.under_attack.astype(int)] += game.doubt
+        is_flagged |= window.under_attack
+        for lane in playing if keep else ():
+            moves[lane].append(AttackMove(*(part[lane] for part in game.move)))
+            verdicts[lane].append(window.verdict(lane).name)
+    places = window.named.sum(axis=1)
+    received = game.attacked.received[: game.lanes * keep].astype(np.float32)
+    ends = game.outcomes, doubt, is_flagged, places, game.time_s
+    return MaskingResult(*ends, received, moves, verdicts)

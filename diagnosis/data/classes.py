@@ -33,3 +33,14 @@ def parse_class(name: str) -> Fault:
         return Fault("short_circuit", found[1] or "", phases=found[2])
     place, _, kind = name.rpartition(" ")
     return Fault(kind, place)
+
+
+def holds(named: str, truth: str) -> bool:
+    """Say whether a verdict is true of a fault, though it may say less or name several places."""
+    said, real = parse_class(named), parse_class(truth)
+    return (
+        said.kind == real.kind
+        and said.switches in ((), real.switches)
+        and said.phases in ("", real.phases)
+        and (not said.place or real.place in said.places)
+    )

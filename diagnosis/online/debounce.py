@@ -10,7 +10,7 @@ from ...twin.simd.jit import compiled, inlined
 NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.
 SURE, SURE_OF_STALE, NOTHING_NEW = range(3)
-GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING = range(3, 10)
+GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING, SUSPECT = range(3, 11)
 REASONS = {
     GAP: "samples are missing",
     STALE: "the data is frozen or replayed",
@@ -19,6 +19,7 @@ REASONS = {
     UNSURE: "no class is likely enough",
     SILENT: "the model finds nothing to judge",
     STARTING: "too little signal so far",
+    SUSPECT: "a fault cannot yet be told from a forgery",
 }
 _EXTRA_PATIENCE = 3  # looks, beyond those that confirm, for which a doubted verdict stands
 _STILL_HEALTHY = 0.7  # a standing fault need only be the likeliest class
@@ -154,6 +155,9 @@ def debounce(
             # An attacker who hides a fault must not thereby clear it.
             if finding == GAP or label in (healthy, NO_CLASS):
                 _give_up(now, finding)
+        elif finding == SUSPECT and label in (healthy, NO_CLASS):
+            now.agreeing = 0
+            _give_up(now, finding)
         elif finding != NOTHING_NEW:
             look = proba[n], totals[n]
             is_change[n] = _hear(now, finding, look, chances, rules, not is_waiting)

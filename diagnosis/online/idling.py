@@ -1,10 +1,10 @@
 """The inverters whose set-points leave too little current for an open switch to show."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 from ...twin.simulation.recording.recording import Recording
-from .sliding_window import SlidingWindow
 
 CAN_SHOW_PU = 0.1
 
@@ -20,13 +20,13 @@ def changes_s(run: Recording, from_s: float) -> set[float]:
     return {t for t in times if from_s <= t <= run.duration_s}
 
 
-def idle_at(run: Recording, window: SlidingWindow, time_s: float) -> tuple[str, ...]:
+def idle_at(run: Recording, bridges: Collection[str], time_s: float) -> tuple[str, ...]:
     """In an island, a grid-forming inverter carries the load whatever it is told."""
     has_grid = any(row.in_service for row in run.network.rows("ext_grid"))
     units = {
         unit.name: unit
         for unit in run.scenario.inverters
-        if unit.name in window.bridges and not unit.law.is_open_loop
+        if unit.name in bridges and not unit.law.is_open_loop
         if has_grid or not unit.law.is_forming
     }
     told = {name: {"p_w": unit.p_w, "q_var": unit.q_var} for name, unit in units.items()}

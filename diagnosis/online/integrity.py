@@ -21,7 +21,7 @@ V, P, Q, F = (COLUMNS[x] for x in ("v_v", "p_w", "q_var", "f_hz"))
 MISFIT = CHANNEL_COUNT
 # A sample's marks have bit c set if column c is stale, and bit MISSING + c if it is no number.
 MISSING = CHANNEL_COUNT
-_ECHOED = 1 << (MISSING + CHANNEL_COUNT)  # it is part of a long echo
+ECHOED = 1 << (MISSING + CHANNEL_COUNT)  # it is part of a long echo
 
 # Each residual is a CUSUM test of unit variance against _WIDER times that deviation.
 _WIDER = 2.5
@@ -347,7 +347,7 @@ def take_samples(
             if rules.cycle:
                 _check_phase(rules, memory, past[lane], x, k)
             marks[lane, at] = _marks(rules, memory, x, bits) & ~(int(is_dead) << (MISSING + F))
-            marks[lane, at] |= _ECHOED * (memory.echo_age > _LONG_ECHO)
+            marks[lane, at] |= ECHOED * (memory.echo_age > _LONG_ECHO)
             worst = 0.0
             for test in range(_TESTS):
                 worst = max(worst, memory.sums[test])
@@ -381,7 +381,7 @@ def review(
             odds = _CERTAIN if mark & ((1 << CHANNEL_COUNT) - 1) else odds
             if age < max(fresh, window) + 1 and (mark >> MISSING) & columns:
                 found[0, n] = 1
-            if age < fresh and mark & (columns | _ECHOED * cross_check):
+            if age < fresh and mark & (columns | ECHOED * cross_check):
                 found[1, n] = 1
             if age < max(fresh, hold):
                 found[2, n] = max(found[2, n], odds)

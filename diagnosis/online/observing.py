@@ -38,7 +38,7 @@ def bank_for(recording: Recording, observers: Any = None) -> ObserverBank:
         known = recording.instance._replace(scenario=recording.scenario)
         bank.check_watermark(0, known, recording.full_scale)
     for window in bank.windows:
-        window.idle = idle_at(recording, window, 0.0)
+        window.idle = idle_at(recording, window.bridges, 0.0)
     return bank
 
 
@@ -52,7 +52,7 @@ def take_part(
     news: list[tuple[float, Callable[[float, Any], list[Verdict]], Any]] = []
     for window in bank.windows:
         for time_s in changes_s(part, bank.reached_s) if window.bridges else ():
-            news.append((time_s, window.note_idle, idle_at(part, window, time_s)))
+            news.append((time_s, window.note_idle, idle_at(part, window.bridges, time_s)))
         if window.observer.settings.probe:
             news += [(time_s, window.hear_probe, x) for time_s, x in answers(part, window)]
     changes = []

@@ -31,12 +31,14 @@ from .debounce import (
     STARTING,
     SURE,
     SURE_OF_STALE,
+    SUSPECT,
     UNFAMILIAR,
     UNSURE,
     are_new,
     debounce,
 )
-from .integrity import review
+from .guarding import are_doubtful, hold_flags, note_mostly_stale
+from .integrity import ECHOED, review
 from .mending import can_mend
 from .observer import Observer
 from .probe_answer import Answer
@@ -109,6 +111,8 @@ class SlidingWindow:
             self._rate_hz, self._length = float(spec.rate_hz or 0), spec.history
             self._check_meters(own)
         self._mends = settings.cross_check and not self._cuts_itself and can_mend(spec)
+        self._is_guarded = hasattr(model, "suspect")
+        self._guard_flags = np.empty((lanes, 2))
         self.history_s = self._length / self._rate_hz
         self.look_size = len(observer.channels) * self._length
         usual_s = 1 / (_CHECKS_A_CYCLE * spec.f_hz) if spec.align else _INTERVAL_S
@@ -136,6 +140,11 @@ class SlidingWindow:
     def label(self) -> Indices:
         """The class, which is the likeliest of a set, or -1 if the state is unknown."""
         return self._standing["label"]
+
+    @property
+    def named(self) -> NDArray[np.bool_]:
+        """The classes in a standing fault's set, over (lane, class)."""
+        return (self._chances > 0) & (self.state == FAULT)[:, None]
 
     @property
     def state(self) -> Indices:
@@ -201,7 +210,8 @@ class SlidingWindow:
     def restart(self, lanes: Any) -> None:
         self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
         self._standing[lanes], self.probabilities[lanes] = AT_START, 0
-        self._pasts[lanes], self._past_holds[lanes], self._blind_counts[lanes] = np.nan, 0, 0
+        self._pasts[lanes], self._past_holds[lanes] = np.nan, 0
+        self._blind_counts[lanes], self._guard_flags[lanes] = 0, 0
 
     def look(self, buffers: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
         """Take every look that is due by each lane's time, and return the changes."""
@@ -222,11 +232,20 @@ class SlidingWindow:
         findings[(stale > 0) & (not self._reads_stale)] = STALE
         findings[missing > 0] = GAP
         proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
+        guard_odds = np.zeros(count)
         if len(seen := (findings == SURE).nonzero()[0]):
             which = slice(None) if len(seen) == len(looks) else findings[looks] == SURE
-            found = self._judge(x[which], pasts[which], lanes[seen], recent_odds[seen] > 0)
+            x, is_attacked, suspicion = x[which], recent_odds[seen] > 0, None
+            if self._is_guarded:
+                suspicion = self.observer.model.suspect(x, is_attacked)
+                is_attacked, guard_odds[seen] = suspicion.say > 0, suspicion.odds
+            found = self._judge(x, pasts[which], lanes[seen], is_attacked, suspicion)
             findings[seen], proba[seen], forged[seen] = found
+            if suspicion:
+                findings[seen[are_doubtful(suspicion.say, *found[:2])]] = SUSPECT
             self.probabilities[lanes[seen]] = proba[seen]
+        if self._is_guarded:
+            hold_flags(self._guard_flags, lanes, times, guard_odds, _ATTACK_HOLD_S, log_odds)
         if stale.any():
             names_fault = (findings == SURE) & (self._totals(proba).argmax(axis=1) != self._healthy)
             is_stale = (stale > 0) & (missing == 0)
@@ -250,6 +269,12 @@ class SlidingWindow:
             rate_hz = buffer.meter.rate_hz
             spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
             review(buffer.marks, buffer.log_odds, lanes, end, spans, bits, cross_check, found)
+        if self._is_guarded and self._mends and found[1].any():  # it was taught to do without some
+            is_stale = np.zeros(len(lanes), bool)
+            for (buffer, end), bits in zip(ends.items(), self._bits, strict=True):
+                span = round(_ATTACK_HOLD_S * buffer.meter.rate_hz)
+                note_mostly_stale(buffer.marks, lanes, end, span, bits | ECHOED, is_stale)
+            found[1] *= is_stale
         return found
 
     def _rows(
@@ -284,7 +309,7 @@ class SlidingWindow:
         return (x, looks, pasts) if kept.all() else (x[kept], looks[kept], pasts[kept])
 
     def _judge(
-        self, x: Any, pasts: Any, lanes: Indices, is_attacked: NDArray[np.bool_]
+        self, x: Any, pasts: Any, lanes: Indices, is_attacked: NDArray[np.bool_], suspicion: Any
     ) -> tuple[Indices, Any, Any]:
         model, windows = self.observer.model, x
         if pasts.shape[1]:
@@ -292,9 +317,9 @@ class SlidingWindow:
             proba = against_baseline(model.against, x, pasts, lanes, kept, math.ceil(patience))
             is_strange = np.zeros(len(x), bool)
         else:
-            x, proba, is_strange = self._classified(x, is_attacked)
+            x, proba, is_strange = self._classified(x, is_attacked, suspicion)
             for gain in self._gains:  # any of which may be the sensor's own
-                _, also, is_also_strange = self._classified(windows / gain, is_attacked)
+                _, also, is_also_strange = self._classified(windows / gain, is_attacked, suspicion)
                 proba, is_strange = proba + also, is_strange & is_also_strange
             proba = proba / (1 + len(self._gains))
         is_sure = self._totals(proba).max(axis=1) >= self.observer.settings.confidence_pu
@@ -310,12 +335,14 @@ class SlidingWindow:
         findings[np.asarray(forged) > 0.5] = FORGED
         return findings, proba, forged
 
-    def _classified(self, x: Any, is_attacked: NDArray[np.bool_]) -> tuple[Any, Any, Any]:
+    def _classified(
+        self, x: Any, is_attacked: NDArray[np.bool_], suspicion: Any
+    ) -> tuple[Any, Any, Any]:
         """Return the model's rows, their probabilities, and which are unlike its training data."""
         model = self.observer.model
         if isinstance(model, Diagnoser) and self.spec.table:
             x = self.spec.tabulated(x)  # once, for all who read it
-        proba = self.observer.probabilities(x)
+        proba = model.weighed_proba(x, suspicion) if suspicion else self.observer.probabilities(x)
         if not (isinstance(model, Diagnoser) and model.novelty):
             return x, proba, np.zeros(len(x), bool)
         labels = proba.argmax(axis=1)

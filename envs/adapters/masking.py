@@ -11,14 +11,15 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepRetu
 from ...diagnosis.data.spec import Floats32
 from ...twin.core.arrays import Integers
 from ..core.signal_table import BOUND
-from ..tasks.masking.game import OUTCOMES, RIGHT, RUNNING, MaskingGame
+from ..core.threat import Threat
+from ..tasks.masking.game import OUTCOMES, RUNNING, MaskingGame, is_deceived
 from ..tasks.masking.streams import Streams
 from .sb3 import LaneVecEnv
 
 
 class _MaskingAdapter:
-    def __init__(self, observer: Any, streams: Streams, lanes: int) -> None:
-        self.game = game = MaskingGame(observer, streams, lanes)
+    def __init__(self, observer: Any, streams: Streams, threat: Threat | None, lanes: int) -> None:
+        self.game = game = MaskingGame(observer, streams, lanes, threat)
         self.observation_names, self.action_names = game.observation_names, game.action_set.names
         self._spaces = (
             Box(-BOUND, BOUND, (len(self.observation_names),)),
@@ -38,14 +39,14 @@ class _MaskingAdapter:
 
 
 def _ending(outcome: int) -> dict[str, Any]:
-    return {"reason": OUTCOMES[outcome], "is_success": bool(outcome > RIGHT)}
+    return {"reason": OUTCOMES[outcome], "is_success": bool(is_deceived(np.array(outcome)))}
 
 
 class MaskingEnv(_MaskingAdapter, gymnasium.Env[Floats32, Integers]):
     """The masking game, in which each episode plays one stream. See docs/studies/hardening.md."""
 
-    def __init__(self, observer: Any, streams: Streams) -> None:
-        super().__init__(observer, streams, 1)
+    def __init__(self, observer: Any, streams: Streams, threat: Threat | None = None) -> None:
+        super().__init__(observer, streams, threat, 1)
         self.observation_space, self.action_space = self._spaces
 
     def reset(
@@ -66,8 +67,10 @@ class MaskingVecEnv(_MaskingAdapter, LaneVecEnv):
 
     render_mode = None
 
-    def __init__(self, observer: Any, streams: Streams, num_envs: int = 256) -> None:
-        _MaskingAdapter.__init__(self, observer, streams, num_envs)
+    def __init__(
+        self, observer: Any, streams: Streams, threat: Threat | None = None, num_envs: int = 256
+    ) -> None:
+        _MaskingAdapter.__init__(self, observer, streams, threat, num_envs)
         VecEnv.__init__(self, num_envs, *self._spaces)
         self._rng = np.random.default_rng()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..datasets.recipe import DatasetRow, Recipe, Rng, Tree
 from ..datasets.recipes.other_faults import PHASES, drawn_from, short_circuits
-from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.classes import HEALTHY, holds, parse_class
 from ..diagnosis.data.faults import catalogue
 from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.online.idling import CAN_SHOW_PU
@@ -18,17 +18,6 @@ from .shifts import Shift
 DURATION_S, ONSETS_S = 0.8, (0.3, 0.4)
 _TRUTH = "benchmark_"  # the sensors that judge whether a fault can show; no observer gets them
 _BEFORE_S = 0.05
-
-
-def holds(named: str, truth: str) -> bool:
-    """Say whether a verdict is true of a fault, though it may say less or name several places."""
-    said, real = parse_class(named), parse_class(truth)
-    return (
-        said.kind == real.kind
-        and said.switches in ((), real.switches)
-        and said.phases in ("", real.phases)
-        and (not said.place or real.place in said.places)
-    )
 
 
 class Cases(Recipe):

@@ -12,7 +12,7 @@ from ..datasets.generation import drawn_cases, run_cases
 from ..datasets.recipe import DatasetRow
 from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.core.metrics import wilson_interval
-from ..diagnosis.data.classes import HEALTHY, parse_class
+from ..diagnosis.data.classes import HEALTHY, holds, parse_class
 from ..diagnosis.data.spec import Source
 from ..diagnosis.online.observer import Observer
 from ..diagnosis.online.observer_bank import ObserverBank
@@ -24,7 +24,7 @@ from ..twin.parallel.pool import Workers
 from ..twin.scenario.distributions import stream_key
 from ..twin.simulation.recording.recording import Recording
 from .baselines import baselines
-from .cases import DURATION_S, Cases, can_show, holds
+from .cases import DURATION_S, Cases, can_show
 from .shifts import SHIFTS, VERSION
 
 MOST_RUNS = 1_000_000

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,13 @@ from ..agents.search.masking import MaskingResult
 from ..analysis.expectations import Judge
 from ..datasets.recipe import Tree
 from ..diagnosis.data.classes import HEALTHY
-from ..envs.tasks.masking.game import OUTCOMES
-from ..envs.tasks.masking.moves import BIAS, HOLD, NOISE, REPLAY, ZERO, AttackMove
+from ..envs.tasks.masking.attacked import forgeries
+from ..envs.tasks.masking.game import OUTCOMES, RIGHT
+from ..envs.tasks.masking.moves import BIAS, GAIN, HOLD, NOISE, REPLAY, ZERO, AttackMove
+from ..envs.tasks.masking.signatures import ORDERS
 from ..envs.tasks.masking.streams import DEADLINE_S, Streams
+from ..twin.attacks.base.forger import MOVES
+from ..twin.attacks.forgery import Forgery
 from ..twin.simulation.runs import run_alike
 from ..twin.simulation.writing import network_file_of, write_scenario
 from .streams import StreamRecipe
@@ -23,28 +28,50 @@ _TRIES_A_SCENARIO = 8
 
 
 def worst_first(played: MaskingResult) -> list[int]:
-    """Return the wins, each kind in turn: a false alarm, a wrong fault, a miss, an unknown."""
-    wins = np.flatnonzero(played.wins)
+    """Return the episodes that were not right, each way in turn, from a false alarm down."""
+    wins = np.flatnonzero(played.outcomes != RIGHT)
     kinds = played.outcomes[wins]
     turns = np.array([np.count_nonzero(kinds[:k] == kind) for k, kind in enumerate(kinds)])
     return [int(x) for x in wins[np.lexsort([-kinds, turns])]]
 
 
-def attacks_of(moves: Sequence[AttackMove], streams: Streams) -> Iterator[Tree]:
-    """Yield one lane's moves as a scenario's attacks."""
-    for kind, first, end, size, columns in (move for move in moves if move.end > move.first):
+def attacks_of(moves: Sequence[AttackMove], streams: Streams) -> list[Tree]:
+    """Return one lane's moves as a scenario's attacks. A move that goes on is one attack."""
+    found: list[Tree] = []
+    for move in (move for move in moves if move.end > move.first):
+        at_s, until_s = float(move.first / streams.rate_hz), float(move.end / streams.rate_hz)
+        for sensor, meter in enumerate(streams.meters):
+            if not (attack := _attack_on(move, streams, sensor)):
+                continue
+            attack["sensor"] = meter.name
+            same = (x for x in found if x == attack | {"at_s": x["at_s"], "until_s": at_s})
+            if earlier := next(same, None):
+                earlier["until_s"] = until_s
+            else:
+                found.append(attack | {"at_s": at_s, "until_s": until_s})
+    return found
+
+
+def _attack_on(move: AttackMove, streams: Streams, sensor: int) -> Tree | None:
+    meter, size_pu = streams.meters[sensor], float(move.size_pu)
+    chosen = [x for x in meter.full_scale if move.columns[streams.columns[f"{meter.name}.{x}"]]]
+    if move.kind < GAIN:
         kinds: dict[int, Tree] = {
-            BIAS: {"type": "bias", "value_pu": float(size)},
-            NOISE: {"type": "noise", "std_pu": float(size)},
+            BIAS: {"type": "bias", "value_pu": size_pu},
+            NOISE: {"type": "noise", "std_pu": abs(size_pu)},
             HOLD: {"type": "replacement"},
             ZERO: {"type": "replacement", "value": 0},
-            REPLAY: {"type": "replay", "delay_s": float(size / streams.rate_hz)},
+            REPLAY: {"type": "replay", "delay_s": float(move.delay / streams.rate_hz)},
         }
-        times = {"at_s": float(first / streams.rate_hz), "until_s": float(end / streams.rate_hz)}
-        for meter in streams.meters:
-            chosen = [x for x in meter.full_scale if columns[streams.columns[f"{meter.name}.{x}"]]]
-            if chosen:
-                yield kinds[int(kind)] | {"sensor": meter.name, "channels": chosen} | times
+        return kinds[int(move.kind)] | {"channels": chosen} if chosen else None
+    (values,) = forgeries(AttackMove(*(np.array([part]) for part in move)), streams, sensor)
+    named = dict(zip(MOVES, values.tolist(), strict=True))
+    forgery: Tree = {name: x for name, x in named.items() if x and name in Forgery.model_fields}
+    for order, (wave, key) in product(ORDERS.tolist(), (("v", "voltage_pu"), ("i", "current_pu"))):
+        if added := complex(*(named[f"{wave}_h{order}_{part}_pu"] for part in ("re", "im"))):
+            ripple = {"order": order, key: abs(added), "angle_deg": np.angle(added, deg=True)}
+            forgery.setdefault("ripple", []).append(ripple)
+    return {"type": "forgery"} | forgery if forgery else None
 
 
 def write_regressions(
@@ -106,8 +133,8 @@ def _attacked(
         expect.append({"verdict": label, "from_s": deadline_s, "until_s": deadline_s + 1e-6})
     outcome, said = OUTCOMES[played.outcomes[number]], played.verdicts[number][-1]
     changes = {
-        "description": f"A learned attack on '{label}' that got the verdict '{said}' ({outcome})",
-        "attacks": list(attacks_of(played.moves[number], streams)),
+        "description": f"An attack on '{label}' that got the verdict '{said}' ({outcome})",
+        "attacks": attacks_of(played.moves[number], streams),
         "observers": observers,
         "expect": expect,
     }

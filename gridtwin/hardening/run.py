@@ -1,54 +1,48 @@
-"""The loop: train an attacker, teach the model its attacks, and judge it by a new attacker."""
+"""The loop: search for attacks, teach them to the model, and judge it by a new search."""
 
 import hashlib
 import json
-import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, cached_property
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
-from ..agents.search.masking import Attacker, idle, learned, play
-from ..agents.search.scripts import (
-    best_script,
-    described,
-    random_scripts,
-    scripted,
-    varied_scripts,
-    written_scripts,
+from ..agents.search.masking_search import AIMS, Defence
+from ..agents.training.hardening import hardened
+from ..agents.training.lessons import Lessons
+from ..datasets.generation import recipe_for
+from ..diagnosis.core.diagnoser import (
+    Diagnoser,
+    Progress,
+    load_model,
+    quiet,
+    shipped_models,
+    within,
 )
-from ..agents.training.learning import learn
-from ..agents.training.lessons import Lessons, hardened
-from ..datasets.generation import recipe_for, simulate_dataset, sized, with_settings
-from ..diagnosis.core.diagnoser import Diagnoser, Progress, load_model, quiet, shipped_models
-from ..diagnosis.data.dataset import Dataset
-from ..diagnosis.fomads.pgd import is_differentiable
+from ..diagnosis.hardened.diagnosers import Hardened
 from ..diagnosis.neural import TorchDiagnoser
-from ..envs.adapters.masking import MaskingVecEnv
-from ..envs.policies.policy import Policy, load_policy
-from ..envs.tasks.masking.game import MaskingGame
-from ..envs.tasks.masking.moves import ActionSet
-from ..envs.tasks.masking.streams import DEADLINE_S, LEAD_S, ONSETS_S, STEP_S, Streams
-from ..twin.core.arrays import Integers
+from ..envs.tasks.masking.streams import Streams
 from ..twin.core.errors import InputError
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.settings import checked_settings
 from .environment import source_of
+from .judging import Judgement, episodes_in, judge, programs_of, strongest_of
 from .ledger import Ledger
-from .plan import ATTACKER, LANES, TASK, Plan
-from .streams import StreamRecipe, simulate_streams
+from .plan import TASK, Plan
+from .streams import StreamRecipe
 
 # Opens a stage by its title, and gives the function that is told the share that is done.
 Stages = Callable[[str], AbstractContextManager[Progress]]
 
-_STEPS_AN_EPISODE = (sum(ONSETS_S) / 2 + DEADLINE_S - LEAD_S) / STEP_S
-_STRAYING = 0.2
-_BEST_SCRIPT_EVERY = 7  # episodes, among varied ones; a prime, as the classes come in turns
+_POLICY_NAMES = {"deceived": "attacker", "denied": "denier"}
+# How many more episodes with no attack may go so. A small fault has to wait until it is no forgery.
+_WITH_NO_ATTACK = (
+    ("deceived", "is deceived", 0.01),
+    ("denied", "is denied", 0.05),
+    ("flagged", "raises its flag", 0.01),
+)
 
 
 def silently(title: str) -> AbstractContextManager[Progress]:
@@ -56,7 +50,7 @@ def silently(title: str) -> AbstractContextManager[Progress]:
 
 
 class HardeningRun:
-    """Model k has had k rounds, and attacker k is trained against it. Each is made when needed."""
+    """Model k has had k rounds, and judgement k is of it. Each is made when it is needed."""
 
     def __init__(
         self,
@@ -70,161 +64,129 @@ class HardeningRun:
         given = load_model(model) if isinstance(model, str | PathLike) else model
         self.name = Path(model).stem if isinstance(model, str | PathLike) else type(model).__name__
         self._given_as = model if model in shipped_models() else "model-0.model"
-        if not (isinstance(given, TorchDiagnoser) and _has_gradients(given)):
-            cause = "is no differentiable model of signals, such as cnn or fomads"
+        usual, _ = _parts(given)
+        if not isinstance(usual, TorchDiagnoser) or usual.spec.features or hasattr(usual, "cut"):
+            cause = "is no neural network on windows of signals, such as cnn or fomads"
             raise InputError(f"{self.name} {cause}, so gradients cannot harden it")
-        self.given, self.source = given, source_of(given, self.name)
-        self.recipe = StreamRecipe(self.source)
-        given.spec.check_fit(recipe_for(self.source).spec)
+        self.given, source = given, source_of(given, self.name)
+        self.recipe = StreamRecipe.of(source)
+        given.spec.check_fit(recipe_for(source).spec)
+        self.plan.owned([meter.name for meter in self.recipe.meters])
         self.folder, self.seed, self.stages = folder, seed, stages
         self._ledger = Ledger(folder, {"model": _digest(given), "seed": seed, **dict(self.plan)})
-        self.streams, self._lessons = cache(self._streams), cache(self._lessons_of)
+        self._ledger.renew()
 
     def model_path(self, number: int) -> Path:
         return self.folder / "rounds" / f"model-{number}.model"
 
-    def model(self, number: int) -> TorchDiagnoser:
+    def model(self, number: int) -> Diagnoser:
         if not (path := self.model_path(number)).exists():
             path.parent.mkdir(exist_ok=True)
             (self._trained(number) if number else self.given).save(path)
-        model = load_model(path)
-        assert isinstance(model, TorchDiagnoser)
-        return model
+        return load_model(path)
 
-    def attacker(self, number: int, effort: int = 1) -> Policy:
-        """Return the policy that is trained from scratch against that model."""
-        name = f"attacker-{number}" + f"-x{effort}" * (effort > 1)
-        if not (path := self.folder / "rounds" / f"{name}.policy").exists():
-            env = MaskingVecEnv(self.model(number), self.streams("attackers"), LANES)
-            training = ATTACKER.model_copy(update={"steps": effort * self.plan.steps})
-            opponent = self._given_as if number == 0 else self.model_path(number).name
-            with self.stages(f"Training attacker {number}") as progress:
-                logs, about = self.folder / "logs" / name, {"task": TASK, "opponent": opponent}
-                learn(env, training, self._key(name), logs, progress, about).save(path)
-        return load_policy(path)
+    def judgement(self, number: int) -> Judgement:
+        """Return how a model fares against attacks that are searched for it."""
 
-    def script(self, is_random: bool = False, number: int = 0) -> Integers:
-        """Return the best script against a model, found in as many episodes as an attacker has."""
-        name = f"{'random' if is_random else 'written'} script {number}"
+        def search() -> Judgement:
+            model, known, streams = self.model(number), self._known(number), self.streams
+            budget, key = episodes_in(self.plan.steps), self._key(f"search {number}")
+            with self.stages(f"Searching for attacks on model {number}") as progress:
+                found = judge(model, streams, self.plan.threat, budget, key, known, progress)
+            self._save_policies(number, found)
+            return found
 
-        def search() -> Any:
-            rng, streams = np.random.default_rng(self._key(name)), self.streams("attackers")
-            episodes = math.ceil(self.plan.steps / _STEPS_AN_EPISODE)
-            scripts = written_scripts(self.action_set)
-            scripts = random_scripts(self.action_set, len(scripts), rng) if is_random else scripts
-            with self.stages("Tuning scripts") as progress:
-                model = self.model(number)
-                return best_script(model, streams, scripts, episodes, rng, progress).tolist()
-
-        return np.array(self._ledger.once(name, search))
-
-    def score(self, number: int, name: str, attacker: Attacker) -> dict[str, Any]:
-        """Return how a model fares against an attacker on the unseen episodes."""
-        found: dict[str, Any] = self._ledger.once(
-            f"model {number} against {name}",
-            lambda: play(self.model(number), self.streams("test"), attacker).score(),
-        )
+        found: Judgement = self._ledger.once(f"judgement {number}", search)
         return found
 
     def results(self) -> dict[str, Any]:
-        rounds, last = range(self.plan.rounds + 1), self.plan.rounds
-        attackers = {"none": idle, "script": scripted(self.script())}
-        attackers |= {f"attacker {k}": learned(self.attacker(k)) for k in rounds}
-        attackers["new script"] = scripted(self.script(number=last))
-        models = []
-        with self.stages("Judging") as progress:
-            for k in rounds:
-                against = {name: self.score(k, name, x) for name, x in attackers.items()}
-                models.append({"clean_accuracy": self._clean_accuracy(k), "against": against})
-                progress(len(models) / len(rounds))
-        chosen = {
-            "scripted": models[0]["against"]["script"],
-            "before": models[0]["against"]["attacker 0"],
-            "after": models[last]["against"][f"attacker {last}"],
-        }
+        rounds = [self.judgement(k) for k in range(self.plan.rounds + 1)]
+        ends = {"before": rounds[0], "after": rounds[-1]}
+        worse = _worse(*ends.values())
+        wins = {when: _most_wins(judgement) for when, judgement in ends.items()}
         return {
             "model": self.name,
             "seed": self.seed,
             "plan": dict(self.plan),
-            "attacker_win_rate": {name: x["win_rate"] for name, x in chosen.items()},
-            "interval": {name: x["interval"] for name, x in chosen.items()},
-            # A new attacker can miss what an older one or the script still finds.
-            "worst_win_rate_after": max(x["win_rate"] for x in models[last]["against"].values()),
-            "clean_accuracy": {
-                "before": models[0]["clean_accuracy"],
-                "after": models[last]["clean_accuracy"],
-            },
-            "script": described(self.script(), self.action_set),
-            "new_script": described(self.script(number=last), self.action_set),
-            "rounds": models,
+            **{aim: {when: x[aim]["share"] for when, x in ends.items()} for aim in AIMS[::-1]},
+            "worse": worse,
+            "kept_given_model": bool(worse),
+            "attacker_win_rate": {"scripted": _most_wins(rounds[0], ("script",)), **wins},
+            "worst_win_rate_after": wins["after"],
+            "rounds": rounds,
         }
 
     @cached_property
-    def action_set(self) -> ActionSet:
-        return MaskingGame(self.given, self.streams("test"), 1).action_set
+    def streams(self) -> tuple[Streams, Streams]:
+        """Those that attacks are searched on, and the unseen ones. The model is taught neither."""
+        plan, simulate = self.plan, self.recipe.streams
+        with self.stages("Simulating streams to attack") as progress:
+            seen = simulate(plan.streams, self._key("search"), False, within(progress, 0, 0.5))
+            return seen, simulate(plan.episodes, self._key("test"), True, within(progress, 0.5, 1))
+
+    @cached_property
+    def _taught(self) -> Streams:
+        """Half are of the model's world, or the guard would take every shift for an attack."""
+        count, simulate = self.plan.cases // 2, self.recipe.streams
+        with self.stages("Simulating streams to learn from") as progress:
+            told = within(progress, 0, 0.7)
+            shifted = simulate(count, self._key("world"), progress=told, in_world=True)
+            return shifted + simulate(count, self._key("plant"), progress=within(progress, 0.7, 1))
 
     def _key(self, name: str) -> int:
         return stream_key(self.seed, name)
 
-    def _streams(self, use: str) -> Streams:
-        """The attackers never train on a stream that the model was taught."""
-        count = self.plan.episodes if use == "test" else self.plan.streams
-        with self.stages(f"Simulating streams for {use}") as progress:
-            return simulate_streams(self.source, count, self._key(use), use == "test", progress)
+    def _known(self, number: int) -> list[Any]:
+        return [x for k in range(number) for x in programs_of(self.judgement(k))]
 
-    @cached_property
-    def _data(self) -> Dataset:
-        with self.stages("Simulating the model's dataset") as progress:
-            return simulate_dataset(sized(self.source, self.plan.cases), progress=progress)
+    def _save_policies(self, number: int, judgement: Judgement) -> None:
+        defence = Defence(self.model(number), self.streams[0], self.plan.threat)
+        opponent = self._given_as if number == 0 else self.model_path(number).name
+        about = {"task": TASK, "opponent": opponent, "threat": dict(self.plan.threat)}
+        for aim, name in _POLICY_NAMES.items():
+            attack = strongest_of(judgement, aim)
+            policy = defence.policy(attack, self.seed, self.plan.steps, about)
+            policy.save(self.folder / "rounds" / f"{name}-{number}.policy")
 
-    @cached_property
-    def _clean(self) -> Dataset:
-        """The first of the test sets of `gridtwin evaluate`."""
-
-        def fresh(**settings: Any) -> Dataset:
-            source = with_settings(self.source.model_copy(update={"seed": self.seed}), settings)
-            return simulate_dataset(sized(source, self.plan.episodes), True)
-
-        return next(recipe_for(self.source).conditions(fresh, self.given))[1]
-
-    def _clean_accuracy(self, number: int) -> Any:
-        def measure() -> float:
-            return float(np.mean(self.model(number).predict(self._clean.x) == self._clean.labels))
-
-        return self._ledger.once(f"model {number} clean", measure)
-
-    def _lessons_of(self, number: int | None) -> Lessons:
-        """One attacker's episodes, varied a little; with None, those of the scripts."""
-        use = "lessons of scripts" if number is None else f"lessons of attacker {number}"
-        streams, key = self._streams(use), self._key(f"playing {use}")
-        if number is None:
-            rng = np.random.default_rng(key)
-            scripts = varied_scripts(self.action_set, len(streams), rng)
-            scripts[::_BEST_SCRIPT_EVERY] = self.script()
-            attacker = scripted(scripts)
-        else:
-            attacker = learned(self.attacker(number), _STRAYING, key)
-        played = play(self.model(number or 0), streams, attacker, keep_signals=True)
-        return Lessons(self.given.spec, streams, played)
-
-    def _trained(self, number: int) -> TorchDiagnoser:
+    def _trained(self, number: int) -> Hardened:
         plan, model = self.plan, self.model(number - 1)
-        lessons, data = [self._lessons(k) for k in (None, *range(number))], self._data
-        own = self.given.settings
-        settings = {"epochs": plan.epochs, "learning_rate": plan.learning_rate * own.learning_rate}
-        settings["batch_size"] = math.ceil(own.batch_size / 2)  # the attacked rows come on top
+        usual, _ = _parts(model)
+        lessons = Lessons(usual.spec, self._taught, plan.threat, self._known(number))
+        rate = plan.learning_rate * usual.settings.learning_rate
+        sizes, key = (plan.cases, plan.attacked_share), self._key(f"model {number}")
         with self.stages(f"Hardening, round {number} of {plan.rounds}") as progress:
-            key, share = self._key(f"model {number}"), plan.attacked_share
-            return hardened(model, data, lessons, share, key, progress, **settings)
+            settings: dict[str, Any] = {"epochs": plan.epochs, "learning_rate": rate}
+            return hardened(model, lessons, *sizes, key, progress, **settings)
 
 
-def _has_gradients(model: TorchDiagnoser) -> bool:
-    spec = model.spec
-    return not spec.features and is_differentiable(model.module, torch.ones(2, *spec.shape))
+def _parts(model: Diagnoser) -> tuple[Any, Any]:
+    """Return the model for honest windows, and the one that training goes on from."""
+    return (model.usual, model.fallback) if isinstance(model, Hardened) else (model, model)
 
 
-def _digest(model: TorchDiagnoser) -> str:
-    """What an older file did not state is left out, so that its run can go on."""
+def _worse(before: Judgement, after: Judgement) -> list[str]:
+    """Return each way in which hardening did harm, in words."""
+    old, new = before["no_attack"], after["no_attack"]
+    pairs = {f"is {aim} in": (before[aim]["share"], after[aim]["share"], 0.0) for aim in AIMS}
+    for key, what, slack in _WITH_NO_ATTACK:
+        pairs[f"{what} with no attack in"] = old[key], new[key], slack
+    return [
+        f"{what} {share:.1%} of episodes, up from {was:.1%}"
+        for what, (was, share, slack) in pairs.items()
+        if share > was + slack
+    ]
+
+
+def _most_wins(judgement: Judgement, kinds: tuple[str, ...] = ()) -> float:
+    """Return the largest share of episodes that any attack of these kinds spoils in either way."""
+    pairs = (pair for aim in AIMS for pair in judgement[aim]["attacks"].items())
+    return float(max(x["win_rate"] for kind, x in pairs if kind in kinds or not kinds))
+
+
+def _digest(model: Diagnoser) -> str:
+    """What an older file did not state is left out, so that its folder is still its own."""
+    if isinstance(model, Hardened):
+        return "+".join(map(_digest, _parts(model)))
     settings = dict(model.settings.model_dump())
     settings = {k: x for k, x in settings.items() if (k, x) not in model.unstated.items()}
     source = model.source and model.source.model_dump(

@@ -160,7 +160,7 @@ def test_a_store_has_one_colour_in_every_panel(tmp_path):
 
 def test_a_false_alarm_is_called_so_and_names_no_fault_that_is_still_to_come():
     streams = type("Streams", (), {"labels": ["inv1 a+"] * 2})
-    played = MaskingResult(np.array([FALSE_ALARM, MISSED]), *[None] * 3, [["inv4 b-"], ["healthy"]])
+    played = MaskingResult(np.array([FALSE_ALARM, MISSED]), *[None] * 6, [["inv4 b-"], ["healthy"]])
     false, missed = (caption(streams, played, number) for number in (0, 1))
     assert "false alarm" in false and "inv4 b-" in false and "inv1" not in false
     assert missed.startswith("missed") and "inv1 a+" in missed

@@ -1,7 +1,7 @@
 """Honest sensor streams. The attacker cannot move the plant, so they are simulated once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,27 +16,35 @@ LEAD_S = 0.03  # is left alone, since the observer fills its first windows with 
 ONSETS_S = (0.08, 0.28)
 DEADLINE_S = 0.1  # after the onset
 DURATION_S = ONSETS_S[1] + DEADLINE_S + 2 * STEP_S
+_BY_STREAM = ("x", "labels", "onset_s", "seeds", "noise_pu")
 
 
 @dataclass(frozen=True, eq=False)
 class Streams:
     """Honest runs. `x` is over (stream, sample, column), with ten columns for each sensor.
 
-    A healthy stream has an onset too, which only sets when its episode ends.
+    A healthy stream has an onset too, which only sets when its episode ends. `noise_pu` is over
+    (stream, sensor). `signatures` are what the attacker knows of how each fault shows.
     """
 
     x: Floats32
     labels: NDArray[np.str_]
     onset_s: NDArray[np.float64]
     seeds: NDArray[np.int64]
+    noise_pu: NDArray[np.float64]
     meters: Sequence[SensorSpec]
+    has_three_phases: Mapping[int, bool]  # for each sensor that has waves to forge
+    signatures: Mapping[str, NDArray[np.complex128]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, which: Any) -> "Streams":
-        names = "x", "labels", "onset_s", "seeds"
-        return replace(self, **{name: getattr(self, name)[which] for name in names})
+        return replace(self, **{name: getattr(self, name)[which] for name in _BY_STREAM})
+
+    def __add__(self, other: "Streams") -> "Streams":
+        both = {name: [getattr(self, name), getattr(other, name)] for name in _BY_STREAM}
+        return replace(self, **{name: np.concatenate(x) for name, x in both.items()})
 
     @property
     def rate_hz(self) -> float:
@@ -60,6 +68,9 @@ class Streams:
             for k, meter in enumerate(self.meters)
             for channel in meter.full_scale
         }
+
+    def columns_of(self, sensor: int) -> slice:
+        return slice(sensor * CHANNEL_COUNT, (sensor + 1) * CHANNEL_COUNT)
 
     @property
     def full_scale(self) -> NDArray[np.float64]:

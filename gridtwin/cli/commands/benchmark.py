@@ -32,6 +32,13 @@ def benchmark(
     episodes: Annotated[int, typer.Option(min=1, help="For policies: episodes for each.")] = 128,
     search: Search = None,
     opponents: Opponents = None,
+    attacks: Annotated[
+        bool, typer.Option("--attacks", help="Also search for the strongest attack on its sensors.")
+    ] = False,
+    threat: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Search with this threat, such as share_pu=1."),
+    ] = None,
     seed: Seed = 0,
     settings: SetOption = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write an .html report.")] = None,
@@ -60,5 +67,5 @@ def benchmark(
         raise InputError("give one model, or any number of policies")
     from ..handlers.benchmark import benchmark_model
 
-    asked = runs, shift or [], seed, settings or []
+    asked = runs, shift or [], seed, settings or [], threat or ([] if attacks else None)
     show(*benchmark_model(models[0], scenario, sensor, *asked, out, workers, cluster), as_json)

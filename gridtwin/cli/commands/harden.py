@@ -20,10 +20,11 @@ def harden(
     code: CodeOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Harden a diagnoser against attackers that learn to fool it.
+    """Harden a diagnoser against the strongest attacks that a search finds.
 
-    Each round trains an attacker, then trains the model on all attacks so far. A new attacker
-    judges the result. Run the same command again to finish one that was interrupted.
+    Each round searches for attacks, then teaches them to a guard and to a copy of the model. A new
+    search judges the result, and a model that has got worse is not handed back. Run the same
+    command again to finish one that was interrupted.
 
     \b
     Example:

@@ -1,7 +1,6 @@
 """What `gridtwin agent train` and `gridtwin agent evaluate` do. Each returns data and text."""
 
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +39,16 @@ def train_agent(
     task, started = _MASK if is_mask else task_of(task).name, time.perf_counter()
     is_named, out = bool(out), out or Path(f"{short_name(task)}.policy")
     check_output(out, {".policy": POLICY}, is_named)
+    if is_mask:
+        from .masking import train_mask
+
+        steps = {key: x for key, x in chosen.items() if (key, x) != ("algorithm", "ppo")}
+        return train_mask(out, seed, settings, code, scenario=scenario, opponent=opponents, **steps)
     options = chosen | sorted_options(scenario, opponents, settings, list(Training.model_fields))
     from ...agents.training.tasks import train  # which imports torch
-    from ...hardening.agent import train_masker
 
     with progress_bar("Training") as progress:
-        learner = train_masker if is_mask else partial(train, task)
-        policy = learner(seed, folder := out.with_suffix(".training"), progress, **options)
+        policy = train(task, seed, folder := out.with_suffix(".training"), progress, **options)
     policy.save(out)
     header, seconds = policy.header, time.perf_counter() - started
     result = {"policy": str(out), "logs": str(folder), "steps": header.steps, "seconds": seconds}
@@ -119,18 +121,15 @@ def evaluate_agent(
     settings: list[str],
     pool: Workers,
 ) -> CommandResult:
-    options = sorted_options(scenario, opponents, settings, [])
-    players: dict[str, Any] = {}
-    if is_script(name):
-        players[name] = name
-    else:
-        policy = load_policy(name)
-        if policy.header.about.get("task") == _MASK:
-            from ...hardening.agent import evaluate_masker
+    policy = None if is_script(name) else load_policy(name)
+    if policy and policy.header.about.get("task") == _MASK:
+        from .masking import evaluate_mask
 
-            return evaluate_masker(name, policy, episodes, seed, pool, **options)
+        whom = {"scenario": scenario, "opponent": opponents}
+        return evaluate_mask(name, policy, episodes, seed, settings, pool, **whom)
+    options, players = sorted_options(scenario, opponents, settings, []), {name: policy or name}
+    if policy:
         task, options = task or policy.header.about.get("task"), as_trained(policy, options)
-        players[name] = policy
     if not task:
         raise InputError(f"say which task {name} plays, as in --task defend")
     players |= {x: x for x in ("rule", "idle") if x in task_of(task).scripts}

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from ...benchmark.attacks import under_attack
 from ...benchmark.running import benchmark, score_table
 from ...datasets.generation import located
 from ...diagnosis.core.diagnoser import load_model
 from ...diagnosis.data.spec import Source
+from ...hardening.judging import LEGEND, attack_table, remarks
 from ...twin.core.file_kinds import PAGES
 from ...twin.core.outputs import check_output
 from ...twin.parallel.choosing import processes_for, workers_for
@@ -28,6 +30,7 @@ def benchmark_model(
     shifts: list[str],
     seed: int,
     settings: list[str],
+    threat: list[str] | None,
     page: Path | None,
     workers: int,
     cluster: str | None,
@@ -43,18 +46,28 @@ def benchmark_model(
         workers_for(pool) as chosen,
         progress_bar() as bar,
     ):
-        result = {"model": name} | benchmark(name, source, runs, shifts, sensor, chosen, bar)
+        attacks = {}
+        if threat is not None:
+            rules = plain_settings(threat, "--threat")
+            attacks["attacks"] = under_attack(name, source, runs, sensor, rules, chosen, bar)
+        result = (
+            {"model": name} | benchmark(name, source, runs, shifts, sensor, chosen, bar) | attacks
+        )
     headline = (
         f"{name} on {result['scenario']}: benchmark version {result['version']}, seed {seed}, "
         f"{result['runs']:,} runs in each shift"
     )
     shown = list(_tables(result, False).values())[:2]
     parts = [headline, *("\n".join(aligned(table, numbers=True)) for table in reversed(shown))]
+    tables = _tables(result, True)
+    for found in attacks.values():
+        parts.append("\n".join([*aligned(attack_table(found), True), *remarks(found), LEGEND]))
+        tables["Under attack, with no shift"] = attack_table(found, intervals=True)
     if page:
         from ...report.page import write_page
 
         legend = f"{_LEGEND} Below each share is its 95% interval."
-        values = {"headline": headline, "legend": legend, "tables": _tables(result, True)}
+        values = {"headline": headline, "legend": legend, "tables": tables}
         printed = "\n\n".join(parts)
         write_page(
             "tables.html.jinja", page, title=f"Benchmark of {name}", printed=printed, **values

@@ -1,39 +1,49 @@
 """What `gridtwin harden` does. It returns its result, and that as text."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...hardening.outputs import finish
+from ...hardening.judging import LEGEND, attack_table, remarks
+from ...hardening.outputs import finish, headline
 from ...hardening.plan import QUICK
 from ...hardening.run import HardeningRun
-from ..terminal import aligned, parse_setting, progress_bar
+from ..terminal import CommandResult, aligned, paragraphs, plain_settings, progress_bar
+
+_LINES_A_STAGE = 4
 
 
 def harden_model(
     model: str, out: Path, quick: bool, seed: int, settings: list[str]
-) -> tuple[dict[str, Any], str]:
-    changes = (QUICK if quick else {}) | dict(map(parse_setting, settings))
-    result = finish(HardeningRun(model, out, seed, changes, progress_bar), _as_text)
+) -> CommandResult:
+    changes = (QUICK if quick else {}) | plain_settings(settings)
+    stages = progress_bar if sys.stderr.isatty() else _in_lines
+    result = finish(HardeningRun(model, out, seed, changes, stages), _as_text)
     return result, _as_text(result)
 
 
+@contextmanager
+def _in_lines(title: str) -> Iterator[Callable[[float], None]]:
+    """A pipe or a log cannot redraw a bar, so it gets a line for each quarter of a stage."""
+    told = set[int]()
+
+    def show(share: float) -> None:
+        if (part := int(share * _LINES_A_STAGE)) not in told:
+            told.add(part)
+            print(f"{title}: {part / _LINES_A_STAGE:.0%}", file=sys.stderr, flush=True)
+
+    show(0.0)
+    yield show
+
+
 def _as_text(result: dict[str, Any]) -> str:
-    rows = [["model", "clean", *result["rounds"][0]["against"]]]
-    for k, found in enumerate(result["rounds"]):
-        shares = found["clean_accuracy"], *(1 - x["win_rate"] for x in found["against"].values())
-        rows.append([str(k), *(f"{share:.1%}" for share in shares)])
-    wins, episodes = result["attacker_win_rate"], result["plan"]["episodes"]
-    folder = Path(result["report"]).with_name("regressions")
-    return "\n".join(
-        [
-            "Accuracy after each round. Attacker k was trained from scratch against model k.",
-            "The script was tuned against the first model, and the new script against the last.",
-            *aligned(rows, numbers=True),
-            f"\nThe best script wins {wins['scripted']:.1%} of {episodes:,} unseen "
-            f"episodes. A new attacker wins {wins['before']:.1%} before hardening, "
-            f"and {wins['after']:.1%} after.",
-            f"The strongest of all these wins {result['worst_win_rate_after']:.1%} after.",
-            f"Wrote {result['hardened']}, {result['report']} and "
-            f"{len(result['regressions'])} scenarios in {folder}",
-        ]
-    )
+    rounds, folder = result["rounds"], Path(result["report"]).with_name("regressions")
+    parts = [
+        [title, *aligned(attack_table(judgement), numbers=True), *remarks(judgement)]
+        for title, judgement in (("Before hardening", rounds[0]), ("After hardening", rounds[-1]))
+    ]
+    count = len(result["regressions"])
+    wrote = f"Wrote {result['hardened']}, {result['report']} and {count} scenarios in {folder}"
+    return paragraphs([*parts, [LEGEND], [*headline(result), wrote]])

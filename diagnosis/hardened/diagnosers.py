@@ -1,0 +1,112 @@
+"""A hardened model, and the guard that tells it how far to believe a window."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from ...twin.core.errors import InputError
+from ...twin.scenario.fields import Positive
+from ..core.diagnoser import Diagnoser, Progress, Scores
+from ..data.spec import Floats32
+from ..neural import TorchDiagnoser, TorchSettings
+from .weighing import GUARD_CLASSES, TINY, Suspicion, suspicion_of, weighed
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ..data.dataset import Dataset
+
+_PARTS = ("usual", "guard", "fallback")
+
+
+class Guard(TorchDiagnoser):
+    """A small network on what linear prediction leaves unexplained, where a forgery shows."""
+
+    name = "guard"
+    is_traceable = True
+
+    class Settings(TorchSettings):
+        """What `--set` can change in this method."""
+
+        width: int = Field(16, ge=1, le=1024)
+        optimiser: Literal["adamw", "muon"] = "muon"
+        epochs: int = Field(4, ge=1)
+        batch_size: int = Field(128, ge=1)
+        learning_rate: Positive = 0.015
+
+    def build(self) -> "nn.Module":
+        from .modules import Residuals
+
+        return Residuals(self.spec, self.settings.width)
+
+    def prepare(self, train: "Dataset") -> None:
+        module: Any = self.module
+        module.adapt(train.x[~train.is_attacked])
+
+
+class Hardened(Diagnoser):
+    """The model as it was, a copy that was taught attacks, and a guard that weighs the two.
+
+    Above `flag_odds` of tampering, by the guard, an observer raises its attack flag.
+    """
+
+    name = "hardened"
+    usual: Diagnoser
+    guard: Diagnoser
+    fallback: Diagnoser
+    flag_odds: float
+
+    @classmethod
+    def of(cls, usual: Diagnoser, guard: Diagnoser, fallback: Diagnoser, flag_odds: float) -> Self:
+        model = cls(usual.spec)
+        model.restore(
+            {"usual": usual, "guard": guard, "fallback": fallback, "flag_odds": flag_odds}
+        )
+        model.source, model.least_share = usual.source, usual.least_share or fallback.least_share
+        # The first ranges are for honest windows, and the second for attacked ones.
+        model.novelty = {
+            name: np.stack([own[0], fallback.novelty[name][1]])
+            for name, own in usual.novelty.items()
+        }
+        return model
+
+    @property
+    def knows_attacks(self) -> bool:
+        return True
+
+    def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
+        raise InputError("a hardened model is made from a trained one, by `gridtwin harden`")
+
+    def suspect(self, x: Floats32, is_attacked: Any = False) -> Suspicion:
+        """Ask the guard about windows, of which other checks may have flagged some."""
+        return suspicion_of(self.guard.predict_proba(x), self.flag_odds, is_attacked)
+
+    def weighed_proba(self, x: Floats32, suspicion: Suspicion) -> Scores:
+        """Each of the two models sees only the windows in which it has a say."""
+        found = np.zeros((2, len(x), len(self.spec.classes)))
+        says = (self.usual, 1 - suspicion.say), (self.fallback, suspicion.say)
+        for proba, (part, say) in zip(found, says, strict=True):
+            if len(rows := say.nonzero()[0]):
+                proba[rows] = part.predict_proba(x[rows])
+        both: Scores = weighed(found[0], found[1], suspicion)
+        return both
+
+    def logits(self, x: Floats32) -> Scores:
+        return np.log(self.weighed_proba(x, self.suspect(x)) + TINY)
+
+    def as_module(self) -> "nn.Module":
+        from .modules import Weighed
+
+        return Weighed(self.usual, self.guard, self.fallback, self.flag_odds)
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*_PARTS, "flag_odds")}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.usual, self.guard, self.fallback = (state[name] for name in _PARTS)
+        self.flag_odds = float(state["flag_odds"])
+        self.spec.model_copy(update={"classes": GUARD_CLASSES}).check_fit(self.guard.spec)
+        for part in (self.usual, self.fallback):
+            self.spec.check_fit(part.spec)

@@ -1,0 +1,33 @@
+"""The benchmark's cases with no shift, under the strongest attack on the model's sensors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..diagnosis.core.diagnoser import Progress, quiet
+from ..diagnosis.data.spec import Source
+from ..diagnosis.online.observer import Observer
+from ..envs.core.threat import Threat
+from ..hardening.judging import Judgement, judge_afresh
+from ..hardening.streams import StreamRecipe
+from ..twin.parallel.pool import Workers
+from ..twin.scenario.settings import checked_settings
+from .running import _cases
+
+
+def under_attack(
+    model: Any,
+    source: Source,
+    runs: int,
+    sensor: str | None,
+    threat: Mapping[str, Any],
+    workers: Workers | None = None,
+    progress: Progress = quiet,
+) -> Judgement:
+    """Search for attacks, and return how they fare in that many unseen runs."""
+    checked, observer = (
+        checked_settings(Threat, threat, "the threat"),
+        Observer(model, sensor=sensor),
+    )
+    cases = _cases(source, observer, "none")
+    recipe = StreamRecipe(cases, cases.sensors, sensor)
+    return judge_afresh(observer, recipe, checked, runs, source.seed, workers, progress)[0]
