@@ -1,9 +1,11 @@
 """The figures of docs/studies/hardening.md: `python benchmarks/hardening.py FOLDER [PARTS...]`.
 
-`fomads` hardens that model, `attacks` searches three times for attacks on `fomads_hardened`, and
-the name of a scenario trains and hardens a model of it. Runs in FOLDER can be stopped and resumed.
+`fomads` hardens that model, and `ship` also makes the results `fomads_hardened` and `masker`.
+`attacks` searches three times for attacks on `fomads_hardened`. The name of a scenario trains and
+hardens a model of it. Runs in FOLDER can be stopped and resumed.
 """
 
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -12,7 +14,9 @@ from timing.tables import table
 
 from gridtwin.datasets.generation import plan, simulate_dataset
 from gridtwin.diagnosis import train
+from gridtwin.diagnosis.core.diagnoser import shipped_models
 from gridtwin.envs.core.threat import Threat
+from gridtwin.envs.policies.policy import shipped_policies
 from gridtwin.hardening import harden
 from gridtwin.hardening.environment import opponents
 from gridtwin.hardening.judging import attack_table, judge_afresh, remarks
@@ -27,6 +31,14 @@ def hardened(model, folder, **settings):
     print(f"\n{folder.name}, in {time.process_time() - cpu_s:.0f} s of CPU:", *headline(result))
     for judgement in result["rounds"]:
         show(judgement)
+    return result
+
+
+def ship(folder):
+    if (result := hardened("fomads", folder))["worse"]:
+        sys.exit("Nothing was shipped.")
+    shutil.copy(result["hardened"], shipped_models()["fomads_hardened"])
+    shutil.copy(folder / "rounds" / "attacker-0.policy", shipped_policies()["masker"])
 
 
 def show(judgement):
@@ -55,6 +67,8 @@ if __name__ == "__main__":
     for part in sys.argv[2:] or ["fomads", "attacks", "campus", "ieee13_microgrid"]:
         if part == "fomads":
             hardened(part, folder / part)
+        elif part == "ship":
+            ship(folder / "fomads")
         elif part == "attacks":
             attacks()
         else:

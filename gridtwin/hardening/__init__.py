@@ -1,4 +1,4 @@
-"""Hardening a diagnoser against learned attacks. Importing this registers `gridtwin/Mask-v0`."""
+"""Hardening a diagnoser against searched attacks. Importing this registers `gridtwin/Mask-v0`."""
 
 from os import PathLike
 from pathlib import Path

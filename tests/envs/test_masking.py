@@ -52,12 +52,12 @@ def streams(recipe):
     return recipe.streams(72, is_test=True)
 
 
-def saying(model, name):
+def saying(model, name, channels=("p_w",)):
     """An observer with one answer; with None, it is never sure."""
     classes = np.array(model.spec.classes)
     row = (classes == name) if name else np.full(len(classes), 1 / len(classes))
     return gridtwin.Observer(
-        lambda x: np.tile(row, (len(x), 1)), classes=list(classes), channels=["p_w"], window=40
+        lambda x: np.tile(row, (len(x), 1)), classes=list(classes), channels=channels, window=40
     )
 
 
@@ -104,15 +104,17 @@ def test_what_is_added_peaks_at_the_threats_size(model, streams, kind):
     assert np.abs(added).max() == pytest.approx(0.03, rel=0.05)
 
 
-def test_a_sensor_that_the_attacker_does_not_own_stays_honest():
-    recipe = StreamRecipe.of(gridtwin.load_model("gated_mixture").source)
-    few, names = recipe.streams(4), [meter.name for meter in recipe.meters]
-    attacker, threat = at_random(0, range(1, 11), True), Threat(sensors=names[1])
-    received = play("gated_mixture", few, attacker, None, threat, True).received
-    is_changed = ~np.isclose(received, few.x, equal_nan=True).reshape(-1, len(names), 10)
-    assert is_changed.any(axis=(0, 2)).tolist() == [name == names[1] for name in names]
+def test_a_sensor_that_the_attacker_does_not_own_stays_honest(model, streams):
+    few, (meter,) = streams[:4], streams.meters
+    two = {"meters": [meter, replace(meter, name="twin")], "has_three_phases": {0: True, 1: True}}
+    few = replace(few, x=np.tile(few.x, 2), signatures={}, **two)
+    observer = saying(model, "healthy", ["pcc.p_w", "twin.p_w"])
+    attacker, threat = at_random(0, range(1, 11), True), Threat(sensors="twin")
+    received = play(observer, few, attacker, None, threat, True).received
+    is_changed = (received != few.x).reshape(-1, 2, 10)
+    assert is_changed.any(axis=(0, 2)).tolist() == [False, True]
     with pytest.raises(gridtwin.InputError, match="reads no sensor 'far'"):
-        play("gated_mixture", few, idle, None, Threat(sensors="far"))
+        play(observer, few, idle, None, Threat(sensors="far"))
 
 
 def test_a_consistent_move_passes_the_checks_that_a_plain_one_fails(model, streams):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....diagnosis.data.classes import HEALTHY
+from ....twin.core.signals import CHANNEL_COUNT
 from .streams import Streams
 
 ORDERS = np.arange(-4, 5)
@@ -25,7 +26,7 @@ def signatures_of(streams: Streams) -> dict[str, Ripples]:
     x = faulty.x[np.arange(len(faulty))[:, None], at] / np.where(
         faulty.full_scale > 0, faulty.full_scale, np.inf
     )
-    waves = np.nan_to_num(x).reshape(*at.shape, len(faulty.meters), -1)[..., :6]
+    waves = np.nan_to_num(x).reshape(*at.shape, len(faulty.meters), CHANNEL_COUNT)[..., :6]
     vectors = waves.reshape(*waves.shape[:-1], 2, 3) @ _SPACE_VECTOR
     start = np.angle(np.einsum("nks,nk->ns", vectors[0, ..., 0], turning[0].conj()))
     angle = turning[..., None] * np.exp(1j * start[:, None])
