@@ -58,7 +58,7 @@ def attacks():
 def other_plant(scenario, folder):
     if not (model := folder / f"{scenario}.model").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        train(simulate_dataset(plan(scenario, "general", cases=1500))).save(model)
+        train(simulate_dataset(plan(scenario, "general", cases=2000))).save(model)
     hardened(model, folder / scenario, quick=True)
 
 

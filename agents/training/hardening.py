@@ -16,6 +16,7 @@ from .lessons import Lessons
 
 _BATCH = 32  # of honest rows; the attacked ones come on top
 _HONEST_A_ROW, _ATTACKED_A_ROW = 5, 10  # the guard's rows, for each of the fallback's honest ones
+_TRIED_A_ROW = 5  # attacked windows, to find what a hardened model still fails at
 _SCRIPTED_EVERY = 8  # honest rows, of which the guard also meets a copy under the paper's attacks
 _MOST_VALUES = 100_000_000  # in the guard's rows
 _FLAGGED = 0.001  # the share of honest windows in validation
@@ -39,6 +40,8 @@ def hardened(
     rng, is_hardened = np.random.default_rng(seed), isinstance(model, Hardened)
     usual, fallback = (model.usual, model.fallback) if is_hardened else (model, model)
     most = _MOST_VALUES // math.prod(usual.spec.shape) // (_HONEST_A_ROW + _ATTACKED_A_ROW) + 1
+    if is_hardened:
+        lessons.dwell_on_mistakes(model, _TRIED_A_ROW * min(rows, most), rng)
     honest = lessons.windows(_HONEST_A_ROW * min(rows, most), rng, attacked=False)
     forged = lessons.windows(_ATTACKED_A_ROW * min(rows, most), rng)
     told, epochs = (
@@ -48,6 +51,7 @@ def hardened(
     guard = _trained_guard(
         model.guard if is_hardened else None, usual, (honest, forged), epochs, seed, told
     )
+    honest = honest[~honest.rows["young"].to_numpy()]
     checks = lessons.windows(2 * rows, rng, "validation", attacked=False)
     flag_odds = np.quantile(tampering_odds(guard.predict_proba(checks.x)), 1 - _FLAGGED)
 
@@ -82,7 +86,9 @@ def _trained_guard(
     is_tampered = np.concatenate([honest.is_attacked, scripted.is_attacked, is_forged])
     data = concatenate([honest, scripted, forged])
     spec = data.spec.model_copy(update={"classes": GUARD_CLASSES})
-    data = Dataset(data.x, 2 * is_tampered + (data.y > 0), data.rows, spec)
+    is_fault, is_young = data.y > 0, data.rows["young"].to_numpy(bool)
+    is_fault[is_young] = usual.predict_proba(data.x[is_young])[:, 0] < 0.5  # or it may not show yet
+    data = Dataset(data.x, 2 * is_tampered + is_fault, data.rows, spec)
     guard = Guard(spec, epochs=epochs)
     if earlier:
         guard.restore(earlier.state())

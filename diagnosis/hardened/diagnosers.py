@@ -11,7 +11,7 @@ from ...twin.scenario.fields import Positive
 from ..core.diagnoser import Diagnoser, Progress, Scores
 from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from .weighing import GUARD_CLASSES, TINY, Suspicion, suspicion_of, weighed
+from .weighing import GUARD_CLASSES, TINY, Examination, Suspicion, weighed
 
 if TYPE_CHECKING:
     from torch import nn
@@ -79,22 +79,21 @@ class Hardened(Diagnoser):
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
         raise InputError("a hardened model is made from a trained one, by `gridtwin harden`")
 
-    def suspect(self, x: Floats32, is_attacked: Any = False) -> Suspicion:
-        """Ask the guard about windows, of which other checks may have flagged some."""
-        return suspicion_of(self.guard.predict_proba(x), self.flag_odds, is_attacked)
+    def examine(self, x: Floats32) -> Examination:
+        """Return what the guard and the usual model make of windows."""
+        return Examination(self.guard.predict_proba(x), self.usual.predict_proba(x), self.flag_odds)
 
     def weighed_proba(self, x: Floats32, suspicion: Suspicion) -> Scores:
-        """Each of the two models sees only the windows in which it has a say."""
-        found = np.zeros((2, len(x), len(self.spec.classes)))
-        says = (self.usual, 1 - suspicion.say), (self.fallback, suspicion.say)
-        for proba, (part, say) in zip(found, says, strict=True):
-            if len(rows := say.nonzero()[0]):
-                proba[rows] = part.predict_proba(x[rows])
-        both: Scores = weighed(found[0], found[1], suspicion)
+        """The fallback sees only the windows in which it has a say."""
+        usual = self.usual.predict_proba(x) if suspicion.usual is None else suspicion.usual
+        fallback, rows = np.zeros_like(usual), suspicion.say.nonzero()[0]
+        fallback[rows] = self.fallback.predict_proba(x[rows])
+        both: Scores = weighed(usual, fallback, suspicion)
         return both
 
     def logits(self, x: Floats32) -> Scores:
-        return np.log(self.weighed_proba(x, self.suspect(x)) + TINY)
+        found = self.examine(x)
+        return np.log(self.weighed_proba(x, found.suspicion(found.alarm > 1)) + TINY)
 
     def as_module(self) -> "nn.Module":
         from .modules import Weighed

@@ -10,7 +10,7 @@ from torch.nn import functional
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Diagnoser
 from ..data.spec import Floats32, Spec
-from .weighing import TINY, suspicion_of, weighed
+from .weighing import TINY, Examination, weighed
 
 _RESOLVED_PU = 1e-3  # what is finer in an ideal sensor is not blown up, since no real one has it
 _ROWS_FOR_WHITENING = 1024
@@ -116,4 +116,5 @@ class Weighed(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         pairs = zip(self.parts, self.temperatures, strict=True)
         usual, guard, fallback = ((part(x) / by).softmax(dim=1) for part, by in pairs)
-        return torch.log(weighed(usual, fallback, suspicion_of(guard, self.flag_odds)) + TINY)
+        found = Examination(guard, usual, self.flag_odds)
+        return torch.log(weighed(usual, fallback, found.suspicion(found.alarm > 1)) + TINY)

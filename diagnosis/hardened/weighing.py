@@ -5,31 +5,53 @@ from typing import Any, NamedTuple
 GUARD_CLASSES = ("healthy", "fault", "tampered and healthy", "tampered and fault")
 TINY = 1e-30
 _DOUBT_ODDS = 0.1  # of tampering, from which the fallback has half the say
+_FRAMING_ODDS = 3.0  # that a fault which the usual model names is forged, for the flag
 # An attacker tries the forgery that looks most real, at every look, so one is taken to be this
 # many times as likely as in training. A flag already warns the operator.
-_CAUTION, _CAUTION_UNDER_A_FLAG = 6.0, 2.0
+_CAUTION, _CAUTION_UNDER_A_FLAG = 4.0, 1.0
 
 
 class Suspicion(NamedTuple):
     """What a guard makes of some windows."""
 
     say: Any  # the fallback's: none, half, or all under a flag
-    odds: Any  # of tampering, over those at which the flag rises
     belief: Any  # the probability that a fault in the window is no forgery
+    usual: Any  # that model's probabilities, if they are known already
 
 
-def tampering_odds(proba: Any) -> Any:
+def tampering_odds(guard: Any) -> Any:
     """Return the odds that rows were tampered with, from their GUARD_CLASSES' probabilities."""
-    return (proba[:, 2] + proba[:, 3]) / (proba[:, 0] + proba[:, 1] + TINY)
+    return (guard[:, 2] + guard[:, 3]) / (guard[:, 0] + guard[:, 1] + TINY)
 
 
-def suspicion_of(proba: Any, flag_odds: float, is_attacked: Any = False) -> Suspicion:
-    odds = tampering_odds(proba)
-    flagged = ((odds > flag_odds) * 1.0 + is_attacked).clip(0, 1)
-    say = flagged + (1 - flagged) * (odds > _DOUBT_ODDS) / 2
-    caution = flagged * _CAUTION_UNDER_A_FLAG + (1 - flagged) * (odds > _DOUBT_ODDS) * _CAUTION
-    real = proba[:, 1] + proba[:, 3] + TINY
-    return Suspicion(say, odds / flag_odds, real / (real + caution * proba[:, 2]))
+class Examination(NamedTuple):
+    """The guard's and the usual model's probabilities for some windows."""
+
+    guard: Any
+    usual: Any
+    flag_odds: float
+
+    @property
+    def odds(self) -> Any:
+        return tampering_odds(self.guard)
+
+    @property
+    def alarm(self) -> Any:
+        """The odds of an attack, over those at which the flag rises.
+
+        Less will do if the usual model names a fault, which it seldom does in a healthy plant.
+        """
+        guard, is_named = self.guard, self.usual[:, 0] < 0.5
+        framing_odds = guard[:, 2] / (guard[:, 0] + guard[:, 1] + guard[:, 3] + TINY)
+        return self.odds / self.flag_odds + is_named * framing_odds / _FRAMING_ODDS
+
+    def suspicion(self, is_flagged: Any) -> Suspicion:
+        flagged = is_flagged * 1.0
+        doubted = (1 - flagged) * (self.odds > _DOUBT_ODDS)
+        caution = flagged * _CAUTION_UNDER_A_FLAG + doubted * _CAUTION
+        real = self.guard[:, 1] + self.guard[:, 3] + TINY
+        belief = real / (real + caution * self.guard[:, 2])
+        return Suspicion(flagged + doubted / 2, belief, self.usual)
 
 
 def weighed(usual: Any, fallback: Any, suspicion: Suspicion) -> Any:

@@ -11,6 +11,7 @@ NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.
 SURE, SURE_OF_STALE, NOTHING_NEW = range(3)
 GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING, SUSPECT = range(3, 11)
+SURE_AT_LAST = 11  # of a fault that was held back, so that health is in doubt at once
 REASONS = {
     GAP: "samples are missing",
     STALE: "the data is frozen or replayed",
@@ -159,8 +160,10 @@ def debounce(
             now.agreeing = 0
             _give_up(now, finding)
         elif finding != NOTHING_NEW:
-            look = proba[n], totals[n]
-            is_change[n] = _hear(now, finding, look, chances, rules, not is_waiting)
+            look, heard = (proba[n], totals[n]), SURE if finding == SURE_AT_LAST else finding
+            is_change[n] = _hear(now, heard, look, chances, rules, not is_waiting)
+            if finding == SURE_AT_LAST and now.label == healthy:
+                _give_up(now, SUSPECT)
         if finding != NOTHING_NEW:
             now.forged += (forged[n] - now.forged) / (confirm + _EXTRA_PATIENCE)
         kept = now.attack_confidence * is_waiting

@@ -30,14 +30,14 @@ from .debounce import (
     STANDING,
     STARTING,
     SURE,
+    SURE_AT_LAST,
     SURE_OF_STALE,
-    SUSPECT,
     UNFAMILIAR,
     UNSURE,
     are_new,
     debounce,
 )
-from .guarding import are_doubtful, hold_flags, note_mostly_stale
+from .guarding import Guarding, note_mostly_stale
 from .integrity import ECHOED, review
 from .mending import can_mend
 from .observer import Observer
@@ -111,8 +111,8 @@ class SlidingWindow:
             self._rate_hz, self._length = float(spec.rate_hz or 0), spec.history
             self._check_meters(own)
         self._mends = settings.cross_check and not self._cuts_itself and can_mend(spec)
-        self._is_guarded = hasattr(model, "suspect")
-        self._guard_flags = np.empty((lanes, 2))
+        is_guarded = hasattr(model, "examine")
+        self._guarding = Guarding(self._kinds, lanes, _ATTACK_HOLD_S) if is_guarded else None
         self.history_s = self._length / self._rate_hz
         self.look_size = len(observer.channels) * self._length
         usual_s = 1 / (_CHECKS_A_CYCLE * spec.f_hz) if spec.align else _INTERVAL_S
@@ -211,7 +211,9 @@ class SlidingWindow:
         self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
         self._standing[lanes], self.probabilities[lanes] = AT_START, 0
         self._pasts[lanes], self._past_holds[lanes] = np.nan, 0
-        self._blind_counts[lanes], self._guard_flags[lanes] = 0, 0
+        self._blind_counts[lanes] = 0
+        if self._guarding:
+            self._guarding.restart(lanes)
 
     def look(self, buffers: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
         """Take every look that is due by each lane's time, and return the changes."""
@@ -232,22 +234,26 @@ class SlidingWindow:
         findings[(stale > 0) & (not self._reads_stale)] = STALE
         findings[missing > 0] = GAP
         proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
-        guard_odds = np.zeros(count)
-        if len(seen := (findings == SURE).nonzero()[0]):
-            which = slice(None) if len(seen) == len(looks) else findings[looks] == SURE
-            x, is_attacked, suspicion = x[which], recent_odds[seen] > 0, None
-            if self._is_guarded:
-                suspicion = self.observer.model.suspect(x, is_attacked)
-                is_attacked, guard_odds[seen] = suspicion.say > 0, suspicion.odds
-            found = self._judge(x, pasts[which], lanes[seen], is_attacked, suspicion)
+        seen = (findings == SURE).nonzero()[0]
+        which = slice(None) if len(seen) == len(looks) else findings[looks] == SURE
+        is_attacked, suspicion = recent_odds[seen] > 0, None
+        if self._guarding:
+            examined = self.observer.model.examine(x[which]) if len(seen) else None
+            flags = self._guarding.flags(lanes, times, seen, examined)
+            log_odds, is_flagged = np.maximum(log_odds, flags), is_attacked | (flags[seen] > 0)
+            if examined:
+                suspicion = examined.suspicion(is_flagged)
+                is_attacked = suspicion.say > 0
+        if len(seen):
+            found = self._judge(x[which], pasts[which], lanes[seen], is_attacked, suspicion)
+            if self._guarding:
+                totals = self._totals(found[1])
+                self._guarding.hold_back(lanes[seen], times[seen], totals, is_flagged, found[0])
             findings[seen], proba[seen], forged[seen] = found
-            if suspicion:
-                findings[seen[are_doubtful(suspicion.say, *found[:2])]] = SUSPECT
             self.probabilities[lanes[seen]] = proba[seen]
-        if self._is_guarded:
-            hold_flags(self._guard_flags, lanes, times, guard_odds, _ATTACK_HOLD_S, log_odds)
         if stale.any():
-            names_fault = (findings == SURE) & (self._totals(proba).argmax(axis=1) != self._healthy)
+            is_sure = (findings == SURE) | (findings == SURE_AT_LAST)
+            names_fault = is_sure & (self._totals(proba).argmax(axis=1) != self._healthy)
             is_stale = (stale > 0) & (missing == 0)
             findings[is_stale] = np.where(names_fault, SURE_OF_STALE, STALE)[is_stale]
         after = np.empty(count, STANDING), np.empty(proba.shape, np.int16)
@@ -269,7 +275,7 @@ class SlidingWindow:
             rate_hz = buffer.meter.rate_hz
             spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
             review(buffer.marks, buffer.log_odds, lanes, end, spans, bits, cross_check, found)
-        if self._is_guarded and self._mends and found[1].any():  # it was taught to do without some
+        if self._guarding and self._mends and found[1].any():  # it was taught to do without some
             is_stale = np.zeros(len(lanes), bool)
             for (buffer, end), bits in zip(ends.items(), self._bits, strict=True):
                 span = round(_ATTACK_HOLD_S * buffer.meter.rate_hz)
@@ -318,6 +324,7 @@ class SlidingWindow:
             is_strange = np.zeros(len(x), bool)
         else:
             x, proba, is_strange = self._classified(x, is_attacked, suspicion)
+            suspicion = suspicion and suspicion._replace(usual=None)  # it was of these windows
             for gain in self._gains:  # any of which may be the sensor's own
                 _, also, is_also_strange = self._classified(windows / gain, is_attacked, suspicion)
                 proba, is_strange = proba + also, is_strange & is_also_strange

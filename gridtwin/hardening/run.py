@@ -36,6 +36,7 @@ from .streams import StreamRecipe
 # Opens a stage by its title, and gives the function that is told the share that is done.
 Stages = Callable[[str], AbstractContextManager[Progress]]
 
+_FEWER_BETWEEN = 4  # times as many episodes judge the first and the last model
 _POLICY_NAMES = {"deceived": "attacker", "denied": "denier"}
 # How many more episodes with no attack may go so. A small fault has to wait until it is no forgery.
 _WITH_NO_ATTACK = (
@@ -91,6 +92,8 @@ class HardeningRun:
         def search() -> Judgement:
             model, known, streams = self.model(number), self._known(number), self.streams
             budget, key = episodes_in(self.plan.steps), self._key(f"search {number}")
+            if 0 < number < self.plan.rounds:  # only the first and the last are compared
+                streams = streams[0], streams[1][::_FEWER_BETWEEN]
             with self.stages(f"Searching for attacks on model {number}") as progress:
                 found = judge(model, streams, self.plan.threat, budget, key, known, progress)
             self._save_policies(number, found)
