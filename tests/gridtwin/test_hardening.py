@@ -110,6 +110,17 @@ def test_the_shipped_attacker_deceives_fomads_but_not_the_hardened_model(streams
     assert honest["denied"] < 0.05
 
 
+def test_the_hardened_model_names_a_fault_only_once_it_has_outlasted_a_burst():
+    fault = {"type": "open_switch", "at_s": 0.2, "inverter": "inv1", "switches": ["a+"]}
+    run = gridtwin.simulate("four_inverters", overrides={"events": [fault], "duration_s": 0.32})
+    model = gridtwin.load_model("fomads_hardened")
+    plain, guarded = (
+        next(x for x in gridtwin.observe(run, each) if x.fault) for each in (model.usual, model)
+    )
+    assert plain.t_s < 0.255 < guarded.t_s < 0.3
+    assert ("inv1" in guarded.places, guarded.under_attack) == (True, False)
+
+
 @pytest.mark.parametrize(("for_s", "state"), [(0.04, "healthy"), (0.2, "unknown")])
 def test_the_hardened_model_does_without_stale_samples_only_while_most_are_fresh(for_s, state):
     attack = {"type": "replay", "sensor": "pcc", "at_s": 0.3, "for_s": for_s, "delay_s": 0.1}
@@ -124,7 +135,7 @@ def test_the_hardened_model_is_exported_with_its_guard(streams):
     model, rng = gridtwin.load_model("fomads_hardened"), np.random.default_rng(0)
     x = streams.x[:, 200:600, 6:9].transpose(0, 2, 1).copy()
     x[::2, 1, 100:140] += rng.uniform(0, 2e4, (len(x[::2]), 1))
-    assert {0, 1} <= set(model.suspect(x).say)
+    assert set(model.examine(x).alarm > 1) == {False, True}
     assert differences(model, to_onnx(model), x).max() < TOLERANCE
 
 

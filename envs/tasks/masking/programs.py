@@ -99,9 +99,9 @@ class Programs:
         always = np.concatenate([program[: self.constant_size], np.ones(BEATS), [0]])
         cues = np.array([[name == "since_start[0]" for name in CUE_NAMES]], np.float32)
         (action,) = self.actions(self.layer(always[None]), cues)
-        beats = "".join("x" if x > 0 else "." for x in program[self.constant_size : -1])
+        beats = "".join("x" if x > 0 else "-" for x in program[self.constant_size : -1])
         clock = list(CLOCKS)[np.abs(program[-1] - _CLOCK_LEVELS).argmin()].replace("_", " ")
-        steps = "each step" if "." not in beats else f"the steps {beats}"
+        steps = "each step" if "-" not in beats else f"the steps {beats}"
         start = "" if clock == "start" else f" from {'a ' * ('change' in clock)}{clock}"
         when = f"for {(action[LENGTH] + 1) / FIFTHS:.0%} of {steps}{start}"
         return f"{self.action_set.described(action)}, {when}{', reacting' * (reaction is not None)}"

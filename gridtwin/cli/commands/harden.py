@@ -14,7 +14,7 @@ app = typer.Typer()
 def harden(
     model: Annotated[str, typer.Argument(help="A model file, or a shipped model's name.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="A new folder, or a run to finish.")],
-    quick: Annotated[bool, typer.Option("--quick", help="One short round, for a try.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Two short rounds.")] = False,
     seed: Seed = 0,
     settings: SetOption = None,
     code: CodeOption = None,
