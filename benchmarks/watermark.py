@@ -10,7 +10,6 @@ import numpy as np
 from active_cases import USUAL, drawn, ten_percent_off, twin_of
 from timing.tables import table
 
-from gridtwin.agents.search.strongest import Attack, strongest_attack
 from gridtwin.diagnosis.online.watermark import WatermarkCheck
 from gridtwin.twin.attacks.base.forger import MOVES
 from gridtwin.twin.attacks.base.streams import StreamForger

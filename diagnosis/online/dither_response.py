@@ -10,7 +10,7 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import DivergenceError, InputError
 from ...twin.core.signals import COLUMNS, RECEIVED
 from ...twin.estimation.topology import Topology
-from ...twin.network.network import Element
+from ...twin.network.rows import Element
 from ...twin.scenario.watermark import Watermark
 from ...twin.simulation.batch import Batch
 from ...twin.simulation.binding import ScenarioInstance, bind

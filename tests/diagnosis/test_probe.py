@@ -1,7 +1,6 @@
 """Probes: they find a faulted inverter, clear a framed one, and show in no sensor."""
 
 import numpy as np
-import pytest
 
 import gridtwin
 from gridtwin import observe

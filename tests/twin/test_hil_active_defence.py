@@ -64,7 +64,7 @@ def test_a_remote_plant_is_sent_a_fresh_watermark_in_each_episode(tmp_path):
             for _ in range(2):
                 env.reset()
                 flags = [env.step(np.zeros(8))[4]["verdicts"]["fomads"] for _ in range(55)]
-                assert 25 <= [x["under_attack"] for x in flags].index(True)
+                assert [x["under_attack"] for x in flags].index(True) >= 25
                 powers.append(env.run.stream.newest("pcc", 2000, truth=True)[:, 7].copy())
     assert np.corrcoef(np.diff(np.reshape(powers, (2, -1, 40)).mean(axis=2)))[0, 1] < 0.7
 
