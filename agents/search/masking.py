@@ -114,7 +114,7 @@ def _play_at_once(
         game.step(attacker(game))
         doubt[every, window.under_attack.astype(int)] += game.doubt
         is_flagged |= window.under_attack
-        for lane in playing if keep else ():
+        for lane in playing.tolist() if keep else ():
             moves[lane].append(AttackMove(*(part[lane] for part in game.move)))
             verdicts[lane].append(window.verdict(lane).name)
     places = window.named.sum(axis=1)

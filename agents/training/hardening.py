@@ -44,10 +44,8 @@ def hardened(
         lessons.dwell_on_mistakes(model, _TRIED_A_ROW * min(rows, most), rng)
     honest = lessons.windows(_HONEST_A_ROW * min(rows, most), rng, attacked=False)
     forged = lessons.windows(_ATTACKED_A_ROW * min(rows, most), rng)
-    told, epochs = (
-        within(progress, 0, _GUARD_SHARE),
-        settings.get("epochs", Guard.Settings().epochs),
-    )
+    told = within(progress, 0, _GUARD_SHARE)
+    epochs = settings.get("epochs", Guard.Settings.model_fields["epochs"].default)
     guard = _trained_guard(
         model.guard if is_hardened else None, usual, (honest, forged), epochs, seed, told
     )

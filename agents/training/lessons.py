@@ -15,8 +15,9 @@ from ...diagnosis.data.classes import HEALTHY
 from ...diagnosis.data.dataset import Dataset, concatenate
 from ...diagnosis.data.spec import Spec
 from ...diagnosis.online.alignment import trusted_wave
+from ...diagnosis.online.integrity import MISFIT
 from ...diagnosis.online.mending import bridge_forged, can_mend
-from ...diagnosis.online.sample_buffer import MISFIT, SampleBuffer
+from ...diagnosis.online.sample_buffer import SampleBuffer
 from ...envs.core.threat import Threat
 from ...envs.tasks.masking.attacked import AttackedStreams
 from ...envs.tasks.masking.game import VERDICT_NAMES
@@ -76,7 +77,7 @@ class Lessons:
 
         A search leaves a few attacks, but a model has many weak spots.
         """
-        tried, errors, kinds = [], [], kinds_of(self._spec.classes)
+        tried, errors, kinds = list[Floats](), [], kinds_of(self._spec.classes)
         for streams in self._some(count, rng, "train"):
             received, programs = self._attack(streams, rng)
             data = self._cut(streams, received, rng)

@@ -76,7 +76,7 @@ def train_duel(seed: int = 0, progress: Progress | None = None, **options: Any) 
     harms = tested.harm(list(found.best.values()), test)
     found = found._replace(test=dict(zip(found.best, harms, strict=True)))
     attack, unattacked = found.best["policy"], tested.unattacked(test)
-    report = {"rounds": history} | report_of(found, unattacked)
+    report: dict[str, Any] = {"rounds": history} | report_of(found, unattacked)
     answered = Defence(league.task, league.best_answer(attack, defender), **league.options)
     report["exploitability"] = {
         "defender": mean_and_error(found.test[report["strongest"]] - unattacked),

@@ -1,6 +1,4 @@
 """Two-stage F2GAN: a gate for healthy data, a test for forged data, and a classifier of faults."""
 
-DISTURBANCES = ("short_circuit", "grid_sag")  # classes that are real, but no fault of the bridge
-
 METHODS = {"f2gan": "two_stage:F2gan", "gated_mixture": "two_stage:GatedMixture"}
 TABLES = {"snapshot": "features:tabulate"}

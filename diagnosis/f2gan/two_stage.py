@@ -11,9 +11,8 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ...twin.scenario.fields import NonNegative, Positive, Section
 from ..core.diagnoser import Diagnoser, Progress, Scores, method_named, within
-from ..data.classes import HEALTHY
+from ..data.classes import HEALTHY, OTHER_FAULTS
 from ..data.spec import Floats32, Spec
-from . import DISTURBANCES
 from .detectors import Adversarial, Detector, Isolation, Mahalanobis, Mixture, SupportVectors
 from .settings import Dropout, GanSettings, Latent, Rows, Width
 from .stage import DetectorStage
@@ -67,9 +66,9 @@ class F2gan(Diagnoser):
         self.stages = {"stage1": DetectorStage(_detector(self.settings))}
         if HEALTHY in spec.classes:
             self.stages["gate"] = DetectorStage(Mixture(self.settings.components))
-        if set(DISTURBANCES) & set(spec.classes):
+        if set(OTHER_FAULTS) & set(spec.classes):
             self.stages["disturbances"] = DetectorStage(Mixture(2 * self.settings.components))
-        names = {HEALTHY: "gate"} | dict.fromkeys(DISTURBANCES, "disturbances")
+        names = {HEALTHY: "gate"} | dict.fromkeys(OTHER_FAULTS, "disturbances")
         self._stage_of = np.array(
             [list(self.stages).index(names.get(x, "stage1")) for x in spec.classes]
         )
@@ -155,12 +154,12 @@ def _healthy(data: "Dataset") -> "Dataset":
 
 
 def _disturbed(data: "Dataset") -> "Dataset":
-    return data[np.isin(data.labels, DISTURBANCES)]
+    return data[np.isin(data.labels, OTHER_FAULTS)]
 
 
 def _settled_faults(data: "Dataset") -> "Dataset":
     """A fault that has just begun is too like a healthy plant to show stage 1 what is real."""
-    faults, spec = data[~np.isin(data.labels, (HEALTHY, *DISTURBANCES))], data.spec
+    faults, spec = data[~np.isin(data.labels, (HEALTHY, *OTHER_FAULTS))], data.spec
     if "onset" not in faults.rows:
         return faults
     return faults[~np.asarray(faults.rows["onset"] > spec.window - 1 - spec.samples_per_cycle)]

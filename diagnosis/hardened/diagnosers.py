@@ -93,7 +93,7 @@ class Hardened(Diagnoser):
 
     def logits(self, x: Floats32) -> Scores:
         found = self.examine(x)
-        return np.log(self.weighed_proba(x, found.suspicion(found.alarm > 1)) + TINY)
+        return np.asarray(np.log(self.weighed_proba(x, found.suspicion(found.alarm > 1)) + TINY))
 
     def as_module(self) -> "nn.Module":
         from .modules import Weighed

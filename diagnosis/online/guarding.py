@@ -29,10 +29,10 @@ class Guarding:
 
     def flags(self, lanes: Integers, times: Floats, seen: Integers, found: Any) -> Floats:
         """Return each look's log-odds of an attack. `found` is the examination of those `seen`."""
-        alarms = np.zeros((2, len(lanes)))
+        alarms, odds = np.zeros((2, len(lanes)))
         if len(seen):
-            alarms[:, seen] = found.alarm, found.odds
-        log_odds: Floats = _hold_flags(self._memory, lanes, times, *alarms, self._hold_s)
+            alarms[seen], odds[seen] = found.alarm, found.odds
+        log_odds: Floats = _hold_flags(self._memory, lanes, times, alarms, odds, self._hold_s)
         return log_odds
 
     def hold_back(

@@ -240,7 +240,7 @@ def _check_echo(rules: Any, memory: Any, k: int) -> float:
     """
     at = k % _ECHO_SAMPLES
     is_noise, gain = _store_residuals(rules, memory, at), -1.0
-    lag: int = (at - np.int64(memory.signs_seen[memory.signs])) % _ECHO_SAMPLES
+    lag = int(at - np.int64(memory.signs_seen[memory.signs])) % _ECHO_SAMPLES
     memory.signs_seen[memory.signs] = at
     if is_noise and memory.echo_odds > 0:
         gain = _echo_gain(memory, k, memory.echo_lag)

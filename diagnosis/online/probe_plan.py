@@ -68,7 +68,7 @@ class Planner:
     ) -> None:
         self._instance, self._rows, self._size_pu = instance, sensor_rows, size_pu
         self._units = {x.name: x for x in instance.scenario.inverters if not x.law.is_open_loop}
-        key = instance.scenario.watermark and instance.scenario.watermark.key
+        key = instance.scenario.watermark.key if instance.scenario.watermark else None
         self._secret = stream_key(instance.seed if key is None else key, f"probe/{name}")
         self._responses: dict[object, Floats] = {}
         self.rounds = 0
@@ -85,7 +85,7 @@ class Planner:
         (signs,) = drawn_signs(rng, 1, len(names))
         nudges = _cancelled(signs, [self._response(name, run) for name in names])
         largest = np.linalg.norm(nudges, axis=2).max()
-        offsets = {}
+        offsets: dict[str, Floats] = {}
         for k, unit in enumerate(self._units[name] for name in names):
             p_w, q_var = nudges[:, k].T * self._size_pu / largest * unit.rating_va
             offsets |= {f"{unit.name}.p_w": p_w, f"{unit.name}.q_var": q_var}
@@ -127,12 +127,12 @@ class Planner:
             t_s = run.times(run.sensors[row])
             areas = np.nan_to_num(run.samples[row][RECEIVED][:, _POWERS]).cumsum(axis=0) * t_s[1]
             means += [np.diff(np.interp(ends_s, t_s, x)).reshape(_MEMORY, -1) for x in areas.T]
-        return np.hstack(means) * _POINTS / STEP_S
+        return np.asarray(np.hstack(means) * _POINTS / STEP_S)
 
 
 def _cancelled(signs: Floats, responses: Sequence[Floats]) -> Floats:
     """Return the nudges nearest to the signs that show least, over (step, inverter, P or Q)."""
-    plain = signs[..., None] * _DIRECTION
+    plain: Floats = signs[..., None] * _DIRECTION
     if len({x.shape for x in responses}) > 1:
         return plain
     by_age = np.concatenate(responses, axis=2)

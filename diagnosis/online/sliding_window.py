@@ -144,7 +144,7 @@ class SlidingWindow:
     @property
     def named(self) -> NDArray[np.bool_]:
         """The classes in a standing fault's set, over (lane, class)."""
-        return (self._chances > 0) & (self.state == FAULT)[:, None]
+        return np.asarray((self._chances > 0) & (self.state == FAULT)[:, None])
 
     @property
     def state(self) -> Indices:

@@ -55,8 +55,12 @@ def finish(
         for number in worst_first(played)[:_PICTURES]
     }
     rounds = [(attack_table(x, intervals=True), remarks(x)) for x in result["rounds"]]
-    shown = {"result": result, "pictures": pictures, "rounds": rounds, "legend": LEGEND}
-    shown |= {"headline": headline(result), "printed": as_text and as_text(result)}
+    shown: dict[str, Any] = {"result": result, "pictures": pictures, "rounds": rounds}
+    shown |= {
+        "legend": LEGEND,
+        "headline": headline(result),
+        "printed": as_text and as_text(result),
+    }
     write_page("hardening.html.jinja", page, title=f"Hardening {run.name}", **shown)
     with replacing(folder / "results.json") as draft:
         draft.write_text(json.dumps(result, indent=1))

@@ -64,7 +64,7 @@ def _attack_on(move: AttackMove, streams: Streams, sensor: int) -> Tree | None:
             REPLAY: {"type": "replay", "delay_s": float(move.delay / streams.rate_hz)},
         }
         return kinds[int(move.kind)] | {"channels": chosen} if chosen else None
-    (values,) = forgeries(AttackMove(*(np.array([part]) for part in move)), streams, sensor)
+    (values,) = forgeries(AttackMove._make(np.array([part]) for part in move), streams, sensor)
     named = dict(zip(MOVES, values.tolist(), strict=True))
     forgery: Tree = {name: x for name, x in named.items() if x and name in Forgery.model_fields}
     for order, (wave, key) in product(ORDERS.tolist(), (("v", "voltage_pu"), ("i", "current_pu"))):

@@ -91,7 +91,7 @@ class AttackedStreams:
         self._keys[lanes] = self.streams.seeds[streams] % 2**40 * len(self._scale)
         self._budget.restart(lanes)
         for k, forger in self._forgers.items():
-            forger.restart(lanes, self._keys[lanes] + k)
+            forger.restart(lanes, (self._keys[lanes] + k).tolist())
         self._ages[lanes] = -1
         self._tick(lanes)
 
@@ -103,7 +103,7 @@ class AttackedStreams:
         """Return which beat each clock is at, over (lane, CLOCK_NAMES)."""
         ages = self._ages[..., None]
         is_at = (ages >= 0) & (ages % BEATS == np.arange(BEATS))
-        return is_at.reshape(len(ages), -1).astype(np.float32)
+        return np.asarray(is_at.reshape(len(ages), -1), np.float32)
 
     def step(self, actions: Integers, is_playing: Any = True) -> AttackMove:
         """Attack the next 10 ms of the lanes that are playing, and return what was done."""

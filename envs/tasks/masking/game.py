@@ -32,7 +32,7 @@ def is_deceived(outcomes: Integers) -> NDArray[np.bool_]:
 
 
 def is_denied(outcomes: Integers) -> NDArray[np.bool_]:
-    return (outcomes == UNDECIDED) | (outcomes == FLAGGED)
+    return np.asarray((outcomes == UNDECIDED) | (outcomes == FLAGGED))
 
 
 @lru_cache(maxsize=8)

@@ -44,7 +44,8 @@ class Streams:
 
     def __add__(self, other: "Streams") -> "Streams":
         both = {name: [getattr(self, name), getattr(other, name)] for name in _BY_STREAM}
-        return replace(self, **{name: np.concatenate(x) for name, x in both.items()})
+        joined: dict[str, Any] = {name: np.concatenate(x) for name, x in both.items()}
+        return replace(self, **joined)
 
     @property
     def rate_hz(self) -> float:

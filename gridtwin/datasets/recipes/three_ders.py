@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
 from ...diagnosis.core.diagnoser import Diagnoser
-from ...diagnosis.data.classes import HEALTHY
+from ...diagnosis.data.classes import HEALTHY, OTHER_FAULTS
 from ...diagnosis.data.dataset import Dataset, concatenate
 from ...diagnosis.data.spec import Source, Spec
-from ...diagnosis.f2gan import DISTURBANCES
 from ...diagnosis.f2gan.features import FEATURES, WAVES
-from ...twin.scenario.distributions import draw
 from ...twin.scenario.fields import OneOrMore
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Rng, Tree
 from ..registry import register_recipe
-from .other_faults import PHASES, sags, short_circuits
+from .other_faults import drawn_from, other_faults
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 
 Family = Literal[
@@ -26,7 +25,7 @@ Family = Literal[
 TEST_FAMILIES = ("scaling", "bias", "ramp", "clipping", "stealthy")
 
 _CASES = {"paper": 1472, "live": 8000}  # the paper's hold 1,104 faults
-SHORT_CIRCUIT, SAG = DISTURBANCES
+SHORT_CIRCUIT, SAG = OTHER_FAULTS
 _HEALTHY_SHARE = 4
 _LONG_SHARE, _LONG_S = 0.2, 0.7  # some live cases run on, until the controller has settled
 _VOLTAGES, _CURRENTS = WAVES[:3], WAVES[3:]
@@ -56,8 +55,11 @@ class ThreeDers(SnapshotRecipe):
 
     def describe(self) -> Spec:
         classes = [HEALTHY, *(f"{self.inverter} {switches}" for switches in OPEN_SWITCHES)]
-        classes += DISTURBANCES * (self.is_live and self.settings.other_faults)
-        return self.snapshot_spec(classes, {self.inverter: FEATURES})
+        return self.snapshot_spec([*classes, *self._other_faults], {self.inverter: FEATURES})
+
+    @cached_property
+    def _other_faults(self) -> dict[str, list[Tree]]:
+        return other_faults(self.plant) if self.is_live and self.settings.other_faults else {}
 
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: _HEALTHY_SHARE, SHORT_CIRCUIT: 3}
@@ -87,10 +89,8 @@ class ThreeDers(SnapshotRecipe):
             return {"onset_s": onset_s, **forged}
         if is_healthy:
             tree["events"] += self.ordinary_steps(onset_s, rng)
-        elif label in DISTURBANCES:
-            events = sags(self.plant) if label == SAG else short_circuits(self.plant, PHASES, True)
-            event = draw(events[rng.integers(len(events))], int(rng.integers(2**52)))
-            tree["events"].append(event | {"at_s": onset_s})
+        elif label in self._other_faults:
+            tree["events"].append(drawn_from(self._other_faults[label], rng) | {"at_s": onset_s})
         else:
             tree["events"].append(self.open_switch(label, onset_s))
         return {"onset_s": onset_s}
