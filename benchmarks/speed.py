@@ -39,7 +39,7 @@ MODULES = {
     "equipment": ("equipment",),
     "studies": ("studies",),
     "formats": ("formats",),
-    "environments": ("gym_electric_motor", "grid2op", "tasks", "lanes"),
+    "environments": ("gym_electric_motor", "grid2op", "tasks", "observed", "lanes"),
     "diagnosing": ("models", "observer", "synthesis"),
     "monitoring": ("estimator", "shadow"),
     "files": ("readers", "writers"),

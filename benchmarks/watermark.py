@@ -1,6 +1,6 @@
 """Measure the watermark's figures in docs/models/active_defence.md.
 
-python benchmarks/watermark.py [--only forgeries,false_flags,search] [--runs N] [--plants A,B]
+python benchmarks/watermark.py [--only forgeries,false_flags] [--runs N] [--plants A,B]
 """
 
 import argparse
@@ -130,7 +130,7 @@ def false_flags(plants, runs, seconds=15):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="forgeries,false_flags,search")
+    parser.add_argument("--only", default="forgeries,false_flags")
     parser.add_argument("--plants", default=",".join(PLANTS))
     parser.add_argument("--runs", type=int, default=8, help="for each shift and seed")
     given = parser.parse_args()

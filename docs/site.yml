@@ -83,6 +83,7 @@ nav:
           - models/protection.md
           - models/cyber.md
           - models/threat_model.md
+          - models/active_defence.md
           - models/shadow.md
           - models/strongest_attack.md
       - Built-in plants:

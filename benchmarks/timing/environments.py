@@ -8,12 +8,14 @@ import psutil
 
 import gridtwin.envs
 from gridtwin.envs import TASKS
+from gridtwin.envs.tasks.duel.island import IslandDuel
 
 from .clocks import repeated
 from .tables import duration, table, times
 
 ADAPTERS = ("single", "vector", "SB3", "PettingZoo")
 STARTS = 64  # are set up together, so a mean over that many resets is fair
+WATCHERS = (None, ["fomads"])
 STORES = [
     {"type": "battery", "rating_w": 30e3, "capacity_wh": 60e3},
     {"type": "supercapacitor", "rating_w": 30e3, "capacity_wh": 100},
@@ -62,14 +64,16 @@ def tasks(trial):
     kinds = sorted((x for x in TASKS.built_in() if not x.is_game), key=lambda x: not x.is_default)
     for task, kind in trial.sizes(*((x.name, x) for x in kinds)):
         scenarios = {f"`{kind.default_scenario}`": kind.default_scenario}
-        scenarios |= {plant.name: _scenario_for(task, plant) for plant in trial.plants}
+        plants = [] if issubclass(kind, IslandDuel) else trial.plants  # which have no controller
+        scenarios |= {plant.name: _scenario_for(task, plant) for plant in plants}
         singles = []
         for name, scenario in scenarios.items():
             found = _adapters_s(trial, task, 16, scenario=scenario)
             cells = (duration(found[x]) if x in found else "" for x in (*ADAPTERS, "reset"))
             row(task, name, f"{1e3 * found['interval']:g} ms", *cells)
             singles.append(found["single"])
-        trial.growth(f"A step of {task}", singles[1:], [plant.buses for plant in trial.plants])
+        if plants:
+            trial.growth(f"A step of {task}", singles[1:], [plant.buses for plant in plants])
 
 
 def _scenario_for(task, plant):
@@ -81,6 +85,17 @@ def _scenario_for(task, plant):
     if task != "Diagnose-v0":
         del scenario["events"][1:]
     return scenario
+
+
+def observed(trial):
+    row = table("Control-v0 at 10 ms", "alone", "with `fomads`", "times as long")
+    options = {"scenario": "four_inverters", "interval_s": 0.01, "overrides": {"duration_s": 1}}
+    alone, watched = (
+        _adapters_s(trial, "Control-v0", 64, observers=x, **options) for x in WATCHERS
+    )
+    for name, adapter in (("single", "single"), ("64 lanes", "vector")):
+        own, both = alone[adapter], watched[adapter]
+        row(name, duration(own), duration(both), times(both / own))
 
 
 def lanes(trial):

@@ -37,7 +37,7 @@ _LIES = np.array([[0.02], [0.005], [5 / 360]])  # in Hz, pu and turns, each of w
 class IslandDuel(LinkGame):
     """An attacker owns some sensors outright, and a defender has to find an honest one.
 
-    docs/studies/task_duel.md has the rules.
+    docs/studies/task_island_duel.md has the rules.
     """
 
     name, default_scenario, default_interval_s = "duel-v1", "island_stakes", 0.1

@@ -1,7 +1,6 @@
 """Open switches in one inverter of three_ders, and forged data that could pass for them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -133,9 +132,8 @@ class ThreeDers(SnapshotRecipe):
 
     def conditions(self, fresh: Fresh, model: Diagnoser) -> Iterator[tuple[str, Dataset]]:
         """Forged rows are of healthy plants, so their accuracy is the share not called faults."""
-        # A live model's further classes come last, so the paper's keep their numbers.
-        yield "clean", replace(fresh(protocol="paper", forged=[]), spec=model.spec)
-        forged = replace(fresh(protocol="paper", forged=list(TEST_FAMILIES)), spec=model.spec)
+        yield "clean", fresh(protocol="paper", forged=[])
+        forged = fresh(protocol="paper", forged=list(TEST_FAMILIES))
         for family in TEST_FAMILIES:
             if len(own := forged[np.asarray(forged.rows["attack"] == family)]):
                 yield family, own
