@@ -170,8 +170,8 @@ def _ages(label: str, oldest_s: float) -> list[tuple[float, float]]:
     """Return ranges of the time since onset: just begun, anywhere in the window, long present."""
     shows_s = {HEALTHY: 0.0, OPEN_SWITCH: _SWITCH_SHOWS_AFTER_S}.get(label, _SHOWS_AFTER_S)
     begun = [(shows_s, 0.025), (0.025, _TRANSIENT_S)]
-    if label == DISCONNECT:  # once its dip has left the window, no channel shows it
-        return [*begun, (_TRANSIENT_S, _WINDOW_S - _SHOWS_AFTER_S)]
+    if label == DISCONNECT:  # an older dip is lost in the ripple that unbalance gives
+        return [*begun, (shows_s, _TRANSIENT_S)]
     return [*begun, (_TRANSIENT_S, _WINDOW_S), (_WINDOW_S, 0.3), (0.3, oldest_s)]
 
 
