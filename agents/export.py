@@ -97,7 +97,8 @@ def to_minari(
     seeds = range(first, first + whole_number("episodes", episodes, least=1))
     core = core_for(kind, lanes_for(episodes), agent=agent, **options)
     own = core.agent(kind.agent_name)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as draft:
+    # Minari joins a relative path to itself.
+    with tempfile.TemporaryDirectory(dir=folder.absolute().parent, prefix=".") as draft:
         (whole := Path(draft) / folder.name).mkdir()
         spaces = own.observation_space(), own.action_space()
         spec = _spec(kind.name, options, folder)

@@ -10,7 +10,7 @@ EPISODES = {
     "storage": ("Storage-v0", "rule", 2),
     "diagnose": ("Diagnose-v0", "idle", 1),
     "duel": ("Attack-v0", "rule", 0),
-    "island_duel": ("Attack-v1", "stealthy", 0),
+    "island_duel": ("Attack-v1", "rule", 3),
 }
 
 if __name__ == "__main__":

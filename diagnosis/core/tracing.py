@@ -33,7 +33,8 @@ def traced(module: nn.Module, shape: Sequence[int]) -> Graph:
         names[name] = known.setdefault((x.dtype, x.shape, x.tobytes()), f"#{next(numbers)}")
         constants[names[name]] = x
     nodes = []
-    for node in (x for x in graph.node if x.op_type != "Constant"):
+    # Torch makes a weight that equals another from that one, though it is here already.
+    for node in (x for x in graph.node if x.op_type != "Constant" and x.output[0] not in weights):
         outputs = [names.setdefault(name, f"#{next(numbers)}") for name in node.output]
         inputs = [names[name] for name in node.input]
         attributes = {x.name: onnx.helper.get_attribute_value(x) for x in node.attribute}

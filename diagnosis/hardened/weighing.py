@@ -62,8 +62,7 @@ def weighed(usual: Any, fallback: Any, suspicion: Suspicion) -> Any:
     """
     say, belief = suspicion.say[:, None], suspicion.belief[:, None]
     mixed = (1 - say) * usual + say * fallback
-    is_fault = mixed * 0 + 1
-    is_fault[:, 0] = 0
+    is_fault = ((mixed * 0 + 1).cumsum(1) - 1).clip(0, 1)  # since a graph cannot assign to a column
     seen = (mixed * is_fault).sum(1)[:, None] + TINY
     least = ((say > 0) & (say < 1) & (seen > 0.25)) * 0.5
     kept = least + (seen * belief - least).clip(0, 1)

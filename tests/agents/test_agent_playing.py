@@ -60,7 +60,9 @@ def test_a_defender_learns_to_act_on_verdicts_and_brings_its_observer(tmp_path):
     blind = {"observations": "grid.f_hz", "shadow": False, "verdicts": True}
     lie = {"type": "bias", "sensor": "pcc", "channels": "f_hz", "at_s": 0.1, "value": 0.3}
     attacks = [lie | {"at_s": {"choice": [0.1, 0.599]}}]
-    short = {"duration_s": 0.6, "events": [], "observers": ["f2gan"], "attacks": attacks}
+    fast = {"sensors.pcc.rate_hz": 2000}  # so that its waves give the frequency too
+    observers = [{"model": "short_circuits", "sensor": "pcc"}]
+    short = {"duration_s": 0.6, "events": [], "observers": observers, "attacks": attacks} | fast
     settings = TINY | {"lanes": 8, "steps": 640}
     policy = train("defend", opponent="idle", overrides=short, **blind, **settings)
     policy.save(path := tmp_path / "told.policy")
@@ -69,7 +71,8 @@ def test_a_defender_learns_to_act_on_verdicts_and_brings_its_observer(tmp_path):
     )
     assert honest["reward_false_alarm"]["mean"] > -0.05
     defended, bare = (
-        gridtwin.simulate(island(0.6, defender=x) | {"attacks": [lie]}) for x in (str(path), "idle")
+        gridtwin.simulate(island(0.6, defender=x) | {"attacks": [lie]}, overrides=fast)
+        for x in (str(path), "idle")
     )
     assert abs(settled(defended)[0] - 50) < 0.3 * abs(settled(bare)[0] - 50)
 

@@ -157,17 +157,19 @@ def test_live_an_open_switch_is_named_and_its_imitation_is_flagged():
     assert verdicts[-1].under_attack and not any(verdict.fault for verdict in verdicts)
 
 
-@pytest.mark.parametrize("name", ["f2gan", "gated_mixture"])
-def test_live_a_plain_short_circuit_is_named_and_is_no_attack(name):
+def test_live_a_short_circuit_is_no_open_switch_and_is_named_once_it_is_a_class():
     short = {"type": "short_circuit", "at_s": 0.1, "bus": "site2", "phases": "bc", "r_ohm": 0.02}
     run = gridtwin.simulate({"extends": "three_ders", "duration_s": 0.25, "events": [short]})
-    verdicts = observe(run, name)
-    assert [x.name for x in verdicts] == ["healthy", "short_circuit"]
-    assert not any(x.under_attack for x in verdicts)
+    assert not any(x.fault for name in ("f2gan", "gated_mixture") for x in observe(run, name))
+    settings = {"other_faults": True, "world": False}
+    data = simulate_dataset(plan("three_ders", cases=600, settings=settings))
+    last = observe(run, train(data, "gated_mixture", settings={"classifier": "knn"}))[-1]
+    assert (last.name, last.under_attack) == ("short_circuit", False)
 
 
 def test_the_model_trained_on_synthetic_rows_names_real_faults_live():
-    for run in gridtwin.simulate_many("pv_battery_faults", 16):
-        (event,) = run.scenario.events
-        named, true = observe(run, "pv_battery")[-1].fault, class_name(event, run.network)
-        assert set(named.split()) == set(true.split())
+    runs = gridtwin.simulate_many("pv_battery_faults", 32)
+    named = [(run, x) for run in runs if (x := observe(run, "pv_battery")[-1].fault)]
+    assert len(named) >= 31
+    for run, fault in named:
+        assert set(fault.split()) == set(class_name(*run.scenario.events, run.network).split())

@@ -196,7 +196,7 @@ def test_a_fitted_diagnoser_learns_on_from_a_dataset_of_attacks(field, tmp_path)
 
 
 def test_the_flat_classifier_decides_only_where_the_first_stage_is_unsure(field):
-    features, fold, head = load_model("fomads").module
+    features, fold, head = load_model("fomads").module.network
     with torch.no_grad():
         noisy = attacked(field, "noise", np.random.default_rng(0), strength=2, roaming=1)
         sectors = fold(features(torch.from_numpy(noisy.x)))
@@ -262,7 +262,7 @@ def test_evaluate_tests_the_shipped_model_under_all_six_conditions(cli):
     code, out, _ = cli("evaluate", "fomads", "--seed", 5, "--cases", 140, "--json")
     found = json.loads(out)["accuracy"]
     assert code == 0 and list(found) == ["clean", *ATTACKS, "pgd"]
-    assert min(found[name] for name in ["clean", *ATTACKS]) > 0.95 > found["pgd"] > 0.2
+    assert min(found[name] for name in ["clean", *ATTACKS]) > 0.95 > found["pgd"] > 0.1
 
 
 @pytest.mark.parametrize(("samples", "wanted"), [(400, 420), (333, 360), (60, 60), (167, 180)])

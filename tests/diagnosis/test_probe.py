@@ -43,10 +43,10 @@ def test_a_sound_inverter_is_cleared_by_a_probe_that_moves_it_but_not_the_sensor
     twin = gridtwin.Twin({"extends": "four_inverters", "sensors": sensors}, 1)
     takes = {"classes": ["healthy", "inv2 a+"], "channels": ["pcc.ia_a"], "window": 40}
     live = gridtwin.TwinObserver(twin, gridtwin.Observer(accuser, probe=True, **takes))
-    for _ in range(110):
+    while twin.time_s < 6 and not any(x.state == "unknown" for x in live.changes):
         twin.advance(0.02)
         live.update()
-    named, cleared = live.changes
+    named, *_, cleared = live.changes
     assert (named.fault, named.under_attack) == ("inv2 a+", False)
     assert (cleared.state, cleared.under_attack) == ("unknown", True)
     run = twin.recording()

@@ -83,8 +83,9 @@ def test_currents_on_four_wires_are_refused_for_what_they_are():
     currents = resistive(20, 100)
     currents[:, 1] = currents[:, 1].clip(min=0)  # the neutral carries what b- no longer does
     record = as_record(np.arange(len(currents)) / 5000, currents)
-    (verdict,) = diagnose_record(record, Observer("switches")).changes
+    *first, verdict = diagnose_record(record, Observer("switches")).changes
     assert verdict.state == "unknown" and "sum to zero" in verdict.reason
+    assert {x.name for x in first} <= {"b-"}
 
 
 def test_a_switch_is_named_through_the_transformer_of_a_new_scenario(cli):
@@ -145,7 +146,7 @@ def test_the_recipe_gives_fresh_data_that_the_shipped_model_knows_and_trains_ano
     model = train(data.changed(split="train"), settings={"epochs": 12, "batch_size": 32})
     assert np.mean(model.predict(data.x) == data.labels) > np.mean(data.y == 0)
     with pytest.raises(gridtwin.InputError, match="only from the dataset of the switches recipe"):
-        type(model)(data.spec.model_copy(update={"window": 32}))
+        type(model)(data.spec.model_copy(update={"window": 32})).build()
 
 
 def test_every_ngspice_bridge_is_right():

@@ -315,7 +315,7 @@ def test_an_observer_detects_a_lie_that_its_waves_contradict_but_not_the_attacke
         (None, [lie], 0),
         ([healthy], [lie], 1),
     ):
-        short = {"duration_s": 0.6, "events": [], "attacks": attacks}
+        short = {"duration_s": 0.6, "events": [], "attacks": attacks, "sensors.pcc.rate_hz": 2000}
         terms = episode(make("Attack-v0", overrides=short, observers=observers))[1]
         assert np.count_nonzero(terms["reward_detected"]) == detections
 

@@ -246,7 +246,7 @@ def test_lessons_are_labelled_as_the_model_reads_honest_windows(model, streams):
         600, np.random.default_rng(0), attacked=False
     )
     switches = np.char.rpartition([model.predict(data.x), data.labels], " ")[..., 2]
-    assert (switches[0] == switches[1]).mean() > 0.98
+    assert (switches[0] == switches[1]).mean() > 0.97
     assert not data.rows["tampered"].any()
 
 

@@ -31,7 +31,7 @@ class Watching(Section):
         "When left with a set of inverters, nudge each one's power to find the faulted one.", False
     )
     probe_pu: Positive = described(
-        "A nudge, up and down, as a share of the rating.", 0.045, le=0.05
+        "A nudge, up and down, as a share of the rating.", 0.043, le=0.05
     )
     cross_check: bool = described(
         "Flag an attack when a sensor contradicts its own waves, and mend the forged samples.", True

@@ -26,17 +26,19 @@ def checked_outputs(name: str, outputs: list[Path]) -> list[Path]:
 
 def write_outputs(name: str, outputs: list[Path], content: bytes, facts: list[list[str]]) -> str:
     """Write them, and return what to print."""
+    lines = aligned([(key, f"{text:.200}") for key, text in facts], numbers=False)
+    printed = "\n".join([*lines, "", *(f"Wrote {path}" for path in outputs)])
     for path in outputs:
         if _is_page(path):
             from ...report.page import write_page
 
             tables = {"The graph": [["part", "what it is"], *facts]}
-            write_page("tables.html.jinja", path, title=f"{name} as ONNX", tables=tables)
+            title = f"{name} as ONNX"
+            write_page("tables.html.jinja", path, title=title, tables=tables, printed=printed)
         else:
             with replacing(path) as draft:
                 draft.write_bytes(content)
-    lines = aligned([(key, f"{text:.200}") for key, text in facts], numbers=False)
-    return "\n".join([*lines, "", *(f"Wrote {path}" for path in outputs)])
+    return printed
 
 
 def _is_page(path: Path) -> bool:

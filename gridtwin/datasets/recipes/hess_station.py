@@ -34,7 +34,7 @@ _STEADY_S, _TRANSIENT_S = 0.1, 0.06
 _WINDOW_S = _STEADY_S + _TRANSIENT_S
 _LIVE_DELAY_S, _LIVE_RUN_S = 0.1, 1.0
 _SHOWS_AFTER_S, _SWITCH_SHOWS_AFTER_S = 0.008, 0.014  # a switch rests for half of each cycle
-_TRIP_SHARE = 0.1
+_TRIP_SHARE, _LEAST_DIP_V = 0.1, 1.0
 _SETTLED_S = 0.04  # after a fault clears
 
 
@@ -94,6 +94,8 @@ class HessStation(Recipe):
 
     def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         onset_s = case["onset_s"]
+        if self.is_live and case["label"] == DISCONNECT and not _dips(recording, onset_s):
+            return  # the source carried next to nothing, so its loss cannot show
         yield self.window(recording, onset_s + _TRANSIENT_S, onset_s)
         if not self.is_live:
             return
@@ -164,6 +166,12 @@ def _enliven(label: str, event: DatasetRow, tree: Tree, rng: Rng) -> None:
             tree["events"].append(step | {"at_s": at_s})
     if label not in (HEALTHY, DISCONNECT) and rng.random() < 0.3:
         event["until_s"] = event["at_s"] + rng.uniform(_TRANSIENT_S, 0.2)
+
+
+def _dips(recording: Recording, onset_s: float) -> bool:
+    first, end = np.searchsorted(recording.times("dc"), [onset_s, onset_s + _SHOWS_AFTER_S])
+    volts = recording.read("dc.vdc_v", truth=True)
+    return bool(volts[first - 1] - volts[first:end].min() > _LEAST_DIP_V)
 
 
 def _ages(label: str, oldest_s: float) -> list[tuple[float, float]]:
