@@ -12,6 +12,7 @@ from comparison import share
 from timing.tables import table
 
 import gridtwin
+from gridtwin.diagnosis.data.classes import holds
 from gridtwin.diagnosis.online.observer_bank import ObserverBank
 from gridtwin.diagnosis.online.observing import observe
 from gridtwin.twin.components.inverter.events import SWITCHES
@@ -50,7 +51,7 @@ SHORT = {
     "phases": choice("ag", "bg", "cg", "ab", "bc", "cag", "abc"),
 }
 PAIRS = [f"{a} {b}" for k, a in enumerate(SWITCHES) for b in SWITCHES[k + 1 :]]
-LEFT_OUT = {
+OTHER_FAULTS = {
     "short circuit, 0.01 to 1 ohm": [SHORT | {"r_ohm": {"log_uniform": [0.01, 1]}}],
     "short circuit, 1 to 10 ohm": [SHORT | {"r_ohm": uniform(1, 10)}],
     "grid sag to 0.2 to 0.85 pu": [
@@ -99,10 +100,10 @@ def naming(model, cases):
             event = run.events[0]
             fault = f"{event.inverter} {event.switches[0]}"
             first = next((verdict for verdict in changes if verdict.fault), None)
-            is_right = bool(first and first.fault == fault and first.t_s > event.at_s)
+            is_right = bool(first and holds(first.fault, fault) and first.t_s > event.at_s)
             delays.append(first.t_s - event.at_s if is_right else np.inf)
             wrong.append(bool(first) and not is_right)
-            stays.append(changes[-1].fault == fault)
+            stays.append(holds(changes[-1].name, fault))
             missed.append(changes[-1].state == "healthy")
             confidences += [first.confidence] if first else []
         row(
@@ -155,19 +156,21 @@ def attacks(model, cases):
         row(name, *cells, f"{np.mean(misled):.1%}")
 
 
-def left_out(model, cases):
-    row = table("never trained on", "unknown", "misnamed at any time", "taken for healthy")
-    for name, events in LEFT_OUT.items():
-        outcomes = []
+def other_faults(model, cases):
+    """Either of two open switches counts as true."""
+    row = table("fault", "misnamed at any time", "else ends true", "unknown", "healthy")
+    for name, events in OTHER_FAULTS.items():
+        ends = []
         for run, changes in watched(model, cases, events=[event | ONSET for event in events]):
             true = {f"{x.inverter} {k}" for x in run.events for k in getattr(x, "switches", ())}
-            is_misnamed = any(x.fault and x.fault not in true for x in changes)
-            is_unknown = any(verdict.state == "unknown" for verdict in changes)
-            outcomes.append("misnamed" if is_misnamed else is_unknown or changes[-1].state)
+            true = true or {run.events[0].type}
+            named = (x.fault for x in changes if x.fault)
+            is_true = all(any(holds(x, truth) for truth in true) for x in named)
+            ends.append(changes[-1].state if is_true else "misnamed")
         row(
-            name, share([x is True for x in outcomes]),
-            *(f"{outcomes.count(kind) / cases:.1%}" for kind in ("misnamed", "healthy")),
-        )  # fmt: skip
+            name,
+            *(f"{ends.count(x) / cases:.1%}" for x in ("misnamed", "fault", "unknown", "healthy")),
+        )
 
 
 def gaps(model, cases):
@@ -188,7 +191,7 @@ def gaps(model, cases):
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (naming, false_alarms, attacks, left_out, gaps)}
+    parts = {f.__name__: f for f in (naming, false_alarms, attacks, other_faults, gaps)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="fomads")
     parser.add_argument("--cases", type=int, default=2000)

@@ -37,6 +37,7 @@ class Checked:
         self._check = WatermarkCheck(known[0], self.scales[0], len(draws), [self.row])
         for lane, one in enumerate(known):
             self._check.restart(lane, one, self.scales[lane])
+            self._check.tell(lane, runs[lane].events)  # as an observer hears of breakers
 
     def flags(self, streams, step_s=0.1):
         """Return the flags over (lane, step)."""
@@ -80,11 +81,12 @@ def copies(plant, shift, seed, count, seconds=WITHIN_S):
     template, draws = drawn(plant, shift, seed, count, edit)
     streams, runs = defaultdict(list), []
     for draw in draws:
-        runs.append(dithered(twin := twin_of(template, draw), MARK.keys(draw.seed), ONSET_S))
+        dithered(twin := twin_of(template, draw), MARK.keys(draw.seed), ONSET_S)
         row = twin.scenario.sensor_row(PLANTS[plant])
         for name, keys in (("honest", MARK.keys(draw.seed)), ("calm", None), ("guess", (1, 2))):
             run = dithered(twin.fork(), keys, ONSET_S + seconds)
             streams[name].append(run.samples[row][RECEIVED])
+            runs += [run] * (name == "honest")
     return Checked(draws, runs, PLANTS[plant]), {k: np.array(x) for k, x in streams.items()}
 
 

@@ -160,7 +160,7 @@ class ObserverBank:
     def copied(self) -> Self:
         """Return an independent bank in the same state. The models are shared."""
         bank = with_own_arrays(self)
-        bank.windows = [with_own_arrays(window) for window in self.windows]
+        bank.windows = [window.copied() for window in self.windows]
         bank._buffers = {row: with_own_arrays(buffer) for row, buffer in self._buffers.items()}
         bank.watermark = self.watermark and self.watermark.copied()
         return bank

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,13 @@ from .debounce import (
     are_new,
     debounce,
 )
+from .first_cycle import FirstCycle
 from .guarding import Guarding, note_mostly_stale
 from .integrity import ECHOED, review
 from .mending import can_mend
 from .observer import Observer
 from .probe_answer import Answer
-from .sample_buffer import Indices, SampleBuffer, SensorSpec
+from .sample_buffer import Indices, SampleBuffer, SensorSpec, with_own_arrays
 from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
 from .wiring import channels_by_sensor
 
@@ -121,6 +122,8 @@ class SlidingWindow:
         self._confirm = int(settings.confirm or getattr(model, "confirm", _CONFIRM))
         first_s = 0 if self._cuts_itself else min(1 / spec.f_hz, self.history_s)
         self._first_look = max(math.ceil(first_s / self.interval_s - 1e-6), 1)
+        filled_s = self.history_s + first_s if first_s and HEALTHY in states else 0.0
+        self._first_cycle = FirstCycle(lanes, filled_s, self._healthy)
         self._next_look = np.empty(lanes, np.int64)
         self._last_start = np.empty(lanes)
         self._standing = np.empty(lanes, STANDING)
@@ -207,11 +210,18 @@ class SlidingWindow:
             self._standing["since_s"][0] = time_s
         return [self.verdict()] * bool(is_news)
 
+    def copied(self) -> Self:
+        window = with_own_arrays(self)
+        window._first_cycle = with_own_arrays(self._first_cycle)
+        window._guarding = self._guarding and with_own_arrays(self._guarding)
+        return window
+
     def restart(self, lanes: Any) -> None:
         self._next_look[lanes], self._last_start[lanes] = self._first_look, -np.inf
         self._standing[lanes], self.probabilities[lanes] = AT_START, 0
         self._pasts[lanes], self._past_holds[lanes] = np.nan, 0
         self._blind_counts[lanes] = 0
+        self._first_cycle.restart(lanes)
         if self._guarding:
             self._guarding.restart(lanes)
 
@@ -251,6 +261,8 @@ class SlidingWindow:
                 self._guarding.hold_back(lanes[seen], times[seen], totals, is_flagged, found[0])
             findings[seen], proba[seen], forged[seen] = found
             self.probabilities[lanes[seen]] = proba[seen]
+            is_misled = self._first_cycle.are_misled(lanes[seen], times[seen], found[1])
+            findings[seen[is_misled]] = NOTHING_NEW
         if stale.any():
             is_sure = (findings == SURE) | (findings == SURE_AT_LAST)
             names_fault = is_sure & (self._totals(proba).argmax(axis=1) != self._healthy)

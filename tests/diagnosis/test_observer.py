@@ -110,6 +110,28 @@ def test_a_twin_and_its_fork_are_observed_apart():
     assert story(live.verdicts) == [(0.02, "healthy", False)]
 
 
+def test_a_fork_keeps_its_guards_flag_to_itself():
+    twin = gridtwin.Twin("four_inverters", 1)
+    live = TwinObserver(twin, Observer("fomads_hardened", cross_check=False))
+    twin.advance(0.3)
+    live.update()
+    forked = live.fork(what_if := twin.fork())
+    what_if.apply({"type": "noise", "sensor": "pcc", "channels": "p_w", "std_pu": 0.05})
+    what_if.advance(0.1)
+    assert any(x.under_attack for x in forked.update())
+    twin.advance(0.1)
+    assert not live.update()
+
+
+def test_a_transient_in_the_first_cycle_is_not_repeated_into_a_fault():
+    """Its offset of 40 A is 8 A over a true window of five cycles, and so no fault's."""
+    bias = {"type": "bias", "channels": "ia_a", "value": 40}
+    observer = Observer(offset, cross_check=False, **TAKES | {"window": 200})
+    brief = observe(run((), [bias | {"until_s": 0.02}]), observer)
+    assert {x.name for x in brief} == {"healthy"}
+    assert story(observe(run((), [bias]), observer)) == [(0.14, "inv2 a+", False)]
+
+
 def test_a_run_in_parts_gives_the_whole_runs_verdicts(monkeypatch):
     monkeypatch.setattr("gridtwin.twin.simulation.runs._STEPS_A_PART", 1237)
     parts = gridtwin.simulate_in_parts("four_inverters", 1, {"duration_s": 0.6, "events": [FAULT]})
@@ -318,7 +340,7 @@ def test_one_odd_look_changes_nothing_and_lasting_doubt_is_unknown():
     assert scripted(healthy, a, healthy, unsure, healthy) == [start]
     assert scripted(healthy, a, b, b) == [start, (0.05, "b+", False)]
     assert scripted(healthy, a, confirm=1) == [start, (0.03, "a+", False)]
-    assert scripted(a, a, healthy) == [(0.03, "a+", False), (0.08, "healthy", False)]
+    assert scripted(healthy, a, a, healthy)[1:] == [(0.04, "a+", False), (0.09, "healthy", False)]
     assert scripted(healthy, [0.75, 0.25, 0]) == [start]
     assert scripted(healthy, [0.6, 0.4, 0]) == [start, (0.07, "unknown", False)]
     assert scripted(healthy, unsure) == [start, (0.07, "unknown", False)]
@@ -327,7 +349,7 @@ def test_one_odd_look_changes_nothing_and_lasting_doubt_is_unknown():
 
 def test_a_models_own_forged_score_raises_the_flag_and_names_no_fault():
     assert scripted([0, 1, 0], forged=0.95)[-1][1:] == ("unknown", True)
-    assert scripted([0, 1, 0], forged=0.3) == [(0.03, "a+", False)]
+    assert scripted([0, 1, 0], forged=0.3) == [(0.05, "a+", False)]
 
 
 def test_data_unlike_the_training_set_is_unknown():

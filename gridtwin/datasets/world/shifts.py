@@ -190,6 +190,10 @@ class Shifts:
         else:
             is_seen = rng.random() < _SEEN_BESIDE_A_FAULT + self._world.least_pu
             at_s = rng.uniform(0, end_s) if is_seen else end_s - 1e-6
+        if element.kind == "trafo":
+            most = 1.0 if self._fittings.is_own else 0.6  # a run opens its own with all of it
+            core = {"residual_flux_pu": rng.uniform(-most, most)}
+            tree["transformers"] = [*(tree.get("transformers") or []), named | core]
         if self._fittings.is_own:
             state = "open" if self._fittings.network[element].in_service else "closed"
             tree["events"].append({"type": "breaker", "at_s": at_s, "state": state} | named)
@@ -203,9 +207,6 @@ class Shifts:
         elif element.kind == "motor":
             shaft = {"inertia_s": rng.uniform(0.1, 0.8)}
             tree["motors"] = [*(tree.get("motors") or []), named | shaft]
-        elif element.kind == "trafo":
-            core = {"residual_flux_pu": rng.uniform(-0.6, 0.6)}
-            tree["transformers"] = [*(tree.get("transformers") or []), named | core]
         event = {"type": "breaker", "state": "closed"} if element.kind == "trafo" else {}
         tree["events"].append({"type": "load_step", "at_s": at_s} | event | named)
 
