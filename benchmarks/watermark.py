@@ -4,7 +4,8 @@ python benchmarks/watermark.py [--only forgeries,false_flags] [--runs N] [--plan
 """
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import product
 
 import numpy as np
 from active_cases import USUAL, drawn, ten_percent_off, twin_of
@@ -96,17 +97,17 @@ def moves_of(lanes, **moves):
 
 def forgeries(plants, runs):
     found = defaultdict(lambda: defaultdict(list))
-    for plant, shift, seed in ((p, x, s) for p in plants for x in USUAL for s in SEEDS):
+    for plant, shift, seed in product(plants, USUAL, SEEDS):
         check, streams = copies(plant, shift, seed, runs)
         tried = {"none": streams["honest"], "copy": streams["calm"], "guess": streams["guess"]}
         for noise_pu in NOISES_PU:
             moves = moves_of(runs, replay_s=0.6, noise_pu=noise_pu)
             tried[f"replay, {noise_pu:.1%}"] = check.forged(streams["honest"], moves)
         for name, stream in tried.items():
-            found[plant, shift][name] += check.flags(stream).any(axis=1).tolist()
-    row = table("plant", "shift", *tried)
-    for key, flagged in found.items():
-        row(*key, *(f"{sum(x)}/{len(x)}" for x in flagged.values()))
+            found[shift][name] += check.flags(stream).any(axis=1).tolist()
+    row = table("shift", *tried)
+    for shift, flagged in found.items():
+        row(f"`{shift}`", *(f"{100 * np.mean(x):.0f}" for x in flagged.values()))
 
 
 def false_flags(plants, runs, seconds=15):
@@ -117,24 +118,25 @@ def false_flags(plants, runs, seconds=15):
         ]
         tree |= {"watermark": {}, "duration_s": seconds, "events": steps}
 
-    row = table("plant", "shift", "minutes", "false flags")
-    for plant, shift in ((p, x) for p in plants for x in USUAL):
-        rises = 0
-        for seed in SEEDS:
+    row = table("plant", "minutes", "false flags", "in these shifts")
+    for plant in plants:
+        rises = Counter()
+        for shift, seed in product(USUAL, SEEDS):
             template, draws = drawn(plant, shift, seed + 100, runs, edit)
             for draw in draws:
                 (run,) = run_alike(template, [draw])
                 check = Checked([draw], [run], PLANTS[plant])
                 flags = check.flags(run.samples[check.row][None, RECEIVED], 0.2)
-                rises += int((np.diff(flags[0].astype(int), prepend=0) > 0).sum())
-        row(plant, shift, len(SEEDS) * runs * seconds / 60, rises)
+                rises[shift] += int((np.diff(flags[0].astype(int), prepend=0) > 0).sum())
+        minutes = len(USUAL) * len(SEEDS) * runs * seconds / 60
+        row(plant, minutes, rises.total(), ", ".join(f"{k}: {x}" for k, x in rises.items() if x))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="forgeries,false_flags")
     parser.add_argument("--plants", default=",".join(PLANTS))
-    parser.add_argument("--runs", type=int, default=8, help="for each shift and seed")
+    parser.add_argument("--runs", type=int, default=10, help="for each shift and seed")
     given = parser.parse_args()
     for part in given.only.split(","):
         globals()[part](given.plants.split(","), given.runs)

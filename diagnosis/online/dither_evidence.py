@@ -30,7 +30,8 @@ _NOISE = np.append(np.ones(_SIZES), _ADDED_NOISE)
 _LEVEL_SHARE = 1.6  # the level's disturbance, over the slope's
 _UP, _DOWN, _JUMP = 0.02, 0.73, 0.002  # chances of a change of size, in a block
 _INTO_NOISE, _WITHIN_NOISE, _OUT_OF_NOISE = 0.07, 0.01, 0.03
-_MOST_A_BLOCK = 7.0  # of one channel's evidence
+_MOST_A_CHANNEL = 7.0  # of evidence in a block, either way
+_MOST_A_BLOCK = 6.0  # against the dither, so that one load step cannot raise the flag
 _DROWNED = 3.9  # sizes above the dither's own, at which a block says nothing
 _NORMAL_V_PU = (0.85, 1.15)  # outside it, inverters may be at their current limits
 _RECOVERY_S = 0.3
@@ -170,9 +171,9 @@ def _evidence(rules: Any, memory: Any, response: Any, end_s: float) -> tuple[flo
         noise = 1 / (1 - rules.waves_share[c] * memory.lacks_waves[c])
         honest, _ = _follow(filters[0], shares[0], _SIZES, calm, noise)
         forged, size = _follow(filters[1], shares[1], _MODES, x, noise)
-        odds += min(max(forged - honest, -_MOST_A_BLOCK), _MOST_A_BLOCK)
+        odds += min(max(forged - honest, -_MOST_A_CHANNEL), _MOST_A_CHANNEL)
         is_drowned |= size > rules.own_size[c] + _DROWNED
-    return odds, is_drowned
+    return min(odds, _MOST_A_BLOCK), is_drowned
 
 
 @inlined

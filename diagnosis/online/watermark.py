@@ -30,6 +30,7 @@ from .sliding_window import SAME_TIME_S
 _USUAL_PU = 0.01
 _LONGEST_BLOCK_S = 0.1
 _LEAST_NOISE_PU = 5e-4
+_UNEVEN_NOISE_PU = 2e-3  # that harmonics leave in the mean, if a block is no whole samples
 _TWIN_ERROR = 0.37  # of the dither's change from block to block, which counts as noise
 _LEAST_SHOWN, _LEAST_EVIDENCE = 0.6, 0.15  # of a channel over its noise, and of a sensor's block
 _OWED_SHARE = 0.33  # of the evidence that an honest block is expected to give
@@ -216,13 +217,15 @@ def _block_noise(meter: SensorSpec) -> tuple[Floats, Floats]:
     noise, step = (
         np.array([x.get(name, 0) for name in CHANNELS]) for x in (meter.noise, meter.quantum)
     )
-    variance = noise**2 + step**2 / 4 + (_LEAST_NOISE_PU * scale) ** 2
+    is_even = math.isclose(samples := _block_s(meter) * meter.rate_hz, round(samples))
+    least_pu = _LEAST_NOISE_PU if is_even else _UNEVEN_NOISE_PU
+    variance = noise**2 + step**2 / 4 + (least_pu * scale) ** 2
     (va, ia), (v, p) = variance[[0, 3]], scale[LEVELS][:2]
     of_power = ia * v**2 + 0.5 * va * (p / v) ** 2
     own, of_waves = variance[LEVELS], np.array([va, of_power, of_power, np.nan])
     share = np.nan_to_num(own / (own + of_waves)) * meter.is_redundant
     held = (1 + meter.loss_pu) / max(1 - meter.loss_pu, 0.01) + meter.jitter_s * meter.rate_hz
-    return own * (1 - share) * held / (_block_s(meter) * meter.rate_hz), share
+    return own * (1 - share) * held / samples, share
 
 
 def _expect(rules: Any, meter: SensorSpec, response: Floats) -> None:

@@ -61,8 +61,10 @@ class Fittings:
         buses = [int(self.network.find("bus", unit["bus"]).element.key) for unit in units]
         if own := switchable(self.network, buses):
             self.equipment, self.is_own = own[rng.integers(len(own))], True
-            if rng.random() < _STARTS_OFF:
-                self.network = self.network.switched({self.equipment: False})
+            states = {self.equipment: False} if rng.random() < _STARTS_OFF else {}
+            # A motor that waits behind a dead transformer starts in its inrush.
+            waiting = {x: True for x in own if x.kind == "motor" and rng.random() < 0.5}
+            self.network = self.network.switched(waiting | states)
 
     def _find_sites(self, tree: Tree) -> None:
         network = self.network
