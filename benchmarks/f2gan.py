@@ -11,6 +11,7 @@ import gridtwin
 from gridtwin.datasets import plan, simulate_dataset
 from gridtwin.datasets.recipes.three_ders import TEST_FAMILIES
 from gridtwin.diagnosis import load_model, train
+from gridtwin.diagnosis.data.classes import OTHER_FAULTS
 from gridtwin.diagnosis.f2gan.figures import stage_figures
 
 SHIPPED = ("f2gan", "gated_mixture")
@@ -76,12 +77,13 @@ def shipped():
         row = table(title, *columns)
         for name, model in models.items():
             row(name, *cells([model], columns))
-    row = table("flagged by the whole model", *TEST_FAMILIES, "named as a fault")
+    row = table("flagged by the whole model", *TEST_FAMILIES, "a disturbance", "an open switch")
     families = forged.rows["attack"].to_numpy()
     for name, model in models.items():
         said = model.predict(forged.x)
         flagged = (f"{100 * np.mean(said[families == x] == 'forged'):.0f}" for x in TEST_FAMILIES)
-        row(name, *flagged, f"{np.sum(~np.isin(said, ['forged', 'healthy']))} of {len(said):,}")
+        switches = ~np.isin(said, ["forged", "healthy", *OTHER_FAULTS])
+        row(name, *flagged, np.isin(said, OTHER_FAULTS).sum(), switches.sum())
 
 
 def live():

@@ -34,8 +34,8 @@ class Training(Section):
 class SelfPlay(Section):
     """The settings with which the duel's two sides train against each other."""
 
-    rounds: int = described("In each, both sides answer the other's past.", 6, ge=1, le=1000)
-    search: int = described("Episodes that the attacker searches in a round.", 1200, ge=8, le=10**7)
+    rounds: int = described("In each, both sides answer the other's past.", 14, ge=1, le=1000)
+    search: int = described("Episodes that the attacker searches in a round.", 2000, ge=8, le=10**7)
     steps: int | None = described("If given, `search` follows from it.", None, ge=1, le=10**12)
-    batches: int = described("Gradient steps of the defender in a round.", 1500, ge=1, le=10**7)
+    batches: int = described("Gradient steps of the defender in a round.", 3000, ge=1, le=10**7)
     episodes: int = described("Unseen episodes of the report.", 128, ge=1, le=10**6)

@@ -58,6 +58,7 @@ class F2gan(Diagnoser):
     name = "f2gan"
     Settings: ClassVar[type[TwoStageSettings]] = TwoStageSettings
     confirm = 3  # looks; a fault's first cycle may fit neither test, and spans two
+    silence = "a short circuit or a sag, or a forged voltage that looks like one"
 
     def __init__(self, spec: Spec, /, **settings: Any) -> None:
         super().__init__(spec, **settings)
@@ -109,6 +110,10 @@ class F2gan(Diagnoser):
 
     def forged_proba(self, x: ArrayLike) -> Scores:
         return np.asarray((1 - np.tanh(self._judge(self.checked(x))[1] / 2)) / 2)
+
+    def are_blind(self, x: Floats32, sure: Scores, lanes: Any, counts: Any) -> NDArray[np.bool_]:
+        """One sensor's features cannot tell a disturbance from a forgery, so none is named live."""
+        return np.asarray(sure[:, np.isin(self.spec.classes, OTHER_FAULTS)].sum(axis=1) > 0.5)
 
     def predict(self, x: ArrayLike) -> NDArray[np.str_]:
         """Return each row's class, or `forged`."""

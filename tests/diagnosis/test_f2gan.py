@@ -157,14 +157,17 @@ def test_live_an_open_switch_is_named_and_its_imitation_is_flagged():
     assert verdicts[-1].under_attack and not any(verdict.fault for verdict in verdicts)
 
 
-def test_live_a_short_circuit_is_no_open_switch_and_is_named_once_it_is_a_class():
+@pytest.mark.parametrize("name", ["f2gan", "gated_mixture"])
+def test_live_a_short_circuit_is_no_attack_and_a_forged_voltage_is_no_fault(name):
+    plant = {"extends": "three_ders", "duration_s": 0.25}
     short = {"type": "short_circuit", "at_s": 0.1, "bus": "site2", "phases": "bc", "r_ohm": 0.02}
-    run = gridtwin.simulate({"extends": "three_ders", "duration_s": 0.25, "events": [short]})
-    assert not any(x.fault for name in ("f2gan", "gated_mixture") for x in observe(run, name))
-    settings = {"other_faults": True, "world": False}
-    data = simulate_dataset(plan("three_ders", cases=600, settings=settings))
-    last = observe(run, train(data, "gated_mixture", settings={"classifier": "knn"}))[-1]
-    assert (last.name, last.under_attack) == ("short_circuit", False)
+    verdicts = observe(gridtwin.simulate(plant | {"events": [short]}), name)
+    assert verdicts[-1].state == "unknown" and "short circuit" in verdicts[-1].reason
+    assert not any(x.under_attack for x in verdicts)
+    lie = {"type": "scaling", "at_s": 0.1, "sensor": "bess2", "factor": 0.7}
+    forged = gridtwin.simulate(plant | {"attacks": [lie | {"channels": ["va_v", "vb_v", "vc_v"]}]})
+    verdicts = observe(forged, {"model": name, "cross_check": False})
+    assert verdicts[-1].state == "unknown" and not any(x.fault for x in verdicts)
 
 
 def test_the_model_trained_on_synthetic_rows_names_real_faults_live():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -41,10 +41,10 @@ class ThreeDers(SnapshotRecipe):
 
         protocol: Literal["paper", "live"] = "live"
         forged: Annotated[list[Family], OneOrMore] = []  # noqa: RUF012 (pydantic copies it)
-        # Short circuits and sags as two classes. It is off, since a forged voltage passes for them.
-        other_faults: bool = False
+        other_faults: bool = False  # live cases include short circuits and sags, as two classes
 
     method = "gated_mixture"
+    planned: ClassVar[Tree] = {"other_faults": True}
     inverter, onset_s, after_s = "bess2", 0.3, 0.28
 
     def __init__(self, source: Source) -> None:
