@@ -89,7 +89,8 @@ class Planner:
         for k, unit in enumerate(self._units[name] for name in names):
             p_w, q_var = nudges[:, k].T * self._size_pu / largest * unit.rating_va
             offsets |= {f"{unit.name}.p_w": p_w, f"{unit.name}.q_var": q_var}
-            if unit.law.is_forming:  # which follows nothing else while its droop asks for too much
+            # A forming unit follows nothing else while its droop asks for too much.
+            if unit.law.is_forming and "current_limit_pu" in unit.law.set_points:
                 lowered = _LIMIT_SHARE * self._size_pu * (signs[:, k] < 0)
                 offsets[f"{unit.name}.current_limit_pu"] = 0.0 - lowered
         return Round(names, signs, offsets)

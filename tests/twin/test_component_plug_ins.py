@@ -18,6 +18,8 @@ from plug_in_state import forgetting_plug_ins
 import gridtwin
 import gridtwin.plugins as gt
 from gridtwin import InputError, Twin, attack_windows, simulate, simulate_many
+from gridtwin.datasets.generation import drawn_cases, plan, recipe_for
+from gridtwin.datasets.world.settings import World
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples" / "plugins").glob("*.py"))
@@ -243,3 +245,12 @@ def test_a_built_in_name_cannot_be_taken():
         @gt.register_attack
         def bias(value, t_s, memory):
             return value
+
+
+def test_a_recipes_world_sends_a_law_only_the_set_points_that_it_takes():
+    settings = {"world": World.only(frequency_hz=0.5).model_dump(), "switches": False}
+    recipe = recipe_for(plan(ALL, "general", settings=settings))
+    events = [
+        x for draw, *_ in drawn_cases(recipe, 0, range(8), True) for x in draw.scenario.events
+    ]
+    assert {x.inverter for x in events if getattr(x, "f_hz", None)} == {"inv2", "inv3", "inv4"}

@@ -13,6 +13,7 @@ from gridtwin.twin.network.opendss import engine
 from gridtwin.twin.network.reading import read_network
 from gridtwin.twin.parallel.payload import Opened, opened_reply, pack
 from gridtwin.twin.simulation.template import ScenarioTemplate
+from gridtwin.twin.simulation.writing import write_scenario
 
 SMALL = """New Circuit.small basekv=12.47
 New Line.l1 bus1=sourcebus bus2=7 r1=0.3 x1=0.6 length=2
@@ -174,3 +175,14 @@ def test_published_feeders_match_opendss(outside_data, name):
     path = outside_data / "data" / "feeders" / name
     assert dss.steady_error_pu(path) < 1e-5
     assert dss.fault_error(path, *FEEDERS[name]) < 0.01
+
+
+@pytest.mark.parametrize("name", ["ieee13_microgrid", "main.yaml"])
+def test_a_per_phase_network_is_written_beside_a_scenario_and_read_back(read, name):
+    read(SMALL)
+    Path("main.yaml").write_text("{version: 1, network: main.dss, duration_s: 0.1}")
+    network = (template := ScenarioTemplate(name)).whole_network(0)
+    write_scenario(template.document, 0, network, True, Path("copy.yaml"))
+    lines = [x.rows("line") for x in (network, ScenarioTemplate("copy.yaml").whole_network(0))]
+    before, after = ([row.phase_data.conductors for row in x] for x in lines)
+    assert before and before == after

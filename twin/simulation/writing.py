@@ -11,7 +11,7 @@ from ..core.atomic import replacing
 from ..core.errors import Place
 from ..core.file_kinds import NETWORK, NETWORK_MARK
 from ..core.outputs import check_replaceable
-from ..network.export import as_pandapower
+from ..network.export import as_tables
 from ..network.network import Network
 from ..scenario.distributions import draw, mark_distributions
 from ..scenario.document import BUILT_IN_FOLDER, Document
@@ -57,7 +57,7 @@ def write_scenario(
 
         paths.append(network_file_of(path))
         check_replaceable(paths[1], NETWORK)
-        net = as_pandapower(network)
+        net = as_tables(network)
         net[NETWORK_MARK] = True
         with replacing(paths[1]) as draft:
             draft.write_text(pp.to_json(net), encoding="utf-8")

@@ -94,7 +94,7 @@ class Shifts:
         ramp = {"type": "frequency_ramp", "at_s": 0, "for_s": _RAMP_S}
         self._tree["events"].append(ramp | {"rate_hz_per_s": df_hz / _RAMP_S})
         for unit in self._scenario.inverters if rng.random() < 0.5 else ():
-            if unit.law.is_forming:
+            if "f_hz" in unit.law.set_points:
                 follows = {"inverter": unit.name, "f_hz": self._f_hz + df_hz}
                 self._tree["events"].append({"type": "setpoint", "at_s": _RAMP_S / 2, **follows})
 
