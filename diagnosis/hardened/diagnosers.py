@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
     from ..data.dataset import Dataset
 
-_PARTS = ("usual", "guard", "fallback")
+_PARTS, _ODDS = ("usual", "guard", "fallback"), ("flag_odds", "framing_odds")
+_FRAMING_ODDS = 3.0
 
 
 class Guard(TorchDiagnoser):
@@ -49,7 +50,8 @@ class Guard(TorchDiagnoser):
 class Hardened(Diagnoser):
     """The model as it was, a copy that was taught attacks, and a guard that weighs the two.
 
-    Above `flag_odds` of tampering, by the guard, an observer raises its attack flag.
+    Above `flag_odds` of tampering, by the guard, an observer raises its attack flag. So it does
+    above `framing_odds` that a fault which the usual model names is forged.
     """
 
     name = "hardened"
@@ -57,13 +59,13 @@ class Hardened(Diagnoser):
     guard: Diagnoser
     fallback: Diagnoser
     flag_odds: float
+    framing_odds: float
 
     @classmethod
     def of(cls, usual: Diagnoser, guard: Diagnoser, fallback: Diagnoser, flag_odds: float) -> Self:
         model = cls(usual.spec)
-        model.restore(
-            {"usual": usual, "guard": guard, "fallback": fallback, "flag_odds": flag_odds}
-        )
+        parts = usual, guard, fallback, flag_odds, _FRAMING_ODDS
+        model.restore(dict(zip((*_PARTS, *_ODDS), parts, strict=True)))
         model.source, model.least_share = usual.source, usual.least_share or fallback.least_share
         # The first ranges are for honest windows, and the second for attacked ones.
         model.novelty = {
@@ -81,7 +83,8 @@ class Hardened(Diagnoser):
 
     def examine(self, x: Floats32) -> Examination:
         """Return what the guard and the usual model make of windows."""
-        return Examination(self.guard.predict_proba(x), self.usual.predict_proba(x), self.flag_odds)
+        found = self.guard.predict_proba(x), self.usual.predict_proba(x)
+        return Examination(*found, self.flag_odds, self.framing_odds)
 
     def weighed_proba(self, x: Floats32, suspicion: Suspicion) -> Scores:
         """The fallback sees only the windows in which it has a say."""
@@ -98,14 +101,14 @@ class Hardened(Diagnoser):
     def as_module(self) -> "nn.Module":
         from .modules import Weighed
 
-        return Weighed(self.usual, self.guard, self.fallback, self.flag_odds)
+        return Weighed(self.usual, self.guard, self.fallback, (self.flag_odds, self.framing_odds))
 
     def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*_PARTS, "flag_odds")}
+        return {name: getattr(self, name) for name in (*_PARTS, *_ODDS)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.usual, self.guard, self.fallback = (state[name] for name in _PARTS)
-        self.flag_odds = float(state["flag_odds"])
+        self.flag_odds, self.framing_odds = (float(state[name]) for name in _ODDS)
         self.spec.model_copy(update={"classes": GUARD_CLASSES}).check_fit(self.guard.spec)
         for part in (self.usual, self.fallback):
             self.spec.check_fit(part.spec)

@@ -106,15 +106,15 @@ class Weighed(nn.Module):
     """Gives the logits of a hardened model. All three of its networks see every window."""
 
     def __init__(
-        self, usual: Diagnoser, guard: Diagnoser, fallback: Diagnoser, odds: float
+        self, usual: Diagnoser, guard: Diagnoser, fallback: Diagnoser, odds: tuple[float, float]
     ) -> None:
         super().__init__()
         self.parts = nn.ModuleList(copy.deepcopy(x).as_module() for x in (usual, guard, fallback))
-        self.temperatures, self.flag_odds = [x.temperature for x in (usual, guard, fallback)], odds
+        self.temperatures, self.odds = [x.temperature for x in (usual, guard, fallback)], odds
         self.eval()
 
     def forward(self, x: Tensor) -> Tensor:
         pairs = zip(self.parts, self.temperatures, strict=True)
         usual, guard, fallback = ((part(x) / by).softmax(dim=1) for part, by in pairs)
-        found = Examination(guard, usual, self.flag_odds)
+        found = Examination(guard, usual, *self.odds)
         return torch.log(weighed(usual, fallback, found.suspicion(found.alarm > 1)) + TINY)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 GUARD_CLASSES = ("healthy", "fault", "tampered and healthy", "tampered and fault")
 TINY = 1e-30
 _DOUBT_ODDS = 0.1  # of tampering, from which the fallback has half the say
-_FRAMING_ODDS = 3.0  # that a fault which the usual model names is forged, for the flag
 # An attacker tries the forgery that looks most real, at every look, so one is taken to be this
 # many times as likely as in training. A flag already warns the operator.
 _CAUTION, _CAUTION_UNDER_A_FLAG = 4.0, 1.0
@@ -30,6 +29,7 @@ class Examination(NamedTuple):
     guard: Any
     usual: Any
     flag_odds: float
+    framing_odds: float  # that a fault which the usual model names is forged, for the flag
 
     @property
     def odds(self) -> Any:
@@ -42,8 +42,8 @@ class Examination(NamedTuple):
         Less will do if the usual model names a fault, which it seldom does in a healthy plant.
         """
         guard, is_named = self.guard, self.usual[:, 0] < 0.5
-        framing_odds = guard[:, 2] / (guard[:, 0] + guard[:, 1] + guard[:, 3] + TINY)
-        return self.odds / self.flag_odds + is_named * framing_odds / _FRAMING_ODDS
+        framed = guard[:, 2] / (guard[:, 0] + guard[:, 1] + guard[:, 3] + TINY)
+        return self.odds / self.flag_odds + is_named * framed / self.framing_odds
 
     def suspicion(self, is_flagged: Any) -> Suspicion:
         flagged = is_flagged * 1.0

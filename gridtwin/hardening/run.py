@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..agents.search.masking import idle, play
 from ..agents.search.masking_search import AIMS, Defence
 from ..agents.training.hardening import hardened
 from ..agents.training.lessons import Lessons
@@ -37,6 +38,7 @@ from .streams import StreamRecipe
 Stages = Callable[[str], AbstractContextManager[Progress]]
 
 _FEWER_BETWEEN = 4  # times as many episodes judge the first and the last model
+_MOST_FLAGGED, _RAISE, _MOST_RAISES = 0.005, 3.0, 5
 _POLICY_NAMES = {"deceived": "attacker", "denied": "denier"}
 # How many more episodes with no attack may go so. A small fault has to wait until it is no forgery.
 _WITH_NO_ATTACK = (
@@ -159,7 +161,17 @@ class HardeningRun:
         sizes, key = (plan.cases, plan.attacked_share), self._key(f"model {number}")
         with self.stages(f"Hardening, round {number} of {plan.rounds}") as progress:
             settings: dict[str, Any] = {"epochs": plan.epochs, "learning_rate": rate}
-            return hardened(model, lessons, *sizes, key, progress, **settings)
+            taught = hardened(model, lessons, *sizes, key, progress, **settings)
+            return _calmed(taught, self.streams[0])
+
+
+def _calmed(model: Hardened, streams: Streams) -> Hardened:
+    """Raise the flag's thresholds until it stays down in whole honest episodes."""
+    for _ in range(_MOST_RAISES):
+        if play(model, streams, idle).score()["flagged"] <= _MOST_FLAGGED:
+            break
+        model.flag_odds, model.framing_odds = _RAISE * model.flag_odds, _RAISE * model.framing_odds
+    return model
 
 
 def _parts(model: Diagnoser) -> tuple[Any, Any]:
@@ -186,7 +198,7 @@ def _most_wins(judgement: Judgement, kinds: tuple[str, ...] = ()) -> float:
     return float(max(x["win_rate"] for kind, x in pairs if kind in kinds or not kinds))
 
 
-def _digest(model: Diagnoser) -> str:
+def _digest(model: Any) -> str:
     """What an older file did not state is left out, so that its folder is still its own."""
     if isinstance(model, Hardened):
         return "+".join(map(_digest, _parts(model)))
@@ -196,5 +208,6 @@ def _digest(model: Diagnoser) -> str:
         exclude={"world"} if model.source.world is None else None
     )
     about = [model.name, settings, source]
-    weights = b"".join(part.tobytes() for part in model.state().values())
+    # The module gives them in one order, which a file does not.
+    weights = b"".join(part.numpy().tobytes() for part in model.module.state_dict().values())
     return hashlib.sha256(json.dumps(about, default=str).encode() + weights).hexdigest()[:16]

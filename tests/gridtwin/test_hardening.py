@@ -16,7 +16,7 @@ from gridtwin.diagnosis.export import TOLERANCE, differences, to_onnx
 from gridtwin.envs.policies.policy import load_policy
 from gridtwin.hardening import harden
 from gridtwin.hardening.regressions import write_regressions
-from gridtwin.hardening.run import _worse
+from gridtwin.hardening.run import _calmed, _digest, _worse
 from gridtwin.hardening.streams import StreamRecipe
 
 TINY = {"rounds": 1, "steps": 1, "epochs": 1, "cases": 72, "streams": 12, "episodes": 12}
@@ -73,6 +73,18 @@ def test_a_users_own_model_is_hardened_and_an_interrupted_run_ends_the_same(cli,
     assert gridtwin.load_model("run/hardened.model").name == "mine"
     code, _, error = cli(*command, "--seed", 1)
     assert (code, "whose seed was 0, not 1" in error) == (2, True)
+
+
+def test_a_stored_model_is_the_same_each_time_it_is_loaded_so_that_its_run_resumes():
+    assert len({_digest(gridtwin.load_model("fomads")) for _ in range(3)}) == 1
+
+
+def test_a_flag_that_rises_in_honest_episodes_gets_higher_thresholds():
+    model = gridtwin.load_model("fomads_hardened")
+    streams = StreamRecipe.of(model.source).streams(48, 0)
+    model.flag_odds = model.framing_odds = 0.05
+    before = play(model, streams, idle).score()["flagged"]
+    assert before > 0.1 and play(_calmed(model, streams), streams, idle).score()["flagged"] == 0
 
 
 def test_a_model_that_is_worse_in_either_way_or_with_no_attack_is_called_so():
