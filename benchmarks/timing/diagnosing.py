@@ -34,12 +34,14 @@ def models(trial):
 
 
 def _faulty_windows(model):
-    """Return 128 windows of the model's own testbed, with an open switch."""
+    """Return 128 windows of the model's own testbed, with an open switch, or else a sag."""
     spec, name = model.spec, model.source.scenario
     scenario = gridtwin.Twin(name).scenario
     units = [unit.name for unit in scenario.inverters]
-    unit = spec.sensor if spec.sensor in units else units[0]
-    fault = {"type": "open_switch", "at_s": 0.02, "inverter": unit, "switches": ["a+"]}
+    fault = {"type": "grid_sag", "at_s": 0.02, "v_pu": 0.5, "phases": "a"}
+    if units:
+        unit = spec.sensor if spec.sensor in units else units[0]
+        fault = {"type": "open_switch", "at_s": 0.02, "inverter": unit, "switches": ["a+"]}
     frame = gridtwin.simulate({"extends": name, "duration_s": 0.3, "events": [fault]}).to_pandas()
     sensor = spec.sensor or scenario.sensors[0].name
     signals = frame[[x if "." in x else f"{sensor}.{x}" for x in spec.channels]]
