@@ -122,8 +122,10 @@ class SlidingWindow:
         self._confirm = int(settings.confirm or getattr(model, "confirm", _CONFIRM))
         first_s = 0 if self._cuts_itself else min(1 / spec.f_hz, self.history_s)
         self._first_look = max(math.ceil(first_s / self.interval_s - 1e-6), 1)
-        filled_s = self.history_s + first_s if first_s and HEALTHY in states else 0.0
-        self._first_cycle = FirstCycle(lanes, filled_s, self._healthy)
+        # The looks just before the first whole window may count, since that one must confirm them.
+        whole_s = (self._length - 1) / self._rate_hz - (self._confirm - 1) * self.interval_s
+        until_s = whole_s - SAME_TIME_S if first_s and HEALTHY in states else 0.0
+        self._first_cycle = FirstCycle(lanes, until_s, self._healthy)
         self._next_look = np.empty(lanes, np.int64)
         self._last_start = np.empty(lanes)
         self._standing = np.empty(lanes, STANDING)

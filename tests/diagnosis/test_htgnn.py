@@ -124,7 +124,9 @@ def test_a_relations_scale_shifts_weight_among_existing_edges_only():
 def test_each_method_learns_and_survives_its_file(method, noisy, tmp_path):
     model = train(noisy, method, settings={"epochs": 12, "learning_rate": 3e-3})
     test = noisy.split("test")
-    assert np.mean(model.predict(test.x) == test.labels) > 0.35
+    # Guessing gives 0.1, and the plain graph networks need far more epochs than these.
+    least = {"htgnn": 0.55, "phy_lstm": 0.55, "phasor_net": 0.73, "phygcn": 0.4}.get(method, 0.35)
+    assert np.mean(model.predict(test.x) == test.labels) > least
     model.save(tmp_path / "m.model")
     loaded = load_model(tmp_path / "m.model")
     assert loaded.predict_proba(test.x) == pytest.approx(model.predict_proba(test.x), abs=1e-4)

@@ -129,7 +129,7 @@ def test_a_transient_in_the_first_cycle_is_not_repeated_into_a_fault():
     observer = Observer(offset, cross_check=False, **TAKES | {"window": 200})
     brief = observe(run((), [bias | {"until_s": 0.02}]), observer)
     assert {x.name for x in brief} == {"healthy"}
-    assert story(observe(run((), [bias]), observer)) == [(0.14, "inv2 a+", False)]
+    assert story(observe(run((), [bias]), observer)) == [(0.1, "inv2 a+", False)]
 
 
 def test_a_run_in_parts_gives_the_whole_runs_verdicts(monkeypatch):
@@ -340,7 +340,7 @@ def test_one_odd_look_changes_nothing_and_lasting_doubt_is_unknown():
     assert scripted(healthy, a, healthy, unsure, healthy) == [start]
     assert scripted(healthy, a, b, b) == [start, (0.05, "b+", False)]
     assert scripted(healthy, a, confirm=1) == [start, (0.03, "a+", False)]
-    assert scripted(healthy, a, a, healthy)[1:] == [(0.04, "a+", False), (0.09, "healthy", False)]
+    assert scripted(a, a, healthy) == [(0.03, "a+", False), (0.08, "healthy", False)]
     assert scripted(healthy, [0.75, 0.25, 0]) == [start]
     assert scripted(healthy, [0.6, 0.4, 0]) == [start, (0.07, "unknown", False)]
     assert scripted(healthy, unsure) == [start, (0.07, "unknown", False)]
@@ -349,7 +349,7 @@ def test_one_odd_look_changes_nothing_and_lasting_doubt_is_unknown():
 
 def test_a_models_own_forged_score_raises_the_flag_and_names_no_fault():
     assert scripted([0, 1, 0], forged=0.95)[-1][1:] == ("unknown", True)
-    assert scripted([0, 1, 0], forged=0.3) == [(0.05, "a+", False)]
+    assert scripted([0, 1, 0], forged=0.3) == [(0.03, "a+", False)]
 
 
 def test_data_unlike_the_training_set_is_unknown():

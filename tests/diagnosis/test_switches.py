@@ -144,7 +144,7 @@ def test_the_recipe_gives_fresh_data_that_the_shipped_model_knows_and_trains_ano
     assert len(set(data.labels)) > 18
     assert np.mean(Observer("switches").model.predict(data.x) == data.labels) > 0.95
     model = train(data.changed(split="train"), settings={"epochs": 12, "batch_size": 32})
-    assert np.mean(model.predict(data.x) == data.labels) > np.mean(data.y == 0)
+    assert np.mean(model.predict(data.x) == data.labels) > 0.75  # 0.54 are healthy
     with pytest.raises(gridtwin.InputError, match="only from the dataset of the switches recipe"):
         type(model)(data.spec.model_copy(update={"window": 32})).build()
 
