@@ -87,7 +87,8 @@ def copies(plant, shift, seed, count, seconds=WITHIN_S):
         for name, keys in (("honest", MARK.keys(draw.seed)), ("calm", None), ("guess", (1, 2))):
             run = dithered(twin.fork(), keys, ONSET_S + seconds)
             streams[name].append(run.samples[row][RECEIVED])
-            runs += [run] * (name == "honest")
+            if name == "honest":
+                runs.append(run)
     return Checked(draws, runs, PLANTS[plant]), {k: np.array(x) for k, x in streams.items()}
 
 

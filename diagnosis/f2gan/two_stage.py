@@ -73,6 +73,7 @@ class F2gan(Diagnoser):
         self._stage_of = np.array(
             [list(self.stages).index(names.get(x, "stage1")) for x in spec.classes]
         )
+        self._is_disturbance = np.isin(spec.classes, OTHER_FAULTS)
         self._last: tuple[bytes, Scores, Floats] | None = None
 
     def learn(self, train: "Dataset", validation: "Dataset", seed: int, progress: Progress) -> None:
@@ -113,7 +114,7 @@ class F2gan(Diagnoser):
 
     def are_blind(self, x: Floats32, sure: Scores, lanes: Any, counts: Any) -> NDArray[np.bool_]:
         """One sensor's features cannot tell a disturbance from a forgery, so none is named live."""
-        return np.asarray(sure[:, np.isin(self.spec.classes, OTHER_FAULTS)].sum(axis=1) > 0.5)
+        return np.asarray(sure[:, self._is_disturbance].sum(axis=1) > 0.5)
 
     def predict(self, x: ArrayLike) -> NDArray[np.str_]:
         """Return each row's class, or `forged`."""

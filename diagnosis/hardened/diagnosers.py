@@ -64,8 +64,8 @@ class Hardened(Diagnoser):
     @classmethod
     def of(cls, usual: Diagnoser, guard: Diagnoser, fallback: Diagnoser, flag_odds: float) -> Self:
         model = cls(usual.spec)
-        parts = usual, guard, fallback, flag_odds, _FRAMING_ODDS
-        model.restore(dict(zip((*_PARTS, *_ODDS), parts, strict=True)))
+        odds = {"flag_odds": flag_odds, "framing_odds": _FRAMING_ODDS}
+        model.restore({"usual": usual, "guard": guard, "fallback": fallback} | odds)
         model.source, model.least_share = usual.source, usual.least_share or fallback.least_share
         # The first ranges are for honest windows, and the second for attacked ones.
         model.novelty = {

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,22 +12,17 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Diagnoser
 from ..core.novelty import are_unfamiliar
-from ..core.places import by_kind, kinds_of, name_of_set
-from ..data import classes
-from ..data.classes import parse_class
+from ..core.places import by_kind
 from .alignment import trusted_wave
 from .baseline import against_baseline
 from .debounce import (
     AT_START,
     FORGED,
     GAP,
-    NO_CLASS,
     NOTHING_NEW,
-    REASONS,
     SILENT,
     STALE,
     STANDING,
-    STARTING,
     SURE,
     SURE_AT_LAST,
     SURE_OF_STALE,
@@ -42,9 +36,9 @@ from .guarding import Guarding, note_mostly_stale
 from .integrity import ECHOED, review
 from .mending import can_mend
 from .observer import Observer
-from .probe_answer import Answer
 from .sample_buffer import Indices, SampleBuffer, SensorSpec, with_own_arrays
-from .verdict import FAULT, HEALTHY, STATES, UNKNOWN, Verdict
+from .standing import StandingVerdicts
+from .verdict import HEALTHY, STATES, UNKNOWN, Verdict
 from .wiring import channels_by_sensor
 
 SAME_TIME_S = 1e-9
@@ -53,7 +47,6 @@ _CHECKS_A_CYCLE = 4  # for a new aligned window
 _NEW_AFTER = 0.9  # cycles from the last one's start
 _ATTACK_HOLD_S = 0.1
 _LEAST_SAMPLES_A_CYCLE = 8
-_REFUTED = "an open switch shows in the data, but follows no probe"
 _GAIN_STEP = 0.05  # within which a model's training has made it indifferent
 
 
@@ -65,8 +58,8 @@ def _gains(tolerance: float, channels: Sequence[str]) -> list[Any]:
     return [(1 + error * has_current).astype(np.float32) for error in errors]
 
 
-class SlidingWindow:
-    """Slides one observer over its sensors' samples, and keeps each lane's standing verdict."""
+class SlidingWindow(StandingVerdicts):
+    """Slides one observer over its sensors' samples, and lets each look move the verdicts."""
 
     def __init__(
         self, observer: Observer, name: str, meters: Sequence[SensorSpec], lanes: int
@@ -79,7 +72,6 @@ class SlidingWindow:
         if first.is_behind_transformer and hasattr(observer.model, "through_transformer"):
             observer = copy.copy(observer)
             observer.model = observer.model.through_transformer()
-        self.observer, self.name = observer, name
         model, settings = observer.model, observer.settings
         self._bits = [sum({1 << int(c) for c in pairs[:, 0]}) for pairs in self._reads.values()]
         own = [meters[row] for row in self._reads]
@@ -91,17 +83,9 @@ class SlidingWindow:
         }
         self.signals = list(dict.fromkeys(signals[k] for k in sorted(signals)))
         self.spec = spec = observer.spec(own[0].rate_hz, own[0].f_hz)
-        self.classes = spec.classes
-        self._healthy = (*spec.classes, classes.HEALTHY).index(classes.HEALTHY)
-        states = [HEALTHY if name == classes.HEALTHY else FAULT for name in spec.classes]
-        self._states = np.array([*states, UNKNOWN])  # by label, where -1 is the last
-        # A model that was not calibrated for sets names its likeliest class alone.
-        self.least_share = getattr(model, "least_share", None)
-        is_alone = self.least_share is None
-        self._kinds = np.arange(len(spec.classes)) if is_alone else kinds_of(spec.classes)
+        super().__init__(observer, name, spec, lanes)
         self._has_sets = len(set(self._kinds)) < len(self._kinds)
         self._gains = _gains(settings.gain_tolerance_pu, spec.channels)
-        self._reasons = REASONS | ({SILENT: model.silence} if hasattr(model, "silence") else {})
         # Stale data never vouches for health, but a model that was taught it may name a fault.
         self._reads_stale = getattr(model, "knows_attacks", False)
         self._cuts_itself = hasattr(model, "cut")
@@ -124,17 +108,10 @@ class SlidingWindow:
         self._first_look = max(math.ceil(first_s / self.interval_s - 1e-6), 1)
         # The looks just before the first whole window may count, since that one must confirm them.
         whole_s = (self._length - 1) / self._rate_hz - (self._confirm - 1) * self.interval_s
-        until_s = whole_s - SAME_TIME_S if first_s and HEALTHY in states else 0.0
+        until_s = whole_s - SAME_TIME_S if first_s and HEALTHY in self._states else 0.0
         self._first_cycle = FirstCycle(lanes, until_s, self._healthy)
         self._next_look = np.empty(lanes, np.int64)
         self._last_start = np.empty(lanes)
-        self._standing = np.empty(lanes, STANDING)
-        self._chances = np.zeros((lanes, len(spec.classes)), np.int16)
-        self._probed_places = np.full(lanes, None)
-        self.probed_until_s, self._is_doubted, self._is_refuted = 0.0, False, False
-        faults = map(parse_class, spec.classes)
-        self.bridges = {place for fault in faults if fault.switches for place in fault.places}
-        self.idle: tuple[str, ...] = ()
         self._pasts = np.zeros((lanes, getattr(model, "past_size", 0)), np.float32)
         self._past_holds = np.zeros(lanes, np.int64)
         self._blind_counts = np.zeros(lanes, np.int64)
@@ -142,75 +119,8 @@ class SlidingWindow:
         self.restart(slice(None))
 
     @property
-    def label(self) -> Indices:
-        """The class, which is the likeliest of a set, or -1 if the state is unknown."""
-        return self._standing["label"]
-
-    @property
-    def named(self) -> NDArray[np.bool_]:
-        """The classes in a standing fault's set, over (lane, class)."""
-        return np.asarray((self._chances > 0) & (self.state == FAULT)[:, None])
-
-    @property
-    def state(self) -> Indices:
-        return self._states.take(self.label)
-
-    @property
-    def confidence(self) -> Floats:
-        return self._standing["confidence"]
-
-    @property
-    def under_attack(self) -> NDArray[np.bool_]:
-        return self._standing["under_attack"]
-
-    @property
-    def attack_confidence(self) -> Floats:
-        return self._standing["attack_confidence"]
-
-    @property
-    def since_s(self) -> Floats:
-        return self._standing["since_s"]
-
-    @property
-    def has_verdict(self) -> NDArray[np.bool_]:
-        started: NDArray[np.bool_] = self._standing["reason"] != STARTING
-        return started
-
-    @property
     def due_s(self) -> Floats:
         return self._next_look * self.interval_s - SAME_TIME_S
-
-    def verdict(self, lane: int = 0) -> Verdict:
-        return self._verdict(self._standing[lane], self._chances[lane], lane)
-
-    def suspects(self) -> list[str]:
-        """Return the places of the first lane's open switch, if a probe should ask about it."""
-        verdict = self._listened(self._standing[0], self._chances[0], 0)
-        # Forged data could answer for the plant.
-        is_moot = self._standing["is_placed"][0] or self._is_refuted or verdict.under_attack
-        return verdict.places if verdict.switches and not is_moot else []
-
-    def hear_probe(self, time_s: float, answer: Answer) -> list[Verdict]:
-        """Narrow the first lane's open switch to the place that followed a probe, or doubt it."""
-        (place, is_refuted, _), standing, before = answer, self._standing, self.verdict()
-        kin = (self._kinds == self._kinds[self.label[0]]).nonzero()[0] if self.suspects() else ()
-        found = [k for k in kin if place in parse_class(self.classes[k]).places]
-        self.probed_until_s, self._is_doubted = time_s, not place
-        self._is_refuted = is_refuted and len(kin) > 0
-        if found:
-            self._probed_places[0] = place
-            standing["is_placed"][0], standing["label"][0] = True, found[0]
-        if self.verdict() == before:
-            return []
-        standing["since_s"][0] = time_s
-        return [self.verdict()]
-
-    def note_idle(self, time_s: float, idle: tuple[str, ...]) -> list[Verdict]:
-        """Say which inverters are idle from now on, which qualifies the first lane's health."""
-        is_news, self.idle = idle != self.idle and self.state[0] == HEALTHY, idle
-        if is_news:
-            self._standing["since_s"][0] = time_s
-        return [self.verdict()] * bool(is_news)
 
     def copied(self) -> Self:
         window = with_own_arrays(self)
@@ -368,38 +278,6 @@ class SlidingWindow:
             return x, proba, np.zeros(len(x), bool)
         labels = proba.argmax(axis=1)
         return x, proba, are_unfamiliar(model.novelty, self.spec, x, labels, is_attacked)
-
-    def _verdict(self, standing: Any, chances: Any, lane: int) -> Verdict:
-        """After a probe that nothing followed, open switches are flagged until one is borne out."""
-        verdict = self._listened(standing, chances, lane)
-        self._is_refuted &= verdict.state != STATES[HEALTHY]
-        if not (self._is_doubted and verdict.switches):
-            return verdict
-        if self._is_refuted:
-            verdict = Verdict(verdict.t_s, self.name, STATES[UNKNOWN], reason=_REFUTED)
-        return replace(verdict, under_attack=True, attack_confidence=1.0)
-
-    def _listened(self, standing: Any, chances: Any, lane: int) -> Verdict:
-        since_s, label, reason, confidence, attack_confidence, *_, under_attack = standing.item()
-        named = [self.classes[k] for k in chances.nonzero()[0]]
-        fault = None if label in (NO_CLASS, self._healthy) else name_of_set(named)
-        if fault and standing["is_placed"]:
-            fault = self._probed_places[lane] + fault.removeprefix(parse_class(fault).place)
-        fault = getattr(self.observer.model, "set_names", {}).get(fault, fault)
-        alternatives = getattr(self.observer.model, "alternatives", None)
-        return Verdict(
-            t_s=round(since_s, 9),
-            observer=self.name,
-            state=STATES[self._states[label]],
-            fault=fault,
-            confidence=confidence,
-            under_attack=under_attack,
-            attack_confidence=attack_confidence,
-            reason=self._reasons.get(reason),
-            alternatives=tuple(alternatives(fault)) if fault and alternatives else (),
-            lane=int(lane),
-            idle=self.idle if self._states[label] == HEALTHY else (),
-        )
 
     def _check_meters(self, meters: Sequence[SensorSpec]) -> None:
         least_hz = min(_LEAST_SAMPLES_A_CYCLE * self.spec.f_hz, 0.999 * self._rate_hz)

@@ -198,16 +198,10 @@ def _most_wins(judgement: Judgement, kinds: tuple[str, ...] = ()) -> float:
     return float(max(x["win_rate"] for kind, x in pairs if kind in kinds or not kinds))
 
 
-def _digest(model: Any) -> str:
-    """What an older file did not state is left out, so that its folder is still its own."""
+def _digest(model: Diagnoser) -> str:
+    """The weights are sorted by name, since a file gives them in any order."""
     if isinstance(model, Hardened):
         return "+".join(map(_digest, _parts(model)))
-    settings = dict(model.settings.model_dump())
-    settings = {k: x for k, x in settings.items() if (k, x) not in model.unstated.items()}
-    source = model.source and model.source.model_dump(
-        exclude={"world"} if model.source.world is None else None
-    )
-    about = [model.name, settings, source]
-    # The module gives them in one order, which a file does not.
-    weights = b"".join(part.numpy().tobytes() for part in model.module.state_dict().values())
+    about = [model.name, model.settings.model_dump(), model.source and model.source.model_dump()]
+    weights = b"".join(part.tobytes() for _, part in sorted(model.state().items()))
     return hashlib.sha256(json.dumps(about, default=str).encode() + weights).hexdigest()[:16]
