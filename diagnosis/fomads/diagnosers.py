@@ -170,6 +170,7 @@ class RobustFoldNet(FoMads):
     class Settings(FoldNetSettings):
         """What `--set` can change in this method."""
 
+        averages: int = Field(2, ge=0, le=16)
         epochs: int = Field(36, ge=1)
         tuned: ClassVar[dict[str, Any]] = {
             "curriculum": 0.1,

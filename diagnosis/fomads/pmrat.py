@@ -8,9 +8,10 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...twin.core.errors import InputError
-from ...twin.scenario.fields import NonNegative, Section, Share
+from ...twin.core.errors import InputError, suggest
+from ...twin.scenario.fields import NonNegative, Positive, Section, Share
 from ..data.dataset import Dataset, concatenate
+from ..data.spec import Floats32
 from ..neural import TorchDiagnoser
 from ..training.loop import Trainer, TrainingBatch, seeded, take
 from .attacks import ATTACKS, attacked, genuine
@@ -38,6 +39,8 @@ class PmrAtSettings(Section):
     pgd_steps: int = Field(7, ge=1, le=1000)
     first_epsilon: NonNegative = 0.02
     last_epsilon: NonNegative = 0.15
+    # What an epsilon of 1 is in a channel, if not its standard deviation in the training data.
+    epsilon_units: dict[str, Positive] = Field(default_factory=dict)
     mild_share: Share = 0.0  # of each batch, further rows under PGD of a fixed, small budget
     mild_epsilon: NonNegative = 0.022
     give_up: bool = False  # bounds the loss of rows under PGD, since many of them are hopeless
@@ -79,7 +82,7 @@ class PmrAt(Trainer):
         self.data, self.sources = train, sources
         self.genuine = genuine(train)
         self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        self.unit = torch.from_numpy(deviations(self.genuine)).to(self.device)
+        self.unit = torch.from_numpy(self._units()).to(self.device)
         self.places = Places(model.spec.classes).to(self.device)
         self.buffer: dict[int, TrainingBatch] = {}  # by stage, its hardest attacked rows
         self._hardest: list[TrainingBatch] = []
@@ -127,6 +130,15 @@ class PmrAt(Trainer):
             parts = (take(self.validation, part) for part in torch.split(rows, _VALIDATION_ROWS))
             mixed = (self._with_pgd(part, self.epochs - 1) for part in parts)
             return sum(float(self._losses(part)[1]) * len(part["y"]) for part in mixed) / len(rows)
+
+    def _units(self) -> Floats32:
+        units, columns = deviations(self.genuine), self.model.spec.columns
+        for name, unit in self.settings.epsilon_units.items():
+            if name not in columns:
+                cause = f"the data has no {name!r}{suggest(name, columns)}"
+                raise InputError(f"training.epsilon_units: {cause}")
+            units[columns.index(name)] = unit
+        return units
 
     def _losses(self, batch: TrainingBatch) -> tuple[Tensor, Tensor]:
         """Return the loss over (level, row), and the model's whole loss."""
