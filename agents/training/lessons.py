@@ -138,7 +138,7 @@ class Lessons:
             for k in range(len(streams.meters) * can_mend(spec)):
                 misfit = histories(_misfit(streams, received, k)[..., None])[:, 0]
                 channels = np.flatnonzero(self._columns // CHANNEL_COUNT == k)
-                bridge_forged(x, np.arange(len(x)), channels, misfit, spec.samples_per_cycle)
+                bridge_forged(x, channels, misfit, spec.samples_per_cycle)
         is_plain = (np.abs(x - sent) > _PLAIN_DEVIATIONS * self._noise(streams)[rows]).any(axis=1)
         reference = (x[:, -1], trusted_wave(x[:, -1], spec)) if spec.align else ()
         x, starts = spec.newest_windows(x[:, : len(spec.channels)], *reference)

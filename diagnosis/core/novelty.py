@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...twin.simd.jit import compiled
 from ..data.classes import HEALTHY
 from ..data.spec import Floats32, Spec
 
@@ -31,7 +32,7 @@ def _fourier(samples: int, cycle: float) -> NDArray[np.float32]:
     angles = np.outer(np.arange(samples) * math.tau / cycle, np.arange(1, _HARMONICS + 1))
     waves = np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(samples, -1)
     fit = np.linalg.pinv(np.column_stack([np.ones(samples), waves]), rcond=0.1)
-    return fit.T.astype(np.float32)
+    return fit.T.astype(np.float32, order="C")
 
 
 def figures(spec: Spec, x: Floats32) -> Floats32:
@@ -39,12 +40,30 @@ def figures(spec: Spec, x: Floats32) -> Floats32:
     if x.ndim == 2:
         return x
     samples = min(max(round(spec.samples_per_cycle), 2), x.shape[2])
-    cycle = x[:, :, -samples:]
-    fit = cycle @ _fourier(samples, spec.samples_per_cycle)
-    sizes = np.hypot(fit[:, :, 1::2], fit[:, :, 2::2])
-    parts = [fit if spec.align else fit[:, :, :1], sizes, cycle.std(axis=2, keepdims=True)]
-    joined = np.concatenate(parts, axis=2)
-    return joined.transpose(0, 2, 1).reshape(len(x), math.prod(joined.shape[1:]))
+    fit, kept = _fourier(samples, spec.samples_per_cycle), 1 + 2 * _HARMONICS * bool(spec.align)
+    found = np.empty((len(x), kept + _HARMONICS + 1, x.shape[1]), np.float32)
+    _describe(np.ascontiguousarray(x[:, :, -samples:], np.float32), fit, found)
+    return found.reshape(len(x), math.prod(found.shape[1:]))
+
+
+@compiled
+def _describe(cycles: Floats32, fit: Floats32, found: Floats32) -> None:
+    """Fill (row, figure, channel) with the fit's first terms, its sizes, and the spread."""
+    terms, samples, kept = np.empty(fit.shape[1]), len(fit), found.shape[1] - _HARMONICS - 1
+    for row in range(len(cycles)):
+        for channel in range(cycles.shape[1]):
+            wave, own, total, squares = cycles[row, channel], found[row, :, channel], 0.0, 0.0
+            terms[:] = 0
+            for k in range(samples):
+                change = np.float64(wave[k]) - wave[0]
+                total, squares = total + change, squares + change * change
+                for term in range(len(terms)):
+                    terms[term] += np.float64(wave[k]) * fit[k, term]
+            for term in range(kept):
+                own[term] = terms[term]
+            for order in range(_HARMONICS):
+                own[kept + order] = math.hypot(terms[1 + 2 * order], terms[2 + 2 * order])
+            own[-1] = math.sqrt(max(squares / samples - (total / samples) ** 2, 0.0))
 
 
 def fit_novelty(train: "Dataset", validation: "Dataset") -> dict[str, Floats32]:

@@ -23,7 +23,12 @@ def kinds_of(classes: Sequence[str]) -> NDArray[np.int64]:
 
 def by_kind(proba: Any, kinds: NDArray[np.int64]) -> Any:
     """Return the probability of each class's kind, over (row, class)."""
-    return proba @ (kinds[:, None] == kinds).astype(float)
+    return proba @ kinship(kinds)
+
+
+def kinship(kinds: NDArray[np.int64]) -> Any:
+    """Return 1 for each two classes of one kind, and otherwise 0."""
+    return (kinds[:, None] == kinds).astype(float)
 
 
 def least_share(classes: Sequence[str], proba: Any, y: Any) -> float:

@@ -12,7 +12,7 @@ from ...twin.core.errors import InputError, suggest
 from ...twin.scenario.fields import Positive, Section
 from ..methods import find
 from .classes import OTHER_FAULTS
-from .tracking import drifting_windows
+from .tracking import aligned_windows
 
 Floats32 = NDArray[np.float32]
 
@@ -90,24 +90,11 @@ class Spec(Section):
         taken over the first cycle of these samples, or of `trusted` if that is given. Off the
         nominal frequency, a long window follows the cycles as they are.
         """
-        spare = self.history - self.window
-        starts = np.full(len(signals), spare, np.intp)
         if not self.align:
-            return signals.astype(np.float32), starts
+            return signals.astype(np.float32), np.zeros(len(signals), np.intp)
         assert reference is not None
-        cycle = self.samples_per_cycle
-        # The fundamental's phase, unlike a change of sign, shrugs off noise and offsets.
-        turn = np.exp(-1j * math.tau / cycle * (np.arange(spare) - spare))
-        first = (reference if trusted is None else trusted)[:, :spare]
-        since = np.angle(1j * np.nan_to_num(first) @ turn) % math.tau
-        starts -= np.rint(since / math.tau * cycle).astype(np.intp) % spare
-        views = np.lib.stride_tricks.sliding_window_view(signals, self.window, axis=2)
-        windows = views[np.arange(len(signals)), :, starts].astype(np.float32)
-        rows, samples = drifting_windows(reference, self.window, cycle)
-        if len(rows):
-            windows[rows] = np.take_along_axis(signals[rows], samples[:, None], axis=2)
-            starts[rows] = samples[:, -1] - (self.window - 1)
-        return windows, starts
+        first = reference if trusted is None else trusted
+        return aligned_windows(signals, reference, first, self.window, self.samples_per_cycle)
 
     def tabulated(self, windows: NDArray[Any]) -> Floats32:
         """Return the rows of `features` that `table` computes from windows."""

@@ -28,21 +28,22 @@ def trusted_wave(reference: Floats32, spec: Spec) -> Floats32:
 
 @cache
 def _sines(samples: int, cycle: float, peak: float) -> Floats32:
-    """Return a sine for each sample of a cycle at which it can start."""
-    since = np.arange(samples) - np.arange(math.ceil(cycle))[:, None]
+    """Return, over (sample, start), a sine for each sample of a cycle at which it can start."""
+    since = np.arange(samples)[:, None] - np.arange(math.ceil(cycle))
     return (peak * np.sin(math.tau * since / cycle)).astype(np.float32)
 
 
 @compiled
 def _mend(waves: Any, sines: Any, near: Any) -> None:
-    cycle, samples = sines.shape
-    by_sample, fits = sines.T.copy(), np.empty(cycle, np.float32)
+    samples, cycle = sines.shape
+    fits = np.empty(cycle, np.float32)
     for wave in waves:
         fits[:] = 0
         for k in range(samples):
             for start in range(cycle):
-                fits[start] += max(near - abs(wave[k] - by_sample[k, start]), np.float32(0))
-        best = sines[fits.argmax()]
-        is_changed = np.abs(wave[:cycle] - best[:cycle]).max() > near
-        if is_changed and fits.max() > _LEAST_FIT * near * samples:
-            wave[:samples] = best
+                fits[start] += max(near - abs(wave[k] - sines[k, start]), np.float32(0))
+        best, is_changed = fits.argmax(), False
+        for k in range(min(cycle, samples)):
+            is_changed |= abs(wave[k] - sines[k, best]) > near
+        for k in range(samples if is_changed and fits[best] > _LEAST_FIT * near * samples else 0):
+            wave[k] = sines[k, best]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...twin.core.signals import CHANNEL_COUNT, COLUMNS
-from ...twin.simd.jit import compiled, inlined
+from ...twin.simd.jit import inlined, lean
 
 VA, VB, VC, IA, IB, IC = (COLUMNS[x] for x in ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a"))
 V, P, Q, F = (COLUMNS[x] for x in ("v_v", "p_w", "q_var", "f_hz"))
@@ -26,8 +26,8 @@ ECHOED = 1 << (MISSING + CHANNEL_COUNT)  # it is part of a long echo
 # Each residual is a CUSUM test of unit variance against _WIDER times that deviation.
 _WIDER = 2.5
 _MOST_A_SAMPLE = 6.0
-_PRIOR_LOG_ODDS = 25.0  # honest noise gets this far once in exp(25) samples, or more rarely
-_CERTAIN = 12.0
+PRIOR_LOG_ODDS = 25.0  # honest noise gets this far once in exp(25) samples, or more rarely
+CERTAIN = 12.0
 _DEAD_PU = 0.15
 _LARGEST = 1e12  # beyond it a value is no measurement, and overflows features
 _TESTS = 6  # of V, P, Q, the frequency, waves that come again, and echoes
@@ -57,6 +57,7 @@ RULES = np.dtype(
         ("f_hz", "f8"),
         ("per_cycle", "f8"),
         ("cycle", "f8"),  # samples in a nominal cycle; zero if the phase cannot be followed
+        ("turn", "c16"),  # of the nominal frame in one sample, backwards
     ],
     align=True,
 )
@@ -64,12 +65,14 @@ MEMORY = np.dtype(
     [
         ("sums", "f8", _TESTS),
         ("waves", "u4", _BUCKETS * _SLOTS_A_BUCKET),
+        ("newest", "f8", CHANNEL_COUNT),
         ("last", "f8", CHANNEL_COUNT),
         ("held", "i8", CHANNEL_COUNT),
         ("changes", "i8", CHANNEL_COUNT),
         ("replayed", "i8", CHANNEL_COUNT),  # samples for which a match still counts
         ("print", "u8", CHANNEL_COUNT),
         ("prints", "u8", (CHANNEL_COUNT, _PRINTS)),
+        ("hints", "u1", (CHANNEL_COUNT, _PRINTS)),  # a byte of each, which stays in the cache
         ("residuals", "f8", 3),  # of the newest sample, in deviations
         ("means", "f8", 3),
         ("mean_square", "f8"),
@@ -83,6 +86,7 @@ MEMORY = np.dtype(
         ("since_dead", "i8"),  # samples
         ("cycle_sum", "c16"),
         ("phasor", "c16"),
+        ("rotor", "c16"),  # of the frame that turns at the nominal frequency; zero at first
     ],
     align=True,
 )
@@ -106,7 +110,7 @@ def _weigh(memory: Any, test: int, residual: float, variance: float) -> float:
         memory.residuals[test] = math.copysign(math.sqrt(misfit), residual)
     gain = 0.5 * misfit * (1 - _WIDER**-2) - math.log(_WIDER)
     total = memory.sums[test] + min(gain, _MOST_A_SAMPLE)
-    memory.sums[test] = min(max(total, 0.0), _PRIOR_LOG_ODDS + _CERTAIN)
+    memory.sums[test] = min(max(total, 0.0), PRIOR_LOG_ODDS + CERTAIN)
     return misfit
 
 
@@ -125,21 +129,27 @@ def _cross_check(rules: Any, memory: Any, x: Any) -> float:
 
 
 @inlined
+def _squared(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
+
+
+@inlined
 def _check_phase(rules: Any, memory: Any, past: Any, x: Any, k: int) -> None:
     """Compare the reported frequency with the turning of the voltages over the last cycle."""
     v = complex((2 * x[VA] - x[VB] - x[VC]) / math.sqrt(6), (x[VB] - x[VC]) / math.sqrt(2))
     if not math.isfinite(v.real):
         memory.unbroken, memory.cycle_sum, past[:] = 0, 0, 0
         return
-    angle = -math.tau * k / rules.cycle
-    v *= complex(math.cos(angle), math.sin(angle))
+    rotor = memory.rotor * rules.turn if memory.rotor else 1 + 0j
+    memory.rotor = rotor * (1.5 - 0.5 * _squared(rotor))
+    v *= rotor
     older, newer = k % len(past), (k + 1) % len(past)
     leaving = past[newer] + (rules.cycle % 1) * (past[older] - past[newer])
-    before, previous = memory.cycle_sum / rules.cycle, memory.phasor
+    before, previous = memory.cycle_sum * (1 / rules.cycle), memory.phasor
     past[older], memory.phasor = v, v
     memory.cycle_sum += v - leaving
     memory.unbroken += 1
-    turn = memory.cycle_sum / rules.cycle * before.conjugate()
+    turn = memory.cycle_sum * (1 / rules.cycle) * before.conjugate()
     if memory.unbroken <= len(past) + 1 or turn.real < (0.3 * rules.level[VA]) ** 2:
         memory.sums[3] *= 0.9
         return
@@ -149,9 +159,10 @@ def _check_phase(rules: Any, memory: Any, past: Any, x: Any, k: int) -> None:
     if abs(deviation) < 0.45 * rules.f_hz:  # beyond it a meter saturates
         _weigh(memory, 3, x[F] - rules.f_hz - deviation, variance)
     # A splice of half a cycle turns no phasor: it reverses a steady wave between two samples.
-    near = 0.03 * abs(before) + 4 * math.sqrt(rules.variance[VA])
-    if abs(previous - before) < near and abs(v + before) < near + 0.1 * abs(before):
-        memory.sums[3] = _PRIOR_LOG_ODDS + _CERTAIN
+    size = math.sqrt(_squared(before))
+    near = 0.03 * size + 4 * math.sqrt(rules.variance[VA])
+    if _squared(v + before) < (near + 0.1 * size) ** 2 and _squared(previous - before) < near**2:
+        memory.sums[3] = PRIOR_LOG_ODDS + CERTAIN
 
 
 @inlined
@@ -183,9 +194,10 @@ def _is_replayed(memory: Any, c: int, bits: np.uint64) -> bool:
     mark = memory.print[c] = (memory.print[c] << np.uint64(2)) + _mixed(bits)
     memory.changes[c] += 1
     slot = (mark >> np.uint64(40)) % np.uint64(_PRINTS)
-    is_known: bool = memory.prints[c, slot] == mark
+    hint = np.uint8(mark >> np.uint64(32))
+    is_known: bool = memory.hints[c, slot] == hint and memory.prints[c, slot] == mark
     if memory.changes[c] >= _PRINT_LENGTH and memory.changes[c] % _PRINT_STRIDE == 0:
-        memory.prints[c, slot] = mark
+        memory.hints[c, slot], memory.prints[c, slot] = hint, mark
     return is_known
 
 
@@ -244,19 +256,19 @@ def _check_echo(rules: Any, memory: Any, k: int) -> float:
     memory.signs_seen[memory.signs] = at
     if is_noise and memory.echo_odds > 0:
         gain = _echo_gain(memory, k, memory.echo_lag)
-    is_sure = memory.echo_odds > _PRIOR_LOG_ODDS + _ECHO_LAGS
-    memory.echo_odds = min(memory.echo_odds + gain, _PRIOR_LOG_ODDS + _ECHO_LAGS + _CERTAIN)
+    is_sure = memory.echo_odds > PRIOR_LOG_ODDS + _ECHO_LAGS
+    memory.echo_odds = min(memory.echo_odds + gain, PRIOR_LOG_ODDS + _ECHO_LAGS + CERTAIN)
     if is_noise and _SHORTEST_ECHO <= lag <= k - _SHORTEST_ECHO and lag != memory.echo_lag:
         odds = 0.0
         for then in range(k - _SHORTEST_ECHO + 1, k + 1):
             if odds >= 0:  # most are chance, and fail at once
                 odds += _echo_gain(memory, then, lag)
-        if odds > memory.echo_odds or (odds > _PRIOR_LOG_ODDS and gain < 0):
+        if odds > memory.echo_odds or (odds > PRIOR_LOG_ODDS and gain < 0):
             memory.echo_lag, memory.echo_odds = lag, odds
     if memory.echo_odds <= 0:
         memory.echo_lag, memory.echo_odds = 0, 0.0
     # A false gain leaves residuals that repeat with each cycle, though the samples are fresh.
-    is_lie = max(memory.sums[0], memory.sums[1], memory.sums[2]) > 0.5 * _PRIOR_LOG_ODDS
+    is_lie = max(memory.sums[0], memory.sums[1], memory.sums[2]) > 0.5 * PRIOR_LOG_ODDS
     memory.echo_age = memory.echo_age + 1 if is_sure and not is_lie else 0
     memory.sums[5] = max(memory.echo_odds - _ECHO_LAGS, 0.0)
     return _REPEAT_MISFIT if is_sure and gain > _CLOSE_GAIN else 0.0
@@ -306,7 +318,7 @@ def _has_no_frequency(rules: Any, memory: Any, x: Any) -> bool:
     return is_absent and memory.since_dead <= rules.per_cycle + 1
 
 
-@compiled
+@lean
 def take_samples(
     all_rules: NDArray[Any],
     memories: NDArray[Any],
@@ -323,10 +335,9 @@ def take_samples(
 
     `new` is over (lane, sample, column), and ends just before sample `new_end`.
     """
-    x = np.empty(CHANNEL_COUNT)
-    bits = x.view(np.uint64)
     for lane in range(len(counts)):
         rules, memory = all_rules[lane], memories[lane]
+        x, bits = memory.newest, memory.newest.view(np.uint64)
         for k in range(counts[lane], goals[lane]):
             at = k % marks.shape[1]
             for c in range(CHANNEL_COUNT):
@@ -351,39 +362,5 @@ def take_samples(
             worst = 0.0
             for test in range(_TESTS):
                 worst = max(worst, memory.sums[test])
-            log_odds[lane, at] = worst - _PRIOR_LOG_ODDS
+            log_odds[lane, at] = worst - PRIOR_LOG_ODDS
         counts[lane] = max(counts[lane], goals[lane])
-
-
-@compiled
-def review(
-    marks: NDArray[np.int32],
-    log_odds: NDArray[np.float32],
-    lanes: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    spans: tuple[float, float, float],
-    columns: int,
-    cross_check: bool,
-    found: NDArray[np.float64],
-) -> None:
-    """Raise each look's column of `found` to what the samples up to `ends` show.
-
-    The spans count samples: since the last look, for which an attack stays flagged, and of the
-    model's window. Of the `columns`, a bit each, the rows say whether any is missing and whether
-    any is stale now; then the log-odds of an attack, and of one anywhere in the window.
-    """
-    fresh, hold, window = spans
-    for n in range(len(lanes)):
-        lane, at = lanes[n], ends[n] % marks.shape[1]
-        for age in range(min(int(max(fresh, hold, window)) + 2, ends[n] + 1)):
-            mark = marks[lane, at]
-            odds = log_odds[lane, at] if cross_check else -_PRIOR_LOG_ODDS
-            odds = _CERTAIN if mark & ((1 << CHANNEL_COUNT) - 1) else odds
-            if age < max(fresh, window) + 1 and (mark >> MISSING) & columns:
-                found[0, n] = 1
-            if age < fresh and mark & (columns | ECHOED * cross_check):
-                found[1, n] = 1
-            if age < max(fresh, hold):
-                found[2, n] = max(found[2, n], odds)
-            found[3, n] = max(found[3, n], odds)
-            at = at - 1 if at else marks.shape[1] - 1

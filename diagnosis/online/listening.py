@@ -10,11 +10,12 @@ from ...twin.hil.signals import SignalMap
 from ...twin.hil.stream import KEPT_S, Samples, Stream
 from ...twin.hil.subscribers import Finding
 from ...twin.simulation.recording.recording import Recording
+from .looks import SAME_TIME_S
 from .observing import bank_for
 from .probe_answer import Sent, answer
 from .probe_plan import STEP_S, STEPS, WAIT_S
 from .probing import as_sent, metered_rows, planner_for
-from .sliding_window import SAME_TIME_S, SlidingWindow
+from .sliding_window import SlidingWindow
 from .verdict import Verdict
 
 

@@ -21,18 +21,24 @@ def can_mend(spec: Spec) -> bool:
 
 
 @inlined
-def _find_forged(misfit: Any, leads: Any, is_forged: Any) -> None:
-    """Viterbi's path through two states. A lead is that of "forged" over "honest"."""
-    lead = -_COST_OF_AN_EDGE
+def _find_forged(misfit: Any, leads: Any, is_forged: Any) -> bool:
+    """Viterbi's path through two states. A lead is that of "forged" over "honest".
+
+    Return whether anything is forged; if not, `is_forged` is left as it was.
+    """
+    lead, is_any = -_COST_OF_AN_EDGE, False
     for k in range(len(misfit)):
         lead = min(max(lead, -_COST_OF_AN_EDGE), _COST_OF_AN_EDGE)
         lead += min(misfit[k] - _NEUTRAL_MISFIT, _MOST_A_SAMPLE)
-        leads[k] = lead
+        leads[k], is_any = lead, is_any or lead > _COST_OF_AN_EDGE
     state = lead > 0
+    if not (is_any or state):
+        return False
     for k in range(len(misfit) - 1, -1, -1):
         if abs(leads[k]) > _COST_OF_AN_EDGE:
             state = leads[k] > 0
         is_forged[k] = state
+    return True
 
 
 @inlined
@@ -62,32 +68,29 @@ def _bridge(x: Any, first: int, end: int, cycle: int) -> None:
 
 @compiled
 def bridge_forged(
-    x: Floats32,
-    rows: NDArray[np.int64],
-    channels: NDArray[np.int64],
-    misfit: Floats32,
-    cycle: float,
+    x: Floats32, channels: NDArray[np.int64], misfit: Floats32, cycle: float
 ) -> NDArray[np.int64]:
-    """Replace forged stretches in these rows and channels of x; return the rows past mending.
+    """Replace forged stretches in these channels of x; return the rows past mending.
 
-    `misfit` is over (each of `rows`, sample), and `cycle` counts samples.
+    `misfit` is over (row, sample), and `cycle` counts samples.
     """
-    samples, is_past_mending = x.shape[2], np.zeros(len(rows), np.bool_)
+    samples, is_past_mending = x.shape[2], np.zeros(len(x), np.bool_)
     leads, is_forged = np.empty(samples), np.zeros(samples + 2, np.bool_)
-    for n in range(len(rows)):
-        _find_forged(misfit[n], leads, is_forged[1:-1])
+    for n in range(len(x)):
+        if not _find_forged(misfit[n], leads, is_forged[1:-1]):
+            continue
         if _is_lasting(is_forged[1:-1], misfit[n], cycle):
             is_past_mending[n] = True
             continue
         stretches = np.flatnonzero(is_forged[1:] != is_forged[:-1]).reshape(-1, 2)
         for channel in channels:
-            signal = x[rows[n], channel]
+            signal = x[n, channel]
             for first, end in stretches:
                 _bridge(signal, first, end, round(cycle))
             for first, end in stretches[::-1]:
                 if first <= round(cycle):  # it has no cycle before it, so take the one after
                     _bridge(signal[::-1], samples - end, samples - first, round(cycle))
-    return rows[is_past_mending]
+    return np.flatnonzero(is_past_mending)
 
 
 def without_added_noise(reported: Floats32, derived: Floats32) -> Floats32:

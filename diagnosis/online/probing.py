@@ -16,9 +16,10 @@ from ...twin.components.scenario import Scenario
 from ...twin.core.signals import RECEIVED
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
+from .looks import SAME_TIME_S
 from .probe_answer import Answer, Sent, answer
 from .probe_plan import STEP_S, STEPS, WAIT_S, Planner, Round
-from .sliding_window import SAME_TIME_S, SlidingWindow
+from .sliding_window import SlidingWindow
 
 _RESENDS = 10
 _SIGNS = {"up": 1.0, "down": -1.0}

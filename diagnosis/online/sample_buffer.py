@@ -1,8 +1,9 @@
 """One sensor's recent samples in each lane, checked as they arrive, and windows cut from them."""
 
+import cmath
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -12,10 +13,24 @@ from numpy.typing import NDArray
 from ...twin.components.scenario import Scenario
 from ...twin.components.sensor.settings import phases_of, spots_of
 from ...twin.core.arrays import Floats
-from ...twin.core.signals import COLUMNS
+from ...twin.core.signals import CHANNEL_COUNT, COLUMNS
 from ...twin.network.network import Network
-from ...twin.simd.jit import compiled
-from .integrity import MEMORY, MISFIT, RULES, P, Q, V, derived, take_samples
+from ...twin.simd.jit import lean
+from .integrity import (
+    CERTAIN,
+    ECHOED,
+    MEMORY,
+    MISFIT,
+    MISSING,
+    PRIOR_LOG_ODDS,
+    RULES,
+    P,
+    Q,
+    V,
+    derived,
+    take_samples,
+)
+from .looks import review
 from .mending import bridge_forged, without_added_noise
 
 Indices = NDArray[np.int64]
@@ -28,6 +43,7 @@ _CHANCE_OF_HOLD = 1e-12
 _CHANCE_OF_REPEAT = 1e-6  # for each pair of samples
 _LEAST_HOLD = 8
 _RUNS_AT_ONCE = 256
+_MISFIT_ALONE, _WAVES = np.array([[MISFIT, 0]]), np.array([[c, c] for c in range(V)])  # for `cut`
 
 
 @dataclass(frozen=True)
@@ -57,7 +73,7 @@ class SensorSpec:
         rule["f_hz"], rule["is_dc"], rule["is_lossy"] = self.f_hz, is_dc, is_lossy
         rule["per_cycle"] = cycle
         if self.is_redundant and not (is_dc or is_lossy) and cycle >= _LEAST_PHASE_SAMPLES:
-            rule["cycle"] = cycle
+            rule["cycle"], rule["turn"] = cycle, cmath.rect(1, -math.tau / cycle)
         rule["variance"] = np.nan
         chance_of_repeat, shares = 1.0, []
         for channel, scale in self.full_scale.items():
@@ -143,6 +159,22 @@ class SampleBuffer:
     def newest_at(self, lanes: Indices, times: Floats) -> Indices:
         return np.minimum(self.meter.counts(times), self.counts[lanes]) - 1
 
+    def review(
+        self,
+        lanes: Indices,
+        ends: Indices,
+        spans_s: tuple[float, float, float],
+        columns: int,
+        cross_check: bool,
+        found: Floats,
+    ) -> None:
+        """Do `looks.review` for a model that reads these columns, a bit each."""
+        (fresh_s, hold_s, window_s), rate_hz = spans_s, self.meter.rate_hz
+        spans = fresh_s * rate_hz, hold_s * rate_hz, window_s * rate_hz
+        bits = columns << MISSING, columns | ECHOED * cross_check, (1 << CHANNEL_COUNT) - 1
+        odds = -PRIOR_LOG_ODDS, CERTAIN
+        review(self.marks, self.log_odds, lanes, ends, spans, bits, odds, cross_check, found)
+
     def cut(
         self, lanes: Indices, ends: Indices, channels: Indices, rate_hz: float, x: Any, fill: bool
     ) -> None:
@@ -160,16 +192,14 @@ class SampleBuffer:
     ) -> None:
         """Mend the windows that `cut` wrote."""
 
-        def read(columns: Sequence[int], looks: Indices) -> Any:
-            found = np.empty((len(looks), len(columns), x.shape[2]), np.float32)
-            pairs = np.column_stack([columns, np.arange(len(columns))])
-            self.cut(lanes[looks], ends[looks], pairs, rate_hz, found, fill=True)
+        def read(pairs: Indices, looks: Indices | slice) -> Any:
+            found = np.empty((len(own := lanes[looks]), len(pairs), x.shape[2]), np.float32)
+            self.cut(own, ends[looks], pairs, rate_hz, found, fill=True)
             return found.swapaxes(0, 1)
 
-        looks = np.arange(len(lanes))
-        (misfit,), cycle = read([MISFIT], looks), rate_hz / self.meter.f_hz
-        if len(looks := bridge_forged(x, looks, channels[:, 1].copy(), misfit, cycle)):
-            values = dict(zip((V, P, Q), derived(*read(range(V), looks)), strict=True))
+        misfit, cycle = read(_MISFIT_ALONE, slice(None))[0], rate_hz / self.meter.f_hz
+        if len(looks := bridge_forged(x, channels[:, 1].copy(), misfit, cycle)):
+            values = dict(zip((V, P, Q), derived(*read(_WAVES, looks)), strict=True))
             for column, channel in channels:
                 if column in values:
                     x[looks, channel] = without_added_noise(x[looks, channel], values[column])
@@ -199,7 +229,7 @@ def with_own_arrays(owner: Owner) -> Owner:
     return twin
 
 
-@compiled
+@lean
 def _cut(
     ring: Any, lanes: Indices, ends: Indices, channels: Indices, stride: float, cycle: float, x: Any
 ) -> None:

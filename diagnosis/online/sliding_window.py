@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
 from ..core.diagnoser import Diagnoser
 from ..core.novelty import are_unfamiliar
-from ..core.places import by_kind
+from ..core.places import kinship
 from .alignment import trusted_wave
 from .baseline import against_baseline
 from .debounce import (
@@ -33,7 +33,8 @@ from .debounce import (
 )
 from .first_cycle import FirstCycle
 from .guarding import Guarding, note_mostly_stale
-from .integrity import ECHOED, review
+from .integrity import ECHOED
+from .looks import SAME_TIME_S, take_due
 from .mending import can_mend
 from .observer import Observer
 from .sample_buffer import Indices, SampleBuffer, SensorSpec, with_own_arrays
@@ -41,7 +42,6 @@ from .standing import StandingVerdicts
 from .verdict import HEALTHY, STATES, UNKNOWN, Verdict
 from .wiring import channels_by_sensor
 
-SAME_TIME_S = 1e-9
 _INTERVAL_S, _CONFIRM = 0.01, 2
 _CHECKS_A_CYCLE = 4  # for a new aligned window
 _NEW_AFTER = 0.9  # cycles from the last one's start
@@ -56,6 +56,18 @@ def _gains(tolerance: float, channels: Sequence[str]) -> list[Any]:
     has_current = np.array([[name.endswith(("_a", "_w", "_var"))] for name in channels])
     errors = (tolerance * k / steps for k in range(-steps, steps + 1) if k)
     return [(1 + error * has_current).astype(np.float32) for error in errors]
+
+
+class _Looks(NamedTuple):
+    """The looks that are due, in order, with what is known of each."""
+
+    lanes: Indices
+    times: Floats
+    findings: Indices
+    proba: Floats
+    forged: Floats  # the model's own score
+    log_odds: Floats  # of an attack
+    shows_attack: Floats  # 1 if one shows anywhere in the window
 
 
 class SlidingWindow(StandingVerdicts):
@@ -84,7 +96,7 @@ class SlidingWindow(StandingVerdicts):
         self.signals = list(dict.fromkeys(signals[k] for k in sorted(signals)))
         self.spec = spec = observer.spec(own[0].rate_hz, own[0].f_hz)
         super().__init__(observer, name, spec, lanes)
-        self._has_sets = len(set(self._kinds)) < len(self._kinds)
+        self._kinship = kinship(self._kinds) if len(set(self._kinds)) < len(self._kinds) else None
         self._gains = _gains(settings.gain_tolerance_pu, spec.channels)
         # Stale data never vouches for health, but a model that was taught it may name a fault.
         self._reads_stale = getattr(model, "knows_attacks", False)
@@ -139,66 +151,68 @@ class SlidingWindow(StandingVerdicts):
 
     def look(self, buffers: Mapping[int, SampleBuffer], until_s: Floats) -> list[Verdict]:
         """Take every look that is due by each lane's time, and return the changes."""
-        following = ((until_s + 2 * SAME_TIME_S) / self.interval_s).astype(np.int64) + 1
-        due = np.maximum(following - self._next_look, 0)
-        lanes = np.arange(len(due)).repeat(due)
+        lanes, times = take_due(self._next_look, until_s, self.interval_s)
         if not (count := len(lanes)):
             return []
-        self._next_look += due
-        times = (np.arange(count) + (self._next_look - due.cumsum())[lanes]) * self.interval_s
         ends = {buffers[row]: buffers[row].newest_at(lanes, times) for row in self._reads}
-        missing, stale, log_odds, recent_odds = self._review(ends, lanes)
-        x, looks, pasts = self._rows(ends, lanes, times)
+        reviewed = self._review(ends, lanes)
         findings = np.full(count, SILENT if self._cuts_itself else NOTHING_NEW)
+        proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
+        looks = _Looks(lanes, times, findings, proba, forged, reviewed[2], reviewed[3])
         if self._cuts_itself:  # which may only be waiting for its history
             findings[(times < self.history_s) & ~self.has_verdict[lanes]] = NOTHING_NEW
-        findings[looks] = SURE
-        findings[(stale > 0) & (not self._reads_stale)] = STALE
-        findings[missing > 0] = GAP
-        proba, forged = np.zeros((count, len(self.classes))), np.zeros(count)
-        seen = (findings == SURE).nonzero()[0]
-        which = slice(None) if len(seen) == len(looks) else findings[looks] == SURE
-        is_attacked, suspicion = recent_odds[seen] > 0, None
-        if self._guarding:
-            examined = self.observer.model.examine(x[which]) if len(seen) else None
-            flags = self._guarding.flags(lanes, times, seen, examined)
-            log_odds, is_flagged = np.maximum(log_odds, flags), is_attacked | (flags[seen] > 0)
-            if examined:
-                suspicion = examined.suspicion(is_flagged)
-                is_attacked = suspicion.say > 0
-        if len(seen):
-            found = self._judge(x[which], pasts[which], lanes[seen], is_attacked, suspicion)
-            if self._guarding:
-                totals = self._totals(found[1])
-                self._guarding.hold_back(lanes[seen], times[seen], totals, is_flagged, found[0])
-            findings[seen], proba[seen], forged[seen] = found
-            self.probabilities[lanes[seen]] = proba[seen]
-            is_misled = self._first_cycle.are_misled(lanes[seen], times[seen], found[1])
-            findings[seen[is_misled]] = NOTHING_NEW
-        if stale.any():
+        x, seen, pasts = self._rows(ends, lanes, times)
+        findings[seen] = SURE
+        if is_faulty := np.count_nonzero(reviewed[:2]):
+            is_missing, is_stale = reviewed[:2] > 0
+            findings[is_stale & (not self._reads_stale)] = STALE
+            findings[is_missing] = GAP
+            if not (is_kept := findings[seen] == SURE).all():
+                x, seen, pasts = x[is_kept], seen[is_kept], pasts[is_kept]
+        if len(seen) or self._guarding:
+            self._ask_model(looks, seen, x, pasts)
+        totals = self._totals(proba)
+        if is_faulty:
             is_sure = (findings == SURE) | (findings == SURE_AT_LAST)
-            names_fault = is_sure & (self._totals(proba).argmax(axis=1) != self._healthy)
-            is_stale = (stale > 0) & (missing == 0)
+            names_fault = is_sure & (totals.argmax(axis=1) != self._healthy)
+            is_stale &= ~is_missing
             findings[is_stale] = np.where(names_fault, SURE_OF_STALE, STALE)[is_stale]
         after = np.empty(count, STANDING), np.empty(proba.shape, np.int16)
         rules = self._kinds, self._healthy, self._confirm, float(self.least_share or 0)
         changes = debounce(
-            (self._standing, self._chances), lanes, times, findings, proba, self._totals(proba),
-            forged, log_odds, rules, after,
+            (self._standing, self._chances), lanes, times, findings, proba, totals, forged,
+            looks.log_odds, rules, after,
         )  # fmt: skip
-        return [self._verdict(after[0][n], after[1][n], lanes[n]) for n in changes]
+        return [self._verdict(after[0][n], after[1][n], lanes[n]) for n in changes.tolist()]
+
+    def _ask_model(self, looks: _Looks, seen: Indices, x: Any, pasts: Any) -> None:
+        """Fill in the looks that are `seen`. A guard's flags hold for the others too."""
+        lanes, times = looks.lanes[seen], looks.times[seen]
+        is_attacked, suspicion = looks.shows_attack[seen] > 0, None
+        if self._guarding:
+            examined = self.observer.model.examine(x) if len(seen) else None
+            flags = self._guarding.flags(looks.lanes, looks.times, seen, examined)
+            np.maximum(looks.log_odds, flags, out=looks.log_odds)
+            if not examined:
+                return
+            suspicion = examined.suspicion(is_flagged := is_attacked | (flags[seen] > 0))
+            is_attacked = suspicion.say > 0
+        findings, proba, looks.forged[seen] = self._judge(x, pasts, lanes, is_attacked, suspicion)
+        if self._guarding:
+            self._guarding.hold_back(lanes, times, self._totals(proba), is_flagged, findings)
+        findings[self._first_cycle.are_misled(lanes, times, proba)] = NOTHING_NEW
+        looks.findings[seen] = findings
+        looks.proba[seen] = self.probabilities[lanes] = proba
 
     def _totals(self, proba: Any) -> Any:
-        return by_kind(proba, self._kinds) if self._has_sets else proba
+        return proba if self._kinship is None else proba @ self._kinship
 
     def _review(self, ends: Mapping[SampleBuffer, Indices], lanes: Indices) -> Floats:
         found = np.zeros((4, len(lanes)))
-        found[2:] = -np.inf
-        cross_check = self.observer.settings.cross_check
+        found[2] = -np.inf
+        spans_s = self.interval_s, _ATTACK_HOLD_S, self.history_s
         for (buffer, end), bits in zip(ends.items(), self._bits, strict=True):
-            rate_hz = buffer.meter.rate_hz
-            spans = (self.interval_s * rate_hz, _ATTACK_HOLD_S * rate_hz, self.history_s * rate_hz)
-            review(buffer.marks, buffer.log_odds, lanes, end, spans, bits, cross_check, found)
+            buffer.review(lanes, end, spans_s, bits, self.observer.settings.cross_check, found)
         if self._guarding and self._mends and found[1].any():  # it was taught to do without some
             is_stale = np.zeros(len(lanes), bool)
             for (buffer, end), bits in zip(ends.items(), self._bits, strict=True):
@@ -219,8 +233,9 @@ class SlidingWindow(StandingVerdicts):
             if not len(looks):
                 return None, looks, None
         x = np.empty((len(looks), len(self.observer.channels), self._length), np.float32)
+        own = lanes[looks]
         for (buffer, end), channels in zip(ends.items(), self._reads.values(), strict=True):
-            wanted = lanes[looks], end[looks], channels, self._rate_hz, x
+            wanted = own, end[looks], channels, self._rate_hz, x
             buffer.cut(*wanted, fill=not self._cuts_itself)
             if self._mends:  # with no alarm too, since a forged stretch can be too short for one
                 buffer.mend(*wanted)
@@ -233,7 +248,7 @@ class SlidingWindow(StandingVerdicts):
             kept = np.isfinite(x).reshape(len(x), -1).all(axis=1)
         elif is_aligned:
             x, starts = spec.newest_windows(x[:, :-1], x[:, -1], trusted_wave(x[:, -1], spec))
-            kept = are_new(lanes[looks], firsts[looks] + starts, self._last_start, gap)
+            kept = are_new(own, firsts[looks] + starts, self._last_start, gap)
         else:
             return x, looks, pasts
         return (x, looks, pasts) if kept.all() else (x[kept], looks[kept], pasts[kept])
@@ -248,11 +263,11 @@ class SlidingWindow(StandingVerdicts):
             is_strange = np.zeros(len(x), bool)
         else:
             x, proba, is_strange = self._classified(x, is_attacked, suspicion)
-            suspicion = suspicion and suspicion._replace(usual=None)  # it was of these windows
             for gain in self._gains:  # any of which may be the sensor's own
+                suspicion = suspicion and suspicion._replace(usual=None)  # it was of `windows`
                 _, also, is_also_strange = self._classified(windows / gain, is_attacked, suspicion)
                 proba, is_strange = proba + also, is_strange & is_also_strange
-            proba = proba / (1 + len(self._gains))
+            proba = proba / (1 + len(self._gains)) if self._gains else proba
         is_sure = self._totals(proba).max(axis=1) >= self.observer.settings.confidence_pu
         findings = np.where(is_sure, SURE, UNSURE)
         if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain

@@ -24,8 +24,8 @@ from .dither_response import (
     chip_responses,
     likeness,
 )
+from .looks import SAME_TIME_S
 from .sample_buffer import Indices, SensorSpec, meters_of, with_own_arrays
-from .sliding_window import SAME_TIME_S
 
 _USUAL_PU = 0.01
 _LONGEST_BLOCK_S = 0.1

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..diagnosis.data.classes import GROUP_MARK, parse_class
+from ..diagnosis.online.looks import SAME_TIME_S
 from ..diagnosis.online.observer_bank import ObserverBank
 from ..diagnosis.online.observing import bank_for, take_part
-from ..diagnosis.online.sliding_window import SAME_TIME_S, SlidingWindow
+from ..diagnosis.online.sliding_window import SlidingWindow
 from ..diagnosis.online.verdict import HEALTHY, STATES, Verdict
 from ..twin.core.errors import InputError, Place, ScenarioError, suggest
 from ..twin.core.signals import CHANNELS

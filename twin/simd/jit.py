@@ -75,6 +75,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, cached_jit(function))
 
 
+def lean(function: Function) -> Function:
+    """Like `compiled`, for a hot one that makes no array, and so need not count references."""
+    return cast(Function, cached_jit(function, _nrt=False, error_model="numpy", forceinline=True))
+
+
 def inlined(function: Function) -> Function:
     """Let compiled functions call this one. It stays a plain function for Python."""
     return cast(Function, register_jitable(function))

@@ -4,13 +4,12 @@ import numpy as np
 
 from ..components.sensor.state import SensorState
 from ..core.arrays import Floats, Integers
-from ..core.signals import RECEIVED
 from ..solver.cycles import gather_cycles
 from .alarm_tracker import AlarmTracker
 from .batch import Batch
 from .commands import feed
 from .initial_states import Ready
-from .taps import Taps, find_taps, gather, gather_past, scatter, written_columns
+from .taps import Taps, find_taps, gather, gather_newest, gather_past, scatter, written_columns
 
 IDLE = -1
 
@@ -77,16 +76,11 @@ class BatchSlot:
                 data, tapes.array, np.array(tapes.first_rows), self.places, taps.past, table
             )
 
-    def newest(self, sensor: int, count: int, out: Floats) -> None:
+    def newest(self, sensor: int, out: Floats) -> None:
         """Write each run's newest received samples into `out`, over (run, sample, column)."""
-        memory, tapes, (runs, blocks, ws) = (
-            self.batch.model.memory,
-            self.batch.model.tapes,
-            self.places.T,
-        )
-        ends = memory.view(SensorState.samples)[blocks, ws, sensor].astype(int)
-        rows = tapes.first_rows[sensor] + np.maximum(ends + np.arange(-count, 0), 0)
-        out[runs] = tapes.array[(blocks * memory.width + ws)[:, None], RECEIVED, rows]
+        memory, tapes = self.batch.model.memory, self.batch.model.tapes
+        where = tapes.first_rows[sensor], memory.slot(SensorState.samples, sensor)
+        gather_newest(memory.data, tapes.array, self.places, *where, out)
 
     def _feed(self, table: Floats) -> None:
         names = [self.names[column] for column in self._written]

@@ -111,3 +111,20 @@ def gather_past(
         for j in range(len(past)):
             sample = max(int(data[block, past[j, 1] + w]) - 1 - past[j, 3], 0)
             table[row, past[j, 4]] = samples[first_rows[past[j, 0]] + sample, past[j, 2]]
+
+
+@compiled
+def gather_newest(
+    data: Floats, tape: Tape, places: Integers, first_row: int, count_slot: int, out: Floats
+) -> None:
+    """Fill (run, sample, column) with a sensor's newest received samples, as `gather_past` does."""
+    width, wanted = len(tape) // len(data), out.shape[1]
+    for n in range(len(places)):
+        row, block, w = places[n, 0], places[n, 1], places[n, 2]
+        samples, oldest = (
+            tape[block * width + w, RECEIVED],
+            int(data[block, count_slot + w]) - wanted,
+        )
+        for k in range(wanted):
+            for column in range(out.shape[2]):
+                out[row, k, column] = samples[first_row + max(oldest + k, 0), column]

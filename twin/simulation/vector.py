@@ -155,7 +155,7 @@ class VectorSimulator:
     def newest(self, sensor: int, count: int) -> Floats:
         samples = np.empty((len(self._seeds), count, CHANNEL_COUNT))
         for group in self._running:
-            group.newest(sensor, count, samples)
+            group.newest(sensor, samples)
         return samples
 
     def recording(self, run: int) -> Recording:
