@@ -1,7 +1,9 @@
 """Instances of one structure, built into lanes of the solver's memory and ready to step."""
 
 import copy
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -153,6 +155,19 @@ class CompiledModel(Assembly):
         return notes
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A circuit's many objects would set off passes over all of the process's, which free none."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def settled_model(instances: Sequence[ScenarioInstance], width: int) -> CompiledModel:
     """Build a model until its start stands still, as a controller, DC side or boundary moves it."""
     offsets: Offsets | None = {}
