@@ -24,6 +24,9 @@ class Phasor:
     def __getitem__(self, index: Any) -> "Phasor":
         return self.each(lambda part: part[index])
 
+    def __add__(self, other: "Phasor") -> "Phasor":
+        return Phasor(self.real + other.real, self.imag + other.imag)
+
     def __sub__(self, other: "Phasor") -> "Phasor":
         return Phasor(self.real - other.real, self.imag - other.imag)
 
@@ -40,6 +43,10 @@ class Phasor:
 
     def __abs__(self) -> Tensor:
         return (self.real * self.real + self.imag * self.imag + _TINY).sqrt()
+
+    def direction(self, faintest: float) -> "Phasor":
+        """Return unit phasors, which fade where the size is no more than `faintest`."""
+        return self / (abs(self) + faintest)
 
     def conj(self) -> "Phasor":
         return Phasor(self.real, -self.imag)

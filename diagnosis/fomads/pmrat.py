@@ -194,7 +194,7 @@ class PmrAt(Trainer):
         strong, mild = order[: counts[0]], order[counts[0] : sum(counts)]
         x, was_training = batch["x"].clone(), module.training
         for part in module.modules():  # cuDNN differentiates a recurrence only while it trains
-            part.training = was_training and isinstance(part, nn.RNNBase)
+            part.training = isinstance(part, nn.RNNBase)
         for rows, epsilon, steps in (
             (strong, self.epsilon(epoch), settings.pgd_steps),
             (mild, settings.mild_epsilon, _MILD_STEPS),

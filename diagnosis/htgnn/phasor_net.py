@@ -77,7 +77,7 @@ class PhasorFeatures(StationFeatures):
 
 
 def _direction(phasor: Phasor) -> Phasor:
-    return phasor / (abs(phasor) + _FAINT_PU)
+    return phasor.direction(_FAINT_PU)
 
 
 def phasor_parts(spec: Spec, width: int, dropout: float) -> Parts:

@@ -1,12 +1,10 @@
-"""Phasors as a relay forms them, and a small network that treats the three phases alike.
-
-A phasor is a last axis of its two parts, since ONNX has no complex numbers.
-"""
+"""Phasors as a relay forms them, and a small network that treats the three phases alike."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core.phasors import Phasor
 from .rows import CLASSES, POINTS, ROW_POINTS
 
 _A = np.exp(2j * np.pi / 3)
@@ -21,24 +19,10 @@ _VIEWS = np.vstack(
 _POSITIVE = 7
 _FINE_PU = 0.05  # features are linear up to this, and logarithmic beyond
 _LEAST_CHANGE_PU = 0.03
-_FAINTEST_PU = 0.002
+_FAINTEST_PU, _NO_ANGLE_PU = 0.002, 1e-6
 _TINY = 1e-30
 _SWAPPED = [CLASSES.index(x) for x in (CLASSES[0], "ag", "cg", "bg", "bc", "ab", "ca", "bcg",
                                        "abg", "cag", "abc", CLASSES[-1])]  # fmt: skip
-
-
-def _size(z: Tensor) -> Tensor:
-    return (z.square().sum(dim=-1) + _TINY).sqrt()
-
-
-def _over(z: Tensor, w: Tensor) -> Tensor:
-    """Return z times the conjugate of w."""
-    (a, b), (c, d) = z.unbind(-1), w.unbind(-1)
-    return torch.stack([a * c + b * d, b * c - a * d], dim=-1)
-
-
-def _unit(z: Tensor) -> Tensor:
-    return z / (_size(z)[..., None] + 1e-6)
 
 
 def _fourier(first: int, order: int) -> np.ndarray:
@@ -64,54 +48,55 @@ class Phasors(nn.Module):
         for name, values in (("fourier", fourier), ("views", views)):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
-    def of(self, x: Tensor) -> Tensor:
-        """Return (row, voltage or current, part, view, 2), in pu of the larger of then and now."""
+    def of(self, x: Tensor) -> Phasor:
+        """Return (row, voltage or current, part, view), in pu of the larger of then and now."""
         x = torch.unflatten(x, 1, (2, 3))
         x = x / (x.abs().amax(dim=(2, 3), keepdim=True) + _TINY)
         phases = torch.unflatten(x @ self.fourier, 3, (-1, 2)).transpose(2, 3)
-        level = _size(phases[:, :, :2]).square().mean(dim=3).amax(dim=2).sqrt() + 1e-3
+        sizes = abs(Phasor(*phases[:, :, :2].unbind(-1)))
+        level = sizes.square().mean(dim=3).amax(dim=2).sqrt() + 1e-3
         found = torch.unflatten(phases.flatten(3) @ self.views, 3, (-1, 2))
-        return found / level[:, :, None, None, None]
+        return Phasor(*found.unbind(-1)) / level[:, :, None, None]
 
     def is_reversed(self, x: Tensor) -> Tensor:
-        sizes = _size(self.of(x)[:, 0, :2]).sum(dim=1)
+        sizes = abs(self.of(x)[:, 0, :2]).sum(dim=1)
         return sizes[:, _POSITIVE + 1] > sizes[:, _POSITIVE]
 
     def forward(self, x: Tensor) -> Tensor:
-        past, now, earlier, offset, second = self.of(x).unbind(2)
+        parts = self.of(x)
+        past, now, earlier, offset, second = (parts[:, :, k] for k in range(5))
         # The two cycles lie an unknown angle apart, so the past is turned to fit the present.
-        turn = _unit(_over(past[:, 0, :3], now[:, 0, :3]).sum(dim=1))[:, None, None]
-        past = _over(past, turn)
-        frame = _unit((past + now)[:, 0, _POSITIVE])[:, None, None]
+        apart = (now[:, :1, :3] * past[:, :1, :3].conj()).each(lambda x: x.sum(2, keepdim=True))
+        past = past * apart.direction(_NO_ANGLE_PU)
+        frame = (past + now)[:, :1, _POSITIVE : _POSITIVE + 1].direction(_NO_ANGLE_PU).conj()
         change = now - past
-        amount = _size(change[:, :, :3]).amax(dim=2) + _LEAST_CHANGE_PU
-        described = torch.stack([now, change, change / amount[:, :, None, None]], dim=1)
+        amount = abs(change[:, :, :3]).amax(dim=2, keepdim=True) + _LEAST_CHANGE_PU
+        described = now, change, change / amount
         fine = [
-            _size(described).flatten(1),
-            _over(described[:, :, :, -3:], frame[:, None]).flatten(1),
-            _size(past[:, :, -3:]).flatten(1),
-            _over(past[:, 1, _POSITIVE], frame[:, 0, 0]),
-            (_size(now) - _size(past))[:, 0, :7],
-            _size(now - earlier)[:, :, :3].flatten(1),
-            _size(offset[:, 1, :3]),
-            _size(second[:, 1, :3]),
+            *map(abs, described),
+            *((phasors[:, :, -3:] * frame).as_real() for phasors in described),
+            abs(past[:, :, -3:]),
+            (past[:, 1, _POSITIVE] * frame[:, 0, 0]).as_real(),
+            (abs(now) - abs(past))[:, 0, :7],
+            abs(now - earlier)[:, :, :3],
+            abs(offset[:, 1, :3]),
+            abs(second[:, 1, :3]),
         ]
-        features = (torch.cat(fine, dim=1) / _FINE_PU).asinh() / 2
+        features = (torch.cat([part.flatten(1) for part in fine], dim=1) / _FINE_PU).asinh() / 2
         return torch.cat([features, *_faint(change[:, :, -3:], past[:, :, -3:], frame)], dim=1)
 
 
-def _faint(change: Tensor, past: Tensor, frame: Tensor) -> list[Tensor]:
-    """Return what a sensitive earth-fault relay compares, from (row, V or I, sequence, 2).
+def _faint(change: Phasor, past: Phasor, frame: Phasor) -> list[Tensor]:
+    """Return what a sensitive earth-fault relay compares, from (row, V or I, sequence).
 
     A faint fault shows in superimposed quantities by their angles, whatever their size. Doubling
     the residual current's angle makes it the same for either polarity of the transformers.
     """
-    sizes = torch.cat([_size(change), _size(past[:, :, :1])], dim=2)
-    way = _over(change, frame) / (_size(change)[..., None] + _FAINTEST_PU)
-    (v_0, _, v_2), (i_0, _, i_2) = (x.unbind(1) for x in way.unbind(1))
-    doubled = _over(i_0, torch.stack([i_0[:, 0], -i_0[:, 1]], dim=1))
-    angles = [doubled, v_0, _over(i_2, i_0), _over(v_0, i_0), _over(v_2, i_2)]
-    return [(sizes.flatten(1) / _FAINTEST_PU).asinh() / 3 - 1, *angles]
+    sizes = torch.cat([abs(change), abs(past[:, :, :1])], dim=2)
+    way = change.direction(_FAINTEST_PU) * frame
+    v_0, v_2, i_0, i_2 = way[:, 0, 0], way[:, 0, 2], way[:, 1, 0], way[:, 1, 2]
+    angles = i_0 * i_0, v_0, i_2 * i_0.conj(), v_0 * i_0.conj(), v_2 * i_2.conj()
+    return [(sizes.flatten(1) / _FAINTEST_PU).asinh() / 3 - 1, *(x.as_real() for x in angles)]
 
 
 class PhaseSelector(nn.Module):

@@ -163,6 +163,17 @@ def test_the_curriculum_adds_attacks_while_the_budget_and_the_weight_rise(field)
     assert has_zeros == [False, True, True]
 
 
+def test_pgd_in_training_keeps_to_a_stated_unit(field):
+    training = {"curriculum": 0, "scripted": False, "pgd_share": 1, "epsilon_units": {"v_v": 7}}
+    model = FoMads(field.spec, epochs=1, width=8, batch_size=1, device="cpu", training=training)
+    trainer = PmrAt(model, field, field[:0])
+    x = next(trainer.batches(0))["x"].numpy()
+    radius = np.abs(field.x - x).max(axis=2)[np.abs(field.x - x).sum(axis=(1, 2)).argmin()]
+    assert_allclose(radius, 0.02 * np.array([7, *deviations(field)[1:, 0]]), rtol=1e-3)
+    with pytest.raises(InputError, match="epsilon_units: the data has no 'v'"):
+        pmr_at(model, field, training={"epsilon_units": {"v": 7}})
+
+
 def test_mining_adds_the_hardest_fifth_of_each_level(field):
     model = FoMads(field.spec, **QUICK)
     trainer = PmrAt(model, field[:100], field[:0])
