@@ -10,17 +10,18 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from ..diagnosis.core.onnx_format import model_bytes, node_bytes
-from ..envs.core.building import core_for, single_agent_task
+from ..envs.core.building import core_for
 from ..envs.core.env_core import EnvCore
 from ..envs.core.registry import TaskSource
 from ..envs.core.signal_table import OUT_OF_TIME
 from ..envs.policies.policy import MOST_DEVIATIONS, Policy
 from ..twin.core.errors import InputError
 from ..twin.core.extras import require_extra
+from ..twin.core.progress import Progress
 from ..twin.scenario.portable import portable
 from ..twin.simulation.template import whole_number
-from .evaluation.episodes import Progress, lanes_for, play
-from .evaluation.judging import as_trained
+from .evaluation.episodes import lanes_for, play
+from .evaluation.judging import checked_episodes, task_and_options
 
 INPUT, OUTPUT = "observation", "action"
 _EPISODES_A_WRITE = 64
@@ -89,12 +90,9 @@ def to_minari(
         raise InputError(f"{folder}: Minari needs a name with a version, such as duel-v0")
     if folder.exists() or not folder.parent.is_dir():
         raise InputError(f"{folder}: needs a new name in a folder that exists")
-    if isinstance(agent, Policy):
-        task, options = task or agent.header.about.get("task"), as_trained(agent, options)
-    if task is None:
-        raise InputError("say which task this agent plays")
-    kind, first = single_agent_task(task), whole_number("seed", seed, least=0)
-    seeds = range(first, first + whole_number("episodes", episodes, least=1))
+    kind, options = task_and_options(agent, task, options)
+    first = whole_number("seed", seed, least=0)
+    seeds = range(first, first + checked_episodes(episodes))
     core = core_for(kind, lanes_for(episodes), agent=agent, **options)
     own = core.agent(kind.agent_name)
     # Minari joins a relative path to itself.

@@ -65,7 +65,7 @@ def agent_scores(cluster):
 
 def masker_scores(cluster):
     with workers_for(cluster) as workers:
-        return evaluate_agent("masker", None, 28, None, None, 0, [], workers)
+        return evaluate_agent("masker", None, 28, None, None, 0, None, [], workers)
 
 
 def equality(dask, folder, is_quick):

@@ -5,17 +5,17 @@ python benchmarks/feeders.py cost MASTER.dss ...
 """
 
 import sys
-import time
 import tracemalloc
 from pathlib import Path
 
 import feeder
 import support_path  # noqa: F401
+from timing.clocks import in_turns_s
 
 import gridtwin
 from gridtwin.twin.network.reading import read_network
 
-LANES, REPEATS = 32, 5
+LANES, ROUNDS = 32, 6
 
 
 def agreement(path):
@@ -46,29 +46,20 @@ def on_feeder(path):
     }, network
 
 
-def least_seconds(work):
-    """Run the pieces in turn, so that a busy machine slows them alike."""
-    times = [[] for _ in work]
-    for _ in range(REPEATS + 1):
-        for own, piece in zip(times, work, strict=True):
-            start = time.process_time()
-            piece()
-            own.append(time.process_time() - start)
-    return [min(own[1:]) for own in times]
-
-
 def cost(path):
     scenario, network = on_feeder(path)
     buses = len(network.tables["bus"])
     nodes = sum(len(network.phases(row.element)) for row in network.rows("bus"))
     both = scenario, feeder.scenario(buses, is_random=True)
-    alone = least_seconds([lambda x=x: gridtwin.simulate(x) for x in both])
+    alone = in_turns_s([lambda x=x: gridtwin.simulate(x) for x in both], ROUNDS)
     tracemalloc.start()
     gridtwin.simulate(scenario)
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     lanes = LANES if buses < 500 else 8
-    batch = least_seconds([lambda x=x: gridtwin.simulate_many(x, lanes, workers=1) for x in both])
+    batch = in_turns_s(
+        [lambda x=x: gridtwin.simulate_many(x, lanes, workers=1) for x in both], ROUNDS
+    )
     print(
         f"{path.name}: {buses} buses, {nodes} nodes, {peak_mb:.1f} MB. For each simulated second, "
         f"alone {alone[0] * 1e3:.0f} ms ({alone[0] / alone[1]:.2f} times the balanced feeder), "

@@ -1,10 +1,12 @@
 """The table of docs/studies/fmus.md: the example FMU beside the built-in VSG. It takes 10 s."""
 
 import time
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import support_path  # noqa: F401
 from fmu_cases import BUILT_IN, build_example, example_error
+from timing.clocks import best_s
 from timing.tables import table
 
 import gridtwin
@@ -15,12 +17,9 @@ FINE = {"step_s": 50e-6, "sensors.bus.rate_hz": 20e3, "sensors.bridge.rate_hz": 
 
 def speed(scenario, runs, overrides):
     """Return simulated seconds for each second of CPU time, with the set-up."""
-    times = []
-    for _ in range(5):
-        start = time.process_time()
-        gridtwin.simulate_many(scenario, runs, overrides=overrides | {"duration_s": SECONDS})
-        times.append(time.process_time() - start)
-    return runs * SECONDS / min(times)
+    overrides = overrides | {"duration_s": SECONDS}
+    run = partial(gridtwin.simulate_many, scenario, runs, overrides=overrides)
+    return runs * SECONDS / best_s(run, 5, time.process_time)
 
 
 with TemporaryDirectory() as folder:

@@ -14,8 +14,9 @@ from pydantic import Field
 
 from ..twin.core.errors import InputError
 from ..twin.core.lazy import loader
+from ..twin.core.progress import Progress
 from ..twin.scenario.fields import NonNegative, Positive, Section
-from .core.diagnoser import Diagnoser, Progress, Scores
+from .core.diagnoser import Diagnoser, Scores
 from .core.graph import Graph
 from .data.spec import Floats32
 from .methods import find, names

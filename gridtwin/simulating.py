@@ -1,11 +1,12 @@
 """Whole runs, in which the scenario's agents play and its observers probe, if it has any."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from .twin.core.code import Code, load_code
+from .twin.core.progress import Progress
 from .twin.core.signals import ON_STEP
 from .twin.parallel.choosing import workers_for
 from .twin.parallel.many import joined, run_many
@@ -20,7 +21,7 @@ _PROBING_STEP_S = 0.02
 
 
 def probed_run(
-    template: ScenarioTemplate, seed: int, progress: Callable[[float], None] | None = None
+    template: ScenarioTemplate, seed: int, progress: Progress | None = None
 ) -> Recording:
     """Run a scenario with its probing observers in the loop."""
     from .diagnosis.online.observing import TwinObserver
@@ -40,7 +41,7 @@ def simulate(
     scenario: ScenarioSource | ScenarioTemplate,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
     code: Code = None,
 ) -> Recording:
     """Run a scenario to its end.

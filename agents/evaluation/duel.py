@@ -12,11 +12,12 @@ from ...envs.policies.policy import Policy
 from ...envs.tasks.duel.links import LinkGame
 from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.simulation.template import template_of, whole_number
 from ..search.duel import DuelPrograms, Population
 from ..search.strongest import Attack, Game, Strongest, mean_and_error, strongest_attack
-from .episodes import Progress, play
-from .judging import MOST_EPISODES, as_trained
+from .episodes import play
+from .judging import as_trained, checked_episodes
 
 _SEARCHED_FOR_EACH = 24  # episodes of search for each one that is reported, by default
 _LANES, _SCRIPT_LANES, _MOST_VALIDATED = 32, 8, 64
@@ -120,9 +121,8 @@ def searched(
 
 
 def search_budget(episodes: int, search: int | None) -> int:
-    if whole_number("episodes", episodes, least=1) > MOST_EPISODES:
-        raise InputError(f"episodes is {episodes:,}, but can be at most {MOST_EPISODES:,}")
-    return whole_number("search", _SEARCHED_FOR_EACH * episodes if search is None else search, 1)
+    usual = _SEARCHED_FOR_EACH * checked_episodes(episodes)
+    return whole_number("search", usual if search is None else search, least=1)
 
 
 def attack(

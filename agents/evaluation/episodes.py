@@ -13,6 +13,7 @@ from ...envs.core.env_core import EnvCore
 from ...envs.core.players import roles_in
 from ...envs.core.signal_table import RUNNING, STEPS, STEPS_LEFT
 from ...twin.core.arrays import Integers
+from ...twin.core.progress import Progress
 from ...twin.simulation.recording.recording import Recording
 from ...twin.simulation.runs import bytes_a_run
 from ...twin.simulation.template import ScenarioTemplate
@@ -20,7 +21,6 @@ from ...twin.simulation.vector import VectorSimulator
 from ...twin.solver.tape import refuse_if_too_large
 
 _MOST_LANES = 64
-Progress = Callable[[float], None]
 
 
 class PlayedStep(NamedTuple):
@@ -78,10 +78,8 @@ def recordings(
     assert isinstance(core.plants, VectorSimulator)
     for step in play(core, seeds, progress, to_the_end=True):
         for lane, k in zip(step.lanes[step.is_over], step.episodes[step.is_over], strict=True):
-            recording, agents = (
-                core.plants.recording(lane),
-                template.draw(seeds[k]).scenario.agents,
-            )
+            recording = core.plants.recording(lane)
+            agents = template.draw(seeds[k]).scenario.agents
             notes = [f"The {x} was {getattr(agents, x) or 'idle'}." for x in roles_in(template)]
             found[k] = dataclasses.replace(
                 recording, notes=(*recording.notes, *notes, *core.task.notes)

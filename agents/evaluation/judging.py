@@ -26,12 +26,13 @@ from ...envs.policies.policy import Policy, load_policy
 from ...twin.core.arrays import Floats
 from ...twin.core.code import Code, load_code
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.parallel.choosing import workers_for
 from ...twin.parallel.pool import Cluster
 from ...twin.simulation.runs import in_chunks
 from ...twin.simulation.template import template_of, whole_number
 from ..search.strongest import mean_and_error
-from .episodes import Progress, lanes_for, play
+from .episodes import lanes_for, play
 
 MOST_EPISODES = 1_000_000
 UNNAMED = "(given in code)"  # a scenario or an opponent of which a policy can keep no name
@@ -78,14 +79,8 @@ def evaluate(
     load_code(code)
     if task is None and isinstance(agent, str | PathLike) and not is_script(agent):
         agent = load_policy(agent)
-    if isinstance(agent, Policy):
-        task, options = task or agent.header.about.get("task"), as_trained(agent, options)
-    if task is None:
-        raise InputError("say which task this agent plays")
-    kind = single_agent_task(task)
-    if whole_number("episodes", episodes, least=1) > MOST_EPISODES:
-        raise InputError(f"episodes is {episodes:,}, but can be at most {MOST_EPISODES:,}")
-    lanes, first = lanes_for(episodes), whole_number("seed", seed, least=0)
+    kind, options = task_and_options(agent, task, options)
+    lanes, first = lanes_for(checked_episodes(episodes)), whole_number("seed", seed, least=0)
     rounds = min(max(episodes // (lanes * _FEWEST_CHUNKS), 1), _MOST_ROUNDS_A_CHUNK)
     chunks = in_chunks(range(first, first + episodes), lanes * rounds)
     play_chunk = partial(_played, kind, lanes, _loaded(kind, options | {"agent": agent}))
@@ -94,6 +89,23 @@ def evaluate(
     joined = {name: np.concatenate([part[name] for part in scores]) for name in scores[0]}
     spreads: dict[str, Any] = {name: mean_and_error(x) for name, x in joined.items()}
     return spreads | {"endings": dict(Counter(chain.from_iterable(reasons)))}
+
+
+def task_and_options(
+    agent: Any, task: TaskSource | None, options: dict[str, Any]
+) -> tuple[type[Task], dict[str, Any]]:
+    """Return what an agent is to play. A policy plays as it was trained, unless told otherwise."""
+    if isinstance(agent, Policy):
+        task, options = task or agent.header.about.get("task"), as_trained(agent, options)
+    if task is None:
+        raise InputError("say which task this agent plays")
+    return single_agent_task(task), options
+
+
+def checked_episodes(episodes: int) -> int:
+    if (count := whole_number("episodes", episodes, least=1)) > MOST_EPISODES:
+        raise InputError(f"episodes is {count:,}, but can be at most {MOST_EPISODES:,}")
+    return count
 
 
 def is_script(name: Any) -> bool:

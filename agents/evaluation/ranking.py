@@ -15,11 +15,12 @@ from ...envs.policies.policy import Policy
 from ...envs.tasks.duel.links import LinkGame
 from ...twin.core.arrays import Floats, Integers
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.parallel.choosing import workers_for
 from ...twin.parallel.pool import Cluster
 from ..search.strongest import KINDS, Attack, mean_and_error
 from .duel import attack, search_budget, searched
-from .episodes import Progress, play
+from .episodes import play
 from .judging import as_trained, evaluate
 
 _FIRST_SEED = 1_000_000
@@ -165,10 +166,8 @@ class _Constants:
         return [Attack("constant", "a constant", x) for x in (*actions, *drawn)]
 
     def harm(self, attacks: Sequence[Attack], episodes: Integers) -> Floats:
-        actions, returns = (
-            np.array([x.program for x in attacks]),
-            np.zeros(len(attacks) * len(episodes)),
-        )
+        actions = np.array([x.program for x in attacks])
+        returns = np.zeros(len(attacks) * len(episodes))
 
         def seated(places: Integers) -> None:
             self._actions = actions[places // len(episodes)]

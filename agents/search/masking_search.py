@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...diagnosis.core.diagnoser import Progress, quiet, within
 from ...envs.core.threat import Threat
 from ...envs.policies.policy import Policy, PolicyHeader
 from ...envs.tasks.masking.game import CUE_NAMES, MaskingGame, is_deceived, is_denied
 from ...envs.tasks.masking.programs import Programs
 from ...envs.tasks.masking.streams import Streams
 from ...twin.core.arrays import Floats, Integers
+from ...twin.core.progress import Progress, quiet, within
 from .masking import Attacker, lanes_for, play
 from .masking_scripts import constants, drawn_programs, scripts
 from .strongest import Attack, Strongest, strongest_attack

@@ -5,12 +5,13 @@ AutoAttack does for images. docs/models/strongest_attack.md describes the search
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ...twin.core.arrays import Floats, Integers
+from ...twin.core.progress import Progress
 
 KINDS = ("constant", "script", "program", "policy")
 # Shares of the budget.
@@ -81,7 +82,7 @@ def strongest_attack(
     test: Integers,
     budget: int = 4000,
     seed: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
     population: int = 32,
 ) -> Strongest:
     """Search on `train`, choose on `validation`, and report on `test`, which may be empty.
@@ -130,7 +131,7 @@ class _Search:
         validation: Integers,
         budget: int,
         seed: int,
-        progress: Callable[[float], None] | None,
+        progress: Progress | None,
     ) -> None:
         self._game, self._train, self._validation = game, train, validation
         self._budget, self._spent, self._progress = budget, 0, progress

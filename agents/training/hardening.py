@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...diagnosis.core.diagnoser import Diagnoser, Progress, quiet, within
+from ...diagnosis.core.diagnoser import Diagnoser
 from ...diagnosis.data.dataset import Dataset, concatenate
 from ...diagnosis.fomads.attacks import ATTACKS, attacked
 from ...diagnosis.fomads.continuing import pmr_at
 from ...diagnosis.hardened.diagnosers import Guard, Hardened
 from ...diagnosis.hardened.weighing import GUARD_CLASSES, tampering_odds
 from ...diagnosis.training.loop import Trainer, seeded
+from ...twin.core.progress import Progress, quiet, within
 from .lessons import Lessons
 
 _BATCH = 32  # of honest rows; the attacked ones come on top

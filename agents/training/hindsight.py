@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...diagnosis.training.loop import on_one_thread
+from ...diagnosis.training.loop import on_one_thread, seeded
 from ...envs.core.env_core import EnvCore
 from ...envs.policies.policy import Policy, PolicyHeader
 from ...envs.tasks.duel.dither import QUESTIONS
@@ -60,10 +60,8 @@ class _Pooling(torch.nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.own, self.all = (
-            torch.nn.Linear(inputs, outputs),
-            torch.nn.Linear(inputs, outputs, False),
-        )
+        self.own = torch.nn.Linear(inputs, outputs)
+        self.all = torch.nn.Linear(inputs, outputs, False)
 
     def forward(self, x: torch.Tensor) -> Any:
         return self.own(x) + self.all(x.mean(dim=1, keepdim=True))
@@ -81,8 +79,7 @@ class LinkJudge:
 
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
-        with torch.random.fork_rng():
-            torch.manual_seed(seed)
+        with seeded(seed):
             self._layers = [
                 _Pooling(*x) for x in ((len(_SEEN), _WIDTH), (_WIDTH, _WIDTH), (_WIDTH, 2))
             ]

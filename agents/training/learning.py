@@ -18,6 +18,7 @@ from ...diagnosis.training.loop import on_one_thread
 from ...envs.policies.array_file import read_arrays, write_arrays
 from ...envs.policies.policy import MOST_DEVIATIONS, Policy, PolicyHeader
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.scenario.distributions import stream_key
 from .checkpoints import restore, state_of
 from .imitation import imitate
@@ -33,7 +34,7 @@ def learn(
     training: Training | None = None,
     seed: int = 0,
     folder: Path | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
     about: Mapping[str, Any] | None = None,
 ) -> Policy:
     """Train a policy on any `VecEnv` whose observations are flat.

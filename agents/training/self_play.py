@@ -10,11 +10,11 @@ import numpy as np
 from ...envs.policies.policy import Policy
 from ...envs.tasks.duel.island import IslandDuel
 from ...twin.core.errors import InputError, ScenarioError
+from ...twin.core.progress import Progress
 from ...twin.scenario.distributions import stream_key
 from ...twin.scenario.validation import validate
 from ...twin.simulation.template import whole_number
 from ..evaluation.duel import Defence, report_of
-from ..evaluation.episodes import Progress
 from ..search.strongest import Attack, mean_and_error
 from .hindsight import Lessons, LinkJudge
 from .settings import SelfPlay

@@ -12,9 +12,9 @@ from ...envs.core.task import Task
 from ...envs.policies.policy import Policy
 from ...twin.core.code import Code
 from ...twin.core.errors import InputError, ScenarioError
+from ...twin.core.progress import Progress
 from ...twin.scenario.validation import validate
 from ...twin.simulation.template import template_of
-from ..evaluation.episodes import Progress
 from ..evaluation.judging import UNNAMED
 from .focus import Focused
 from .learning import learn

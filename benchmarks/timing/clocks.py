@@ -30,6 +30,12 @@ def best_s(function, repeats=3, clock=time.perf_counter, least_s=0.1):
     return min(times)
 
 
+def in_turns_s(calls, rounds):
+    """Return each call's least CPU time. They take turns, so that a busy moment slows all alike."""
+    times = [[best_s(call, 1, time.process_time, 0) for call in calls] for _ in range(rounds)]
+    return list(map(min, zip(*times, strict=True)))
+
+
 def repeated(function, count):
     """Return a function that makes `count` calls, for one that is quicker than the clock."""
 

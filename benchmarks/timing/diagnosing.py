@@ -95,10 +95,8 @@ def _real_times(share):
 
 
 def synthesis(trial):
-    rng, row = (
-        np.random.default_rng(0),
-        table("method, on 6,000 rows of 18 features", "`fit`", "a million new rows"),
-    )
+    rng = np.random.default_rng(0)
+    row = table("method, on 6,000 rows of 18 features", "`fit`", "a million new rows")
     labels = rng.integers(10, size=6000)
     rows = np.tanh(rng.normal(size=(6000, 4)) @ rng.normal(size=(4, 18))) + np.eye(18)[labels]
     for method in trial.sizes("mixture", "f2gan"):

@@ -14,8 +14,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from ...twin.core.extras import require_extra
+from ...twin.core.progress import Progress
 from ...twin.scenario.fields import Positive, Section
-from ..core.diagnoser import Diagnoser, Progress, Scores
+from ..core.diagnoser import Diagnoser, Scores
 from ..data.spec import Floats32
 from .boosted import check_booster
 from .summaries import summary_of

@@ -1,7 +1,7 @@
 """The interface of every diagnoser: fit, predict probabilities, save and load."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from ...twin.core.archives import Allowance
 from ...twin.core.atomic import replacing
 from ...twin.core.errors import InputError, suggest
 from ...twin.core.guard import reading
+from ...twin.core.progress import Progress, quiet
 from ...twin.scenario.fields import Section
 from ...twin.scenario.portable import located_from, portable
 from ...twin.scenario.settings import checked_settings
@@ -28,21 +29,11 @@ from .places import least_share
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
 
-Progress = Callable[[float], None]
 Scores = NDArray[np.floating[Any]]
 
 SHIPPED_FOLDER = Path(__file__).parents[1] / "models"
 _DEEPEST_NESTING = 3
 _DEFINED: dict[str, type["Diagnoser"]] = {}
-
-
-def quiet(share: float) -> None:
-    """The progress callback that shows nothing."""
-
-
-def within(progress: Progress, start: float, end: float) -> Progress:
-    """Return the callback of a step that takes the whole work from `start` to `end`."""
-    return lambda share: progress(start + share * (end - start))
 
 
 class Diagnoser(ABC):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import pairwise
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ...twin.core.errors import InputError
 from ...twin.core.guard import reading
+from ...twin.core.progress import Progress
 from ...twin.core.signals import CHANNELS
 from ...twin.io.clock import find_clock
 from ...twin.io.clock_names import is_time
@@ -71,7 +72,7 @@ def read_records(
     paths: Sequence[Path],
     options: RecordOptions,
     spec: Spec | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> tuple[Dataset, list[str]]:
     """Return windows of waveforms, or rows of slower records, and notes. They fit any `spec`."""
     for name in ("window_s", "f_hz"):

@@ -29,8 +29,19 @@ def aligned_windows(
     if not reference.shape == first.shape == (rows, samples) or samples < window + math.ceil(cycle):
         raise ValueError(f"windows of {window} cannot be aligned in signals of {signals.shape}")
     windows, starts = np.empty((rows, channels, window), np.float32), np.empty(rows, np.intp)
-    given = (np.ascontiguousarray(x, np.float32) for x in (signals, reference, first))
-    _cut(*given, cycle, _turns(cycle), *_cycles(samples, window, cycle), windows, starts)
+    signals, reference, first = (
+        np.ascontiguousarray(x, np.float32) for x in (signals, reference, first)
+    )
+    _cut(
+        signals,
+        reference,
+        first,
+        cycle,
+        _turns(cycle),
+        *_cycles(samples, window, cycle),
+        windows,
+        starts,
+    )
     return windows, starts
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core.diagnoser import Progress
+from ...twin.core.progress import Progress
 from ..training.loop import choose_device
 from .settings import GanSettings
 

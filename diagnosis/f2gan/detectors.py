@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...twin.core.arrays import Floats
-from ..core.diagnoser import Progress
+from ...twin.core.progress import Progress
 from ..core.graph import NODES, Graph
 from .settings import GanSettings
 

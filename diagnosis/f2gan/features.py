@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...twin.core.arrays import Floats
+from ...twin.core.phases import FORTESCUE
 from ..data.spec import Spec
 
 WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a")
@@ -18,8 +19,7 @@ UNBALANCE = ("i_neg_d_a", "i_neg_q_a")
 ALL_FEATURES = (*FEATURES, *UNBALANCE)
 CYCLES = 1.5  # one for the features, and a half before it for the frequency
 
-_TURN = np.exp(2j * np.pi / 3)
-_TO_SEQUENCES = np.kron(np.eye(2), np.array([[1, _TURN, _TURN**2], [1, _TURN**2, _TURN]]) / 3)
+_TO_SEQUENCES = np.kron(np.eye(2), FORTESCUE[1:])
 _LINE_TO_LINE = np.array([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]) / np.sqrt(3)
 
 

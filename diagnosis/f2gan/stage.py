@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...twin.core.arrays import Floats
-from ..core.diagnoser import Progress
+from ...twin.core.progress import Progress
 from ..data.spec import Floats32
 from .detectors import Detector, Lesson
 

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress, within
 from ...twin.scenario.fields import NonNegative, Positive, Section
-from ..core.diagnoser import Diagnoser, Progress, Scores, method_named, within
+from ..core.diagnoser import Diagnoser, Scores, method_named
 from ..data.classes import HEALTHY, OTHER_FAULTS
 from ..data.spec import Floats32, Spec
 from .detectors import Adversarial, Detector, Isolation, Mahalanobis, Mixture, SupportVectors

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from torch import nn
 
 from ...twin.core.errors import InputError, suggest
-from ..core.diagnoser import Progress, quiet
+from ...twin.core.progress import Progress, quiet
 from ..data.dataset import Dataset
 from ..neural import TorchDiagnoser, TorchSettings
 from ..training.loop import seeded

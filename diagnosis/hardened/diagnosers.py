@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.scenario.fields import Positive
-from ..core.diagnoser import Diagnoser, Progress, Scores
+from ..core.diagnoser import Diagnoser, Scores
 from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
 from .weighing import GUARD_CLASSES, TINY, Examination, Suspicion, weighed

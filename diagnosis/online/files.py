@@ -2,13 +2,13 @@
 
 import copy
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...twin.core.arrays import Floats
+from ...twin.core.progress import Progress
 from ...twin.core.signals import CHANNEL_COUNT, CHANNELS, COLUMNS
 from ...twin.io.record import Record
 from ..data.even_times import even_times, resampled
@@ -38,7 +38,7 @@ def diagnose_record(
     record: Record,
     observer: Observer,
     is_mapped: bool = False,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Diagnosis:
     """Run an observer over a record. `is_mapped` says that the user chose its channels."""
     notes, t_s, rate_hz = list(record.notes), *even_times(record)

@@ -1,9 +1,9 @@
 """The shipped models that need no knowledge of a plant, on a file that suits them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.core.signals import CHANNELS
 from ...twin.io.record import Record
 from .files import Diagnosis, diagnose_record
@@ -14,7 +14,7 @@ _NEEDS = {"short_circuits": CHANNELS[:6], "switches": CHANNELS[3:5]}
 
 
 def diagnose_generally(
-    record: Record, is_mapped: bool = False, progress: Callable[[float], None] | None = None
+    record: Record, is_mapped: bool = False, progress: Progress | None = None
 ) -> list[Diagnosis]:
     """Run each general model that the channels allow. A short circuit excuses the switches."""
     able = [model for model, needs in _NEEDS.items() if all(map(record.has, needs))]

@@ -8,6 +8,7 @@ import numpy as np
 from ...twin.components.scenario import Scenario
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.core.signals import CHANNEL_COUNT
 from ...twin.network.network import Network
 from ...twin.simulation.binding import ScenarioInstance
@@ -110,7 +111,7 @@ class ObserverBank:
         tapes: Sequence[Floats],
         firsts: Sequence[int],
         until_s: float,
-        progress: Callable[[float], None] | None = None,
+        progress: Progress | None = None,
     ) -> list[Verdict]:
         """Run one lane over each sensor's stored (sample, column), which start at `firsts`."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, cast
 
+from ...twin.core.progress import Progress
 from ...twin.core.signals import RECEIVED
 from ...twin.simulation.recording.recording import Recording
 from .idling import changes_s, idle_at
@@ -21,7 +22,7 @@ class Running(Protocol):
 
 
 def observe(
-    recording: Recording, observers: Any = None, progress: Callable[[float], None] | None = None
+    recording: Recording, observers: Any = None, progress: Progress | None = None
 ) -> list[Verdict]:
     """Return each change of verdict over a recording, as live observers would have given it.
 
@@ -43,7 +44,7 @@ def bank_for(recording: Recording, observers: Any = None) -> ObserverBank:
 
 
 def take_part(
-    bank: ObserverBank, part: Recording, progress: Callable[[float], None] | None = None
+    bank: ObserverBank, part: Recording, progress: Progress | None = None
 ) -> list[Verdict]:
     """Bring a bank up to the end of a recording, which starts no later than the bank stands."""
     tapes = [tape[RECEIVED] for tape in part.samples]

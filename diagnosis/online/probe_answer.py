@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...twin.core.arrays import Floats
+from ...twin.core.phases import AXES
 from .integrity import IA, VA, P, Q
 from .probe_plan import drawn_signs
 
-_AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 _TRACED, _OTHERS = (0, 2, -2, -1), (1,)  # orders of the current's space vector
 _SETTLING_S = (0.12, 0.4)  # time constants of the inverter's recovery from the fault
 _LAGS_S = np.array([0.01, 0.06, 0.12, 0.2])  # with which an inverter may follow
@@ -80,10 +80,8 @@ def _evidence(sent: Sent, trace: Any, t_s: Floats) -> tuple[Floats, Floats, Floa
     odds = -len(t_s) * np.log1p(-np.minimum(fitted / totals, 1 - 1e-9)).sum(axis=3)
     own = odds[:, 0].argmax(axis=0), 0, np.arange(len(sent.inverters))
     left, scale = (totals - fitted[own]).sum(axis=1), squares[own][:, 0] * sent.sizes_va**2
-    sizes, errors = (
-        np.sqrt(fitted[own].sum(axis=1) / scale),
-        np.sqrt(left.clip(0) / len(t_s) / scale),
-    )
+    sizes = np.sqrt(fitted[own].sum(axis=1) / scale)
+    errors = np.sqrt(left.clip(0) / len(t_s) / scale)
     return odds.max(axis=0), sizes, errors
 
 
@@ -91,7 +89,7 @@ def _trace(t_s: Floats, samples: Floats, starts_s: Floats, f_hz: float) -> Any:
     """Return what a lost half-wave adds to each cycle's currents, as volt-amperes."""
     length = int(1 / (t_s[1] - t_s[0]) / f_hz + 1e-6)
     at = (np.searchsorted(t_s, starts_s)[:, None] + np.arange(length)).clip(max=len(t_s) - 1)
-    v, i = (samples[at, a : a + 3] @ _AXES for a in (VA, IA))
+    v, i = (samples[at, a : a + 3] @ AXES for a in (VA, IA))
     trace = np.full((len(at), len(_TRACED)), np.nan, complex)
     if (is_whole := np.isfinite(v + i).all(axis=1)).sum() > len(at) / 2:
         v, i, times_s = v[is_whole], i[is_whole], t_s[at[is_whole]]

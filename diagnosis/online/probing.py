@@ -66,10 +66,8 @@ class Prober:
     """Probes for one observer, whenever it names an open switch that no probe has borne out."""
 
     def __init__(self, plant: Commanded, window: SlidingWindow) -> None:
-        self._planner, self._cause = (
-            planner_for(plant.instance, window),
-            f"probe by {window.name}, ",
-        )
+        self._planner = planner_for(plant.instance, window)
+        self._cause = f"probe by {window.name}, "
         self._round: Round | None = None
         self._step, self._due_s, self._resends, self._is_heard = 0, 0.0, 0, False
         self._sent: dict[str, list[float]] = {}  # each set-point's own value, and those since

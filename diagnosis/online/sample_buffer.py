@@ -213,10 +213,8 @@ def misfit_of(meter: SensorSpec, tapes: Any) -> Any:
     """Check whole runs over (run, sample, column), and return the misfit over (run, sample)."""
     found, samples = [], tapes.shape[1]
     for part in np.array_split(tapes, math.ceil(len(tapes) / _RUNS_AT_ONCE)):
-        buffer, ends = (
-            SampleBuffer(meter, len(part), samples / meter.rate_hz),
-            np.full(len(part), samples),
-        )
+        buffer = SampleBuffer(meter, len(part), samples / meter.rate_hz)
+        ends = np.full(len(part), samples)
         buffer.take(part.astype(float, order="C"), ends, ends)
         found.append(buffer.samples[:, MISFIT, :samples])
     return np.concatenate(found)

@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...twin.core.phases import FORTESCUE
 from ..core.phasors import Phasor
 from .rows import CLASSES, POINTS, ROW_POINTS
 
-_A = np.exp(2j * np.pi / 3)
 # Of three phases: themselves, the lines between them, and the zero, positive and negative sequence.
 _VIEWS = np.vstack(
     [
         np.eye(3),
         (np.eye(3) - np.roll(np.eye(3), 1, axis=1)) / np.sqrt(3),
-        np.array([[1, 1, 1], [1, _A, _A**2], [1, _A**2, _A]]) / 3,
+        FORTESCUE,
     ]
 )
 _POSITIVE = 7

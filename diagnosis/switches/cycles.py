@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...twin.core.arrays import Array
+from ...twin.core.phases import AXES
 from ..data.integral import Integral
 from ..data.spec import Floats32
 
@@ -17,7 +18,6 @@ _LEAST_KNOWN = 0.6  # of a window, so that a short record gets a verdict
 _LEAST_FUNDAMENTAL = 0.25  # of the alternating power; a ramp or a step has less
 _MOST_RESIDUAL = 0.6  # of a phase's current; three wires sum to zero, so a sensor is wrong
 _ROUNDING = 1e-9  # of a constant current's power, so that it shows no period
-_AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 _BINS = np.exp(2j * np.pi * np.outer(np.arange(_SEARCH_POINTS) / _SEARCH_POINTS, [CYCLES, -CYCLES]))
 
 
@@ -46,7 +46,7 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
     spans = CYCLES * np.nan_to_num(period, nan=1)
     points = vector.means(ends, known, spans, POINTS)
     residual = Integral(a + b + c).means(ends, known, spans, _SEARCH_POINTS).std(axis=-1)
-    phases, rms = (points[..., None, :] / _AXES[:, None]).real, points.std(axis=-1) / np.sqrt(2)
+    phases, rms = (points[..., None, :] / AXES[:, None]).real, points.std(axis=-1) / np.sqrt(2)
     is_found = np.isfinite(period) & (residual < _MOST_RESIDUAL * rms)
     size = np.where(is_found, np.sqrt(np.square(phases).mean(axis=(-2, -1))), np.nan)
     windows = (phases / size[..., None, None]).astype(np.float32)
@@ -55,7 +55,7 @@ def newest_cycles(currents: Array, ends: Array, history: int) -> Cycles:
 
 def turned(currents: Array, angle: float) -> Array:
     """Turn the space vector of (..., phase, sample), as a star-delta transformer does."""
-    turn = 2 / 3 * np.outer(_AXES.conj() * np.exp(1j * angle), _AXES).real
+    turn = 2 / 3 * np.outer(AXES.conj() * np.exp(1j * angle), AXES).real
     return np.asarray((turn + 1 / 3) @ currents)
 
 

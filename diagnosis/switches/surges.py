@@ -7,6 +7,7 @@ small beside them, but it has taken nothing away: the others have surged.
 import numpy as np
 
 from ...twin.core.arrays import Array
+from ...twin.core.phases import AXES
 from ..data.classes import parse_class
 from .classes import CLASSES
 from .cycles import CYCLES, POINTS
@@ -19,7 +20,6 @@ _STILL_FLOWS = 0.5  # of the past amplitude, in a half-wave that a probe's offse
 _LEG_FLOWS = 0.22  # in both, where an offset does not count
 _LEAST_DWELL = 0.25  # of a cycle, for which an open switch holds a surging phase near zero
 _UNBALANCED = 0.3
-_AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 _TURN = np.exp(2j * np.pi * np.outer(np.arange(_CYCLE) / _CYCLE, [-1, 1])) / _CYCLE
 _BLAMES = np.array(
     [[leg + side in parse_class(x).switches for x in CLASSES] for side in "+-" for leg in "abc"]
@@ -34,7 +34,7 @@ def past_amplitude(history: Array) -> Array:
     samples, is_known = history.shape[2], np.isfinite(history).all(axis=1)
     first = (~is_known * np.arange(1, samples + 1)).max(axis=1, keepdims=True)
     oldest = np.minimum(first + np.arange(max(round(_OLDEST * samples), 2)), samples - 1)
-    vector = 2 / 3 * _AXES @ np.take_along_axis(history, oldest[:, None], axis=2)
+    vector = 2 / 3 * AXES @ np.take_along_axis(history, oldest[:, None], axis=2)
     length = np.abs(vector - vector.mean(axis=1, keepdims=True))
     mean = length.mean(axis=1)
     return np.where(length.std(axis=1) < _MOST_RIPPLE * mean, mean, np.nan)
@@ -51,6 +51,6 @@ def ruled_out(currents: Array, amplitude: Array) -> Array:
     excluded = is_sound @ _BLAMES
     alternates = np.ptp(smooth, axis=2) / 2 > _LEG_FLOWS
     excluded |= ((growth > _SURGE) & alternates) @ (_BLAMES[:3] & _BLAMES[3:])
-    sizes = np.sort(np.abs(2 / 3 * _AXES @ cycle @ _TURN), axis=1)  # of the two sequences
+    sizes = np.sort(np.abs(2 / 3 * AXES @ cycle @ _TURN), axis=1)  # of the two sequences
     excluded[:, 0] = (growth[:, 0] > _SURGE) & (sizes[:, 0] > _UNBALANCED * sizes[:, 1])
     return np.asarray(excluded)

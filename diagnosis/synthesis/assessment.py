@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...twin.core.arrays import Floats
-from ..core.diagnoser import Progress, method_named, quiet
+from ...twin.core.progress import Progress, quiet
+from ..core.diagnoser import method_named
 from ..core.metrics import confusion_of, scores_of
 from ..data.dataset import Dataset
 from .fidelity import fidelity, thinned

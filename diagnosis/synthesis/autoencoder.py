@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..core.diagnoser import Progress
+from ...twin.core.progress import Progress
 from ..f2gan.adversarial import Conditioned, balanced_batches, descend, rate_at
 from ..f2gan.settings import GanSettings
 from ..training.loop import choose_device

@@ -7,7 +7,7 @@ import torch
 
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError
-from ..core.diagnoser import Progress
+from ...twin.core.progress import Progress
 from ..core.mixtures import fit_mixture
 from ..f2gan.adversarial import Players, play
 from ..f2gan.settings import GanSettings

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from ...twin.core.arrays import Floats
 from ...twin.core.errors import InputError, suggest
+from ...twin.core.progress import Progress, quiet
 from ...twin.scenario.settings import checked_settings
 from ...twin.simulation.template import whole_number
-from ..core.diagnoser import Progress, quiet
 from ..data.spec import as_numbers
 from ..f2gan.settings import GanSettings
 from ..training.loop import seeded

@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from ...twin.core.errors import InputError
+from ...twin.core.progress import Progress
 from ...twin.scenario.fields import Section
 from ...twin.scenario.settings import checked_settings
 from ..core.layers import Pipeline, in_parts
 from .muon import Muon
 
 if TYPE_CHECKING:
-    from ..core.diagnoser import Progress
     from ..data.dataset import Dataset
 
 TrainingBatch = dict[str, Tensor]

@@ -114,10 +114,8 @@ class SingleAgentAdapter(Adapter):
             cause = "name all but one in its `opponents`, or make it with parallel_env"
             raise InputError(f"{self.core.task.name} has {len(free)} agents to play; {cause}")
         (self.agent,) = free
-        self.action_names, self.observation_names = (
-            list(self.agent.action_names),
-            list(self.agent.observation_names),
-        )
+        self.action_names = list(self.agent.action_names)
+        self.observation_names = list(self.agent.observation_names)
         return metadata
 
 

@@ -74,11 +74,9 @@ class ParallelTaskEnv(Adapter, ParallelEnv[str, Vector, Any]):  # type: ignore[m
                 infos[name]["verdicts"] = core.task.verdicts.info_of(0)
         terminated = truncated = False
         if has_ended:
-            (terminated, truncated, reason), core.is_ready, self.agents = (
-                self._ending(0),
-                False,
-                [],
-            )
+            terminated, truncated, reason = self._ending(0)
+            core.is_ready = False
+            self.agents = []
             for info in infos.values():
                 info["reason"] = reason
         endings = dict.fromkeys(slices, terminated), dict.fromkeys(slices, truncated)

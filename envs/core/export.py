@@ -15,11 +15,9 @@ def write_episode(
     template: ScenarioTemplate, simulator: VectorSimulator, lane: int, path: Path
 ) -> None:
     """What the agents did goes into a Parquet file beside it."""
-    instance, applied, inputs = (
-        simulator.lane(lane).instance,
-        simulator.lane(lane).applied,
-        simulator.inputs(lane),
-    )
+    instance = simulator.lane(lane).instance
+    applied = simulator.lane(lane).applied
+    inputs = simulator.inputs(lane)
     actions = [*instance.scenario.events, *instance.scenario.attacks, *applied]
     # A scenario refuses what would start after its end.
     duration_s = max(inputs.interval_s * max(len(inputs.values), 1), *(x.at_s for x in actions), 0)

@@ -102,10 +102,8 @@ class DiagnoseTask(Task):
         scenario, plants, lanes = self.scenario, self.plants, len(self.table.values)
         signs, numbers = [np.full((lanes, 1), _LEAST_MEAN_PU)], [0]
         for sensor in (x for x in self.ac_sensors if x.inverter):
-            row, cycle = (
-                scenario.sensor_row(sensor.name),
-                scenario.rate_of(sensor) / self.instance.network.f_hz,
-            )
+            row = scenario.sensor_row(sensor.name)
+            cycle = scenario.rate_of(sensor) / self.instance.network.f_hz
             currents = plants.newest(row, max(round(cycle), 1))[..., _CURRENTS]
             mean, size = currents.mean(axis=1), np.abs(currents).mean(axis=1)
             full_scale = np.array(

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ..twin.core.archives import read_parquet
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress
 from ..twin.io.readings.meter import memory_s
 from ..twin.io.readings.names import reading_of
 from ..twin.io.record import TRUTH_PREFIX
@@ -45,7 +45,7 @@ class Judge:
         self._recent: Recording | None = None  # readings look back across parts
         self._read_until_s = -math.inf
 
-    def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
+    def add(self, part: Recording, progress: Progress | None = None) -> None:
         if part.scenario.observers:
             from .observed import ObservedRun  # here, so that other runs do not wait for it
 

@@ -1,6 +1,6 @@
 """A scenario's observers over one run: their verdicts, and whether those are as expected."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..diagnosis.online.observing import bank_for, take_part
 from ..diagnosis.online.sliding_window import SlidingWindow
 from ..diagnosis.online.verdict import HEALTHY, STATES, Verdict
 from ..twin.core.errors import InputError, Place, ScenarioError, suggest
+from ..twin.core.progress import Progress
 from ..twin.core.signals import CHANNELS
 from ..twin.scenario.monitoring import Expectation
 from ..twin.simulation.binding import ScenarioInstance
@@ -53,7 +54,7 @@ class ObservedRun:
     ) -> None:
         self.bank, self._changes = bank_for(first, observers), list(changes)
 
-    def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
+    def add(self, part: Recording, progress: Progress | None = None) -> None:
         self._changes += take_part(self.bank, part, progress)
 
     @property

@@ -1,11 +1,11 @@
 """What a recording shows, in a few numbers: for the terminal, for JSON and for reports."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..twin.core.progress import Progress
 from ..twin.core.signals import CHANNELS, DC_CHANNELS
 from ..twin.scenario.fields import Timed
 from ..twin.simulation.recording.recording import Recording
@@ -25,7 +25,7 @@ class Tally:
         self.signals: dict[str, dict[str, dict[str, float]]] = {}
         self.judge = Judge()
 
-    def add(self, part: Recording, progress: Callable[[float], None] | None = None) -> None:
+    def add(self, part: Recording, progress: Progress | None = None) -> None:
         for name in part.signals:
             sides = self.signals.setdefault(name, {})
             for side in ("received", "truth"):

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.data.spec import Source
 from ..diagnosis.online.observer import Observer
 from ..envs.core.threat import Threat
 from ..hardening.judging import Judgement, judge_afresh
 from ..hardening.streams import StreamRecipe
+from ..twin.core.progress import Progress, quiet
 from ..twin.parallel.pool import Workers
 from ..twin.scenario.settings import checked_settings
-from .running import _cases
+from .cases import cases_for
 
 
 def under_attack(
@@ -24,10 +24,8 @@ def under_attack(
     progress: Progress = quiet,
 ) -> Judgement:
     """Search for attacks, and return how they fare in that many unseen runs."""
-    checked, observer = (
-        checked_settings(Threat, threat, "the threat"),
-        Observer(model, sensor=sensor),
-    )
-    cases = _cases(source, observer, "none")
+    checked = checked_settings(Threat, threat, "the threat")
+    observer = Observer(model, sensor=sensor)
+    cases = cases_for(source, observer, "none")
     recipe = StreamRecipe(cases, cases.sensors, sensor)
     return judge_afresh(observer, recipe, checked, runs, source.seed, workers, progress)[0]

@@ -11,9 +11,11 @@ from ..diagnosis.data.classes import HEALTHY, holds, parse_class
 from ..diagnosis.data.faults import catalogue
 from ..diagnosis.data.spec import Source, Spec
 from ..diagnosis.online.idling import CAN_SHOW_PU
+from ..diagnosis.online.observer import Observer
+from ..diagnosis.online.observing import bank_for
 from ..twin.core.errors import InputError
 from ..twin.simulation.recording.recording import Recording
-from .shifts import Shift
+from .shifts import SHIFTS, Shift
 
 DURATION_S, ONSETS_S = 0.8, (0.3, 0.4)
 _TRUTH = "benchmark_"  # the sensors that judge whether a fault can show; no observer gets them
@@ -81,6 +83,12 @@ class Cases(Recipe):
 
     def cut(self, recording: Recording, case: DatasetRow, rng: Rng) -> Iterator[DatasetRow]:
         return iter(())
+
+
+def cases_for(source: Source, observer: Observer, shift: str) -> Cases:
+    plant = Cases(source, SHIFTS[shift], (), ()).plant
+    (window,) = bank_for(plant, observer).windows
+    return Cases(source, SHIFTS[shift], window.classes, window.sensors)
 
 
 def can_show(run: Recording, case: DatasetRow) -> bool:

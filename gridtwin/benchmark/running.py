@@ -10,21 +10,20 @@ import numpy as np
 
 from ..datasets.generation import drawn_cases, run_cases
 from ..datasets.recipe import DatasetRow
-from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.core.metrics import wilson_interval
 from ..diagnosis.data.classes import HEALTHY, holds, parse_class
 from ..diagnosis.data.spec import Source
 from ..diagnosis.online.observer import Observer
 from ..diagnosis.online.observer_bank import ObserverBank
-from ..diagnosis.online.observing import bank_for
 from ..diagnosis.online.verdict import Verdict
 from ..twin.core.errors import InputError, suggest
+from ..twin.core.progress import Progress, quiet
 from ..twin.core.signals import RECEIVED
 from ..twin.parallel.pool import Workers
 from ..twin.scenario.distributions import stream_key
 from ..twin.simulation.recording.recording import Recording
 from .baselines import baselines
-from .cases import DURATION_S, Cases, can_show
+from .cases import DURATION_S, Cases, can_show, cases_for
 from .shifts import SHIFTS, VERSION
 
 MOST_RUNS = 1_000_000
@@ -85,7 +84,7 @@ def _part(
 ) -> dict[str, list[Outcome]]:
     shift = SHIFTS[part[0]]
     observer = Observer(model, sensor=sensor, gain_tolerance_pu=shift.stated_gain_pu, name="model")
-    cases = _cases(source, observer, part[0])
+    cases = cases_for(source, observer, part[0])
     first_seed = stream_key(source.seed, f"benchmark/{VERSION}")
     runs, rows, _ = zip(
         *run_cases(cases, drawn_cases(cases, first_seed, part[1], True)), strict=True
@@ -106,12 +105,6 @@ def _open_places(cases: Cases, truth: str) -> int:
     return sum(parse_class(name)._replace(place="") == fault for name in cases.faults)
 
 
-def _cases(source: Source, observer: Observer, shift: str) -> Cases:
-    plant = Cases(source, SHIFTS[shift], (), ()).plant
-    (window,) = bank_for(plant, observer).windows
-    return Cases(source, SHIFTS[shift], window.classes, window.sensors)
-
-
 def benchmark(
     model: Any,
     source: Source,
@@ -126,7 +119,7 @@ def benchmark(
         raise InputError(f"no shift is named {name!r}{suggest(name, SHIFTS)}")
     if runs > MOST_RUNS:
         raise InputError(f"runs is {runs:,}, but the limit is {MOST_RUNS:,}")
-    cases = _cases(source, Observer(model, sensor=sensor), "none")
+    cases = cases_for(source, Observer(model, sensor=sensor), "none")
     runs = -(-runs // (2 * len(cases.faults))) * 2 * len(cases.faults)
     parts = [
         (name, range(first, min(first + _RUNS_A_PART, runs)))

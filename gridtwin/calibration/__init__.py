@@ -1,11 +1,12 @@
 """Fitting a scenario's parameters to a record of the real plant."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ..twin.core.code import Code, load_code
+from ..twin.core.progress import Progress, quiet
 from ..twin.scenario.document import ScenarioSource
 from ..twin.simulation.template import ScenarioTemplate
 from ..twin.simulation.writing import write_scenario
@@ -29,9 +30,7 @@ class Calibration:
         Whether what is left of that difference looks like noise.
     """
 
-    def __init__(
-        self, each: list[Candidates], pairs: list[str], progress: Callable[[float], None]
-    ) -> None:
+    def __init__(self, each: list[Candidates], pairs: list[str], progress: Progress) -> None:
         fit, first = ParameterFit(each), each[0]
         self.parameters = fit.solve(progress)
         before, after = fit.errors(fit.before), fit.errors(fit.after)
@@ -74,7 +73,7 @@ def calibrate(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     code: Code = None,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = quiet,
 ) -> Calibration:
     """Fit a scenario's parameters to a record of the disturbance that its events describe.
 

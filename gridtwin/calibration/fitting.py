@@ -1,6 +1,6 @@
 """Weighted least squares over the parameters, and how well the record pins each of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.optimize import least_squares
 
 from ..twin.core.arrays import Array
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress
 from .candidates import Candidates, Run, RunOrError
 from .comparison import Mismatch, lead_angle, mismatch
 
@@ -64,7 +65,7 @@ class ParameterFit:
     def is_explained(self) -> bool:
         return self._persistence() < _LIKE_NOISE
 
-    def solve(self, progress: Callable[[float], None]) -> list[Fitted]:
+    def solve(self, progress: Progress) -> list[Fitted]:
         is_free = np.ones(len(self._x), bool)
         for done in range(_ROUNDS):
             progress(done / (_ROUNDS + 1))

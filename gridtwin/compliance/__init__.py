@@ -1,6 +1,6 @@
 """A suite of grid-code and grid-forming tests for one inverter."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 from ..report.page import write_page
 from ..twin.core.code import Code, load_code
 from ..twin.core.errors import InputError, suggest
+from ..twin.core.progress import Progress
 from ..twin.scenario.document import ScenarioSource
 from ..twin.simulation.template import template_of
 from . import forming as forming_tests
@@ -105,7 +106,7 @@ def comply(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     code: Code = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Compliance:
     """Take a scenario's inverter, by default its first, through grid-code and grid-forming tests.
 

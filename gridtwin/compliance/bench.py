@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..twin.core.errors import DivergenceError, InputError
+from ..twin.core.progress import Progress
 from ..twin.core.signals import CHANNEL_COUNT, TRUTH
 from ..twin.network.network import Network
 from ..twin.simulation.batch import start_batch
@@ -55,9 +56,7 @@ class Bench:
         self._nets: dict[object, Any] = {}
         self._networks: dict[object, Network] = {}
 
-    def run(
-        self, cases: Sequence[BenchCase], progress: Callable[[float], None] | None = None
-    ) -> list[Traces]:
+    def run(self, cases: Sequence[BenchCase], progress: Progress | None = None) -> list[Traces]:
         """Cases of like length share a block of lanes, since it runs as long as its longest."""
         alike = defaultdict(list)
         drawn = [self._drawn(case) for case in cases]

@@ -13,6 +13,7 @@ from ..twin.components.inverter.events import Trip, switches_of
 from ..twin.components.inverter.grid_code_events import GridCodeTrip
 from ..twin.components.relay.fuse import BlownFuse
 from ..twin.components.switchgear import Breaker
+from ..twin.core.phases import SHORTS
 from ..twin.io.readings.names import PHASES
 from ..twin.network.rows import Element
 from ..twin.simulation.recording.recording import Recording
@@ -22,7 +23,6 @@ from ..twin.simulation.recording.recording import Recording
 # options for each, and a fourth entry in the option chosen before it says which one applies.
 FormField = dict[str, Any]
 
-_FAULTS = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
 _SWITCHED = (
     "switch",
     "line",
@@ -109,7 +109,7 @@ def _fault_fields(start: Recording) -> tuple[FormField, FormField]:
         for row in rows
     ]
     variants = {
-        phases: [(x, {"phases": x}, None) for x in _FAULTS if set(x) <= {*phases, "g"}]
+        phases: [(x, {"phases": x}, None) for x in SHORTS if set(x) <= {*phases, "g"}]
         for phases in dict.fromkeys(there)
     }
     place = _elements(start, "at", "bus", "line")

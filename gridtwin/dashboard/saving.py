@@ -5,7 +5,6 @@ record. Both repeat it, noise included.
 """
 
 import shutil
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -18,6 +17,7 @@ from ..report import write_report
 from ..twin.core.atomic import replacing
 from ..twin.core.errors import DivergenceError, InputError
 from ..twin.core.file_kinds import PAGES, RECORDINGS, SCENARIOS
+from ..twin.core.progress import Progress, quiet
 from ..twin.hil.journal import HilRecord
 from ..twin.hil.roles.building import build_run
 from ..twin.hil.roles.plant import PlantRun
@@ -29,8 +29,6 @@ from ..twin.simulation.template import ScenarioTemplate
 from ..twin.simulation.writing import Tree, drawn_tree, write_scenario
 from .actions import RunActions, WatchedRun
 from .joining import Joiner
-
-Progress = Callable[[float], None]
 
 KINDS = RECORDINGS | SCENARIOS | PAGES
 
@@ -72,7 +70,7 @@ class Files(NamedTuple):
         return self.recording if is_same else self.scenario.with_suffix(".matches.parquet")
 
 
-def save_run(run: WatchedRun, files: Files, progress: Progress = lambda share: None) -> list[Path]:
+def save_run(run: WatchedRun, files: Files, progress: Progress = quiet) -> list[Path]:
     """Return the files that were written."""
     document, actions, until_s, has_failed = run
     if actions.journal:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..diagnosis.core.diagnoser import Diagnoser, Progress, quiet, within
+from ..diagnosis.core.diagnoser import Diagnoser
 from ..diagnosis.core.metrics import score, wilson_interval
 from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.data.spec import Source
+from ..twin.core.progress import Progress, quiet, within
 from ..twin.parallel.choosing import workers_for
 from ..twin.parallel.pool import Cluster
 from .generation import recipe_for, simulate_dataset, sized, with_settings

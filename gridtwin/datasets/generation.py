@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.data.classes import HEALTHY
 from ..diagnosis.data.dataset import DEAL, Dataset, concatenate, refuse_past_memory
 from ..diagnosis.data.spec import Source
 from ..twin.components.scenario import Scenario
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress, quiet
 from ..twin.network.rows import Element
 from ..twin.parallel.choosing import workers_for
 from ..twin.parallel.pool import Cluster

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.data.dataset import Dataset
 from ..diagnosis.data.spec import Source
 from ..diagnosis.shards import (
@@ -25,6 +24,7 @@ from ..diagnosis.shards import (
 from ..twin.components.scenario import kinds_in
 from ..twin.core.atomic import replacing
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress, quiet
 from ..twin.core.registry import plug_in_sources
 from ..twin.core.spreadsheets import write_frame
 from ..twin.parallel.choosing import workers_for

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..agents.search.masking import learned, play
 from ..agents.search.masking_search import Defence
-from ..diagnosis.core.diagnoser import Progress, quiet
 from ..envs.core.threat import Threat
 from ..envs.policies.policy import Policy
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress, quiet
 from ..twin.parallel.pool import Workers
 from ..twin.scenario.fields import described
 from ..twin.scenario.settings import checked_settings

@@ -58,8 +58,6 @@ def _game(
     **threat: Any,
 ) -> tuple[Observer, Streams, Threat]:
     load_code(code)
-    checked, (found, cases) = (
-        checked_settings(Threat, threat, "the game"),
-        opponents(observer, scenario, recipe),
-    )
+    checked = checked_settings(Threat, threat, "the game")
+    found, cases = opponents(observer, scenario, recipe)
     return found, cases.streams(streams, stream_seed, is_test), checked

@@ -9,11 +9,11 @@ import numpy as np
 from ..agents.search.masking import idle, play
 from ..agents.search.masking_search import AIMS, Defence
 from ..agents.search.strongest import Attack
-from ..diagnosis.core.diagnoser import Progress, quiet, within
 from ..envs.core.threat import Threat
 from ..envs.tasks.masking.moves import KINDS
 from ..envs.tasks.masking.streams import DEADLINE_S, LEAD_S, ONSETS_S, STEP_S, Streams
 from ..twin.core.arrays import Floats
+from ..twin.core.progress import Progress, quiet, within
 from ..twin.parallel.pool import Workers
 from ..twin.scenario.distributions import stream_key
 from .plan import Plan

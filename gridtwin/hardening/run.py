@@ -14,18 +14,12 @@ from ..agents.search.masking_search import AIMS, Defence
 from ..agents.training.hardening import hardened
 from ..agents.training.lessons import Lessons
 from ..datasets.generation import recipe_for
-from ..diagnosis.core.diagnoser import (
-    Diagnoser,
-    Progress,
-    load_model,
-    quiet,
-    shipped_models,
-    within,
-)
+from ..diagnosis.core.diagnoser import Diagnoser, load_model, shipped_models
 from ..diagnosis.hardened.diagnosers import Hardened
 from ..diagnosis.neural import TorchDiagnoser
 from ..envs.tasks.masking.streams import Streams
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress, quiet, within
 from ..twin.scenario.distributions import stream_key
 from ..twin.scenario.settings import checked_settings
 from .environment import source_of

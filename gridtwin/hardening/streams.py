@@ -10,7 +10,6 @@ import numpy as np
 
 from ..datasets.generation import recipe_for, shard_count, simulate_shard
 from ..datasets.recipe import DatasetRow, Recipe, Rng, Tree
-from ..diagnosis.core.diagnoser import Progress, quiet
 from ..diagnosis.data.classes import HEALTHY, parse_class
 from ..diagnosis.data.dataset import concatenate, refuse_past_memory
 from ..diagnosis.data.spec import Source, Spec
@@ -20,6 +19,7 @@ from ..envs.tasks.masking.signatures import Ripples, signatures_of
 from ..envs.tasks.masking.streams import DURATION_S, LEAD_S, ONSETS_S, Streams
 from ..twin.attacks.base.sample import has_three_phases
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress, quiet
 from ..twin.core.signals import CHANNEL_COUNT, RECEIVED
 from ..twin.parallel.pool import Workers
 from ..twin.scenario.distributions import stream_key

@@ -12,12 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from ..twin.core.arrays import Floats, Integers
+from ..twin.core.progress import Progress
 from ..twin.solver.state import NodeState
 from .point import Copies, Point
 from .slots import Role, sampling_period
 from .states import States
-
-Progress = Callable[[float], None]
 
 # In shares of the step rate. The Kaiser window keeps both bands within 1e-8.
 PASSED, _STOPPED = 0.25, 0.4

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..twin.core.arrays import Array, Floats
-from .cycle_map import CycleMap, Progress, cycle_map
+from ..twin.core.progress import Progress
+from .cycle_map import CycleMap, cycle_map
 from .growth import Runaway, runaway_of
 from .point import Island, Point, UnsettledError
 from .slots import Role, sampling_period
@@ -150,11 +151,9 @@ def _with_reference(linear: Linearised, island: Island) -> Linearised:
 
 def _shoot(linear: Linearised, island: Island) -> tuple[CycleMap, float]:
     """Correct the start and an island's period with one Jacobian, and say how far off they are."""
-    found, right, left = (
-        linear.cycle_map,
-        linear.right[:, linear.is_slow],
-        linear.left[linear.is_slow],
-    )
+    found = linear.cycle_map
+    right = linear.right[:, linear.is_slow]
+    left = linear.left[linear.is_slow]
     if linear.reference is None and island.grid_speed is None:
         found = replace(found, cycle=found.point.nominal_cycle)
     # Woodbury's identity inverts 1 - J, from which the slow modes are taken out.

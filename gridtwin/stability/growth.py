@@ -42,10 +42,8 @@ class RunawayError(UnsettledError):
 def runaway_of(point: Point, states: States) -> Runaway | None:
     """Return a mode that swamps a nudge within some cycles. Raise if it does so within one."""
     stride = math.ceil(point.nominal_cycle / _LOOKS_A_CYCLE)
-    looks, nudge = (
-        _WATCHED_CYCLES * _LOOKS_A_CYCLE,
-        np.random.default_rng(0).uniform(-1, 1, len(states.scale)),
-    )
+    looks = _WATCHED_CYCLES * _LOOKS_A_CYCLE
+    nudge = np.random.default_rng(0).uniform(-1, 1, len(states.scale))
     # A large response is not yet growth, so it must grow as much again.
     for _ in range(2):
         shape, apart = nudge, _differences(point, states, nudge, 0, stride, looks)

@@ -8,16 +8,17 @@ import numpy as np
 from ..twin.components.sensor.settings import Sensor
 from ..twin.core.arrays import Array, Floats
 from ..twin.core.errors import InputError, ScenarioError
+from ..twin.core.phases import AXES
+from ..twin.core.progress import Progress
 from ..twin.network.references import live_bus
 from ..twin.scenario.validation import validate
 from ..twin.simulation.binding import ScenarioInstance, bind
-from .cycle_map import PASSED, Progress
+from .cycle_map import PASSED
 from .floquet import linearised
 from .modal import Spectrum, least_stable_first, modes_of
 from .point import point_of
 from .response import Responder, Tones, probed_row
 
-_TURN = np.exp(-2j * np.pi / 3 * np.arange(3))
 _TO_SEQUENCES = np.array([[1, 1j], [1, -1j]])  # from d and q
 # A tone on a harmonic would meet the multiplier 1 of an island's angle, or of a conserved charge.
 _OFF_HARMONIC = 2e-5  # of the fundamental
@@ -65,10 +66,8 @@ class Scanner:
         self.notes = list(self._linear.cycle_map.point.notes)
         self.is_three_phase = bool(responder.has_phase.all())
         self.fundamental_hz = responder.fundamental / (math.tau * self._step_s)
-        ahead = np.exp(1j * np.angle(responder.voltages @ _TURN.conj()))
-        patterns = (
-            np.array([_TURN * ahead, (_TURN * ahead).conj(), [1, 1, 1]]) * responder.has_phase
-        )
+        ahead = np.exp(1j * np.angle(responder.voltages @ AXES))
+        patterns = np.array([ahead / AXES, AXES / ahead, [1, 1, 1]]) * responder.has_phase
         self._patterns = patterns / np.linalg.norm(patterns, axis=1, keepdims=True)
         if not self.is_three_phase:
             self.notes.append(f"{self.label} lacks a phase, so each sequence is of those it has.")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..twin.core.errors import InputError
-from .cycle_map import Progress
+from ..twin.core.progress import Progress
 from .modal import Spectrum
 
 _TOLERANCE = 1e-3  # of a limit's value

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..twin.core.arrays import Array, Floats, Integers
-from .cycle_map import PASSED, Progress
+from ..twin.core.progress import Progress
+from .cycle_map import PASSED
 from .floquet import Linearised, linearised
 from .growth import Runaway, RunawayError
 from .naming import name_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..twin.core.arrays import Array, Floats
 from ..twin.core.errors import InputError
-from .cycle_map import Progress
+from ..twin.core.progress import Progress
 from .impedance import Scanner
 
 _LOWEST_HZ, _FIRST_POINTS = 0.02, 100

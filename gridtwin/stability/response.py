@@ -15,10 +15,10 @@ from scipy.linalg import schur, solve_triangular
 from ..twin.components.sensor.component import Sensors
 from ..twin.components.sensor.state import SensorState
 from ..twin.core.arrays import Array, Floats
+from ..twin.core.progress import Progress
 from ..twin.core.signals import TRUTH
 from ..twin.network.modes import CLARKE
 from ..twin.solver.state import NodeState
-from .cycle_map import Progress
 from .floquet import Linearised
 from .point import Copies, Point
 

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from ..twin.core.arrays import Floats
 from ..twin.core.code import Code, load_code
 from ..twin.core.errors import DivergenceError, InputError
+from ..twin.core.progress import Progress
 from ..twin.scenario.document import ScenarioSource
 from ..twin.simulation.template import ScenarioTemplate, template_of
-from .cycle_map import Progress
 from .impedance import Scanner
 from .locus import Limit, traced
 from .modal import Mode, Spectrum, notes_of, spectrum_of

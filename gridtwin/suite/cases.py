@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.outcome import Outcome
-from ..twin.core.errors import InputError, ScenarioError
+from ..twin.core.errors import InputError, ScenarioError, at_place
 from ..twin.scenario.document import Document, built_in_scenarios, load_document
 from ..twin.scenario.monitoring import Seeds
 from ..twin.scenario.validation import validate
@@ -126,11 +126,8 @@ def cases_of(path: Path, code: Sequence[Path] = ()) -> list[Case]:
 
 def seeds_of(document: Document) -> Seeds:
     given = document.tree.get("seeds", {})
-    with document.locating():
-        try:
-            return validate(Seeds, given if isinstance(given, dict) else {"count": given})
-        except ScenarioError as error:
-            raise ScenarioError(("seeds", *error.place), error.cause) from None
+    with document.locating(), at_place("seeds"):
+        return validate(Seeds, given if isinstance(given, dict) else {"count": given})
 
 
 def matrix_of(document: Document) -> list[dict[str, Any]]:

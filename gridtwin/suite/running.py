@@ -1,20 +1,19 @@
 """Dealing the runs of a suite or a sweep to workers, and writing the files that come back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..twin.core.atomic import replacing
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress
 from ..twin.parallel.choosing import workers_for
 from ..twin.parallel.pool import Cluster
 from ..twin.scenario.document import Document
 from ..twin.simulation.template import whole_number
 from .examining import CaseRun, Examiner, Piece, PieceRunner, described
-
-Progress = Callable[[float], None]
 
 _SMALL_PIECE, _LARGE_PIECE = 16, 64  # runs; small ones keep workers busy, large ones share set-up
 _FEWEST_LARGE_PIECES = 8

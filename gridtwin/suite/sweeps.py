@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..twin.core.code import Code, load_code
 from ..twin.core.errors import InputError
+from ..twin.core.progress import Progress
 from ..twin.parallel.pool import Cluster
 from ..twin.scenario.document import Document, ScenarioSource, load_document
 from ..twin.scenario.files import note_inputs, note_stored
@@ -20,7 +21,7 @@ from .cases import MOST_RUNS, matrix_of, seeds_of
 from .examining import CaseRun
 from .measuring import Measurer, Measures
 from .recordings import earlier_recordings, in_place_of
-from .running import Point, Progress, run_points
+from .running import Point, run_points
 
 _ROWS_A_BLOCK = 10_000  # as dicts, rows take ten times the memory
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from ..twin.core.errors import InputError, ScenarioError
 from ..twin.core.file_kinds import RECORDING
 from ..twin.core.outputs import check_replaceable
+from ..twin.core.progress import Progress
 from ..twin.parallel.pool import Cluster
 from ..twin.simulation.binding import ScenarioInstance
 from ..twin.simulation.recording.recording import Recording
 from ..twin.simulation.template import ScenarioTemplate
 from .cases import Case, stored_paths
 from .examining import CaseRun, Examiner, as_file, failures
-from .running import Point, Progress, run_points
+from .running import Point, run_points
 
 
 def run_cases(

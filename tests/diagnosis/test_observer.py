@@ -47,10 +47,8 @@ def test_lanes_on_their_own_clocks_agree_with_a_recording(attacked, strides, ali
 
 
 def test_a_restarted_lane_forgets_and_leaves_the_others_alone(attacked):
-    observer, tape = (
-        Observer(offset, **TAKES),
-        attacked.samples[0][RECEIVED][None].repeat(2, 0),
-    )
+    observer = Observer(offset, **TAKES)
+    tape = attacked.samples[0][RECEIVED][None].repeat(2, 0)
     bank = ObserverBank.for_scenario(
         attacked.scenario, attacked.network, attacked.full_scale, 2, observer
     )

@@ -278,10 +278,8 @@ def test_verdicts_reach_info_and_observations_in_every_form():
     fault = {"type": "open_switch", "at_s": 0.05, "inverter": "inv2", "switches": "a+"}
     options = {"overrides": {"events": [fault], "duration_s": 0.12}}
     watched = options | {"observers": [watcher()], "verdicts": True}
-    env, wrapped = (
-        make("Diagnose-v0", **watched),
-        envs.Observed(make("Diagnose-v0", **options), watcher(), True),
-    )
+    env = make("Diagnose-v0", **watched)
+    wrapped = envs.Observed(make("Diagnose-v0", **options), watcher(), True)
     vector = gymnasium.make_vec("gridtwin/Diagnose-v0", 3, **watched)
     for seed in (4, 0):
         env.reset(seed=seed), wrapped.reset(seed=seed), vector.reset(seed=seed)

@@ -15,10 +15,8 @@ def oberrhein_feeder():
     line = net.line[(net.line.from_bus == 39) | (net.line.to_bus == 39)].iloc[0]
     boundary = {"line": int(line.name), "bus": int(line.from_bus + line.to_bus - 39)}
     inside = gridtwin.Twin({"network": net, "boundary": boundary}).to_pandapower()
-    buses, load = (
-        inside.bus.index[inside.bus.in_service],
-        inside.load.index[inside.load.in_service][-1],
-    )
+    buses = inside.bus.index[inside.bus.in_service]
+    load = inside.load.index[inside.load.in_service][-1]
     unit = {"name": "inv", "bus": buses[3], "rating_va": 1e6, "p_w": 5e5, "transformer": True}
     step = {"type": "load_step", "at_s": 0.33, "load": load, "p_w": 4e6, "q_var": 1.2e6}
     assert 10 < len(buses) < 70

@@ -34,10 +34,8 @@ class Bench:
         self.estimator = estimator = self.twin.estimator
         self.truth = self.twin.read(estimator.signals, truth=True)
         for signal, deviation in zip(estimator.signals, estimator.deviations, strict=True):
-            (kind, index, side, bus), channel = (
-                self.places[signal.split(".")[0]],
-                signal.split(".")[1],
-            )
+            kind, index, side, bus = self.places[signal.split(".")[0]]
+            channel = signal.split(".")[1]
             where = ("bus", bus, None) if channel == "v_v" else (kind, index, side)
             pp.create_measurement(
                 net,

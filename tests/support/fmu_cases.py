@@ -47,10 +47,8 @@ def build_probe(path, version, flags=SAVES, *options):
     command = ["cc", "-shared", "-fPIC", f"-DFMI={version}", *options, f"-I{headers}"]
     subprocess.run([*command, source, "-o", library, "-lm"], check=True)
     variables = "".join(_variable(version, k, *x) for k, x in enumerate(_VARIABLES))
-    token, flags = (
-        "guid" if version == 2 else "instantiationToken",
-        flags.format(s="sS"[version - 2]),
-    )
+    token = "guid" if version == 2 else "instantiationToken"
+    flags = flags.format(s="sS"[version - 2])
     folder = "linux64" if version == 2 else f"{platform.machine()}-linux"
     with ZipFile(path, "w") as fmu:
         fmu.write(library, f"binaries/{folder}/probe.so")

@@ -86,10 +86,8 @@ def test_a_grid_following_unit_leaves_the_neutral_current_to_the_grid():
     ],
 )
 def test_it_feeds_an_earth_fault_at_its_limit_and_keeps_the_healthy_phases(faulted, has_grid, own):
-    net, limit = (
-        two_buses(5, load_va=40e3 + 0j, has_grid=has_grid),
-        own.get("current_limit_pu", 1.2),
-    )
+    net = two_buses(5, load_va=40e3 + 0j, has_grid=has_grid)
+    limit = own.get("current_limit_pu", 1.2)
     recording = run(net, [fault(faulted)], 0.6, p_w=40e3, **own)
     is_faulted = np.array([p in faulted for p in "abc"])
     assert np.abs(phases(recording, "bridge", "i")[:, 300:]).max() < 1.02 * limit * PEAK_A

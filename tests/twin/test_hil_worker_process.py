@@ -111,10 +111,8 @@ def test_a_script_needs_no_main_guard_and_a_kill_leaves_no_process(tmp_path):
 
 
 def test_items_of_any_size_are_answered_once_and_in_order():
-    aside, sizes = (
-        WorkerProcess("it", lambda: lambda item: [len(item)]),
-        [1, 10**6, 7, 0, *range(999)],
-    )
+    aside = WorkerProcess("it", lambda: lambda item: [len(item)])
+    sizes = [1, 10**6, 7, 0, *range(999)]
     for size in sizes:
         aside.post(bytes(size))
     assert aside.exchange() + aside.finish() == sizes

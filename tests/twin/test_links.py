@@ -55,10 +55,8 @@ def test_stored_windows_get_what_a_live_run_gets_and_only_from_the_past(attacks,
     attacks = [attack | {"at_s": at_s, "for_s": 0.1} for attack in attacks]
     clean, live = run(noise_pu=0.01), run(attacks, noise_pu=0.01)
     names = [signal[2:] for signal in clean.signals]
-    window, scales = (
-        clean.to_pandas().to_numpy()[:, 1:],
-        {x: clean.full_scale_of(f"s.{x}") for x in names},
-    )
+    window = clean.to_pandas().to_numpy()[:, 1:]
+    scales = {x: clean.full_scale_of(f"s.{x}") for x in names}
     stored = gridtwin.attack_windows(window, attacks, names, 2000, scales)
     assert_array_equal(stored, live.to_pandas().to_numpy()[:, 1:])
     assert not np.array_equal(stored, window)

@@ -48,10 +48,8 @@ def test_powers_follow_from_the_first_sample(rate_hz, sampling):
     errors = {"voltage": {"gain_error_pu": 0.01, "phase_error_deg": -1}}
     errors["current"] = {"gain_error_pu": -0.03, "phase_error_deg": 2}
     scenario = study(rate_hz=rate_hz, sampling=sampling, delay_s=0.01, **errors)
-    recording, expected = (
-        gridtwin.simulate(scenario),
-        POWER * 1.01 * 0.97 * np.exp(-3j * np.pi / 180),
-    )
+    recording = gridtwin.simulate(scenario)
+    expected = POWER * 1.01 * 0.97 * np.exp(-3j * np.pi / 180)
     assert_allclose(recording.read("s.p_w") + 1j * recording.read("s.q_var"), expected, rtol=1e-6)
     assert_allclose(recording.read("s.v_v"), 1.01 * recording.read("s.v_v", truth=True))
     assert gridtwin.Twin(scenario).read_cycle(["s.p_w"]) == pytest.approx(expected.real, rel=1e-6)
@@ -60,10 +58,8 @@ def test_powers_follow_from_the_first_sample(rate_hz, sampling):
 @pytest.mark.parametrize("rate_hz", [50, 20e3])
 def test_a_saturated_current_loses_the_power_of_its_clipped_tops(rate_hz):
     recording = gridtwin.simulate(study(rate_hz=rate_hz, current={"saturation_pu": 0.5}))
-    limit, (true, read) = (
-        0.5 * recording.full_scale_of("s.ia_a"),
-        (recording.read("s.ib_a", truth=truth) for truth in (True, False)),
-    )
+    limit = 0.5 * recording.full_scale_of("s.ia_a")
+    true, read = (recording.read("s.ib_a", truth=truth) for truth in (True, False))
     assert_array_equal(read, true.clip(-limit, limit))
     share = limit / (abs(POWER) * np.sqrt(2 / 3) / recording.read("s.v_v")[0])
     kept = 2 / np.pi * (np.arcsin(share) + share * np.sqrt(1 - share**2))

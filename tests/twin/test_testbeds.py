@@ -40,10 +40,8 @@ def test_alarms_and_stores_are_the_same_alone_in_a_lane_and_in_slices(name):
 
 
 def test_a_rebuilt_circuit_keeps_controller_and_stores():
-    twin, opening = (
-        gridtwin.Twin("three_ders_transition"),
-        {"type": "breaker", "at_s": 2, "load": "local"},
-    )
+    twin = gridtwin.Twin("three_ders_transition")
+    opening = {"type": "breaker", "at_s": 2, "load": "local"}
     twin.advance(2)
     twin.apply(opening)
     twin.advance(7)

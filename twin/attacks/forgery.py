@@ -102,9 +102,7 @@ class Forgery(SensorAttack):
 
     def check(self, scenario: Scenario) -> None:
         _check_forgeable(scenario, str(self.sensor), ("sensor",))
-        if not self.after and self.replay_s > self.at_s + 1e-9:
-            cause = f"is {self.replay_s:g}, but only {self.at_s:g} s are recorded by at_s"
-            raise ScenarioError(("replay_s",), cause)
+        self.check_recorded("replay_s")
 
     def prepare(self, run: Run, place: Place) -> None:
         scenario, network = run.instance.scenario, run.instance.network
@@ -125,7 +123,7 @@ class Forgery(SensorAttack):
         _, rate_hz, f_hz, _, is_whole = targets[0]
         replay_s = self.replay_s
         if replay_s and self.align:
-            replay_s = max(round(replay_s * f_hz), 1) / f_hz
+            replay_s = targets[0].whole_cycles_s(replay_s)
         numbers = np.zeros(forger_size(rate_hz, f_hz) + round(replay_s * rate_hz) * CHANNEL_COUNT)
         for name, value in (self.moves | {"replay_s": replay_s}).items():
             numbers[move_number(name, is_whole)] = value

@@ -5,7 +5,6 @@ from typing import Literal
 
 from ..components.scenario import Scenario
 from ..core.arrays import Floats
-from ..core.errors import ScenarioError
 from ..scenario.fields import Positive, described
 from .base.channel import ChannelAttack
 from .base.registering import register_attack
@@ -23,9 +22,7 @@ class Replay(ChannelAttack):
     align: bool = described("Round that to whole cycles, so that the waves join smoothly.", False)
 
     def numbers(self, target: Target) -> Sequence[float]:
-        delay_s = (
-            max(round(self.delay_s * target.f_hz), 1) / target.f_hz if self.align else self.delay_s
-        )
+        delay_s = target.whole_cycles_s(self.delay_s) if self.align else self.delay_s
         return [max(round(delay_s * target.rate_hz), 1)]
 
     @staticmethod
@@ -38,6 +35,4 @@ class Replay(ChannelAttack):
 
     def check(self, scenario: Scenario) -> None:
         super().check(scenario)
-        if not self.after and self.delay_s > self.at_s + 1e-9:
-            cause = f"is {self.delay_s:g}, but only {self.at_s:g} s are recorded by at_s"
-            raise ScenarioError(("delay_s",), cause)
+        self.check_recorded("delay_s")

@@ -17,10 +17,11 @@ from ..components.sensor.measuring import levels
 from ..components.sensor.state import SensorState, SensorTables
 from ..core.arrays import Array, Floats
 from ..core.errors import Place, ScenarioError
-from ..core.signals import COLUMNS, ON_STEP, RECEIVED, TRUTH, Tape
+from ..core.signals import ON_STEP, RECEIVED, TRUTH, Tape
 from ..estimation.balanced_stealth import BalancedStealth
 from ..estimation.control_room import operator_of, phasor_values, topology_of
 from ..estimation.phase_stealth import PhaseStealth, forged_waves
+from ..estimation.phasors import LEVELS
 from ..estimation.stealth import Stealth, StealthAims
 from ..network.modes import space_vector, three_wire, to_modes, to_phases
 from ..scenario.fields import NonNegative, Positive, described
@@ -43,7 +44,6 @@ from ..solver.rotation import waveform
 from ..solver.step import Stage
 from .base.registering import register_attack
 
-_STATE = slice(COLUMNS["v_v"], COLUMNS["q_var"] + 1)
 _STALE_PU = 0.003  # of full scale: how far the plant may move before a forgery is worked out anew
 _TIMING = {"at_s", "until_s", "for_s", "after"}
 
@@ -107,7 +107,7 @@ class FalseState(NamedTuple):
     admittance: Array
 
     def fits(self, honest: Array, full_scale: Array) -> bool:
-        return bool((np.abs(honest - self.honest) < _STALE_PU * full_scale[:, _STATE]).all())
+        return bool((np.abs(honest - self.honest) < _STALE_PU * full_scale[:, LEVELS]).all())
 
 
 @dataclass
@@ -119,7 +119,7 @@ class _Worked:
 def _work_out(stealth: BalancedStealth, scenario: Scenario, honest: Array) -> FalseState:
     def place(signal: str) -> tuple[int, int]:
         row, column = scenario.signal_position(signal)
-        return row, column - _STATE.start
+        return row, column - LEVELS.start
 
     known, added, angles = stealth.estimator.known, np.zeros_like(honest), np.zeros(len(honest))
     changes, (angle, _) = stealth.changes(
@@ -137,11 +137,9 @@ def _work_out(stealth: BalancedStealth, scenario: Scenario, honest: Array) -> Fa
 
 def _bring_up_to_date(run: Run, now_s: float) -> None:
     """Put the stealthy attacks that are in force on the links, for the plant as it now is."""
-    forgeries, full_scale = (
-        run.kept(_Worked).forgeries,
-        run.model.part(Sensors).full_scale[run.lane],
-    )
-    honest = cycle_values(run.model, run.lane, TRUTH)[:, _STATE]
+    forgeries = run.kept(_Worked).forgeries
+    full_scale = run.model.part(Sensors).full_scale[run.lane]
+    honest = cycle_values(run.model, run.lane, TRUTH)[:, LEVELS]
     gain, admittance = np.zeros((2, len(honest)), complex)
     by_phase: list[tuple[PhaseStealth, float]] = []
     for number, attack in enumerate(run.attacks):

@@ -1,6 +1,6 @@
 """The two ways a run fails: its input is wrong, or its solution diverges."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
@@ -70,6 +70,11 @@ def at_place(*keys: str | int) -> Iterator[None]:
 def spell(place: Place) -> str:
     """Write a path of keys as `events[2].at_s`."""
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place).lstrip(".")
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Join the first few names, and count the rest."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

@@ -44,10 +44,8 @@ class BalancedStealth(Stealth):
         """Return c and the change of each measurement, with the least error at other buses."""
         model, is_fixed, sigma = self.estimator.model, self._is_fixed(held), self.estimator.sigma
         c, is_free = np.zeros_like(x), np.ones(len(x), bool)
-        c[list(self._aims)], is_free[list(self._aims)] = (
-            list(self._aims.values()),
-            False,
-        )
+        c[list(self._aims)] = list(self._aims.values())
+        is_free[list(self._aims)] = False
         h, slope = model.predict(x, self._admittances)
         for _ in range(_ITERATIONS):
             moved, jacobian = (
@@ -91,8 +89,6 @@ class BalancedStealth(Stealth):
         p_w, q_var = change[len(model.known.sensors) :].reshape(2, -1)
         for row, meter in enumerate(model.meters):
             for k, sign in [term for term in meter.sensors if term[0] in self.held][:1]:
-                added[f"{self._names[k]}.p_w"], added[f"{self._names[k]}.q_var"] = (
-                    sign * p_w[row],
-                    sign * q_var[row],
-                )
+                added[f"{self._names[k]}.p_w"] = sign * p_w[row]
+                added[f"{self._names[k]}.q_var"] = sign * q_var[row]
         return added, c.reshape(2, -1)

@@ -18,7 +18,7 @@ from ..simd.jit import compiled, inlined
 _MOST_ITERATIONS = 30
 _SETTLED = 1e-5  # Newton's next step would be a few per cent of this
 _DIVERGED = 10.0
-_CRITICAL_BELOW = 1e-6  # a measurement with no redundancy has no residual to judge
+CRITICAL_BELOW = 1e-6  # a measurement with no redundancy has no residual to judge
 
 
 class JacobianLayout(NamedTuple):
@@ -183,7 +183,7 @@ def _normalise(
         for a in range(starts[row], starts[row + 1]):
             residuals[row] -= slopes[a] * step[turns[columns[a]]]
         variance = 1.0 - _variance(layout, turns, slopes, inverse, row)
-        normalised[row] = abs(residuals[row]) / variance**0.5 if variance > _CRITICAL_BELOW else 0.0
+        normalised[row] = abs(residuals[row]) / variance**0.5 if variance > CRITICAL_BELOW else 0.0
 
 
 @compiled

@@ -98,21 +98,22 @@ class KnownNetwork:
         return element, self.circuit.terminals.get((element, bus), node) if element else node
 
 
+def unit_buses(network: Network, scenario: Scenario) -> list[tuple[Element, int]]:
+    """Return each inverter and each plug-in's device, with the index of its bus."""
+    return [
+        (Element(kind, unit.name), int(network.find("bus", unit.bus).element.key))
+        for kind, units in (("inverter", scenario.inverters), ("device", scenario.bus_devices))
+        for unit in units
+    ]
+
+
 def _attached(
     circuit: Circuit, network: Network, scenario: Scenario, absent: frozenset[Element]
 ) -> dict[int, list[Element]]:
     """Return what injects or draws power at each node."""
     attached = defaultdict(list)
     places = [(row.element, row.buses[0]) for row in network.rows(*_INJECTING) if row.in_service]
-    places += [
-        (Element("inverter", u.name), int(network.find("bus", u.bus).element.key))
-        for u in scenario.inverters
-    ]
-    places += [
-        (Element("device", x.name), int(network.find("bus", x.bus).element.key))
-        for x in scenario.bus_devices
-    ]
-    for element, bus in places:
+    for element, bus in places + unit_buses(network, scenario):
         if element not in absent and bus in circuit.bus_nodes:
             attached[circuit.bus_nodes[bus]].append(element)
     return dict(attached)

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.signals import CHANNELS
 from .estimator import Estimate, Estimator, Fit, Limits
+from .fitting import CRITICAL_BELOW
 from .phase_model import PhaseModel
 from .phasors import (
     DC,
@@ -27,7 +28,6 @@ from .phasors import (
 )
 
 _SEEN = 0.03  # deviations of the phasors, for a unit of the state
-_CRITICAL_BELOW = 1e-6  # a measurement with no redundancy has no residual to judge
 _LEAST_SPREAD = 0.2  # of a level's residual, or the test would judge the loads' plans
 _MOST_ITERATIONS, _SETTLED = 20, 0.02
 _WILDEST_PU = 1e3
@@ -207,7 +207,7 @@ class PhaseEstimator(Estimator):
         to_state[:, :rank] /= sizes[:rank]
         to_sensors = self.model.response.sensors @ to_state
         variances = 1 - np.square(np.abs(u[:, :rank])).sum(axis=1)
-        is_judged = variances > _CRITICAL_BELOW
+        is_judged = variances > CRITICAL_BELOW
         spreads = np.sqrt(np.where(is_judged, variances, np.inf))
         # The levels' part in the tests and in what can be seen is judged at the planned state.
         slopes = self.model.levels(self.planned)[1] * weights[:, LEVELS, None] @ to_sensors

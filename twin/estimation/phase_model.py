@@ -124,10 +124,8 @@ class PhaseModel:
 
     def _of_source(self, element: Element, node: int) -> _Injector:
         """Its first state is its positive sequence, and the others are single phases."""
-        row, pattern = (
-            self.known.index[node],
-            nominal_phasors(self.known.network, self._bus_of[node]),
-        )
+        row = self.known.index[node]
+        pattern = nominal_phasors(self.known.network, self._bus_of[node])
         volts, has = self.known.nominal_v[row], pattern != 0
         size = self._ratings.get(element, self._whole_va) * 3 / has.sum()
         peak_a = PEAK_PER_RMS * size / volts

@@ -75,10 +75,8 @@ class PhaseStealth(Stealth):
 
     def _levers_for(self, held: Collection[int]) -> Array:
         """Return for each aim the change of state that moves its voltage at the least cost."""
-        costs, aimed = (
-            _triangle(self._firmness * self._fixed(held), self._costs),
-            self._response.buses[self._aimed],
-        )
+        costs = _triangle(self._firmness * self._fixed(held), self._costs)
+        aimed = self._response.buses[self._aimed]
         return np.asarray(
             solve_triangular(costs, solve_triangular(costs, aimed.conj().T, trans="C"))
         )
@@ -105,10 +103,8 @@ class PhaseStealth(Stealth):
 
     def change(self, values: Mapping[str, float] | Array) -> PhaseChange:
         """Given honest values, return what the attack does to the sensors in hand."""
-        model, x = (
-            self.estimator.model,
-            self.estimator.solve(self.estimator.ordered(values)[None]).x[0],
-        )
+        model = self.estimator.model
+        x = self.estimator.solve(self.estimator.ordered(values)[None]).x[0]
         honest = model.response.sensors @ x
         added = self._response.sensors @ self._error(x, self._levers)[0] * self.is_held[:, None]
         (before, gradients), (after, _) = model.levels(honest), model.levels(honest + added)
@@ -153,10 +149,8 @@ def forged_waves(
     follows = np.asarray(model.phases.all(axis=1) & ~is_averaged)
     levels = levels * ~follows[:, None] - np.sum([k * k * x.ignored for x, k in changes], axis=0)
     # One angle and one frequency for each island keep its false waves true to each other.
-    islands, nominal_hz = (
-        estimator.known.islands[estimator.known.sensor_nodes],
-        estimator.known.network.f_hz,
-    )
+    islands = estimator.known.islands[estimator.known.sensor_nodes]
+    nominal_hz = estimator.known.network.f_hz
     same, own = islands[:, None] == islands, values[rows]
     seen = np.nan_to_num(own[:, REAL] + 1j * own[:, IMAGINARY])
     turn = np.exp(1j * np.angle(same @ np.vecdot(honest[:, :3], seen[:, :3])))

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.errors import listed
 from .network import Network
 from .rows import Element
 from .tables import Table
@@ -243,8 +244,7 @@ class Circuit:
         )
         if not active:
             return ""
-        names, more = ", ".join(list(active)[:_NAMED]), len(active) - _NAMED
-        names += f" and {more} more" if more > 0 else ""
+        names = listed(list(active), _NAMED)
         return f"a negative resistance is unstable in the time domain, and is found in {names}"
 
     def label(self, node: int) -> str:

@@ -51,10 +51,8 @@ class FlowProblem(ABC):
         self.is_speed = np.zeros(count, bool)
         self.is_speed[islands.floating] = True
         self.is_floating = self.is_speed[self.leader]
-        self.nominal_v, self.leak = (
-            np.ones((circuit.lanes, count)),
-            np.zeros((circuit.lanes, count, 3)),
-        )
+        self.nominal_v = np.ones((circuit.lanes, count))
+        self.leak = np.zeros((circuit.lanes, count, 3))
         self.nominal_v[:, :-1] = nominal_v
         self.leak[:, :-1] = leaks_of(circuit, net.first(len(circuit.branches)), nominal_v)
         positive = _replaced(net.y, [b.y_flow for b in branches]) * net.in_flow
@@ -107,10 +105,8 @@ class FlowProblem(ABC):
         self.q_per_pu = circuit.stacked([unit.q_per_pu for unit in units], float) * has_droop
         self.unit_v_pu = np.where(np.isnan(v_pu), 1.0, v_pu)
         self._follows_voltage = has_droop.any() or not circuit.is_balanced
-        self.injected, self.unit_slope = (
-            self.unit_power,
-            np.zeros((circuit.lanes, self.count), complex),
-        )
+        self.injected = self.unit_power
+        self.unit_slope = np.zeros((circuit.lanes, self.count), complex)
 
     def find_powers(self) -> None:
         """Find what consumers and inverters exchange at the present voltages, and its slope."""

@@ -6,15 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.phases import AXES
 from .network import Network
 from .rows import Element
-
-_BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
 
 
 def nominal_phasors(network: Network, bus: int, phases: str | None = None) -> Array:
     """Return a unit phasor for each of these phases, or of the bus's, and zero for the others."""
-    there, pattern = network.phases(Element("bus", bus)), _BALANCED.copy()
+    there, pattern = network.phases(Element("bus", bus)), AXES.conj()
     if is_centre_tapped(network, bus):
         first, second = map("abc".index, there)
         pattern[second] = -pattern[first]

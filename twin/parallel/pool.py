@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from itertools import islice, takewhile
 from typing import Any, TypeVar
 
+from ..core.progress import Progress
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Submit = Callable[[Any], Future[Any]]
@@ -29,7 +31,7 @@ class Workers:
         self,
         task: Callable[[Item], Result],
         items: Sequence[Item],
-        progress: Callable[[float], None] | None = None,
+        progress: Progress | None = None,
     ) -> list[Result]:
         """Return the results in order."""
         found = {}

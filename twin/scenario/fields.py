@@ -124,6 +124,10 @@ class Timed(Section):
         """When it ends, if it does."""
         return self.until_s if self.for_s is None else self.at_s + self.for_s
 
+    def refuse_end(self) -> None:
+        if self.end_s is not None:
+            raise ScenarioError((), "cannot end; leave out until_s and for_s")
+
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         self.at_most_one("until_s", "for_s")

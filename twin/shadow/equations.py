@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.signals import COLUMNS
+from ..estimation.known_network import unit_buses
 from ..estimation.model import MeasurementModel, Meter
 from ..estimation.phase_estimator import PhaseEstimator
 from ..estimation.topology import Topology
@@ -175,12 +176,5 @@ def _attached(plans: Plans, topology: Topology, nodes: dict[int, int]) -> dict[E
     """Return the node of each load and source that is connected and alive."""
     network, states = plans.network, dict(topology)
     places = [(row.element, row.buses[0], row.in_service) for row in network.rows(*_KINDS)]
-    places += [
-        (Element("inverter", unit.name), int(network.find("bus", unit.bus).element.key), True)
-        for unit in plans.scenario.inverters
-    ]
-    places += [
-        (Element("device", x.name), int(network.find("bus", x.bus).element.key), True)
-        for x in plans.scenario.bus_devices
-    ]
+    places += [(element, bus, True) for element, bus in unit_buses(network, plans.scenario)]
     return {e: nodes[bus] for e, bus, is_on in places if states.get(e, is_on) and bus in nodes}

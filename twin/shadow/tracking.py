@@ -137,12 +137,10 @@ class Tracker:
         if not (is_odd or self.is_suspect.any()):
             return False
         count, equations, smoothed = self._count, self.equations, self._residuals
-        rows, inertia, own, before = (
-            equations.rows,
-            equations.inertia,
-            sigma[:count],
-            self.is_suspect,
-        )
+        rows = equations.rows
+        inertia = equations.inertia
+        own = sigma[:count]
+        before = self.is_suspect
         slopes = moving - self._motion.linear + rows.linear  # a lie lasts longer than a motion
         # While the laws are unsure, a lie would pass for true.
         is_held = is_flagged & (self.unrest.max(initial=0) > self._calm_pu)

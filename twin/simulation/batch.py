@@ -161,15 +161,11 @@ class Batch:
         return goal - left
 
     def _divergence(self, run: RunState) -> DivergenceError:
-        model, fields = (
-            self.model,
-            (SolverState.failed_node, SolverState.step, SolverState.sound_step),
-        )
+        model = self.model
+        fields = (SolverState.failed_node, SolverState.step, SolverState.sound_step)
         row, step, sound = (int(run.get(field)) for field in fields)
-        where, recording = (
-            model.circuit.label(model.node_order[row]),
-            self.recording(run.lane, sound),
-        )
+        where = model.circuit.label(model.node_order[row])
+        recording = self.recording(run.lane, sound)
         return DivergenceError(
             step * model.step_s, where, run.instance.seed, recording, model.circuit.instability()
         )

@@ -67,10 +67,8 @@ class CompiledModel(Assembly):
         for part in self.parts.values():
             part.load(build, self.memory)
         self.node_rows, self.node_order = steady.node_rows, steady.order
-        self.start_v, self.notes = (
-            steady.mode_voltages,
-            first.network.notes + self._assumptions(first.network),
-        )
+        self.start_v = steady.mode_voltages
+        self.notes = first.network.notes + self._assumptions(first.network)
         return build
 
     @property

@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.progress import Progress
 from ..scenario.document import ScenarioSource
 from ..solver.compiled import BATCH_WIDTH
 from ..solver.tape import ROW_BYTES, refuse_if_too_large
@@ -26,7 +27,7 @@ def run_to_end(
     scenario: ScenarioSource | ScenarioTemplate,
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Recording:
     """Run a scenario to its end. `progress` is told the share that is done."""
     template = template_of(scenario, overrides)

@@ -121,10 +121,8 @@ def gather_newest(
     width, wanted = len(tape) // len(data), out.shape[1]
     for n in range(len(places)):
         row, block, w = places[n, 0], places[n, 1], places[n, 2]
-        samples, oldest = (
-            tape[block * width + w, RECEIVED],
-            int(data[block, count_slot + w]) - wanted,
-        )
+        samples = tape[block * width + w, RECEIVED]
+        oldest = int(data[block, count_slot + w]) - wanted
         for k in range(wanted):
             for column in range(out.shape[2]):
                 out[row, k, column] = samples[first_row + max(oldest + k, 0), column]

@@ -21,9 +21,7 @@ def run_blocks(program: Program, memory: Memory, tape: Tape, steps: Integers, wo
     run, data, blocks = program.time_loop(memory.width), memory.data, memory.blocks
     if workers == 1 or blocks == 1:
         return run(data, tape, steps, 0, blocks)
-    ends, pool = (
-        [blocks * k // workers for k in range(workers + 1)],
-        _pool(workers - 1, os.getpid()),
-    )
+    ends = [blocks * k // workers for k in range(workers + 1)]
+    pool = _pool(workers - 1, os.getpid())
     others = [pool.submit(run, data, tape, steps, *ends[k : k + 2]) for k in range(1, workers)]
     return any([run(data, tape, steps, 0, ends[1]), *(other.result() for other in others)])

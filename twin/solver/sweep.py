@@ -136,11 +136,9 @@ def _drive_sources(
     state: SolverState, is_partial: bool, history_share: Real, emf_share: Real
 ) -> None:
     for source in state.sources:
-        branch, inner, end = (
-            state.branches[source.branch],
-            state.nodes[source.inner],
-            state.nodes[source.end],
-        )
+        branch = state.branches[source.branch]
+        inner = state.nodes[source.inner]
+        end = state.nodes[source.end]
         emf, h = source.emf, zero_like(source.emf)
         if source.has_history:
             h = _next_history(branch, inner.v - end.v, False)

@@ -15,7 +15,6 @@ from ...core.signal_table import STEPS
 from ...core.task import Task
 
 QUESTIONS = ("watermark", "probe")
-_KEY_BITS = 52  # which a float holds exactly
 
 
 class Dither:
@@ -55,7 +54,7 @@ class Dither:
         is_up = np.arange(len(units)) % 2 == 0
         up_va, down_va = ratings @ is_up, ratings @ ~is_up
         row[self._signs] = np.where(is_up, down_va, -up_va) / max(up_va, down_va)
-        row[self._keys] = [stream_key(instance.seed, x) % 2**_KEY_BITS for x in QUESTIONS]
+        row[self._keys] = [stream_key(instance.seed, x) for x in QUESTIONS]
 
     def send(self) -> None:
         """Draw a sign for each question that the defender asks in this step."""

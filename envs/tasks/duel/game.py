@@ -33,10 +33,8 @@ class DuelGame(LinkGame):
     policy_keys: ClassVar[tuple[str, ...]] = ("links",)
     scripts, attack_scripts = NAMES, ("rule", "bias", "stealthy", "erratic")
     is_game = is_default = True
-    sides, harms = (
-        ("Attack-v0", "Defend-v0"),
-        ("reward_frequency", "reward_voltage", "reward_blackout"),
-    )
+    sides = ("Attack-v0", "Defend-v0")
+    harms = ("reward_frequency", "reward_voltage", "reward_blackout")
     defences: ClassVar = {
         "no defence": ("idle", {}),
         "cut links": ("idle", {"overrides": {"controller.loss_pu": 1}}),
@@ -142,10 +140,8 @@ class DuelGame(LinkGame):
 
     def false_signals(self) -> Floats:
         """Return which signals were false in the last step. It is the truth, for teaching only."""
-        values, attacked = (
-            self.table.values,
-            self._links[self._signals[:, rules.LINK], rules.ATTACKED],
-        )
+        values = self.table.values
+        attacked = self._links[self._signals[:, rules.LINK], rules.ATTACKED]
         sizes_pu = np.abs(values[:, self._signals[:, rules.PUSH]]) * self.settings.size_pu
         return np.maximum(sizes_pu > _HARMLESS_PU, values[:, attacked])
 

@@ -206,10 +206,8 @@ class IslandDuel(LinkGame):
             self._shadows.follow(values, self.plants)
         self._evidence.update()
         mean_hz = np.nan_to_num(values[:, self._received[0]]).mean(axis=1)
-        values[:, self._swing], values[:, self._mean_hz] = (
-            mean_hz - values[:, self._mean_hz],
-            mean_hz,
-        )
+        values[:, self._swing] = mean_hz - values[:, self._mean_hz]
+        values[:, self._mean_hz] = mean_hz
         has_closed = values[:, self._connected] > values[:, self._was_connected]
         excess_deg = 360 * np.abs(values[:, self._across]) - _SAFE_DEG  # before this step
         values[:, self._closing] = has_closed * excess_deg.clip(0)

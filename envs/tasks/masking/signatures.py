@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....diagnosis.data.classes import HEALTHY
+from ....twin.core.phases import AXES
 from ....twin.core.signals import CHANNEL_COUNT
 from .streams import Streams
 
 ORDERS = np.arange(-4, 5)
 _CYCLES, _SETTLING_CYCLES = 2, 1.5
-_SPACE_VECTOR = 2 / 3 * np.exp(1j * math.tau / 3 * np.arange(3))
 
 Ripples = NDArray[np.complex128]  # over (sensor, voltage or current, power of the voltage's angle)
 
@@ -27,7 +27,7 @@ def signatures_of(streams: Streams) -> dict[str, Ripples]:
         faulty.full_scale > 0, faulty.full_scale, np.inf
     )
     waves = np.nan_to_num(x).reshape(*at.shape, len(faulty.meters), CHANNEL_COUNT)[..., :6]
-    vectors = waves.reshape(*waves.shape[:-1], 2, 3) @ _SPACE_VECTOR
+    vectors = waves.reshape(*waves.shape[:-1], 2, 3) @ (2 / 3 * AXES)
     start = np.angle(np.einsum("nks,nk->ns", vectors[0, ..., 0], turning[0].conj()))
     angle = turning[..., None] * np.exp(1j * start[:, None])
     before, after = np.einsum("wnksq,wnkso->wnsqo", vectors, angle[..., None] ** -ORDERS)

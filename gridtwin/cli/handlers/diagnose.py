@@ -14,7 +14,7 @@ from ...twin.core.outputs import check_output
 from ...twin.io.reading import read_recording
 from ...twin.io.record import Record
 from ...twin.scenario.files import record_files
-from ..terminal import aligned, progress_bar
+from ..terminal import aligned, paragraphs, progress_bar
 
 
 def diagnose_file(
@@ -48,7 +48,7 @@ def diagnose_file(
     verdicts = aligned(rows, numbers=False)
     notes = [*_what_was_read(record, found.labels), *found.notes]
     parts = [[f"{path}: {headline}"], verdicts, notes, [f"Wrote {page}"] if page else []]
-    text = "\n\n".join("\n".join(part) for part in parts if part)
+    text = paragraphs(parts)
     if page:
         from ...report.diagnosis import write_diagnosis
 

@@ -1,7 +1,7 @@
 """What `gridtwin harden` does. It returns its result, and that as text."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from ...hardening.judging import LEGEND, attack_table, remarks
 from ...hardening.outputs import finish, headline
 from ...hardening.plan import QUICK
 from ...hardening.run import HardeningRun
+from ...twin.core.progress import Progress
 from ..terminal import CommandResult, aligned, paragraphs, plain_settings, progress_bar
 
 _LINES_A_STAGE = 4
@@ -25,7 +26,7 @@ def harden_model(
 
 
 @contextmanager
-def _in_lines(title: str) -> Iterator[Callable[[float], None]]:
+def _in_lines(title: str) -> Iterator[Progress]:
     """A pipe or a log cannot redraw a bar, so it gets a line for each quarter of a stage."""
     told = set[int]()
 

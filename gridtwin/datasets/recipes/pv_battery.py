@@ -10,13 +10,13 @@ from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Source, Spec
 from ...diagnosis.f2gan.features import ALL_FEATURES, FEATURES, RMS
+from ...twin.core.phases import SHORTS
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Rng, Tree
 from ..registry import register_recipe
 from .snapshots import OPEN_SWITCHES, SnapshotRecipe, SnapshotSettings
 
 SECTIONS = ("section1", "section2", "section3")
-SHORTS = ("ag", "bg", "cg", "ab", "bc", "ca", "abg", "bcg", "cag", "abc")
 
 _CASES = {"external": 6000, "internal": 2000, "live": 10_000}
 _HEALTHY_SHARE = 8

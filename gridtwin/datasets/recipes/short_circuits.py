@@ -20,6 +20,7 @@ from ...diagnosis.short_circuits.rows import (
 )
 from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.arrays import Array
+from ...twin.core.phases import FORTESCUE
 from ...twin.network.network import Network
 from ...twin.network.rows import Element
 from ...twin.scenario.fields import Section
@@ -50,8 +51,6 @@ _RESIDUAL, _ABOVE_ERRORS = 0.15, 0.05
 # much negative sequence, unless this source earths a network that others supply.
 _UNFELT_PU, _FELT_PU, _SOLE_EARTH = 0.007, 0.012, 0.6
 _EARTH_PU = 0.03
-_A = np.exp(2j * np.pi / 3)
-_SEQUENCES = np.array([[1, 1, 1], [1, _A, _A**2], [1, _A**2, _A]]) / 3
 
 
 @register_recipe
@@ -247,7 +246,7 @@ def _sequences(waves: Array, ends: Array, period: float) -> Array:
     """Return (look, voltage or current, sequence) of the cycles before `ends`."""
     cycles = stretches(waves[None], ends[None], period, 1)[0]
     phasors = cycles @ np.exp(-2j * np.pi * np.arange(POINTS) / POINTS)
-    return np.asarray(phasors.reshape(-1, 2, 3) @ _SEQUENCES.T)
+    return np.asarray(phasors.reshape(-1, 2, 3) @ FORTESCUE.T)
 
 
 def _acceptable(label: str, before: Array, during: Array, has_past: bool) -> list[str]:
@@ -259,10 +258,8 @@ def _acceptable(label: str, before: Array, during: Array, has_past: bool) -> lis
     rise = (i - i_was)[::2].max() / max(i_was[1], 0.1 * i[1], 1e-9)
     is_clear = fall > _FALL_PU or uneven > _UNEVEN_PU or (rise > _UNEVEN_RISE and uneven > 0.01)
     added = np.abs(i - i_was)
-    has_residual, is_sole_earth = (
-        3 * added[0] > _RESIDUAL * i_was[1],
-        added[2] < _SOLE_EARTH * added[0],
-    )
+    has_residual = 3 * added[0] > _RESIDUAL * i_was[1]
+    is_sole_earth = added[2] < _SOLE_EARTH * added[0]
     is_clear |= has_residual and label != SAG and (is_sole_earth or uneven > _FELT_PU)
     if label in CLASSES[1:4] and has_past and uneven < _UNFELT_PU and not is_sole_earth:
         return [HEALTHY]

@@ -9,7 +9,7 @@ from ...components.base.actions import Attack
 from ...components.base.run import Run
 from ...components.scenario import Scenario
 from ...core.arrays import Floats
-from ...core.errors import InputError, suggest
+from ...core.errors import InputError, ScenarioError, suggest
 from ...scenario.fields import ChannelName, Name, OneOrMore, described
 from .live import begin_tampering, cut_tampering
 from .rows import Hold
@@ -29,6 +29,12 @@ class SensorAttack(Attack):
 
     def touches(self, sensor: str) -> bool:
         return sensor == self.sensor
+
+    def check_recorded(self, key: str) -> None:
+        """Refuse a replay, whose length is under this key, of what came before the run."""
+        if not self.after and self.look_back_s > self.at_s + 1e-9:
+            cause = f"is {self.look_back_s:g}, but only {self.at_s:g} s are recorded by at_s"
+            raise ScenarioError((key,), cause)
 
     @model_validator(mode="after")
     def _check_link(self) -> Self:

@@ -46,6 +46,9 @@ class Target(NamedTuple):
             raise InputError(f"a size in pu needs the full scale of {self.name}")
         return self.known_scale
 
+    def whole_cycles_s(self, seconds: float) -> float:
+        return max(round(seconds * self.f_hz), 1) / self.f_hz
+
     def size(self, outright: float | None, share: float | None) -> float:
         """Return a size that is given in the channel's unit, or as a share of full scale."""
         return outright or 0.0 if share is None else share * self.full_scale

@@ -137,10 +137,8 @@ class Generators(Supplies):
         amperes = steady.currents[0][:, self.branches]
         alpha, beta = (amperes[..., mode] * volts / rating for mode in (0, 1))
         i, i_negative = 0.5 * (alpha + 1j * beta), 0.5 * (alpha - 1j * beta).conj()
-        v, v_negative = (
-            steady.v[:, self.nodes, 0] / volts,
-            steady.v[:, self.nodes, 1].conj() / volts,
-        )
+        v = steady.v[:, self.nodes, 0] / volts
+        v_negative = steady.v[:, self.nodes, 1].conj() / volts
         power = v * i.conj() + v_negative * i_negative.conj()
         inner = v + (self._z.real + windings.borrowed * math.tan(0.5 * angle)) * i
         fields = windings.start(inner, i, i_negative, angle)

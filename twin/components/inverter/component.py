@@ -176,10 +176,8 @@ class Inverters(Component):
             return
         rating = sizes.rating_va[:, k] * law.is_forming
         stiffness, speed = rating / given["droop_pu"][:, k], sizes.f_hz[:, k] / circuit.f_hz - 1
-        power, q_per_pu = (
-            self._start_va[:, k] + stiffness * speed,
-            rating / given["q_droop_pu"][:, k],
-        )
+        power = self._start_va[:, k] + stiffness * speed
+        q_per_pu = rating / given["q_droop_pu"][:, k]
         self._injections[k] = len(circuit.injections)
         circuit.injections.append(
             Injection(

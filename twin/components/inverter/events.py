@@ -104,8 +104,7 @@ class ResetTrip(InverterEvent):
 
     def check(self, scenario: WithInverters) -> None:
         super().check(scenario)
-        if self.end_s is not None:
-            raise ScenarioError((), "cannot end; leave out until_s and for_s")
+        self.refuse_end()
 
     def switching(self, network: Network) -> tuple[Element, bool]:
         return Element("inverter", self.inverter), True

@@ -32,8 +32,7 @@ class Return(InverterEvent):
         super().check(scenario)
         if not scenario.inverters[scenario.inverter_row(self.inverter)].grid_code:
             raise ScenarioError(("inverter",), f"{self.inverter} has no grid_code")
-        if self.end_s is not None:
-            raise ScenarioError((), "cannot end; leave out until_s and for_s")
+        self.refuse_end()
 
     def element_in(self, network: Network, place: Place = ()) -> Element:
         return Element("inverter", self.inverter)

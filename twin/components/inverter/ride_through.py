@@ -186,9 +186,7 @@ class RideThrough(Component):
                 limit = (
                     f"above {stage.above:g}" if stage.below is None else f"below {stage.below:g}"
                 )
-                name, cause = (
-                    scenario.inverters[row].name,
-                    f"{stage.of} {limit} for {stage.for_s:g} s",
-                )
+                name = scenario.inverters[row].name
+                cause = f"{stage.of} {limit} for {stage.for_s:g} s"
                 kind = GridCodeTrip if can_return else Trip
                 yield kind(type="trip", at_s=run.time_s, inverter=name, cause=cause)

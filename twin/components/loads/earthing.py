@@ -5,11 +5,10 @@ from itertools import compress
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.errors import listed
 from ...network.circuit import Branch, Circuit, is_nonzero
 from ...network.reach import Links, links_of
 from ..base.run import Run
-
-_NAMED_IN_A_NOTE = 3
 
 
 def note_lost_earth(run: Run, power: Array) -> None:
@@ -22,9 +21,7 @@ def note_lost_earth(run: Run, power: Array) -> None:
         model.memo[key] = _unearthed(circuit, list(compress(circuit.breakers, closed)))
     uneven = (row for row in model.memo[key] if not np.allclose(power[row], power[row, 0]))
     if loads := [circuit.consumers[row].label for row in uneven]:
-        more = len(loads) - _NAMED_IN_A_NOTE
-        whom = ", ".join(loads[:_NAMED_IN_A_NOTE]) + f" and {more} more" * (more > 0)
-        subject = f"The island of {whom} has lost its earth"
+        subject = f"The island of {listed(loads)} has lost its earth"
         run.note(
             f"{subject} at {run.time_s:g} s, so unbalanced wye loads shift its phase "
             "voltages, which v_v does not show. An inverter's transformer would earth it.",

@@ -4,6 +4,7 @@ from itertools import compress
 
 import numpy as np
 
+from ...core.errors import listed
 from ...simd.memory import ALL
 from ..base.run import Run
 from .following import ISLAND_DETECTION_S, GridFollowingSource
@@ -22,7 +23,7 @@ def note_islands(run: Run) -> None:
     run.put({own.is_islanded: is_islanded}, ALL)
     # One that its own breaker has cut off leaves no island behind.
     if labels := [c.label for c in compress(followers, is_new) if c.bus_node not in formed]:
-        whom = labels[0] + f" and {len(labels) - 1} more" * (len(labels) > 1)
+        whom = listed(labels, 1)
         run.note(
             f"{whom} lost the last grid-forming source at {run.time_s:g} s. Anti-islanding stops "
             f"such units after {ISLAND_DETECTION_S:g} s, until a source returns."

@@ -121,10 +121,8 @@ def _while_connected(lane: ControllerTables, own: ControllerState, tape: Tape, w
     if is_leaving:
         own.p_extra, own.q_extra = own.p_extra - rate * p, own.q_extra - rate * q
     else:
-        p_error, q_error = (
-            own.p_w / own.rating_va - p,
-            own.q_var / own.rating_va - q,
-        )
+        p_error = own.p_w / own.rating_va - p
+        q_error = own.q_var / own.rating_va - q
         own.p_extra += rate * (p_error if own.holds_p else -own.p_extra)
         own.q_extra += rate * (q_error if own.holds_q else -own.q_extra)
     own.keep += _HANDOVER_RATE * own.period_s * (1 - own.keep)
@@ -154,10 +152,8 @@ def _while_islanded(lane: ControllerTables, own: ControllerState, tape: Tape, w:
         ahead = phase_now(lane, tape, w, own.grid_sensor, grid_hz)
         ahead -= phase_now(lane, tape, w, _standing_in(lane, own.sensor), grid_hz)
         angle = math.atan2(math.sin(ahead), math.cos(ahead))
-        aim_pu, aim_hz = (
-            grid_pu,
-            grid_hz + clip(_SLIP_HZ_PER_RAD * angle, -_MOST_SLIP_HZ, _MOST_SLIP_HZ),
-        )
+        aim_pu = grid_pu
+        aim_hz = grid_hz + clip(_SLIP_HZ_PER_RAD * angle, -_MOST_SLIP_HZ, _MOST_SLIP_HZ)
         is_in_step = (
             abs(angle) < _SYNC_RAD
             and abs(grid_hz - df_hz) < _SYNC_HZ
@@ -191,27 +187,21 @@ def _supervise(lane: ControllerTables, own: ControllerState, tape: Tape, w: int)
         count, sent = len(lane.messages), int(own.due) // own.period_steps
         message = lane.messages[sent % count]
         shared = (1 - own.keep) * own.dispatch_pu + aim_hz / (lane.f_hz * own.droop_pu)
-        message.keep, message.p_offset, message.q_offset = (
-            own.keep,
-            own.p_extra + shared,
-            own.q_extra,
-        )
+        message.keep = own.keep
+        message.p_offset = own.p_extra + shared
+        message.q_offset = own.q_extra
         for row in range(len(lane.inverters)):
             unit, key = lane.inverters[row], int(own.key) + row
-            held, delay, jitter = (
-                int(unit.newest_message),
-                own.delay_periods,
-                own.jitter_periods,
-            )
+            held = int(unit.newest_message)
+            delay = own.delay_periods
+            jitter = own.jitter_periods
             newest = newest_arrived(sent, held, delay, jitter, own.loss, key)
             unit.newest_message = newest
             if unit.is_commanded and newest != held and not unit.is_cut:
                 arrived = lane.messages[newest % count]
-                unit.keep, unit.p_offset, unit.q_offset = (
-                    arrived.keep,
-                    arrived.p_offset,
-                    arrived.q_offset,
-                )
+                unit.keep = arrived.keep
+                unit.p_offset = arrived.p_offset
+                unit.q_offset = arrived.q_offset
         own.due += own.period_steps
     lane.due = min(lane.due, own.due)
 

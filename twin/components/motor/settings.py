@@ -1,12 +1,13 @@
 """What a scenario adds to the ratings of its network's motors."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from ...core.errors import Place
 from ...network.network import Network
 from ...network.rows import Element
 from ...scenario.fields import AnyCase, EmptyIfBlank, Positive, Reference, Section, described
 from ...scenario.schema import BaseScenario
+from ..base.entries import said_of
 
 
 class Motor(Section):
@@ -32,9 +33,4 @@ class WithMotors(BaseScenario):
     motors: Annotated[list[Motor], EmptyIfBlank] = described("Settings of induction motors.", [])
 
     def motor_settings(self, network: Network, element: Element) -> Motor:
-        """Return what the entries say of one motor. Later ones win."""
-        given: dict[str, Any] = {}
-        for entry in self.motors:
-            if entry.element_in(network) in (None, element):
-                given |= entry.model_dump(exclude_unset=True)
-        return Motor.model_construct(**given)
+        return Motor.model_construct(**said_of(element, self.motors, network))

@@ -92,10 +92,8 @@ def _played(
     duration_s: float,
     step_s: float,
 ) -> tuple[Network, Curve]:
-    omega, volts = (
-        2 * math.pi * network.f_hz,
-        1e3 * network.find("bus", source.buses[0]).positive("vn_kv"),
-    )
+    omega = 2 * math.pi * network.f_hz
+    volts = 1e3 * network.find("bus", source.buses[0]).positive("vn_kv")
     t_s, modes = _excerpt(record, grid.start_s, duration_s, network.f_hz)
     modes *= volts / (grid.nominal_v or volts)
     start_pu = _first_phasor(record, t_s, modes, omega) / volts

@@ -155,11 +155,9 @@ class Regulators(Component):
         delivered = steady.delivered(through)
         flows = (-drawn[:, k] if is_start else delivered[:, k] for k, is_start in self._feeds[row])
         i = sum(flows) @ conductors.T / relay.ct_primary_a
-        u, mean, slope = (
-            v - complex(relay.r_v, relay.x_v) * i,
-            0.5 / math.cos(half),
-            0.5 / math.sin(half),
-        )
+        u = v - complex(relay.r_v, relay.x_v) * i
+        mean = 0.5 / math.cos(half)
+        slope = 0.5 / math.sin(half)
         lag = 1 + 2j * math.tau * build.circuit.f_hz * FILTER_S
         is_watched = (
             np.arange(3) < len(winding.coils)

@@ -92,10 +92,8 @@ def _progress(relay: RelayState, done: float, multiple: float, tms: float) -> tu
 def _judge(lane: RelayTables, relay: RelayState) -> int:
     sensor = lane.sensors[relay.sensor]
     squares = relay.i_cosine * relay.i_cosine + relay.i_sine * relay.i_sine
-    phase_a, earth_a = (
-        math.sqrt(max(parts(squares))),
-        math.hypot(total(relay.i_cosine), total(relay.i_sine)),
-    )
+    phase_a = math.sqrt(max(parts(squares)))
+    earth_a = math.hypot(total(relay.i_cosine), total(relay.i_sine))
     v, v_zero = _positive_and_zero(relay.v_cosine, relay.v_sine)
     i, i_zero = _positive_and_zero(relay.i_cosine, relay.i_sine)
     if sensor.partial != NONE:

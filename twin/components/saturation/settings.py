@@ -1,6 +1,6 @@
 """What a scenario says about the cores of its network's transformers."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
@@ -9,6 +9,7 @@ from ...network.network import Network
 from ...network.rows import Element
 from ...scenario.fields import EmptyIfBlank, Number, Positive, Reference, Section, described
 from ...scenario.schema import BaseScenario
+from ..base.entries import said_of
 
 
 class CoreSettings(Section):
@@ -51,9 +52,5 @@ class WithTransformers(BaseScenario):
     )
 
     def core_settings(self, network: Network, element: Element) -> CoreSettings:
-        """Return what the entries say of one transformer. Later ones win."""
-        given: dict[str, Any] = {}
-        for entry in self.transformers:
-            if entry.element_in(network) in (None, element):
-                given |= entry.model_dump(exclude_unset=True)
+        given = said_of(element, self.transformers, network)
         return CoreSettings.model_construct(**given) if given else _DEFAULT

@@ -43,10 +43,8 @@ def _wave(lane: SensorTables, sensor: SensorState, tape: Tape, w: int, at: int, 
 def _balanced(
     lane: SensorTables, sensor: SensorState, first: int, alpha: float, beta: float
 ) -> Triple:
-    now, before = (
-        parts(to_phases(triple(alpha, beta, 0.0))),
-        parts(to_phases(triple(beta, -alpha, 0.0))),
-    )
+    now = parts(to_phases(triple(alpha, beta, 0.0)))
+    before = parts(to_phases(triple(beta, -alpha, 0.0)))
     a = _transduced(lane, sensor, first, now[0], before[0])
     b = _transduced(lane, sensor, first + 1, now[1], before[1])
     return to_modes(triple(a, b, _transduced(lane, sensor, first + 2, now[2], before[2])))

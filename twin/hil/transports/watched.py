@@ -36,11 +36,9 @@ class FileLink(Link):
         self, settings: WatchedFile, signals: SignalMap, folder: Path, f_hz: float
     ) -> None:
         super().__init__()
-        self._path, self._wires, self._rate_hz = (
-            folder / settings.path,
-            signals.received,
-            signals.rate_hz,
-        )
+        self._path = folder / settings.path
+        self._wires = signals.received
+        self._rate_hz = signals.rate_hz
         self._is_appended = settings.mode == "append"
         self._rows = settings.rows or round(signals.rate_hz / f_hz)
         how = "appended to" if self._is_appended else f"rewritten with {self._rows} rows"

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...core.arrays import Array, Floats, Integers
 from ...core.errors import InputError, suggest
+from ...core.phases import FORTESCUE
 from .harmonics import CycleWindows, Response, fit, over_cycles, samples_in
 from .names import (
     LEAST_SAMPLES_A_CYCLE,
@@ -29,7 +30,6 @@ FITS_A_CYCLE = 32  # at least, where there are that many samples
 _MEDIAN_CYCLES, _MEDIAN_POINTS = 5, 21
 _TRACKING_PASSES, _TRACKING_STEP_PU, _TRACKING_RANGE_PU = 2, 1e-4, 0.25
 _DEAD_PU, _NO_FUNDAMENTAL_PU = 0.05, 1e-3
-_TO_SEQUENCES = np.exp(2j * np.pi / 3 * np.outer(range(3), range(3))) / 3
 
 
 def memory_s(f_hz: float) -> float:
@@ -204,12 +204,12 @@ class WaveformMeter:
     def _sequences(self, quantity: str) -> Array:
         phasors = np.array([self._phasor(wave) for wave in PHASES[quantity]])
         if (pattern := self._patterns.get(quantity)) is None:
-            return np.asarray(_TO_SEQUENCES @ phasors)
+            return np.asarray(FORTESCUE @ phasors)
         # Each phase is turned to its place in a balanced set, and an absent one is their mean.
         has = pattern != 0
         turned = phasors * pattern.conj()[:, None]
         turned[~has] = turned[has].mean(axis=0)
-        sequences = 3 * _TO_SEQUENCES * _TO_SEQUENCES[2] @ turned
+        sequences = 3 * FORTESCUE * FORTESCUE[2] @ turned
         if quantity == "i":  # what returns through earth is real, however few the phases
             sequences[0] = phasors[has].sum(axis=0) / 3
         return np.asarray(sequences)

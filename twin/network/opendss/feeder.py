@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.errors import InputError, listed
 from ...core.extras import require_extra
 from ...io.dss_script import Script, Statement
 from ..network import Network
@@ -40,7 +40,6 @@ _HELD = (
 _UNFOLLOWED = ("bus", "reversible", "vlimit", "inversetime", "ldc_z", "cogen")  # of a regcontrol
 _TABLES = {"load": "load", "generator": "sgen", "pvsystem": "sgen", "storage": "storage"}
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
-_NAMED_IN_A_NOTE = 3
 
 
 def read_feeder(folder: Path, name: str | Path) -> Network:
@@ -136,9 +135,7 @@ def _row(
 
 def _note(network: Network, items: list[Item], start: str) -> None:
     if names := [str(item) for item in items if item.is_on]:
-        more = len(names) - _NAMED_IN_A_NOTE
-        whom = ", ".join(names[:_NAMED_IN_A_NOTE]) + f" and {more} more" * (more > 0)
-        network.notes.append(f"{start} {whom}.")
+        network.notes.append(f"{start} {listed(names)}.")
 
 
 def _regulators(engine: Any, network: Network) -> dict[str, Item]:

@@ -112,10 +112,8 @@ class Store(Dispatched):
         return math.sqrt(charge)
 
     def parameters(self, bus: Sequence[DcDevice], step_s: float) -> dict[Any, Any]:
-        own, target = (
-            DcDeviceState,
-            self.soc_pu if self.target_soc_pu is None else self.target_soc_pu,
-        )
+        own = DcDeviceState
+        target = self.soc_pu if self.target_soc_pu is None else self.target_soc_pu
         return super().parameters(bus, step_s) | {
             own.can_give: 1,
             own.can_take: 1,

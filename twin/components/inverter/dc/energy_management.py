@@ -49,10 +49,8 @@ def _find_limits(state: DcTables, device: DcDeviceState, sag: Real, is_settling:
         most = smaller(_CURRENT_MARGIN * _emf(device, level), sag)
         giving = most * device.can_give * clip((level - device.lowest) * (1 / _TAPER), 0.0, 1.0)
         taking = most * device.can_take * clip((device.highest - level) * (1 / _TAPER), 0.0, 1.0)
-    high, low = (
-        giving * device.rating_w * device.is_connected,
-        -taking * device.rating_w * device.is_connected,
-    )
+    high = giving * device.rating_w * device.is_connected
+    low = -taking * device.rating_w * device.is_connected
     if not is_settling:
         low, high = (
             clip(device.p_w - device.reach_w, low, high),
