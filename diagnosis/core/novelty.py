@@ -46,6 +46,11 @@ def figures(spec: Spec, x: Floats32) -> Floats32:
     return found.reshape(len(x), math.prod(found.shape[1:]))
 
 
+def harmonic_sizes(spec: Spec, x: Floats32) -> Floats32:
+    """Return the newest cycle's amplitudes over (row, harmonic from the first, channel)."""
+    return figures(spec, x).reshape(len(x), -1, x.shape[1])[:, -1 - _HARMONICS : -1]
+
+
 @compiled
 def _describe(cycles: Floats32, fit: Floats32, found: Floats32) -> None:
     """Fill (row, figure, channel) with the fit's first terms, its sizes, and the spread."""

@@ -10,8 +10,8 @@ from ...twin.simd.jit import compiled, inlined
 NO_CLASS = -1
 # What a look found. From GAP on, these also say why a state is unknown.
 SURE, SURE_OF_STALE, NOTHING_NEW = range(3)
-GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING, SUSPECT = range(3, 11)
-SURE_AT_LAST = 11  # of a fault that was held back, so that health is in doubt at once
+GAP, STALE, FORGED, UNFAMILIAR, UNSURE, SILENT, STARTING, SUSPECT, INRUSH = range(3, 12)
+SURE_AT_LAST = 12  # of a fault that was held back, so that health is in doubt at once
 REASONS = {
     GAP: "samples are missing",
     STALE: "the data is frozen or replayed",
@@ -21,6 +21,7 @@ REASONS = {
     SILENT: "the model finds nothing to judge",
     STARTING: "too little signal so far",
     SUSPECT: "a fault cannot yet be told from a forgery",
+    INRUSH: "the currents look like a transformer's inrush",
 }
 _EXTRA_PATIENCE = 3  # looks, beyond those that confirm, for which a doubted verdict stands
 _STILL_HEALTHY = 0.7  # a standing fault need only be the likeliest class
@@ -87,7 +88,7 @@ def _hear(now: Any, finding: int, look: Any, chances: Any, rules: Any, may_clear
     kind = kinds[totals.argmax()]
     own = np.where(kinds == kind, proba, -1.0)
     best, total = own.argmax(), totals[kind]
-    is_likely = finding == UNSURE and (best != healthy or total >= _STILL_HEALTHY)
+    is_likely = finding in (UNSURE, INRUSH) and (best != healthy or total >= _STILL_HEALTHY)
     if now.label != NO_CLASS and kinds[now.label] == kind and (finding == SURE or is_likely):
         now.agreeing = now.doubting = 0
         if now.is_placed:

@@ -19,6 +19,7 @@ from .debounce import (
     AT_START,
     FORGED,
     GAP,
+    INRUSH,
     NOTHING_NEW,
     SILENT,
     STALE,
@@ -37,6 +38,7 @@ from .integrity import ECHOED
 from .looks import SAME_TIME_S, take_due
 from .mending import can_mend
 from .observer import Observer
+from .restraint import Restraint
 from .sample_buffer import Indices, SampleBuffer, SensorSpec, with_own_arrays
 from .standing import StandingVerdicts
 from .verdict import HEALTHY, STATES, UNKNOWN, Verdict
@@ -110,6 +112,7 @@ class SlidingWindow(StandingVerdicts):
         self._mends = settings.cross_check and not self._cuts_itself and can_mend(spec)
         is_guarded = hasattr(model, "examine")
         self._guarding = Guarding(self._kinds, lanes, _ATTACK_HOLD_S) if is_guarded else None
+        self._restraint = Restraint.of(spec) if isinstance(model, Diagnoser) else None
         self.history_s = self._length / self._rate_hz
         self.look_size = len(observer.channels) * self._length
         usual_s = 1 / (_CHECKS_A_CYCLE * spec.f_hz) if spec.align else _INTERVAL_S
@@ -270,6 +273,8 @@ class SlidingWindow(StandingVerdicts):
             proba = proba / (1 + len(self._gains)) if self._gains else proba
         is_sure = self._totals(proba).max(axis=1) >= self.observer.settings.confidence_pu
         findings = np.where(is_sure, SURE, UNSURE)
+        if self._restraint:
+            findings[self._restraint.holds(x, proba.argmax(axis=1))] = INRUSH
         if STATES[UNKNOWN] in self.classes:  # the model was trained to abstain
             is_strange |= proba.argmax(axis=1) == self.classes.index(STATES[UNKNOWN])
         findings[is_strange] = UNFAMILIAR
