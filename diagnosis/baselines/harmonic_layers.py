@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from ..core.layers import Compress
+from ..data.channels import sensor_of
 from ..data.spec import Spec
 from .harmonics import Harmonics
-from .symmetries import sensor_of, symmetries
+from .symmetries import symmetries
 
 _RESOLVED_PU = 1e-3
 _NOISY_SHARE = 0.4

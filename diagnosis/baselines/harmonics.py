@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
+from ..data.channels import CURRENTS, PHASE_WAVES, VOLTAGES, quantity_of, sensor_of
 from ..data.spec import Spec
-from .symmetries import CURRENTS, PHASE_WAVES, VOLTAGES, quantity_of, sensor_of
 
 _ORDERS = 4  # an open switch leaves an offset and even orders, and a healthy plant odd ones
 _FITTED_ORDERS = 7  # or these would leak into the others, where a cycle is not whole samples

@@ -3,23 +3,14 @@
 from itertools import product
 from typing import NamedTuple
 
+from ..data.channels import PHASE_WAVES, quantity_of
 from ..data.classes import Fault, parse_class
 from ..data.spec import Spec
 
-VOLTAGES, CURRENTS = ("va_v", "vb_v", "vc_v"), ("ia_a", "ib_a", "ic_a")
-PHASE_WAVES = VOLTAGES + CURRENTS
 _KNOWN_KINDS = {
     "healthy", "open_switch", "short_circuit", "dc_short", "disconnect", "trip", "grid_sag",
     "phase_jump", "frequency_ramp",
 }  # fmt: skip
-
-
-def sensor_of(channel: str) -> str:
-    return channel.rpartition(".")[0]
-
-
-def quantity_of(channel: str) -> str:
-    return channel.rpartition(".")[2]
 
 
 class Symmetry(NamedTuple):

@@ -25,6 +25,7 @@ from ...twin.io.record import Record
 from ...twin.io.tables import DataTable
 from ...twin.scenario.files import record_files
 from ...twin.scenario.validation import validate
+from .channels import quantity_of
 from .classes import HEALTHY, MOST_CLASSES
 from .dataset import DEAL, Dataset, refuse_past_memory
 from .even_times import even_times, resampled
@@ -153,7 +154,7 @@ def _waveform(
     names, notes = [x for x in CHANNELS if record.has(x) and is_kept[x]], list(record.notes)
     if not names:
         names = [x for x in others if record.units[x] != "status"]
-    elif unused := [x for x in others if x.rpartition(".")[2] not in names]:
+    elif unused := [x for x in others if quantity_of(x) not in names]:
         notes.append(f"These are no sensor's signals, and are left out: {', '.join(unused):.200}.")
     t_s, rate_hz = even_times(record)
     columns = {x: resampled(record.t_s, record.read(x), t_s).astype(np.float32) for x in names}

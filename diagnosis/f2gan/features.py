@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from ...twin.core.arrays import Floats
 from ...twin.core.phases import FORTESCUE
+from ..data.channels import PHASE_WAVES
 from ..data.spec import Spec
 
-WAVES = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a")
+WAVES = PHASE_WAVES
 RMS = ("va_rms_v", "vb_rms_v", "vc_rms_v", "ia_rms_a", "ib_rms_a", "ic_rms_a")
 MEANS = ("ia_mean_a", "ib_mean_a", "ic_mean_a")
 SEQUENCES = ("v_pos_v", "v_neg_v", "i_pos_a", "i_neg_a")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..data.channels import quantity_of
 from ..data.classes import parse_class
 from ..data.spec import Spec
 from .fractional import in_blocks
@@ -25,7 +26,7 @@ _LONGEST_BLOCK = 64  # samples
 
 def is_symmetric(spec: Spec) -> bool:
     """Whether another switch of the same bridge gives the same signals, only later."""
-    names = {channel.rpartition(".")[2] for channel in spec.channels}
+    names = set(map(quantity_of, spec.channels))
     return spec.align is not None and names <= _BLIND_TO_PHASE
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
 from ..core.phasors import Phasor
+from ..data.channels import quantity_of
 from ..data.spec import Spec
 from . import STATION_CHANNELS
 from .nodes import FREQUENCY
@@ -44,10 +45,7 @@ class StationFeatures(nn.Module):
 
 
 def _check(spec: Spec) -> None:
-    if (
-        tuple(name.rpartition(".")[2] for name in spec.channels) != STATION_CHANNELS
-        or spec.features
-    ):
+    if tuple(map(quantity_of, spec.channels)) != STATION_CHANNELS or spec.features:
         raise InputError(
             f"this method needs windows of {', '.join(STATION_CHANNELS)}, as the hess_station "
             f"recipe makes, but the data has {', '.join(spec.columns):.200}"

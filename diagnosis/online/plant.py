@@ -9,6 +9,7 @@ from ...twin.core.errors import InputError
 from ...twin.core.file_kinds import RECORDING
 from ...twin.network.network import Network
 from ..core.diagnoser import Diagnoser
+from ..data.channels import sensor_of
 from ..data.classes import parse_class
 from .observer import Observer
 from .sliding_window import SlidingWindow
@@ -70,7 +71,7 @@ def has_other_ratings(observer: Observer, scenario: Scenario) -> bool:
     """A model that tells inverters apart from afar does so by their sizes."""
     model = observer.model
     trained = model.spec.ratings_va if isinstance(model, Diagnoser) else {}
-    read = {name.rpartition(".")[0] or observer.trained_sensor for name in observer.channels}
+    read = {sensor_of(name) or observer.trained_sensor for name in observer.channels}
     metered = {sensor.inverter for sensor in scenario.sensors if sensor.name in read}
     return any(
         not math.isclose(unit.rating_va, trained[unit.name], rel_tol=_SAME_RATING)

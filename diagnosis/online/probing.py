@@ -16,6 +16,7 @@ from ...twin.components.scenario import Scenario
 from ...twin.core.signals import RECEIVED
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording
+from ..data.channels import sensor_of
 from .looks import SAME_TIME_S
 from .probe_answer import Answer, Sent, answer
 from .probe_plan import STEP_S, STEPS, WAIT_S, Planner, Round
@@ -101,7 +102,7 @@ class Prober:
                 self._sent[name] = [now]
             self._is_heard |= now != self._sent[name][0]
             self._sent[name].append(self._sent[name][0] + (offsets[step] if step < STEPS else 0))
-            wanted[name.rpartition(".")[0]][name] = float(self._sent[name][-1])
+            wanted[sensor_of(name)][name] = float(self._sent[name][-1])
         for k, inverter in enumerate(own.inverters):
             if step < STEPS:
                 what = _STEP.format(step + 1, "up" if own.signs[step, k] > 0 else "down")

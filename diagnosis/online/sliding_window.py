@@ -13,6 +13,7 @@ from ...twin.core.errors import InputError
 from ..core.diagnoser import Diagnoser
 from ..core.novelty import are_unfamiliar
 from ..core.places import kinship
+from ..data.channels import quantity_of
 from .alignment import trusted_wave
 from .baseline import against_baseline
 from .debounce import (
@@ -91,7 +92,7 @@ class SlidingWindow(StandingVerdicts):
         own = [meters[row] for row in self._reads]
         self.sensor_rows, self.sensors = list(self._reads), [meter.name for meter in own]
         signals = {
-            int(k): f"{meters[row].name}.{observer.channels[k].rpartition('.')[2]}"
+            int(k): f"{meters[row].name}.{quantity_of(observer.channels[k])}"
             for row, pairs in self._reads.items()
             for k in pairs[:, 1]
         }

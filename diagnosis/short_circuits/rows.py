@@ -3,11 +3,12 @@
 import numpy as np
 
 from ...twin.core.arrays import Array
+from ..data.channels import PHASE_WAVES
 from ..data.classes import HEALTHY
 from ..data.integral import Integral
 from ..data.spec import Floats32
 
-CHANNELS = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a")
+CHANNELS = PHASE_WAVES
 SAG = "grid_sag"
 CLASSES = (HEALTHY, "ag", "bg", "cg", "bc", "ca", "ab", "bcg", "cag", "abg", "abc", SAG)
 POINTS = 16  # in a cycle

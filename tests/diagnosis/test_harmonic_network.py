@@ -8,7 +8,8 @@ import gridtwin
 from gridtwin import InputError
 from gridtwin.diagnosis import Spec
 from gridtwin.diagnosis.baselines.harmonics import Harmonics
-from gridtwin.diagnosis.baselines.symmetries import PHASE_WAVES, symmetries
+from gridtwin.diagnosis.baselines.symmetries import symmetries
+from gridtwin.diagnosis.data.channels import PHASE_WAVES
 
 SWITCHES = ("a+", "a-", "b+", "b-", "c+", "c-")
 

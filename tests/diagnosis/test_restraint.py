@@ -6,7 +6,7 @@ import pytest
 
 import gridtwin
 from gridtwin.diagnosis import Diagnoser, Spec
-from gridtwin.diagnosis.baselines.symmetries import PHASE_WAVES
+from gridtwin.diagnosis.data.channels import PHASE_WAVES
 from gridtwin.diagnosis.online.restraint import Restraint
 
 PEAK_V, PEAK_A = 20e3 * (2 / 3) ** 0.5, 16.3  # the transformer's rated values

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from ...diagnosis.baselines.summaries import summary_names
-from ...diagnosis.baselines.symmetries import PHASE_WAVES
+from ...diagnosis.data.channels import PHASE_WAVES
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.faults import FAULT_TYPES, catalogue

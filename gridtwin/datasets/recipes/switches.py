@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from ...diagnosis.data.channels import CURRENTS
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Spec
@@ -28,7 +29,6 @@ from .probes import distorted, measured
 if TYPE_CHECKING:
     from ...diagnosis.core.diagnoser import Diagnoser
 
-CURRENTS = ("ia_a", "ib_a", "ic_a")
 _RATE_HZ, _F_HZ, _DURATION_S = 20e3, 50.0, 0.32
 _HISTORY_S = 0.2
 _FIRST_CYCLES = 1.5  # of a record, after which it must be judged
