@@ -12,7 +12,7 @@ from functools import partial
 import feeder
 import numpy as np
 import pulsim_cases
-from timing.clocks import best_s
+from timing.clocks import RIVALS_S, best_s
 
 PWM_CASE = {"rating_va": 12.5e3, "p_w": 8e3, "l_h": 6e-3, "dc_v": 700.0, "carrier_hz": 4000.0}
 STEPS = 500
@@ -215,7 +215,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     function, count = CASES[given.package](*given.arguments)
     clock = time.process_time if given.cpu else time.perf_counter
-    repeats, least_s = (1, 0) if given.quick else (3, 1)
+    repeats, least_s = (1, 0) if given.quick else (3, RIVALS_S)
     if given.keep:
         np.save(given.keep, function())
     print(best_s(function, repeats, clock, least_s) / count)

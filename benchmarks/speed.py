@@ -5,6 +5,7 @@ The peers come with `pip install ".[peers]"`. Example: python benchmarks/speed.p
 
 import argparse
 import compileall
+import gc
 import io
 import os
 import platform
@@ -129,6 +130,8 @@ def main():
         trial = Trial(Path(folder), given.quick, given.cpu, tuple(given.peer_python))
         for name in ("machine", *given.sections, "gaps"):
             print(f"\n## {name}", flush=True)
+            gc.collect()
+            gc.freeze()  # or searching what earlier sections keep would be timed in this one
             began = time.perf_counter()
             try:
                 with redirect_stdout(Tee()) as printed:

@@ -8,6 +8,7 @@ import sys
 import time
 from typing import NamedTuple
 
+RIVALS_S = 1.0  # for which gridtwin and a peer are each tried
 # -X importtime's line for a module that no other module imported, with its microseconds.
 _OUTER_IMPORT = re.compile(r"^import time: +\d+ \| +(\d+) \| \S", re.MULTILINE)
 

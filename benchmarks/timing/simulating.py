@@ -27,7 +27,7 @@ def pulsim(trial):
         *((f"{n} buses", partial(passive, n), "va_v", "pulsim.feeder", n) for n in (15, 120)),
     ):
         peer, scenario = trial.peer_s(*peers_case, "--keep", "theirs.npy"), case()
-        ours = trial.best_s(partial(gridtwin.simulate, scenario), 10)
+        ours = trial.rival_s(partial(gridtwin.simulate, scenario))
         step_s = scenario["step_s"]
         frame = gridtwin.simulate(case(sampling="instant", rate_hz=1 / step_s)).to_pandas()
         t_s, theirs = np.load(trial.folder / "theirs.npy")
@@ -52,7 +52,7 @@ def dpsim(trial):
     )
     for buses in trial.sizes(15, 33, 120):
         peer = trial.peer_s("dpsimpy", buses)
-        one = trial.best_s(partial(gridtwin.simulate, feeder.scenario(buses)), 10)
+        one = trial.rival_s(partial(gridtwin.simulate, feeder.scenario(buses)))
         batch = partial(gridtwin.simulate_many, feeder.scenario(buses, is_random=True), RUNS)
         many, threaded = (trial.best_s(partial(batch, workers=n)) / RUNS for n in (1, 2))
         row(
@@ -91,9 +91,9 @@ def networks(trial):
     for name in trial.sizes(*NETWORKS):
         with warnings.catch_warnings(action="ignore"):
             net = getattr(pandapower.networks, name)()
-            peer = trial.best_s(partial(pp.runpp, net))
+            peer = trial.rival_s(partial(pp.runpp, net))
         start = partial(gridtwin.Twin, {"network": net, "sensors": [{"name": "a", "line": 0}]})
-        ours = trial.best_s(start)
+        ours = trial.rival_s(start)
         row(
             f"`{name}`",
             f"{len(net.bus):,}",

@@ -42,11 +42,15 @@ class Trial:
     def plants(self):
         return self.sizes(SMALL, LARGE)
 
-    def best_s(self, function, repeats=3):
+    def best_s(self, function, repeats=3, least_s=0.1):
         clock = time.process_time if self.is_cpu_time else time.perf_counter
         if self.is_quick:
             return clocks.best_s(function, min(repeats, 2), clock, least_s=0)
-        return clocks.best_s(function, repeats, clock)
+        return clocks.best_s(function, repeats, clock, least_s)
+
+    def rival_s(self, function):
+        """Time one side of a ratio. Both get as long, since a busy moment spoils several."""
+        return self.best_s(function, least_s=clocks.RIVALS_S)
 
     def each_s(self, function, count, repeats=3):
         """Return the mean time of `count` calls, in the best of several rounds."""

@@ -32,7 +32,7 @@ from .commands import (
 )
 from .shortages import check_address_limit, shortage_behind
 
-_NEW_OBJECTS_BEFORE_COLLECTING = 200_000
+_NEW_OBJECTS_BEFORE_COLLECTING = 500_000
 
 app = typer.Typer(
     help="A digital twin of inverter microgrids.\n\n"

@@ -34,21 +34,24 @@ def plain_settings(settings: Sequence[str], option: str = "--set") -> dict[str, 
 @contextmanager
 def progress_bar(title: str = "Simulating") -> Iterator[Callable[[float], None]]:
     """Show a bar on a terminal, once a run proves long enough to need one."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    bar = Progress(console=Console(stderr=True), transient=True)
-    task = bar.add_task(title, total=1)
+    bar = None
 
     def show(share: float) -> None:
-        bar.update(task, completed=share)
-        if share < 1 and sys.stderr.isatty():
+        nonlocal bar
+        if bar is None and share < 1 and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True)
+            bar.add_task(title, total=1)
             bar.start()
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=share)
 
     try:
         yield show
     finally:
-        if bar.live.is_started:
+        if bar is not None:
             bar.stop()
 
 

@@ -8,7 +8,6 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtri
 
 from ..components.scenario import Scenario
 from ..components.sensor.settings import Sensor
@@ -49,6 +48,8 @@ class Limits(NamedTuple):
     @classmethod
     def of(cls, rate: float, freedom: float, count: int, hides_bus: Array) -> "Limits":
         """The largest of `count` residuals has the same false-alarm rate as the chi-squared sum."""
+        from scipy.special import chdtri, ndtri  # which a run without alarms need not wait for
+
         limit = float(chdtri(freedom, rate)) if freedom else np.inf
         return cls(round(freedom), limit, float(-ndtri(rate / 2 / max(count, 1))), hides_bus)
 
