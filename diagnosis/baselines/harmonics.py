@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
-from ..data.channels import CURRENTS, PHASE_WAVES, VOLTAGES, quantity_of, sensor_of
+from ...twin.core.phases import AXES
+from ...twin.core.signals import CURRENTS, PHASE_WAVES, VOLTAGES
+from ..data.channels import quantity_of, sensor_of
 from ..data.spec import Spec
 
 _ORDERS = 4  # an open switch leaves an offset and even orders, and a healthy plant odd ones
@@ -103,7 +105,7 @@ def _references(channels: tuple[str, ...]) -> Any:
     """
     sensors = np.array(list(map(sensor_of, channels)))
     turns = [
-        np.array([np.exp(1j * math.tau / 3 * waves.index(x)) if x in waves else 0 for x in names])
+        np.array([AXES[waves.index(x)] if x in waves else 0 for x in names])
         for names in [list(map(quantity_of, channels))]
         for waves in (VOLTAGES, CURRENTS)
     ]

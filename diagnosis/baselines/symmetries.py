@@ -3,7 +3,8 @@
 from itertools import product
 from typing import NamedTuple
 
-from ..data.channels import PHASE_WAVES, quantity_of
+from ...twin.core.signals import PHASE_WAVES
+from ..data.channels import quantity_of
 from ..data.classes import Fault, parse_class
 from ..data.spec import Spec
 

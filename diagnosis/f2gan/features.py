@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 from ...twin.core.arrays import Floats
 from ...twin.core.phases import FORTESCUE
-from ..data.channels import PHASE_WAVES
+from ...twin.core.signals import PHASE_WAVES
 from ..data.spec import Spec
 
-WAVES = PHASE_WAVES
 RMS = ("va_rms_v", "vb_rms_v", "vc_rms_v", "ia_rms_a", "ib_rms_a", "ic_rms_a")
 MEANS = ("ia_mean_a", "ib_mean_a", "ic_mean_a")
 SEQUENCES = ("v_pos_v", "v_neg_v", "i_pos_a", "i_neg_a")
@@ -37,7 +36,7 @@ def _weights(samples: int, per_cycle: float) -> tuple[Floats, NDArray[np.complex
 
 
 def snapshot(waves: NDArray[np.floating], rate_hz: float, f_hz: float) -> Floats:
-    """Return `ALL_FEATURES` over the last nominal cycle of (..., `WAVES`, samples)."""
+    """Return `ALL_FEATURES` over the last nominal cycle of (..., `PHASE_WAVES`, samples)."""
     x = np.asarray(waves, float)
     samples, per_cycle = x.shape[-1], rate_hz / f_hz
     mean, phasor = _weights(samples, per_cycle)
@@ -59,13 +58,13 @@ def snapshot(waves: NDArray[np.floating], rate_hz: float, f_hz: float) -> Floats
 def tabulate(windows: NDArray[np.floating], spec: Spec) -> Floats:
     """Return a spec's features, such as `section2.ia_rms_a`, from windows of its sensors' waves."""
     assert spec.rate_hz is not None
-    by_sensor = windows.reshape(len(windows), -1, len(WAVES), spec.window)
+    by_sensor = windows.reshape(len(windows), -1, len(PHASE_WAVES), spec.window)
     found = snapshot(by_sensor, spec.rate_hz, spec.f_hz).reshape(len(windows), -1)
     return found[:, _places(spec.channels, spec.features)]
 
 
 @cache
 def _places(channels: tuple[str, ...], features: tuple[str, ...]) -> list[int]:
-    prefixes = [name.removesuffix(WAVES[0]) for name in channels[:: len(WAVES)]]
+    prefixes = [name.removesuffix(PHASE_WAVES[0]) for name in channels[:: len(PHASE_WAVES)]]
     known = [prefix + name for prefix in prefixes for name in ALL_FEATURES]
     return [known.index(name) for name in features]

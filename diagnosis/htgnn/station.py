@@ -1,12 +1,10 @@
 """What features of a storage station's ten signals share: window, per unit and sequences."""
 
-import cmath
-import math
-
 import torch
 from torch import Tensor, nn
 
 from ...twin.core.errors import InputError
+from ...twin.core.phases import FORTESCUE
 from ..core.phasors import Phasor
 from ..data.channels import quantity_of
 from ..data.spec import Spec
@@ -29,8 +27,7 @@ class StationFeatures(nn.Module):
         self.cycle_samples = round(spec.samples_per_cycle)
         bases = torch.tensor([spec.full_scale[name] for name in spec.channels])
         bases[FREQUENCY] = spec.f_hz
-        a = cmath.exp(1j * math.tau / 3)
-        fortescue = torch.tensor([[1, 1, 1], [1, a, a * a], [1, a * a, a]]) / 3
+        fortescue = torch.tensor(FORTESCUE, dtype=torch.complex64)
         self.keep(
             per_unit=1 / bases[:, None], to_sequences=torch.stack([fortescue.real, fortescue.imag])
         )

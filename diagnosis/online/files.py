@@ -9,7 +9,7 @@ import numpy as np
 
 from ...twin.core.arrays import Floats
 from ...twin.core.progress import Progress
-from ...twin.core.signals import CHANNEL_COUNT, CHANNELS, COLUMNS
+from ...twin.core.signals import CHANNEL_COUNT, CHANNELS, COLUMNS, CURRENTS, PHASE_WAVES, VOLTAGES
 from ...twin.io.record import Record
 from ..data.even_times import even_times, resampled
 from .integrity import derived
@@ -18,7 +18,7 @@ from .observer_bank import ObserverBank
 from .sample_buffer import SensorSpec
 from .verdict import Verdict
 
-_WAVES, _DERIVED = CHANNELS[:6], CHANNELS[6:9]
+_DERIVED = CHANNELS[6:9]
 _NOISE_SAMPLES = 100
 _NOISY_PU = 3e-4
 
@@ -94,10 +94,10 @@ def _read(
         notes.append("There is no ic_a, so it is taken as -ia_a - ib_a.")
         found = read([channel for channel in channels if channel != "ic_a"])
         return found | {"ic_a": -found["ia_a"] - found["ib_a"]}
-    if lacking and set(lacking) <= set(_DERIVED) and all(map(record.has, _WAVES)):
+    if lacking and set(lacking) <= set(_DERIVED) and all(map(record.has, PHASE_WAVES)):
         notes.append(f"There is no {', '.join(lacking)}, so that is worked out from the waves.")
-        found = read([c for c in CHANNELS if c in (*_WAVES, *channels) and c not in lacking])
-        sums = dict(zip(_DERIVED, derived(*(found[c] for c in _WAVES)), strict=True))
+        found = read([c for c in CHANNELS if c in (*PHASE_WAVES, *channels) and c not in lacking])
+        sums = dict(zip(_DERIVED, derived(*(found[c] for c in PHASE_WAVES)), strict=True))
         return found | {channel: sums[channel] for channel in lacking}
     found = read(channels)
     for prefix in (name.removesuffix("f_hz") for name in record.signals if name.endswith(".f_hz")):
@@ -115,13 +115,13 @@ def _meter(name: str, rate_hz: float, f_hz: float, signals: dict[str, Floats]) -
     start = {channel: values[:_NOISE_SAMPLES] for channel, values in signals.items()}
     if len(signals) < len(CHANNELS) or not np.isfinite([*start.values()]).all():
         return SensorSpec(name, rate_hz, f_hz, scales, is_redundant=False)
-    sums = zip(_DERIVED, derived(*(start[c] for c in _WAVES)), strict=True)
+    sums = zip(_DERIVED, derived(*(start[c] for c in PHASE_WAVES)), strict=True)
     errors = {str(c): 1.2 * float(np.sqrt(np.mean((start[c] - x) ** 2))) for c, x in sums}
     volts = max(float(np.median(start["v_v"])), 1e-9)
-    errors |= dict.fromkeys(_WAVES[:3], errors["v_v"] / 2)
-    errors |= dict.fromkeys(_WAVES[3:], errors["p_w"] / volts / 2)
+    errors |= dict.fromkeys(VOLTAGES, errors["v_v"] / 2)
+    errors |= dict.fromkeys(CURRENTS, errors["p_w"] / volts / 2)
     errors["f_hz"] = float(np.diff(start["f_hz"]).std())
-    scales |= dict.fromkeys(_WAVES[:3], volts / math.sqrt(1.5)) | {"f_hz": 5.0}
+    scales |= dict.fromkeys(VOLTAGES, volts / math.sqrt(1.5)) | {"f_hz": 5.0}
     steps = {c: float(np.diff(np.unique(x)).min(initial=errors[c])) for c, x in start.items()}
     is_noisy = errors["v_v"] > max(_NOISY_PU * volts, 1.5 * steps["va_v"]) and errors["f_hz"] > 0
     noise, steps = (errors, steps) if is_noisy else ({}, {c: 3 * x for c, x in errors.items()})

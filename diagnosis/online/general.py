@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from ...twin.core.errors import InputError
 from ...twin.core.progress import Progress
-from ...twin.core.signals import CHANNELS
+from ...twin.core.signals import CHANNELS, PHASE_WAVES
 from ...twin.io.record import Record
 from .files import Diagnosis, diagnose_record
 from .observer import Observer
 from .verdict import STATES, UNKNOWN, Verdict
 
-_NEEDS = {"short_circuits": CHANNELS[:6], "switches": CHANNELS[3:5]}
+_NEEDS = {"short_circuits": PHASE_WAVES, "switches": CHANNELS[3:5]}
 
 
 def diagnose_generally(

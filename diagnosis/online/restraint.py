@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...twin.core.arrays import Integers
+from ...twin.core.signals import PHASE_WAVES
 from ..core.novelty import harmonic_sizes
-from ..data.channels import PHASE_WAVES, sensor_of
+from ..data.channels import sensor_of
 from ..data.spec import Floats32, Spec
 
 # Relays take 15% of a transformer's own current. A feeder's sensor sees loads and motors besides.

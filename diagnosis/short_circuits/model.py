@@ -8,10 +8,11 @@ from pydantic import Field
 
 from ...twin.core.arrays import Array
 from ...twin.core.errors import InputError
+from ...twin.core.signals import PHASE_WAVES
 from ..core.diagnoser import Scores
 from ..data.spec import Floats32
 from ..neural import TorchDiagnoser, TorchSettings
-from .rows import CHANNELS, CLASSES, HISTORY_CYCLES, POINTS, ROW_POINTS, newest_rows, period_of
+from .rows import CLASSES, HISTORY_CYCLES, POINTS, ROW_POINTS, newest_rows, period_of
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,7 +44,7 @@ class ShortCircuits(TorchDiagnoser):
     def build(self) -> "PhaseSelector":
         from .network import PhaseSelector
 
-        if self.spec.classes != CLASSES or self.spec.shape != (len(CHANNELS), ROW_POINTS):
+        if self.spec.classes != CLASSES or self.spec.shape != (len(PHASE_WAVES), ROW_POINTS):
             raise InputError("short_circuits learns only from the dataset of its own recipe")
         return PhaseSelector(self.settings.width)
 
@@ -85,8 +86,8 @@ class ShortCircuits(TorchDiagnoser):
         x = self.cut(history, rate_hz)
         return x, x[:, :, :POINTS].reshape(len(x), self.past_size)
 
-    past_size = len(CHANNELS) * POINTS
+    past_size = len(PHASE_WAVES) * POINTS
 
     def against(self, x: Floats32, past: Floats32) -> Scores:
-        cycle = past.reshape(len(x), len(CHANNELS), POINTS)
+        cycle = past.reshape(len(x), len(PHASE_WAVES), POINTS)
         return self.predict_proba(np.concatenate([cycle, x[:, :, POINTS:]], axis=2))

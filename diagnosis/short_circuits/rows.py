@@ -3,12 +3,10 @@
 import numpy as np
 
 from ...twin.core.arrays import Array
-from ..data.channels import PHASE_WAVES
 from ..data.classes import HEALTHY
 from ..data.integral import Integral
 from ..data.spec import Floats32
 
-CHANNELS = PHASE_WAVES
 SAG = "grid_sag"
 CLASSES = (HEALTHY, "ag", "bg", "cg", "bc", "ca", "ab", "bcg", "cag", "abg", "abc", SAG)
 POINTS = 16  # in a cycle

@@ -10,7 +10,7 @@ from ..datasets.recipes.other_faults import PHASES
 from ..diagnosis.data.classes import GROUP_MARK, HEALTHY, parse_class
 from ..diagnosis.online.observer import Observer
 from ..twin.components.inverter.events import SWITCHES
-from ..twin.core.signals import CHANNELS
+from ..twin.core.signals import PHASE_WAVES
 from ..twin.simulation.recording.recording import Recording
 
 _CYCLES = 3
@@ -33,7 +33,7 @@ class Rule:
         own = [
             x for x in scenario.sensors if x.name in sensors and f"{x.name}.ia_a" in plant.signals
         ]
-        self.channels = [f"{x.name}.{channel}" for x in own for channel in CHANNELS[:6]]
+        self.channels = [f"{x.name}.{channel}" for x in own for channel in PHASE_WAVES]
         self.classes, self._limits_a = [HEALTHY, *PHASES], []
         self._peaks_v = np.array([plant.full_scale_of(f"{x.name}.va_v") for x in own])
         for sensor, peak_v in zip(own, self._peaks_v, strict=True):

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..twin.core.arrays import Array
 from ..twin.core.errors import InputError
-from ..twin.core.signals import CHANNELS
+from ..twin.core.signals import PHASE_WAVES
 
-_WAVES = CHANNELS[:6]
 _FEWEST_FOR_A_PHASOR = 3
 _FEWEST_BLOCKS = 4
 
@@ -20,7 +19,7 @@ class Trace:
 
     def __init__(self, signal: str, t_s: Array, values: Array, f_hz: float, tag: str = "") -> None:
         self.name = signal + tag
-        self.signal, self.is_wave = signal, signal.partition(".")[2] in _WAVES
+        self.signal, self.is_wave = signal, signal.partition(".")[2] in PHASE_WAVES
         blocks = np.floor(2 * f_hz * t_s + 1e-6).astype(int)
         is_kept = np.isfinite(values)
         counts = np.bincount(blocks[is_kept], minlength=blocks.max(initial=0) + 1)

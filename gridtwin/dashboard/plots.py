@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..report.panels import WAVES, channel_panels, view
+from ..report.panels import channel_panels, view
 from ..report.sensors import MeteredSensor, Stretch, can_be_metered, signals_of, track_of
 from ..report.tracks import Json, Series, Track, pack
-from ..twin.core.signals import COLUMNS, RECEIVED, TRUTH
+from ..twin.core.signals import COLUMNS, PHASE_WAVES, RECEIVED, TRUTH
 from ..twin.hil.stream import KEPT_S
 from ..twin.simulation.recording.recording import Recording
 from .history import TREND_S, History
@@ -23,7 +23,7 @@ _SHORTEST_TREND_S = 5.0
 def recent_plots(start: Recording, sensor: str, history: History, wanted: object) -> Json:
     """Return the view that is asked for, or else the first, with the names of the others."""
     signals, cycle_s = signals_of(start, sensor), 1 / start.network.f_hz
-    waves = [signal for signal in signals if signal.partition(".")[2] in WAVES]
+    waves = [signal for signal in signals if signal.partition(".")[2] in PHASE_WAVES]
     names = [*[_SCOPE] * bool(waves), _RECENT]
     names += ["RMS", "Sequence", "Spectrum"] * can_be_metered(start, sensor)
     name = str(wanted) if wanted in names else names[0]
@@ -56,7 +56,7 @@ def recent_plots(start: Recording, sensor: str, history: History, wanted: object
 
 
 def trend_plots(start: Recording, sensor: str, history: History, now_s: float) -> Json:
-    levels = [x for x in signals_of(start, sensor) if x.partition(".")[2] not in WAVES]
+    levels = [x for x in signals_of(start, sensor) if x.partition(".")[2] not in PHASE_WAVES]
     (start_s, means), from_s = history.trend(), max(now_s - TREND_S, 0)
     columns = {signal: means[..., COLUMNS[signal.partition(".")[2]]] for signal in levels}
     series = {signal: Series(x[RECEIVED], x[TRUTH]) for signal, x in columns.items()}

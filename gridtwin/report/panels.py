@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 
+from ..twin.core.signals import PHASE_WAVES
 from ..twin.io.readings.names import PHASES
 from .page import COLOURS
 from .tracks import Json
-
-WAVES = (*PHASES["v"], *PHASES["i"])
 
 _TITLES = dict.fromkeys(PHASES["v"], "Phase voltage (V)") | dict.fromkeys(
     PHASES["i"], "Current (A)"
@@ -41,7 +40,9 @@ def channel_panels(signals: Sequence[str]) -> list[Json]:
         grouped.setdefault(title, {})[channel] = signal
     return [
         panel(
-            title if "q_var" in own else title.replace(", var", ""), own, is_wave=min(own) in WAVES
+            title if "q_var" in own else title.replace(", var", ""),
+            own,
+            is_wave=min(own) in PHASE_WAVES,
         )
         for title, own in grouped.items()
     ]

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..twin.core.signals import PHASE_WAVES
 from ..twin.io.readings.meter import WaveformMeter
 from ..twin.io.readings.names import LEAST_SAMPLES_A_CYCLE, PHASES, SEQUENCES
 from ..twin.simulation.recording.recording import Recording
 from .page import COLOURS
-from .panels import WAVES, channel_panels, panel, view
+from .panels import channel_panels, panel, view
 from .tracks import Json, Series, Track, as_text
 
 _QUANTITIES = {"v": ("voltage", "v"), "i": ("current", "a")}
@@ -66,7 +67,7 @@ class MeteredSensor:
         self._sensor, self._f_hz = sensor, recording.network.f_hz
         meters = dict.fromkeys(recording.meter(sensor, truth) for truth in (False, True))
         self._meters: list[WaveformMeter] = [meter.coarser(fits_a_cycle) for meter in meters]
-        self._waves = [x for x in WAVES if f"{sensor}.{x}" in signals_of(recording, sensor)]
+        self._waves = [x for x in PHASE_WAVES if f"{sensor}.{x}" in signals_of(recording, sensor)]
         self._quantities = {
             key: x for key, x in _QUANTITIES.items() if PHASES[key][0] in self._waves
         }

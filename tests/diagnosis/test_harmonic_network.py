@@ -9,7 +9,7 @@ from gridtwin import InputError
 from gridtwin.diagnosis import Spec
 from gridtwin.diagnosis.baselines.harmonics import Harmonics
 from gridtwin.diagnosis.baselines.symmetries import symmetries
-from gridtwin.diagnosis.data.channels import PHASE_WAVES
+from gridtwin.twin.core.signals import PHASE_WAVES
 
 SWITCHES = ("a+", "a-", "b+", "b-", "c+", "c-")
 

@@ -6,8 +6,8 @@ import pytest
 
 import gridtwin
 from gridtwin.diagnosis import Diagnoser, Spec
-from gridtwin.diagnosis.data.channels import PHASE_WAVES
 from gridtwin.diagnosis.online.restraint import Restraint
+from gridtwin.twin.core.signals import PHASE_WAVES
 
 PEAK_V, PEAK_A = 20e3 * (2 / 3) ** 0.5, 16.3  # the transformer's rated values
 SCALES = dict(zip(PHASE_WAVES, [PEAK_V] * 3 + [PEAK_A] * 3, strict=True))

@@ -9,7 +9,8 @@ import pytest
 
 import gridtwin
 from gridtwin.diagnosis.online.files import diagnose_record
-from gridtwin.diagnosis.short_circuits.rows import CHANNELS, CLASSES, period_of
+from gridtwin.diagnosis.short_circuits.rows import CLASSES, period_of
+from gridtwin.twin.core.signals import PHASE_WAVES
 
 A = np.exp(2j * np.pi / 3)
 TO_PHASES = np.array([[1, 1, 1], [1, A * A, A], [1, A, A * A]])
@@ -37,7 +38,7 @@ def table(during, f_hz=50, rate_hz=1000, cycles=(4, 16, 22), scale=(1, 1), befor
     before = phasors() if before is None else before
     waves = np.where(is_faulted[:, None], during, before) * np.exp(2j * np.pi * turns[:, None])
     noisy = waves.real + np.random.default_rng(0).normal(0, 0.003, waves.shape)
-    return pd.DataFrame(noisy * np.repeat(scale, 3), columns=CHANNELS).assign(t_s=turns / f_hz)
+    return pd.DataFrame(noisy * np.repeat(scale, 3), columns=PHASE_WAVES).assign(t_s=turns / f_hz)
 
 
 def story(frame, tmp_path, model="short_circuits"):
@@ -122,8 +123,8 @@ def test_live_it_follows_the_grids_frequency_and_switches_blames_no_inverter():
 def test_without_a_model_the_command_takes_those_that_the_channels_allow(cli):
     frame = table(phasors("bc"))
     for columns, models in (
-        (CHANNELS, ["short_circuits", "switches"]),
-        (CHANNELS[3:5], ["switches"]),
+        (PHASE_WAVES, ["short_circuits", "switches"]),
+        (PHASE_WAVES[3:5], ["switches"]),
     ):
         frame[["t_s", *columns]].to_csv("relay.csv", index=False)
         result = json.loads(cli("diagnose", "relay.csv", "--json")[1])
@@ -137,7 +138,7 @@ def test_without_a_model_the_command_takes_those_that_the_channels_allow(cli):
 @pytest.mark.outside
 def test_a_real_generators_faults_are_named_by_their_phases_and_blame_no_switch(outside_data):
     names = ("2-VGERA", "3-VGERB", "4-VGERC", "9-IGERAT", "10-IGERBT", "11-IGERCT")
-    pairs = zip(("t_s", *CHANNELS), ("1-Time", *names), strict=True)
+    pairs = zip(("t_s", *PHASE_WAVES), ("1-Time", *names), strict=True)
     channels = [f"{x}={name}" for x, name in pairs]
     paths = sorted((outside_data / "data" / "faults" / "generator").glob("*.csv"))
     assert paths

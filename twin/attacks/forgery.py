@@ -102,7 +102,7 @@ class Forgery(SensorAttack):
 
     def check(self, scenario: Scenario) -> None:
         _check_forgeable(scenario, str(self.sensor), ("sensor",))
-        self.check_recorded("replay_s")
+        self._check_recorded("replay_s")
 
     def prepare(self, run: Run, place: Place) -> None:
         scenario, network = run.instance.scenario, run.instance.network

@@ -35,4 +35,4 @@ class Replay(ChannelAttack):
 
     def check(self, scenario: Scenario) -> None:
         super().check(scenario)
-        self.check_recorded("delay_s")
+        self._check_recorded("delay_s")

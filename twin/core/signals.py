@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from .arrays import Floats
 from .errors import InputError
 
-CHANNELS = ("va_v", "vb_v", "vc_v", "ia_a", "ib_a", "ic_a", "v_v", "p_w", "q_var", "f_hz")
-VOLTAGE_CHANNELS = ("va_v", "vb_v", "vc_v", "v_v", "f_hz")
+VOLTAGES, CURRENTS = ("va_v", "vb_v", "vc_v"), ("ia_a", "ib_a", "ic_a")
+PHASE_WAVES = (*VOLTAGES, *CURRENTS)
+CHANNELS = (*PHASE_WAVES, "v_v", "p_w", "q_var", "f_hz")
+VOLTAGE_CHANNELS = (*VOLTAGES, "v_v", "f_hz")
 DC_CHANNELS = ("vdc_v", "idc_a", "p_w")
 # Where each lies in a row of the tape. A component's own signals use the same columns.
 COLUMNS: dict[str, int] = {name: k for k, name in enumerate(CHANNELS)}

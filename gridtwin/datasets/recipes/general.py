@@ -11,12 +11,12 @@ import numpy as np
 from pydantic import Field
 
 from ...diagnosis.baselines.summaries import summary_names
-from ...diagnosis.data.channels import PHASE_WAVES
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.faults import FAULT_TYPES, catalogue
 from ...diagnosis.data.spec import Spec
 from ...twin.core.errors import InputError
+from ...twin.core.signals import PHASE_WAVES
 from ...twin.scenario.fields import ChannelName, OneOrMore, Positive, Section, Share
 from ...twin.simulation.binding import ScenarioInstance
 from ...twin.simulation.recording.recording import Recording

@@ -10,7 +10,6 @@ from ...diagnosis.data.classes import HEALTHY
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Spec
 from ...diagnosis.short_circuits.rows import (
-    CHANNELS,
     CLASSES,
     NEWEST_CYCLES,
     POINTS,
@@ -21,6 +20,7 @@ from ...diagnosis.short_circuits.rows import (
 from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.arrays import Array
 from ...twin.core.phases import FORTESCUE
+from ...twin.core.signals import PHASE_WAVES
 from ...twin.network.network import Network
 from ...twin.network.rows import Element
 from ...twin.scenario.fields import Section
@@ -69,7 +69,7 @@ class ShortCircuitsRecipe(Recipe):
     def describe(self) -> Spec:
         """Time in a row is the fundamental's angle, so the rate holds only at `f_hz`."""
         takes: Tree = {"rate_hz": _F_HZ * POINTS, "window": ROW_POINTS, "f_hz": _F_HZ}
-        return Spec(classes=CLASSES, channels=CHANNELS, **takes)
+        return Spec(classes=CLASSES, channels=PHASE_WAVES, **takes)
 
     def shares(self) -> Mapping[str, int]:
         return {HEALTHY: 9, "abc": 3, "ag": 2, "bg": 2, "cg": 2}
@@ -146,7 +146,7 @@ class ShortCircuitsRecipe(Recipe):
         period = rate_hz / _F_HZ
         onset, until = case["onset_s"] * rate_hz, case.pop("until_s") * rate_hz
         waves, true = (
-            np.stack([recording.read(f"relay.{name}", truth) for name in CHANNELS])
+            np.stack([recording.read(f"relay.{name}", truth) for name in PHASE_WAVES])
             for truth in (False, True)
         )
         last = waves.shape[1] - 1

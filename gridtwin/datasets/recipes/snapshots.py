@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.spec import Spec
-from ...diagnosis.f2gan.features import CYCLES, WAVES, window_samples
+from ...diagnosis.f2gan.features import CYCLES, window_samples
 from ...twin.components.inverter.events import SWITCHES
+from ...twin.core.signals import PHASE_WAVES
 from ...twin.scenario.fields import Section, Share
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Recipe, Rng, Tree
@@ -42,7 +43,7 @@ class SnapshotRecipe(Recipe):
         ]
         return self.window_spec(
             classes,
-            [f"{sensor}.{wave}" for sensor in features for wave in WAVES],
+            [f"{sensor}.{wave}" for sensor in features for wave in PHASE_WAVES],
             window_samples(rate_hz, self.plant.network.f_hz),
             features=tuple(names),
             table="snapshot",

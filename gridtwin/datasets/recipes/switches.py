@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from ...diagnosis.data.channels import CURRENTS
 from ...diagnosis.data.classes import HEALTHY, parse_class
 from ...diagnosis.data.dataset import Dataset
 from ...diagnosis.data.spec import Spec
@@ -15,6 +14,7 @@ from ...diagnosis.switches.classes import CLASSES, UNKNOWN, acceptable, name_of
 from ...diagnosis.switches.cycles import CYCLES, POINTS, newest_cycles, turned
 from ...twin.components.inverter.events import SWITCHES
 from ...twin.core.arrays import Array
+from ...twin.core.signals import CURRENTS
 from ...twin.scenario.fields import Section
 from ...twin.scenario.settings import checked_settings
 from ...twin.simulation.binding import ScenarioInstance

@@ -10,7 +10,8 @@ from ...diagnosis.core.diagnoser import Diagnoser
 from ...diagnosis.data.classes import HEALTHY, OTHER_FAULTS
 from ...diagnosis.data.dataset import Dataset, concatenate
 from ...diagnosis.data.spec import Source, Spec
-from ...diagnosis.f2gan.features import FEATURES, WAVES
+from ...diagnosis.f2gan.features import FEATURES
+from ...twin.core.signals import CURRENTS, PHASE_WAVES, VOLTAGES
 from ...twin.scenario.fields import OneOrMore
 from ...twin.simulation.recording.recording import Recording
 from ..recipe import DatasetRow, Fresh, Rng, Tree
@@ -27,7 +28,6 @@ _CASES = {"paper": 1472, "live": 8000}  # the paper's hold 1,104 faults
 SHORT_CIRCUIT, SAG = OTHER_FAULTS
 _HEALTHY_SHARE = 4
 _LONG_SHARE, _LONG_S = 0.2, 0.7  # some live cases run on, until the controller has settled
-_VOLTAGES, _CURRENTS = WAVES[:3], WAVES[3:]
 
 
 @register_recipe
@@ -113,7 +113,7 @@ class ThreeDers(SnapshotRecipe):
                 for switch in OPEN_SWITCHES[rng.integers(len(OPEN_SWITCHES))].split()
             ]
         phase = rng.integers(3)
-        groups = [[_CURRENTS[phase]], _CURRENTS, [_VOLTAGES[phase]], _VOLTAGES, WAVES]
+        groups = [[CURRENTS[phase]], CURRENTS, [VOLTAGES[phase]], VOLTAGES, PHASE_WAVES]
         sizes: dict[str, Tree] = {
             "scaling": {"factor": 1 + signed_pu},
             "bias": {"value_pu": signed_pu},

@@ -30,7 +30,7 @@ class SensorAttack(Attack):
     def touches(self, sensor: str) -> bool:
         return sensor == self.sensor
 
-    def check_recorded(self, key: str) -> None:
+    def _check_recorded(self, key: str) -> None:
         """Refuse a replay, whose length is under this key, of what came before the run."""
         if not self.after and self.look_back_s > self.at_s + 1e-9:
             cause = f"is {self.look_back_s:g}, but only {self.at_s:g} s are recorded by at_s"

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ...core.signals import CHANNELS
+from ...core.signals import PHASE_WAVES
 
 _LEAST_TICKS_PER_CYCLE = 32
 # Samples a cycle. Below the first, a mean over a whole sample would erase the fundamental. Below
@@ -26,7 +26,7 @@ class Sampling(NamedTuple):
         """Return a channel's delay. That of the frequency leaves out its own mean over a cycle."""
         if channel == "f_hz" and not self.averages_levels:
             return self.wave_delay_s / self.wave_ticks
-        return self.wave_delay_s if channel in CHANNELS[:6] else self.level_delay_s
+        return self.wave_delay_s if channel in PHASE_WAVES else self.level_delay_s
 
     @classmethod
     def of(

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from ...core.signals import CURRENTS, VOLTAGES
+
 HIGHEST_ORDER = 50
 LEAST_SAMPLES_A_CYCLE = 7
-PHASES = {"v": ("va_v", "vb_v", "vc_v"), "i": ("ia_a", "ib_a", "ic_a")}
+PHASES = {"v": VOLTAGES, "i": CURRENTS}
 LINES = {"vab_v": ("va_v", "vb_v"), "vbc_v": ("vb_v", "vc_v"), "vca_v": ("vc_v", "va_v")}
 SEQUENCES = ("zero", "positive", "negative")
 ROCOF, ROCOF_WINDOW_S = "rocof_hz_per_s", 0.1
